@@ -1,0 +1,168 @@
+"""Checks on single arguments. Each returns the value in its plain type, or names the field at fault."""
+
+import json
+import math
+import reprlib
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from numbers import Integral, Real
+from typing import Any, TypeVar, cast
+
+from graphmem.errors import InvalidInputError
+
+# Squared and summed over any horizon, a reward this large still fits a float.
+MAX_REWARD = 1e100
+MAX_NAME_LENGTH = 1024
+MAX_COUNT = 2**31 - 1
+# ArangoDB stops nesting just under 200 levels.
+MAX_CONTEXT_DEPTH = 100
+
+T = TypeVar("T")
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+_encode_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
+def quoted(value: object) -> str:
+    """A value as an error message may show it: short, and with control characters escaped."""
+    try:
+        return _short.repr(value)
+    except ValueError:  # Python refuses to print an integer of thousands of digits.
+        return "a huge number"
+
+
+def invalid(field: str, expected: str, value: object) -> InvalidInputError:
+    return InvalidInputError(f"{field} must be {expected}, not {quoted(value)}.", field=field)
+
+
+def instance(field: str, value: object, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise invalid(field, f"a {kind.__name__}", value)
+    return value
+
+
+def string(field: str, value: object) -> str:
+    """Any valid Unicode, also none at all."""
+    if not isinstance(value, str):
+        raise invalid(field, "a string", value)
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise invalid(field, "valid Unicode, without lone surrogates", value) from None
+    # Subclasses, such as enums and numpy's strings, print and store differently.
+    return value if type(value) is str else str.__str__(value)
+
+
+def text(field: str, value: object) -> str:
+    checked = value if type(value) is str and value.isascii() else string(field, value)
+    if not checked or checked.isspace():
+        raise invalid(field, "a text that is not empty", value)
+    return checked
+
+
+def name(field: str, value: object) -> str:
+    """An id, a key or a policy's name."""
+    checked = text(field, value)
+    if len(checked) > MAX_NAME_LENGTH or "\0" in checked:
+        raise invalid(field, f"at most {MAX_NAME_LENGTH} characters, without NUL", value)
+    return checked
+
+
+def optional_name(field: str, value: object) -> str | None:
+    return None if value is None else name(field, value)
+
+
+def number(field: str, value: object, low: float, high: float) -> float:
+    is_number = type(value) in (float, int) or (isinstance(value, Real) and not isinstance(value, bool))
+    try:
+        checked = float(cast(float, value)) if is_number else math.nan
+    except OverflowError:
+        checked = math.inf
+    if not low <= checked <= high:
+        raise invalid(field, f"a finite number from {low:g} to {high:g}", value)
+    return checked + 0.0  # Stores do not keep the sign of a zero.
+
+
+def reward(field: str, value: object) -> float:
+    return number(field, value, -MAX_REWARD, MAX_REWARD)
+
+
+def share(field: str, value: object) -> float:
+    return number(field, value, 0, 1)
+
+
+def count(field: str, value: object, low: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= MAX_COUNT:
+        raise invalid(field, f"a whole number from {low} to {MAX_COUNT}", value)
+    return int(value)
+
+
+def horizon(value: object) -> int | None:
+    return None if value is None else count("horizon", value, 1)
+
+
+def seed(value: object) -> int | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value).bit_length() > 128:
+        raise invalid("seed", "a whole number of at most 128 bits", value)
+    return int(value)
+
+
+def flag(field: str, value: object) -> bool:
+    # Gymnasium gives numpy's booleans, which are known here by their dtype so as not to import numpy.
+    if isinstance(value, bool) or (getattr(value, "dtype", None) == "bool" and not getattr(value, "ndim", 1)):
+        return bool(value)
+    raise invalid(field, "True or False", value)
+
+
+def items(field: str, value: object) -> list[Any]:
+    if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+        raise invalid(field, "a list", value)
+    return list(value)
+
+
+def valid_actions(value: object) -> tuple[str, ...] | None:
+    """Distinct actions in code point order, so that the caller's order decides nothing."""
+    if value is None:
+        return None
+    return tuple(sorted({text("valid_actions", action) for action in items("valid_actions", value)}))
+
+
+def moment(field: str, value: object) -> datetime:
+    """A time in UTC. One without a zone is taken as UTC."""
+    checked = instance(field, value, datetime)
+    try:
+        return checked.replace(tzinfo=UTC) if checked.tzinfo is None else checked.astimezone(UTC)
+    except OverflowError:
+        raise invalid(field, "a time between the years 1 and 9999 in UTC", value) from None
+
+
+def context_json(value: object) -> str:
+    """A context as JSON text that reads back equal."""
+    if value is None:
+        return "{}"
+    if not isinstance(value, dict):
+        raise invalid("context", "a dict", value)
+    if not value:
+        return "{}"
+    _check_nesting(value, MAX_CONTEXT_DEPTH)
+    try:
+        return string("context", _encode_json(value))
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"context must be plain JSON: {error}", field="context") from None
+
+
+def _check_nesting(value: object, levels_left: int) -> None:
+    if isinstance(value, dict):
+        for key in value:
+            if not isinstance(key, str):
+                raise invalid("context", "JSON, whose keys are strings", key)
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        if not levels_left:
+            raise InvalidInputError(f"context may nest {MAX_CONTEXT_DEPTH} levels at most.", field="context")
+        for item in value:
+            _check_nesting(item, levels_left - 1)

@@ -1,0 +1,168 @@
+"""The plain records that go in and come out. The calls that take them check them."""
+
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+
+def new_id() -> str:
+    """A unique id. It starts with the time, so that a store's index grows at its end."""
+    return (time.time_ns().to_bytes(8) + os.urandom(8)).hex()
+
+
+@dataclass(slots=True)
+class Step:
+    """One thing that an agent did, and what came of it.
+
+    `state` may be `None` where `state_key` names the state. Consecutive steps of an `episode` are linked.
+    `terminated` says that nothing follows; `truncated`, that the record was cut off.
+    """
+
+    state: str | None
+    action: str
+    reward: float = 0.0
+    _: KW_ONLY
+    next_state: str | None = None
+    terminated: bool = False
+    truncated: bool = False
+    episode: str | None = None
+    id: str | None = None
+    state_key: str | None = None
+    next_state_key: str | None = None
+    valid_actions: Sequence[str] | None = None
+    outcome: str = ""
+    context: dict[str, Any] | None = None
+    created_at: datetime | None = None
+
+
+@dataclass(slots=True)
+class RewardMemory:
+    """A reward node: one stored observation.
+
+    The store sets `index` (its place in its episode), and `created_at` unless it is given. `final_reward` is
+    an episode's late reward. `score` is the cosine similarity, on search results only.
+    """
+
+    state_description: str = ""
+    action: str = ""
+    reward: float = 0.0
+    outcome: str = ""
+    policy: str = "default"
+    context: dict[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    id: str = field(default_factory=new_id)
+    created_at: datetime | None = None
+    score: float | None = None
+    next_state: str | None = None
+    terminated: bool = False
+    truncated: bool = False
+    episode: str | None = None
+    index: int | None = None
+    state_key: str | None = None
+    next_state_key: str | None = None
+    valid_actions: Sequence[str] | None = None
+    final_reward: float | None = None
+
+    @property
+    def state(self) -> str:
+        """`state_description`, under `Step`'s name for it."""
+        return self.state_description
+
+    @property
+    def content(self) -> str:
+        """`state_description`."""
+        return self.state_description
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PolicySettings:
+    """A policy's stored settings."""
+
+    discount: float = 0.95
+    min_similarity: float = 0.35
+    half_life: timedelta | None = None
+    generalize: bool = True
+    finished_only: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Advice:
+    """One action's prospects in one state.
+
+    `value` is the discounted return to expect (Q), and `score` only orders one answer. `exact` advice
+    comes from this very state; other advice is borrowed from similar ones, the nearest of them at
+    `similarity`, and has no `std_error`. `count` is the number of observations behind it, `support` the
+    same weighted by similarity and age, and `evidence` the ids of a few.
+    """
+
+    action: str
+    value: float
+    score: float
+    mean_reward: float
+    count: int
+    support: float
+    std_error: float | None
+    exact: bool
+    similarity: float
+    evidence: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Move:
+    """One way in which an action turned out.
+
+    `next_state` is `None` where the path ends, or where nobody saw what followed (`unfinished`).
+    `probability`, `count` and `mean_reward` describe this outcome; `value` is the action's Q.
+    """
+
+    state: str
+    state_key: str | None
+    action: str
+    next_state: str | None
+    next_state_key: str | None
+    probability: float
+    count: int
+    mean_reward: float
+    value: float
+    depth: int
+    unfinished: bool = False
+
+
+StopReason = Literal["end", "dead_end", "loop", "limit"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    """The best action and its likeliest outcome, step after step.
+
+    `value` is the first action's. `probability` is that of this very path, and `support` the smallest
+    count on it. It is `exact` when no action was borrowed from a similar state.
+    """
+
+    steps: list[Move]
+    value: float
+    probability: float
+    support: int
+    exact: bool
+    stop_reason: StopReason
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lesson:
+    """A MemRL triplet: an intent, an experience, and its learned utility `q` after `uses` feedbacks.
+
+    `similarity` and `score` are set on retrieved lessons.
+    """
+
+    id: str
+    intent: str
+    experience: str
+    q: float
+    uses: int
+    initial_q: float
+    policy: str
+    similarity: float | None = None
+    score: float | None = None

@@ -1,0 +1,120 @@
+"""Queries for ArangoDB's web UI. Run as a module, this prints the file that its query editor imports."""
+
+import json
+import sys
+import textwrap
+from typing import Any
+
+# The UI sends what looks like a number as one, hence TO_STRING.
+_IN_POLICY = "policy == TO_STRING(@policy)"
+_ORIGIN = f"""
+        // The state with that key, or else the shortest one that holds that text.
+        LET wanted = TO_STRING(@state)
+        FOR origin IN state_nodes
+          FILTER origin.{_IN_POLICY} AND origin.stop == null
+          FILTER origin.state_key == wanted OR CONTAINS(LOWER(origin.state), LOWER(wanted))
+          SORT origin.state_key == wanted DESC, origin.state == wanted DESC, LENGTH(origin.state), origin._key
+          LIMIT 1"""
+_NEARBY = """
+          FOR near, edge, path IN 0..@depth OUTBOUND origin state_moves
+            OPTIONS {order: "bfs", uniqueVertices: "global"}
+            FOR next, move IN 1..1 OUTBOUND near state_moves"""
+
+
+def _saved(name: str, query: str, **parameters: Any) -> dict[str, Any]:
+    value = textwrap.dedent(query).strip()
+    return {"name": f"graphmem: {name}", "value": value, "parameter": {"policy": "default", **parameters}}
+
+
+SAVED_QUERIES = [
+    _saved(
+        "start nodes",
+        f"""
+        // States where paths begin come first. Paste a start_node into the graph viewer's settings.
+        FOR s IN state_nodes
+          FILTER s.{_IN_POLICY} AND s.best_action != null
+          LET ways_in = LENGTH(FOR m IN state_moves FILTER m._to == s._id AND m._from != s._id RETURN 1)
+          LET visits = SUM(FOR m IN state_moves FILTER m._from == s._id RETURN m.count)
+          SORT ways_in > 0, visits DESC, s._key
+          LIMIT @limit
+          RETURN {{start_node: s._id, state: s.state, value: s.value, visits}}""",
+        limit=20,
+    ),
+    _saved(
+        "best action",
+        f"""{_ORIGIN}
+          FOR move IN state_moves
+            FILTER move._from == origin._id
+            COLLECT state = origin.state, action = move.action, best = move.best, q = move.q
+              AGGREGATE tries = SUM(move.count)
+            SORT best DESC, q DESC
+            RETURN {{state, action, best, q, tries}}""",
+        state="",
+    ),
+    _saved(
+        "successors to a depth",
+        f"""
+        WITH state_nodes{_ORIGIN}{_NEARBY}
+              FILTER LENGTH(path.edges) < @depth
+              SORT LENGTH(path.edges), move.q DESC
+              LIMIT @limit
+              RETURN {{vertices: [near, next], edges: [move]}}""",
+        state="",
+        depth=3,
+        limit=250,
+    ),
+    _saved(
+        "a path to a reward",
+        f"""
+        WITH state_nodes{_ORIGIN}{_NEARBY}
+              FILTER move.mean_reward > @above AND LENGTH(path.edges) < @depth
+              SORT LENGTH(path.edges), move.mean_reward DESC
+              LIMIT 1
+              RETURN {{vertices: PUSH(path.vertices, next), edges: PUSH(path.edges, move)}}""",
+        state="",
+        depth=20,
+        above=0,
+    ),
+    _saved(
+        "the worst actions",
+        f"""
+        // The loss is how much less an action is worth than its state.
+        FOR s IN state_nodes
+          FILTER s.{_IN_POLICY}
+          FOR move IN state_moves
+            FILTER move._from == s._id AND NOT move.best AND move.q < s.value
+            COLLECT key = s._key, state = s.state, action = move.action, q = move.q,
+              loss = s.value - move.q, better = s.best_action
+              AGGREGATE tries = SUM(move.count)
+            SORT loss DESC, key
+            LIMIT @limit
+            RETURN {{state, action, q, loss, better, tries}}""",
+        limit=20,
+    ),
+    _saved(
+        "an episode",
+        f"""
+        FOR n IN reward_nodes
+          FILTER n.{_IN_POLICY} AND n.episode == TO_STRING(@episode)
+          SORT n.index
+          RETURN {{start_node: n._id, state: n.state, action: n.action, reward: n.total_reward}}""",
+        episode="",
+    ),
+    _saved(
+        "reload after editing by hand",
+        f"""
+        // Edits in the UI bypass the change log. A new epoch makes every process read the policy again.
+        FOR head IN policy_heads
+          FILTER head.{_IN_POLICY}
+          UPDATE head WITH {{epoch: RANDOM_TOKEN(32)}} IN policy_heads
+          RETURN NEW.policy""",
+    ),
+]
+
+
+def as_json() -> str:
+    return json.dumps(SAVED_QUERIES, indent=2) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(as_json())

@@ -1,0 +1,232 @@
+"""What crosses the Store protocol. Everything in here has been validated already."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from graphmem.vectors.embedder import Vectors
+
+PolicyKind = Literal["steps", "experience"]
+
+# Only the first two are searched. An analysis keeps the other two, so as not to embed them again.
+VectorKind = Literal["state", "observation", "action", "dead_end"]
+
+# The integer is a signed 64-bit digest that covers the policy's name, so it is unique across the store.
+VectorKey = tuple[VectorKind, int]
+
+
+@dataclass(slots=True, kw_only=True)
+class Node:
+    """A reward node. Times are microseconds since 1970 in UTC; `context` and `valid_actions` are JSON text.
+
+    `state_id` and `observation_id` are the keys of its vectors. The store assigns `position`. `version` goes
+    up with each update. `initial_q`, `uses` and `rated_at` (the last feedback) belong to MemRL triplets.
+    """
+
+    id: str
+    policy: str
+    position: int = -1
+    version: int = 0
+    fingerprint: str = ""
+    state: str
+    state_key: str | None = None
+    state_id: int = 0
+    action: str
+    reward: float
+    final_reward: float | None = None
+    next_state: str | None = None
+    next_state_key: str | None = None
+    next_state_id: int | None = None
+    terminated: bool = False
+    truncated: bool = False
+    episode: str | None = None
+    index: int | None = None
+    valid_actions: str | None = None
+    outcome: str = ""
+    observation_id: int = 0
+    context: str = "{}"
+    created_at: int = 0
+    initial_q: float | None = None
+    uses: int = 0
+    rated_at: int | None = None
+
+    @property
+    def total_reward(self) -> float:
+        return self.reward + (self.final_reward or 0.0)
+
+
+class Edge(NamedTuple):
+    """A transition between two nodes, by id. All three fields make up its identity."""
+
+    source: str
+    target: str
+    action: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Head:
+    """Where a policy stands.
+
+    `epoch` differs each time a policy of this name is created. `revision` counts its batches, `written` the
+    positions given out (from 0), and `removals` the batches that were `removing`. `analyzed` is the
+    revision that stored its analysis, or 0. `kind` is `None` until the first node. `settings` is flat JSON.
+    """
+
+    policy: str
+    kind: PolicyKind | None
+    settings: dict[str, Any]
+    epoch: str
+    revision: int
+    written: int
+    removals: int
+    analyzed: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Space:
+    """Which embedder made the store's vectors. `id` is random, and changes with each re-embedding."""
+
+    id: str
+    model: str
+    method: str
+    probe: list[float]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Survey:
+    """What a writer must know, from one snapshot.
+
+    `nodes` and `vectors` are those asked for that exist, in any policy. `tails` gives, for each episode
+    asked for that has steps, the one with the highest index.
+    """
+
+    head: Head | None
+    nodes: dict[str, Node]
+    vectors: set[VectorKey]
+    tails: dict[str, Node]
+    request_seen: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class Batch:
+    """One atomic, durable write to one policy, which it creates if need be.
+
+    It is stale, and changes nothing, if any of these holds:
+
+    - the policy's `epoch` or `removals` are not `base`'s (with no `base`: it exists and has had removals);
+    - the policy has another `kind`;
+    - a node in `expected` (id to version) is missing or has another version;
+    - a node in `inserts` has a taken id, or the episode and index of a stored one;
+    - its `request_id` was used before, in any policy.
+
+    So writers that only add do not get in each other's way, and what they saw of vectors still holds.
+    """
+
+    policy: str
+    base: Head | None
+    kind: PolicyKind | None = None
+    expected: dict[str, int] = field(default_factory=dict)
+    request_id: str | None = None
+
+    # They take the policy's next positions, in order.
+    inserts: list[Node] = field(default_factory=list)
+    # Whole nodes, at their stored positions. Each is also in `expected`.
+    updates: list[Node] = field(default_factory=list)
+    # Their edges go with them.
+    deletes: list[Node] = field(default_factory=list)
+    # Both ends are in this policy, stored or among `inserts`. One that exists is left alone.
+    edges: list[Edge] = field(default_factory=list)
+
+    # Set whenever a node, a text or a vector goes. Nothing in the store may keep a copy of what went.
+    removing: bool = False
+    # Removed before `vectors` are added.
+    drop_vectors: list[VectorKey] = field(default_factory=list)
+    # State and observation vectors, removed unless a node has that id once this batch is applied.
+    release_vectors: list[VectorKey] = field(default_factory=list)
+    # One that exists is left alone. They belong to `space`.
+    vectors: dict[VectorKey, Vectors] = field(default_factory=dict)
+    space: str | None = None
+
+    # Merged into the stored ones.
+    settings: dict[str, Any] = field(default_factory=dict)
+    # Replaces the stored one. It is opaque, holds no user's text, and may take tens of megabytes.
+    analysis: bytes | None = None
+
+
+class Row(NamedTuple):
+    """The part of a node that values need. Stores may give plain tuples in this order."""
+
+    position: int
+    id: str
+    state_id: int
+    state: str
+    state_key: str | None
+    action: str
+    total_reward: float
+    next_state_id: int | None
+    next_state: str | None
+    next_state_key: str | None
+    terminated: bool
+    truncated: bool
+    episode: str | None
+    created_at: int
+    valid_actions: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Changes:
+    """How to get from an earlier head to `head`, from one snapshot.
+
+    With `reset`, forget everything first. `rows` are new or updated, by ascending position. `links` are the
+    source and target positions of new edges. `removed` are positions, whose edges went with them.
+    """
+
+    head: Head
+    reset: bool
+    rows: list[Row]
+    links: list[tuple[int, int]]
+    removed: list[int]
+
+
+class Hit(NamedTuple):
+    state_id: int
+    similarity: float
+
+
+class ActionTotals(NamedTuple):
+    """An action's `reward + final_reward`, over some nodes."""
+
+    action: str
+    nodes: int
+    total: float
+    lowest: float
+    highest: float
+
+
+class PublishedState(NamedTuple):
+    """A vertex of the published graph. A dead end has no value and no best action."""
+
+    text: str
+    key: str | None
+    value: float | None
+    best_action: str | None
+
+
+class PublishedMove(NamedTuple):
+    """An edge of it. Its ends are places in the list of states, or else how the path stops."""
+
+    source: int
+    target: int | Literal["end", "unfinished"]
+    action: str
+    probability: float
+    q: float
+    observations: int
+    mean_reward: float
+
+
+class Finding(NamedTuple):
+    """One result of a health check. Anything but "ok" comes with its cure."""
+
+    check: str
+    status: Literal["ok", "warning", "failure"]
+    detail: str
+    cure: str = ""

@@ -1,0 +1,152 @@
+"""The one interface between the memory and its databases. Each call is one round trip where it can be."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Literal, Protocol
+
+from graphmem.errors import EmbedderMismatchError
+from graphmem.store.documents import (
+    ActionTotals,
+    Batch,
+    Changes,
+    Edge,
+    Finding,
+    Head,
+    Hit,
+    Node,
+    PublishedMove,
+    PublishedState,
+    Space,
+    Survey,
+    VectorKey,
+    VectorKind,
+)
+from graphmem.vectors.embedder import Vectors
+
+Direction = Literal["successors", "predecessors"]
+
+
+class StaleError(Exception):
+    """What a write relied on has changed. Nothing was written: look again, and retry."""
+
+
+def space_changed() -> EmbedderMismatchError:
+    return EmbedderMismatchError(
+        "Another process moved this store to another embedding model. Restart with that model."
+    )
+
+
+class Store(Protocol):
+    """Thread-safe. Failures are `StoreError`s. A call that names a `space` raises `space_changed()` if the
+    store is no longer in it."""
+
+    def close(self) -> None:
+        """May be called again. Any other call then raises `StoreError`."""
+
+    def check(self) -> list[Finding]:
+        """Examine the store's health, without changing it."""
+
+    # Writing
+
+    def survey(
+        self,
+        policy: str,
+        *,
+        node_ids: Collection[str] = (),
+        vectors: Collection[VectorKey] = (),
+        episodes: Collection[str] = (),
+        request_id: str | None = None,
+    ) -> Survey: ...
+
+    def commit(self, batch: Batch) -> None:
+        """Apply it exactly once and advance the revision by one, or raise `StaleError`."""
+
+    def drop_policy(self, policy: str) -> bool:
+        """Remove it and all that is in it, but not its request ids. False if there was none."""
+
+    def publish(self, base: Head, states: Sequence[PublishedState], moves: Sequence[PublishedMove]) -> None:
+        """Replace the policy's part of the graph that the database's own UI shows, atomically.
+
+        Raises `StaleError` if its `epoch` or `removals` are no longer `base`'s. The next removing batch
+        withdraws it. A store that has no UI raises `InvalidInputError`.
+        """
+
+    # Policies
+
+    def head(self, policy: str) -> Head | None: ...
+
+    def heads(self) -> list[Head]:
+        """In any order."""
+
+    def changes(self, policy: str, since: Head | None) -> Changes | None:
+        """`None` if there is no such policy. A reset if `since` is `None`, of another epoch, or too old."""
+
+    def analysis(self, policy: str) -> bytes | None: ...
+
+    # Nodes
+
+    def nodes(self, ids: Collection[str]) -> dict[str, Node]:
+        """Those that exist."""
+
+    def nodes_in_order(self, policy: str, *, after: int = -1, limit: int) -> list[Node]:
+        """By position, past position `after`."""
+
+    def nodes_by_reward(
+        self, policy: str, *, after: tuple[float, int] | None = None, limit: int
+    ) -> list[Node]:
+        """By falling `total_reward`, then by position, past the node that had those two."""
+
+    def nodes_of_episodes(self, policy: str, episodes: Collection[str]) -> list[Node]:
+        """By position."""
+
+    def nodes_of_states(self, state_ids: Collection[int]) -> list[Node]:
+        """In any order."""
+
+    def edges_from(self, ids: Collection[str]) -> list[Edge]:
+        """In any order."""
+
+    def walk(
+        self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
+    ) -> dict[str, list[Node]]:
+        """For each id, the first `limit` distinct nodes within `depth` edges, by distance and then position.
+
+        A node is in its own list only if it has an edge to itself, at distance 1. `depth` is at least 1.
+        """
+
+    def action_totals(self, policy: str) -> list[ActionTotals]:
+        """In any order."""
+
+    def action_totals_of_states(self, state_ids: Collection[int]) -> list[ActionTotals]:
+        """In any order."""
+
+    # Vectors
+
+    def space(self) -> Space | None: ...
+
+    def claim_space(self, space: Space) -> Space:
+        """Record it unless there is one, and give the one in force."""
+
+    def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
+        """By falling cosine in double precision; ties by ascending id. `limit` is at least 1.
+
+        A `policy` of `None` means all that hold steps.
+        """
+
+    def nearest_to_state(self, policy: str, state_id: int, *, limit: int) -> list[Hit]:
+        """The same, around a state's stored vector, itself left out. Empty if it has none."""
+
+    def nearest_nodes(
+        self, policy: str | None, query: Vectors, *, limit: int, space: str
+    ) -> list[tuple[Node, float]]:
+        """The same for nodes, by their observation vectors; ties by `observation_id`, then position."""
+
+    def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
+        """Every key and its vector, in any order."""
+
+    def replace_vectors(
+        self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
+    ) -> None:
+        """Move to `space`: all vectors become `parts`, and analyses go.
+
+        The switch is atomic, comes after the last part, and counts as a removing batch in each policy. It
+        raises `StaleError` unless `heads` are still exactly the store's. Until then readers are undisturbed.
+        """

@@ -1,0 +1,132 @@
+"""The file format. A release never edits a migration: it appends one."""
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any
+
+from graphmem.store.documents import Head, Node, VectorKind
+
+APPLICATION_ID = 0x676D656D  # "gmem"
+
+# A node's `number` is its policy's id in the high bits and its position in the low ones, so that a policy's
+# nodes lie together and in order.
+POSITION_BITS = 36
+POSITION_MASK = (1 << POSITION_BITS) - 1
+
+# What the indexes on digests start with: see `segments`. They are part of the format.
+NODE_SEGMENT = f"(number & {POSITION_MASK}) >> 17"
+VECTOR_SEGMENT = "id >> 18"
+
+VECTOR_KINDS: dict[VectorKind, int] = {"state": 0, "observation": 1, "action": 2, "dead_end": 3}
+
+MIGRATIONS: list[list[str]] = [
+    [
+        "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE policies (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, kind TEXT,
+            settings TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0,
+            written INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0,
+            analyzed INTEGER NOT NULL DEFAULT 0)""",
+        """CREATE TABLE nodes (
+            number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, version INTEGER NOT NULL,
+            fingerprint TEXT NOT NULL, state TEXT NOT NULL, state_key TEXT, state_id INTEGER NOT NULL,
+            action TEXT NOT NULL, reward REAL NOT NULL, final_reward REAL, next_state TEXT,
+            next_state_key TEXT, next_state_id INTEGER, terminated INTEGER NOT NULL,
+            truncated INTEGER NOT NULL, episode TEXT, "index" INTEGER, valid_actions TEXT,
+            outcome TEXT NOT NULL, observation_id INTEGER NOT NULL, context TEXT NOT NULL,
+            created_at INTEGER NOT NULL, initial_q REAL, uses INTEGER NOT NULL, rated_at INTEGER)""",
+        f"CREATE INDEX nodes_by_state ON nodes ({NODE_SEGMENT}, state_id)",
+        f"CREATE INDEX nodes_by_observation ON nodes ({NODE_SEGMENT}, observation_id)",
+        """CREATE UNIQUE INDEX nodes_by_episode ON nodes (number >> 36, episode, "index")
+            WHERE episode IS NOT NULL""",
+        """CREATE TABLE transitions (
+            source INTEGER NOT NULL, target INTEGER NOT NULL, action TEXT NOT NULL, revision INTEGER NOT NULL,
+            PRIMARY KEY (source, target, action)) WITHOUT ROWID""",
+        "CREATE INDEX transitions_by_target ON transitions (target)",
+        "CREATE INDEX transitions_by_revision ON transitions (source >> 36, revision)",
+        """CREATE TABLE vectors (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, policy INTEGER NOT NULL, kind INTEGER NOT NULL,
+            key INTEGER NOT NULL, data BLOB NOT NULL)""",
+        f"CREATE INDEX vectors_by_key ON vectors ({VECTOR_SEGMENT}, kind, key)",
+        "CREATE INDEX vectors_by_policy ON vectors (policy, kind)",
+        # Only updated and deleted nodes: new ones are found by their positions.
+        """CREATE TABLE change_log (
+            policy INTEGER NOT NULL, revision INTEGER NOT NULL, number INTEGER NOT NULL,
+            PRIMARY KEY (policy, revision, number)) WITHOUT ROWID""",
+        "CREATE TABLE requests (id TEXT PRIMARY KEY) WITHOUT ROWID",
+        "CREATE TABLE analyses (policy INTEGER PRIMARY KEY, data BLOB NOT NULL)",
+    ],
+]
+
+# How many revisions the change log covers. A reader further behind reloads.
+LOG_LENGTH = 10_000
+
+NODE_FIELDS = [field.name for field in fields(Node) if field.name not in ("policy", "position")]
+node_values = attrgetter(*NODE_FIELDS)
+NODE_COLUMNS = ", ".join(f'"{name}"' for name in NODE_FIELDS)
+NODE_MARKS = ", ".join("?" * len(NODE_FIELDS))
+TOTAL_REWARD = "(reward + coalesce(final_reward, 0.0))"
+# For `IN`, with a JSON array as its parameter: there is no limit on its length.
+LISTED = "(SELECT value FROM json_each(?))"
+
+_SELECT_NODES = f"""
+    SELECT (SELECT name FROM policies WHERE policies.id = number >> {POSITION_BITS}),
+           number & {POSITION_MASK}, {NODE_COLUMNS} FROM nodes"""
+_SELECT_HEADS = "SELECT name, kind, settings, id, revision, written, removals, analyzed FROM policies"
+
+
+def listed(values: Iterable[str | int]) -> str:
+    return json.dumps(list(values), ensure_ascii=False)
+
+
+def policy_id(head: Head) -> int:
+    return int(head.epoch)
+
+
+def numbers(head: Head, start: int = 0) -> tuple[int, int]:
+    """The lowest and highest number that the policy's nodes can have, from position `start` on."""
+    first = policy_id(head) << POSITION_BITS
+    return first + start, first + POSITION_MASK
+
+
+def select_nodes(db: sqlite3.Connection, clauses: str, *parameters: Any) -> list[Node]:
+    nodes = []
+    for policy, position, *values in db.execute(f"{_SELECT_NODES} {clauses}", parameters):
+        node = Node(policy=policy, position=position, **dict(zip(NODE_FIELDS, values, strict=True)))
+        node.terminated, node.truncated = bool(node.terminated), bool(node.truncated)
+        nodes.append(node)
+    return nodes
+
+
+def select_heads(db: sqlite3.Connection, clauses: str = "", *parameters: Any) -> list[Head]:
+    return [
+        Head(
+            policy=name,
+            kind=kind,
+            settings=json.loads(settings),
+            epoch=str(id),
+            revision=revision,
+            written=written,
+            removals=removals,
+            analyzed=analyzed,
+        )
+        for name, kind, settings, id, revision, written, removals, analyzed in db.execute(
+            f"{_SELECT_HEADS} {clauses}", parameters
+        )
+    ]
+
+
+def select_head(db: sqlite3.Connection, policy: str) -> Head | None:
+    return next(iter(select_heads(db, "WHERE name = ?", policy)), None)
+
+
+def read_meta(db: sqlite3.Connection, name: str) -> str | None:
+    row = db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
+    return str(row[0]) if row else None
+
+
+def write_meta(db: sqlite3.Connection, name: str, value: str) -> None:
+    db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))

@@ -1,0 +1,346 @@
+"""The Store protocol on one SQLite file."""
+
+import contextlib
+import itertools
+import json
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from graphmem.config import MemoryConfig
+from graphmem.errors import InvalidInputError
+from graphmem.store.documents import (
+    ActionTotals,
+    Batch,
+    Changes,
+    Edge,
+    Finding,
+    Head,
+    Hit,
+    Node,
+    PublishedMove,
+    PublishedState,
+    Space,
+    Survey,
+    VectorKey,
+    VectorKind,
+)
+from graphmem.store.protocol import Direction, StaleError, space_changed
+from graphmem.store.sqlite import schema, writes
+from graphmem.store.sqlite.database import Database
+from graphmem.store.sqlite.health import examine
+from graphmem.store.sqlite.schema import (
+    LISTED,
+    NODE_SEGMENT,
+    POSITION_BITS,
+    POSITION_MASK,
+    TOTAL_REWARD,
+    VECTOR_KINDS,
+    listed,
+    numbers,
+    policy_id,
+    select_head,
+    select_nodes,
+)
+from graphmem.store.sqlite.search import VectorSearch, as_vectors
+from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
+from graphmem.vectors.embedder import Vectors
+
+_SELECT_ROWS = f"""
+    SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
+           next_state, next_state_key, terminated, truncated, episode, created_at, valid_actions FROM nodes"""
+_IN_EPISODE = f"number >> {POSITION_BITS} = ? AND episode"
+
+
+class SqliteStore:
+    def __init__(self, config: MemoryConfig) -> None:
+        self._database = Database(config)
+        self._search = VectorSearch(self._database, config.cache_mb * 2**20)
+        self._vector_keys = VectorKeys()
+
+    def close(self) -> None:
+        self._database.close()
+        self._search.clear()
+
+    def check(self) -> list[Finding]:
+        with self._database.reading() as db:
+            return examine(db, self._database.path, writable=os.access(self._database.path, os.W_OK))
+
+    def survey(
+        self,
+        policy: str,
+        *,
+        node_ids: Collection[str] = (),
+        vectors: Collection[VectorKey] = (),
+        episodes: Collection[str] = (),
+        request_id: str | None = None,
+    ) -> Survey:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            last_steps = f"""WHERE number IN (SELECT (
+                SELECT number FROM nodes WHERE {_IN_EPISODE} = value ORDER BY "index" DESC LIMIT 1
+            ) FROM json_each(?))"""
+            tails = (
+                select_nodes(db, last_steps, policy_id(head), listed(episodes)) if head and episodes else []
+            )
+            return Survey(
+                head=head,
+                nodes=_nodes(db, node_ids),
+                vectors=self._vector_keys.stored(db, vectors),
+                tails={str(node.episode): node for node in tails},
+                request_seen=bool(
+                    db.execute("SELECT 1 FROM requests WHERE id = ?", (request_id,)).fetchone()
+                ),
+            )
+
+    def commit(self, batch: Batch) -> None:
+        with self._database.writing() as db:
+            writes.apply(db, batch, self._vector_keys)
+
+    def drop_policy(self, policy: str) -> bool:
+        with self._database.writing() as db:
+            if head := select_head(db, policy):
+                writes.drop_policy(db, head)
+            return head is not None
+
+    def publish(self, base: Head, states: Sequence[PublishedState], moves: Sequence[PublishedMove]) -> None:
+        raise InvalidInputError(
+            "Publishing is for ArangoDB's web UI, and this is the embedded store. "
+            "To see its graph in another tool, run `graphmem export FILE.graphml`."
+        )
+
+    def head(self, policy: str) -> Head | None:
+        with self._database.reading() as db:
+            return select_head(db, policy)
+
+    def heads(self) -> list[Head]:
+        with self._database.reading() as db:
+            return schema.select_heads(db)
+
+    def changes(self, policy: str, since: Head | None) -> Changes | None:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            if head is None:
+                return None
+            if head == since:
+                return Changes(head=head, reset=False, rows=[], links=[], removed=[])
+            if (
+                since
+                and since.epoch == head.epoch
+                and 0 <= head.revision - since.revision <= schema.LOG_LENGTH
+            ):
+                return _changes(db, head, since.revision, since.written)
+            return _changes(db, head, 0, 0)
+
+    def analysis(self, policy: str) -> bytes | None:
+        with self._database.reading() as db:
+            row = db.execute(
+                "SELECT data FROM analyses WHERE policy = (SELECT id FROM policies WHERE name = ?)", (policy,)
+            ).fetchone()
+            return bytes(row[0]) if row else None
+
+    def nodes(self, ids: Collection[str]) -> dict[str, Node]:
+        with self._database.reading() as db:
+            return _nodes(db, ids)
+
+    def nodes_in_order(self, policy: str, *, after: int = -1, limit: int) -> list[Node]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            clauses = "WHERE number BETWEEN ? AND ? ORDER BY number LIMIT ?"
+            return select_nodes(db, clauses, *numbers(head, after + 1), limit) if head else []
+
+    def nodes_by_reward(
+        self, policy: str, *, after: tuple[float, int] | None = None, limit: int
+    ) -> list[Node]:
+        order = f"ORDER BY {TOTAL_REWARD} DESC, number"
+        clauses = f"""WHERE number IN (
+            SELECT number FROM nodes WHERE number BETWEEN ? AND ?
+            AND (-{TOTAL_REWARD}, number & {POSITION_MASK}) > (?, ?) {order} LIMIT ?) {order}"""
+        reward, position = after or (float("inf"), -1)
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return select_nodes(db, clauses, *numbers(head), -reward, position, limit) if head else []
+
+    def nodes_of_episodes(self, policy: str, episodes: Collection[str]) -> list[Node]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            clauses = f"INDEXED BY nodes_by_episode WHERE {_IN_EPISODE} IN {LISTED} ORDER BY number"
+            return select_nodes(db, clauses, policy_id(head), listed(episodes)) if head else []
+
+    def nodes_of_states(self, state_ids: Collection[int]) -> list[Node]:
+        with self._database.reading() as db:
+            return select_nodes(db, f"WHERE {ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
+
+    def edges_from(self, ids: Collection[str]) -> list[Edge]:
+        with self._database.reading() as db:
+            rows = db.execute(
+                f"""SELECT a.id, b.id, transitions.action FROM nodes AS a
+                    JOIN transitions ON source = a.number JOIN nodes AS b ON b.number = target
+                    WHERE a.id IN {LISTED}""",
+                (listed(ids),),
+            )
+            return [Edge(*row) for row in rows]
+
+    def walk(
+        self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
+    ) -> dict[str, list[Node]]:
+        with self._database.reading() as db:
+            return {id: _walk(db, id, direction, depth, limit) for id in ids}
+
+    def action_totals(self, policy: str) -> list[ActionTotals]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return _action_totals(db, "number BETWEEN ? AND ?", *numbers(head)) if head else []
+
+    def action_totals_of_states(self, state_ids: Collection[int]) -> list[ActionTotals]:
+        with self._database.reading() as db:
+            return _action_totals(db, f"{ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
+
+    def space(self) -> Space | None:
+        with self._database.reading() as db:
+            return _space(db)
+
+    def claim_space(self, space: Space) -> Space:
+        with self._database.writing() as db:
+            if stored := _space(db):
+                return stored
+            writes.record_space(db, space)
+            return space
+
+    def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
+        return [Hit(*hit) for hit in self._nearest(policy, "state", query, limit, space)]
+
+    def nearest_to_state(self, policy: str, state_id: int, *, limit: int) -> list[Hit]:
+        with self._database.reading() as db:
+            row = db.execute(
+                f"SELECT data FROM vectors WHERE {ALL_VECTORS} AND kind = ? AND key = ?",
+                (VECTOR_KINDS["state"], state_id),
+            ).fetchone()
+            space = schema.read_meta(db, "space_id")
+        if not row or not space:
+            return []
+        hits = self.nearest_states(policy, as_vectors([row[0]])[0], limit=limit + 1, space=space)
+        return [hit for hit in hits if hit.state_id != state_id][:limit]
+
+    def nearest_nodes(
+        self, policy: str | None, query: Vectors, *, limit: int, space: str
+    ) -> list[tuple[Node, float]]:
+        similarity = dict(self._nearest(policy, "observation", query, limit, space))
+        with self._database.reading() as db:
+            first = _first_observed(db, similarity, limit)
+            nodes = select_nodes(db, f"WHERE number IN {LISTED}", listed(first))
+        nodes.sort(key=lambda node: (-similarity[node.observation_id], node.observation_id, node.position))
+        return [(node, similarity[node.observation_id]) for node in nodes]
+
+    def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
+        with self._database.reading() as db:
+            rows = db.execute(
+                """SELECT key, data FROM vectors INDEXED BY vectors_by_policy
+                   WHERE policy = (SELECT id FROM policies WHERE name = ?) AND kind = ?""",
+                (policy, VECTOR_KINDS[kind]),
+            ).fetchall()
+        return [row[0] for row in rows], as_vectors([row[1] for row in rows])
+
+    def replace_vectors(
+        self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
+    ) -> None:
+        with self._database.private_connection() as db:
+            # A temporary table takes no lock on the store, and is gone after a crash.
+            db.execute("CREATE TEMP TABLE staged (policy, kind, key, data, UNIQUE (kind, key))")
+            for head, vectors in parts:
+                rows = writes.vector_rows(policy_id(head), vectors)
+                with db:
+                    db.execute("BEGIN")
+                    db.executemany("INSERT OR IGNORE INTO staged VALUES (?, ?, ?, ?)", rows)
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                if {h.policy: h for h in schema.select_heads(db)} != {h.policy: h for h in heads}:
+                    raise StaleError
+                db.execute("DELETE FROM vectors")
+                db.execute("DELETE FROM analyses")
+                db.execute("INSERT INTO vectors (policy, kind, key, data) SELECT * FROM staged")
+                db.execute(
+                    "UPDATE policies SET revision = revision + 1, removals = removals + 1, analyzed = 0"
+                )
+                writes.record_space(db, space)
+        self._search.clear()
+
+    def _nearest(
+        self, policy: str | None, kind: VectorKind, query: Vectors, limit: int, space: str
+    ) -> list[tuple[int, float]]:
+        head = None if policy is None else self.head(policy)
+        if policy is not None and head is None:
+            return []
+        hits = self._search.nearest(policy_id(head) if head else None, kind, query, limit, space)
+        if hits is None:
+            raise space_changed()
+        return hits
+
+
+def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
+    return {node.id: node for node in select_nodes(db, f"WHERE id IN {LISTED}", listed(ids))} if ids else {}
+
+
+def _space(db: sqlite3.Connection) -> Space | None:
+    stored = schema.read_meta(db, "space")
+    return Space(**json.loads(stored)) if stored else None
+
+
+def _changes(db: sqlite3.Connection, head: Head, revision: int, written: int) -> Changes:
+    policy, new = policy_id(head), numbers(head, written)
+    logged = {
+        number
+        for (number,) in db.execute(
+            "SELECT number FROM change_log WHERE policy = ? AND revision > ? AND number < ?",
+            (policy, revision, new[0]),
+        )
+    }
+    rows = db.execute(
+        f"{_SELECT_ROWS} WHERE number IN {LISTED} ORDER BY number", (listed(logged),)
+    ).fetchall()
+    removed = {number & POSITION_MASK for number in logged} - {row[0] for row in rows}
+    rows += db.execute(f"{_SELECT_ROWS} WHERE number BETWEEN ? AND ? ORDER BY number", new)
+    links = db.execute(
+        f"""SELECT source & {POSITION_MASK}, target & {POSITION_MASK} FROM transitions
+            WHERE source >> {POSITION_BITS} = ? AND revision > ?""",
+        (policy, revision),
+    ).fetchall()
+    return Changes(head=head, reset=not revision, rows=rows, links=links, removed=sorted(removed))
+
+
+def _first_observed(db: sqlite3.Connection, observation_ids: Iterable[int], limit: int) -> list[int]:
+    """The numbers of the first `limit` nodes, observation by observation. One may have very many."""
+    rows = db.execute(
+        f"""SELECT (SELECT json_group_array(number) FROM (
+                SELECT number FROM nodes WHERE {ALL_NODES} AND observation_id = value
+                ORDER BY {NODE_SEGMENT}, number LIMIT ?
+            )) FROM json_each(?)""",
+        (limit, listed(observation_ids)),
+    )
+    with contextlib.closing(rows):
+        return list(itertools.islice((number for (some,) in rows for number in json.loads(some)), limit))
+
+
+def _walk(db: sqlite3.Connection, id: str, direction: Direction, depth: int, limit: int) -> list[Node]:
+    near, far = ("source", "target") if direction == "successors" else ("target", "source")
+    level = [number for (number,) in db.execute("SELECT number FROM nodes WHERE id = ?", (id,))]
+    start, seen = list(level), set[int]()
+    found: list[Node] = []
+    for _ in range(depth):
+        rows = db.execute(f"SELECT {far} FROM transitions WHERE {near} IN {LISTED}", (listed(level),))
+        level = sorted({number for (number,) in rows} - seen)[: limit - len(found)]
+        if not level:
+            break
+        seen.update(level, start)
+        found += select_nodes(db, f"WHERE number IN {LISTED} ORDER BY number", listed(level))
+    return found
+
+
+def _action_totals(db: sqlite3.Connection, condition: str, *parameters: Any) -> list[ActionTotals]:
+    rows = db.execute(
+        f"""SELECT action, count(*), sum({TOTAL_REWARD}), min({TOTAL_REWARD}), max({TOTAL_REWARD})
+            FROM nodes WHERE {condition} GROUP BY action""",
+        parameters,
+    )
+    return [ActionTotals(*row) for row in rows]

@@ -1,0 +1,18 @@
+"""Lets a server watch how long the slow parts take, without those parts knowing of it."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+Work = Literal["embedding", "backup"]
+
+listeners: list[Callable[[Work, float], None]] = []
+
+
+@contextmanager
+def timed(work: Work) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    for listener in listeners:
+        listener(work, time.perf_counter() - started)

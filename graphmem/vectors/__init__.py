@@ -1,0 +1,1 @@
+"""Embedders, and the in-process nearest-neighbour index."""

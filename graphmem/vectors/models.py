@@ -1,0 +1,132 @@
+"""Embedding models by name. A text past a model's window is the mean of its first and last windows."""
+
+import functools
+import logging
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from graphmem.config import DEFAULT_MODEL
+from graphmem.errors import EmbedderError
+from graphmem.vectors.embedder import Embedder, Vectors, unit
+
+LONG_TEXT_METHOD = "mean of first and last windows"
+ONNX_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+
+_log = logging.getLogger(__name__)
+_loading = threading.Lock()
+
+
+class OnnxMiniLM:
+    """The default model without torch, which takes ten times as long to start."""
+
+    WINDOW = 254  # Of 256 tokens, two mark the start and the end.
+    TOKENS_PER_BATCH = 1024
+
+    def __init__(self) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self._tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # Threads that spin while they wait double the cost on a machine that has other work.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(
+            _model_file("onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+
+    def embed_batch(self, texts: list[str], /) -> Vectors:
+        windows, owners = [], []
+        for owner, text in enumerate(texts):
+            start, *tokens, end = self._tokenizer.encode(text).ids
+            parts = [tokens[: self.WINDOW], tokens[-self.WINDOW :]] if len(tokens) > self.WINDOW else [tokens]
+            windows += [[start, *part, end] for part in parts]
+            owners += [owner] * len(parts)
+        sums = np.zeros((len(texts), 384), np.float32)
+        longest_first = sorted(range(len(windows)), key=lambda i: -len(windows[i]))
+        done = 0
+        while done < len(windows):
+            batch = longest_first[done : done + self.TOKENS_PER_BATCH // len(windows[longest_first[done]])]
+            np.add.at(sums, [owners[i] for i in batch], self._embed_windows([windows[i] for i in batch]))
+            done += len(batch)
+        return unit(sums)
+
+    def _embed_windows(self, windows: list[list[int]]) -> Vectors:
+        tokens = np.zeros((len(windows), len(windows[0])), np.int64)
+        mask = np.zeros_like(tokens)
+        for row, window in enumerate(windows):
+            tokens[row, : len(window)] = window
+            mask[row, : len(window)] = 1
+        inputs = {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(tokens)}
+        hidden = self._session.run(None, inputs)[0]
+        return unit(np.einsum("btd,bt->bd", hidden, mask.astype(np.float32)))
+
+
+class SentenceTransformerModel:
+    """Any sentence-transformers model, by name or folder, on a GPU if there is one."""
+
+    def __init__(self, name: str) -> None:
+        try:
+            from sentence_transformers import SentenceTransformer
+
+            self._model = SentenceTransformer(name)
+        except Exception as error:
+            raise EmbedderError(
+                f"The embedding model {name!r} could not be loaded. Check its name, and that huggingface.co "
+                "can be reached. To work offline, run `hf download MODEL --local-dir FOLDER` on a connected "
+                "machine, copy the folder, and set GRAPHMEM_EMBEDDING_MODEL (or `embedding_model`) "
+                f"to it. The cause: {type(error).__name__}: {error}"
+            ) from error
+        self._lock = threading.Lock()  # The tokenizer's truncation side is shared.
+
+    def embed_batch(self, texts: list[str], /) -> Vectors:
+        with self._lock:
+            vectors = self._encode(texts)
+            if long := [row for row, text in enumerate(texts) if self._is_long(text)]:
+                self._model.tokenizer.truncation_side = "left"
+                try:
+                    vectors[long] += self._encode([texts[row] for row in long])
+                finally:
+                    self._model.tokenizer.truncation_side = "right"
+        return unit(vectors)
+
+    def _is_long(self, text: str) -> bool:
+        tokenizer, window = self._model.tokenizer, self._model.max_seq_length
+        # Static word embeddings have no window, and another kind of tokenizer.
+        return callable(tokenizer) and len(tokenizer(text, verbose=False)["input_ids"]) > window
+
+    def _encode(self, texts: list[str]) -> Vectors:
+        return unit(self._model.encode(texts, show_progress_bar=False))
+
+
+def load_model(name: str) -> Embedder:
+    """The model of that name, loaded once for each process."""
+    with _loading:
+        return _load_model(name)
+
+
+@functools.lru_cache(maxsize=2)
+def _load_model(name: str) -> Embedder:
+    if name in (DEFAULT_MODEL, DEFAULT_MODEL.partition("/")[2]):
+        try:
+            return OnnxMiniLM()
+        except Exception as error:
+            _log.warning("The ONNX model is not to be had (%s); trying sentence-transformers.", error)
+    return SentenceTransformerModel(name)
+
+
+def _model_file(name: str) -> str:
+    # Importing the hub's own look-up takes as long as loading the model. This is its documented layout.
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    for cached in Path(HF_HUB_CACHE, f"models--{ONNX_REPOSITORY.replace('/', '--')}").glob(
+        f"snapshots/*/{name}"
+    ):
+        return str(cached)
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(ONNX_REPOSITORY, name)
