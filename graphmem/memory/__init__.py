@@ -1,0 +1,1 @@
+"""AgentMemory and its three faces: reward, policy and experience."""

@@ -1,0 +1,48 @@
+"""When two things are the same. Stored ids depend on all of this, so none of it may change."""
+
+import unicodedata
+from hashlib import blake2b
+from typing import NamedTuple
+
+from graphmem import checks
+from graphmem.errors import InvalidInputError
+
+
+def normalized(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
+
+
+def digest(kind: str, policy: str, text: str) -> int:
+    hashed = blake2b(f"{kind}\0{policy}\0{text}".encode(), digest_size=8)
+    return int.from_bytes(hashed.digest(), signed=True)
+
+
+def state_id(policy: str, text: str | None, key: str | None) -> int:
+    return digest("state", policy, normalized(text or "")) if key is None else digest("key", policy, key)
+
+
+def action_id(policy: str, action: str) -> int:
+    return digest("action", policy, action)
+
+
+def observation_text(state: str, action: str, outcome: str) -> str:
+    return normalized(f"{state.strip()}\n{action}\n{outcome}")
+
+
+class StateRef(NamedTuple):
+    """A state as a caller names it."""
+
+    text: str | None
+    key: str | None
+
+    @classmethod
+    def checked(cls, text: object, key: object, field: str = "state") -> "StateRef":
+        if key is not None:
+            given = "" if text is None else checks.string(field, text)
+            return cls(given if given.strip() else None, checks.name(f"{field}_key", key))
+        if text is None:
+            raise InvalidInputError(f"{field} is missing: give its text, or {field}_key.", field=field)
+        return cls(checks.text(field, text), None)
+
+    def id_in(self, policy: str) -> int:
+        return state_id(policy, self.text, self.key)

@@ -1,0 +1,134 @@
+"""Between callers' records and stored nodes."""
+
+import json
+import time
+from datetime import UTC, datetime, timedelta
+from hashlib import blake2b
+
+from graphmem import checks
+from graphmem.memory.identity import StateRef, digest, observation_text, state_id
+from graphmem.records import RewardMemory, Step, new_id
+from graphmem.store.documents import Node
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def to_microseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return _EPOCH + microseconds * _MICROSECOND
+
+
+def node_from_step(step: Step, policy: str, *, final_reward: float | None = None) -> Node:
+    """Check every field, and derive the ids and the fingerprint."""
+    checks.instance("step", step, Step)
+    state, key = StateRef.checked(step.state, step.state_key)
+    next_state, next_key, next_id = None, None, None
+    if step.next_state is not None or step.next_state_key is not None:
+        next_state, next_key = StateRef.checked(step.next_state, step.next_state_key, "next_state")
+        next_id = state_id(policy, next_state, next_key)
+    valid_actions = checks.valid_actions(step.valid_actions)
+    is_dated = step.created_at is not None
+    node = Node(
+        id=new_id() if step.id is None else checks.name("id", step.id),
+        policy=policy,
+        state=state or "",
+        state_key=key,
+        state_id=state_id(policy, state, key),
+        action=checks.text("action", step.action),
+        reward=checks.reward("reward", step.reward),
+        final_reward=None if final_reward is None else checks.reward("final_reward", final_reward),
+        next_state=next_state,
+        next_state_key=next_key,
+        next_state_id=next_id,
+        terminated=checks.flag("terminated", step.terminated),
+        truncated=checks.flag("truncated", step.truncated),
+        episode=checks.optional_name("episode", step.episode),
+        valid_actions=None if valid_actions is None else json.dumps(valid_actions, ensure_ascii=False),
+        outcome=checks.string("outcome", step.outcome),
+        context=checks.context_json(step.context),
+        created_at=to_microseconds(checks.moment("created_at", step.created_at)) if is_dated else now(),
+    )
+    node.observation_id = digest("observation", policy, observation_of(node))
+    node.fingerprint = fingerprint(node, is_dated=is_dated)
+    return node
+
+
+def node_from_record(record: RewardMemory) -> Node:
+    checks.instance("memory", record, RewardMemory)
+    if record.state_key is None:
+        checks.text("state_description", record.state_description)
+    step = Step(
+        record.state_description,
+        record.action,
+        record.reward,
+        next_state=record.next_state,
+        terminated=record.terminated,
+        truncated=record.truncated,
+        episode=record.episode,
+        id=record.id,
+        state_key=record.state_key,
+        next_state_key=record.next_state_key,
+        valid_actions=record.valid_actions,
+        outcome=record.outcome,
+        context=record.context,
+        created_at=record.created_at,
+    )
+    return node_from_step(step, checks.name("policy", record.policy), final_reward=record.final_reward)
+
+
+def to_record(node: Node, score: float | None = None) -> RewardMemory:
+    return RewardMemory(
+        node.state,
+        node.action,
+        node.reward,
+        node.outcome,
+        node.policy,
+        json.loads(node.context),
+        id=node.id,
+        created_at=to_datetime(node.created_at),
+        score=score,
+        next_state=node.next_state,
+        terminated=node.terminated,
+        truncated=node.truncated,
+        episode=node.episode,
+        index=node.index,
+        state_key=node.state_key,
+        next_state_key=node.next_state_key,
+        valid_actions=None if node.valid_actions is None else json.loads(node.valid_actions),
+        final_reward=node.final_reward,
+    )
+
+
+def observation_of(node: Node) -> str:
+    return observation_text(node.state, node.action, node.outcome)
+
+
+def fingerprint(node: Node, *, is_dated: bool) -> str:
+    """Of what a caller supplies. Stored nodes keep it, so its recipe may not change."""
+    context = node.context if node.context == "{}" else json.dumps(json.loads(node.context), sort_keys=True)
+    supplied = (
+        node.policy,
+        node.state,
+        node.state_key,
+        node.action,
+        node.reward,
+        node.final_reward,
+        node.next_state,
+        node.next_state_key,
+        node.terminated,
+        node.truncated,
+        node.episode,
+        node.valid_actions,
+        node.outcome,
+        context,
+        node.created_at if is_dated else None,
+    )
+    return blake2b(ascii(supplied).encode(), digest_size=12).hexdigest()

@@ -1,0 +1,47 @@
+"""A policy's settings, between callers and the store."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from graphmem import checks
+from graphmem.errors import ConflictError, InvalidInputError
+from graphmem.records import PolicySettings
+from graphmem.store.documents import Head, PolicyKind
+
+
+def settings_of(head: Head | None) -> PolicySettings:
+    stored = dict(head.settings) if head else {}
+    if stored.get("half_life") is not None:
+        stored["half_life"] = timedelta(seconds=stored["half_life"])
+    return PolicySettings(**stored)
+
+
+def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
+    """Check some of `PolicySettings`' fields."""
+    stored: dict[str, Any] = {}
+    for name, value in changes.items():
+        if name == "discount":
+            stored[name] = checks.share(name, value)
+            if value == 1:
+                raise checks.invalid(name, "below 1", value)
+        elif name == "min_similarity":
+            stored[name] = checks.number(name, value, -1, 1)
+        elif name == "half_life":
+            stored[name] = None if value is None else checks.instance(name, value, timedelta).total_seconds()
+            if value is not None and not 0 < stored[name] <= timedelta(days=365_000).total_seconds():
+                raise checks.invalid(name, "longer than nothing, and at most a thousand years", value)
+        elif name in ("generalize", "finished_only"):
+            stored[name] = checks.flag(name, value)
+        else:
+            raise InvalidInputError(f"There is no setting {checks.quoted(name)}.", field="settings")
+    return stored
+
+
+def require_kind(head: Head | None, kind: PolicyKind) -> None:
+    if head and head.kind not in (None, kind):
+        holds = "steps and rewards" if head.kind == "steps" else "lessons (mem.experience)"
+        raise ConflictError(
+            f"The policy {checks.quoted(head.policy)} holds {holds}, and nothing else. Name another policy.",
+            field="policy",
+        )

@@ -1,0 +1,236 @@
+"""One policy's nodes in this process, as columns of numbers with the names that they stand for."""
+
+from collections.abc import Collection, Hashable, Iterable
+from itertools import chain
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmem.memory.identity import normalized
+from graphmem.store.documents import Changes, Row
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
+from graphmem.values.graph import END, UNFINISHED, Log
+
+K = TypeVar("K", bound=Hashable)
+
+# Where a keyed state was given a text: the node's position, and 0 as its state or 1 as its next state.
+Mention = tuple[int, int]
+
+NO_EPISODE = 0
+
+
+class Numbering(Generic[K]):
+    """Numbers things in the order first seen. It only grows, so other threads may read it."""
+
+    def __init__(self, *reserved: K) -> None:
+        self.items: list[K] = list(reserved)
+        self.numbers: dict[K, int] = {item: number for number, item in enumerate(reserved)}
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def number(self, items: Collection[K]) -> Ints:
+        new = [item for item in dict.fromkeys(items) if item not in self.numbers]
+        self.items += new
+        self.numbers.update(zip(new, range(len(self.numbers), len(self.items)), strict=True))
+        if len(new) == len(items):
+            return np.arange(len(self.items) - len(new), len(self.items))
+        return np.fromiter(map(self.numbers.__getitem__, items), np.int64, len(items))
+
+
+class Columns:
+    """Named arrays of one length, with room to grow."""
+
+    def __init__(self, **types: type) -> None:
+        self._arrays: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in types.items()}
+        self.size = 0
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._arrays[name][: self.size]
+
+    def grow(self, by: int) -> Ints:
+        self.size += by
+        for name, array in self._arrays.items():
+            if len(array) < self.size:
+                self._arrays[name] = arrays.padded(array, self.size + self.size // 8, 0)
+        return np.arange(self.size - by, self.size)
+
+    def keep(self, kept: Mask) -> None:
+        self._arrays = {name: self[name][kept] for name in self._arrays}
+        self.size = int(kept.sum())
+
+
+class Table:
+    """A deleted node keeps its row, marked dead. Only the view that owns it may touch `rows` and `links`."""
+
+    def __init__(self) -> None:
+        self.states = Numbering[int | str | None](None, "unfinished")  # By id, after END and UNFINISHED.
+        self.actions = Numbering[str]()
+        self.episodes = Numbering[str | None](None)
+        self.offers = Numbering[str | None](None)  # Lists of valid actions, as JSON.
+        self.ids: list[str] = []
+        self.rows = Columns(
+            **dict.fromkeys(("position", "state", "action", "next", "episode", "offer", "time"), np.int64),
+            **dict.fromkeys(("live", "terminated", "ended"), bool),
+            reward=float,
+        )
+        self.links = Columns(source=np.int64, target=np.int64)
+        self.dead_rows = 0
+        self._texts: list[str | None] = [None, None]
+        self._keys: dict[int, str] = {}
+        self._mentions: dict[int, dict[Mention, str]] = {}
+        self._text_bytes = 0
+
+    @property
+    def nbytes(self) -> int:
+        names = len(self.states) + len(self.actions) + len(self.episodes) + len(self._keys)
+        return 4096 + 170 * self.rows.size + 16 * self.links.size + 170 * names + self._text_bytes
+
+    def text(self, state: int) -> str | None:
+        """A keyed state may have none."""
+        text = self._texts[state]
+        return text and normalized(text)
+
+    def key(self, state: int) -> str | None:
+        return self._keys.get(state)
+
+    def label(self, state: int) -> str:
+        return self.text(state) or self._keys.get(state, "")
+
+    def state_id(self, state: int) -> int:
+        id = self.states.items[state]
+        assert isinstance(id, int)
+        return id
+
+    def mentions(self, state_id: int) -> dict[Mention, str]:
+        return dict(self._mentions.get(self.states.numbers.get(state_id, END), {}))
+
+    def acted_in(self, state_ids: Iterable[int], without: Iterable[int] = ()) -> set[int]:
+        """Those of the ids that a node has as its state, leaving out the nodes at some positions."""
+        states = [self.states.numbers[id] for id in state_ids if id in self.states.numbers]
+        if not states:
+            return set()
+        rows = np.setdiff1d(self.rows_of(np.array(states), self.rows["live"]), self._find(without))
+        return {self.state_id(state) for state in arrays.distinct(self.rows["state"][rows]).tolist()}
+
+    def log(self) -> Log:
+        rows, source, target = self.rows, self.links["source"], self.links["target"]
+        followed = ~rows["terminated"][source]
+        if not followed.all():
+            source, target = source[followed], target[followed]
+        return Log(
+            **{name: rows[name] for name in ("state", "action", "reward", "next", "time")},
+            link_source=source,
+            link_target=target,
+        )
+
+    def counted(self, finished_only: bool) -> Mask:
+        """The rows that values rest on. An episode is finished if its last step ended it."""
+        live, episode = self.rows["live"], self.rows["episode"]
+        if not finished_only or not len(live):
+            return live.copy()
+        last = np.zeros(len(self.episodes), np.int64)
+        np.maximum.at(last, episode[live], np.flatnonzero(live))
+        return np.asarray(live & (self.rows["ended"][last][episode] | (episode == NO_EPISODE)))
+
+    def rows_of(self, states: Ints, among: Mask) -> Ints:
+        wanted = np.zeros(len(self.states), bool)
+        wanted[states] = True
+        return np.flatnonzero(wanted.take(self.rows["state"]) & among)
+
+    def apply(self, changes: Changes) -> Ints:
+        """Catch up, and give the states whose steps changed."""
+        touched = [np.empty(0, np.int64)]
+        if changes.removed:
+            removed = self._find(changes.removed)
+            touched += self._retire(removed)
+            self.rows["live"][removed] = False
+            self.dead_rows += len(removed)
+            self.links.keep(self.rows["live"][self.links["source"]] & self.rows["live"][self.links["target"]])
+        if changes.rows:
+            updated = self._find(row[0] for row in changes.rows) if self.rows.size else touched[0]
+            touched += self._retire(updated)
+            self.ids += [row[1] for row in changes.rows[len(updated) :]]
+            rows = np.concatenate([updated, self.rows.grow(len(changes.rows) - len(updated))])
+            self._write(rows, changes.rows)
+            touched.append(self.rows["state"][rows])
+        if changes.links:
+            ends, found = arrays.find(
+                self.rows["position"], np.fromiter(chain.from_iterable(changes.links), np.int64)
+            )
+            ends = ends.reshape(-1, 2)[(found & self.rows["live"][ends]).reshape(-1, 2).all(axis=1)]
+            added = self.links.grow(len(ends))
+            self.links["source"][added], self.links["target"][added] = ends.T
+            touched.append(self.rows["state"][ends[:, 0]])
+        return arrays.distinct(np.concatenate(touched))
+
+    def _find(self, positions: Iterable[int]) -> Ints:
+        rows, found = arrays.find(self.rows["position"], np.fromiter(positions, np.int64))
+        return rows[found]
+
+    def _retire(self, rows: Ints) -> list[Ints]:
+        """Forget the texts of rows that change or go. Gives their states, and those of links into them."""
+        if not len(rows):
+            return []
+        if self._mentions:
+            shrunk = set()
+            for side, column in enumerate(("state", "next")):
+                states, positions = self.rows[column][rows].tolist(), self.rows["position"][rows].tolist()
+                for state, position in zip(states, positions, strict=True):
+                    if self._mentions.get(state, {}).pop((position, side), None):
+                        shrunk.add(state)
+            self._choose_texts(shrunk)
+        sources = self.links["source"][np.isin(self.links["target"], rows)]
+        return [self.rows["state"][rows], self.rows["state"][sources]]
+
+    def _write(self, rows: Ints, records: list[Row]) -> None:
+        cells: list[Any] = list(chain.from_iterable(records))
+        given = {name: cells[i :: len(Row._fields)] for i, name in enumerate(Row._fields)}
+        terminated, truncated = np.array(given["terminated"], bool), np.array(given["truncated"], bool)
+        state, next = self.states.number(given["state_id"]), self.states.number(given["next_state_id"])
+        episode = self.episodes.number(given["episode"])
+        next[(next == END) & (truncated | (episode != NO_EPISODE))] = UNFINISHED
+        next[terminated] = END
+        columns = {
+            "position": given["position"],
+            "state": state,
+            "action": self.actions.number(given["action"]),
+            "reward": given["total_reward"],
+            "next": next,
+            "episode": episode,
+            "offer": self.offers.number(given["valid_actions"]),
+            "time": given["created_at"],
+            "live": True,
+            "terminated": terminated,
+            "ended": terminated | truncated,
+        }
+        for name, column in columns.items():
+            self.rows[name][rows] = column
+        self._texts += [None] * (len(self.states) - len(self._texts))
+        self._name(state, given["state"], given["state_key"], given["position"], side=0)
+        self._name(next, given["next_state"], given["next_state_key"], given["position"], side=1)
+
+    def _name(
+        self, states: Ints, texts: list[str | None], keys: list[str | None], positions: list[int], side: int
+    ) -> None:
+        known, mentioned = self._texts, set()
+        for state, text, key, position in zip(states.tolist(), texts, keys, positions, strict=True):
+            if state <= UNFINISHED:
+                continue
+            if key is not None:
+                self._keys[state] = key
+                if text:
+                    self._mentions.setdefault(state, {})[position, side] = text
+                    self._text_bytes += 200 + len(text)
+                    mentioned.add(state)
+            elif known[state] is None and text:
+                known[state] = text
+                self._text_bytes += len(text)
+        self._choose_texts(mentioned)
+
+    def _choose_texts(self, keyed_states: Iterable[int]) -> None:
+        for state in keyed_states:
+            mentions = self._mentions[state]
+            self._texts[state] = mentions[min(mentions)] if mentions else None

@@ -1,0 +1,1 @@
+"""Numerics only, no I/O. States and actions are small integers here. docs/values.md numbers the rules."""

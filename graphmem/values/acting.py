@@ -1,0 +1,65 @@
+"""Rules 5 and 6: leaving loops, and exploring."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values, back_up
+from graphmem.values.graph import FIRST_STATE
+from graphmem.values.lookahead import nothing_ahead
+
+TRIES_UNDER_CHANCE = 3
+
+
+class Record(NamedTuple):
+    """What is on record, right now, for one action in one state."""
+
+    tries: int
+    in_episode: int
+    mean_reward: float
+    varied: bool
+
+
+def guard_loop(
+    preferred: Sequence[str], records: Mapping[str, Record], q: Mapping[str, float], discount: float
+) -> str:
+    """Rule 5: the first of `preferred` among those repeated least. `q` covers the tried actions."""
+
+    def repeats(action: str) -> int:
+        record = records.get(action)
+        return record.in_episode if record and not record.varied else 0
+
+    first = preferred[0]
+    if not repeats(first):
+        return first
+    staying = min(0, records[first].mean_reward / (1 - discount))
+    # An action that only waits is worth just what staying is, and rounding must not bar it.
+    floor = staying * (1 + 1e-6)
+    return min((action for action in preferred if action == first or q.get(action, 0) >= floor), key=repeats)
+
+
+def short_of_tries(tries: Mapping[str, int], visits: int, chance: bool) -> list[str]:
+    """Rule 6: the least tried actions, if they are due another try."""
+    least = min(tries.values())
+    is_due = least < math.log(visits) / 2 or (chance and least < TRIES_UNDER_CHANCE)
+    return [action for action, count in tries.items() if is_due and count == least]
+
+
+def optimistic_values(values: Values, offered: Ints) -> Values:
+    """Rule 6's second backup. `offered` has `state << 32 | action` for each action recorded as valid."""
+    graph = values.graph.whole
+    enough = graph.count >= (TRIES_UNDER_CHANCE if graph.varied.any() else 1)
+    pairs = graph.states[graph.pair_owner] << 32 | graph.action
+    is_open = np.isnan(values.ahead)
+    is_open[pairs[~enough] >> 32] = True
+    is_open[offered[~arrays.find(pairs, offered)[1]] >> 32] = True
+    is_open[:FIRST_STATE] = False
+
+    given = nothing_ahead(len(is_open))
+    given[is_open] = max(values.q_range[1], 0) + (values.scale or 1)
+    explored = graph.take(np.flatnonzero(~is_open[graph.states]))
+    return back_up(explored, given, values.discount)

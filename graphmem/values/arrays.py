@@ -1,0 +1,87 @@
+"""Runs of consecutive items in flat arrays. Run i is `starts[i]:starts[i + 1]`, and is never empty."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+def starts_of(lengths: Ints) -> Ints:
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def runs_of(*columns: NDArray[Any]) -> Ints:
+    """The starts of the runs in which every column stays equal."""
+    is_start = np.zeros(len(columns[0]) + 1, bool)
+    is_start[[0, -1]] = True
+    for column in columns:
+        is_start[1:-1] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_start)
+
+
+def owners(starts: Ints) -> Ints:
+    """Each item's run."""
+    runs = np.arange(len(starts) - 1)
+    return runs if starts[-1] == len(runs) else runs.repeat(starts[1:] - starts[:-1])
+
+
+def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
+    """The items of some runs, and the runs' starts among them."""
+    first = starts[runs]
+    lengths = starts[runs + 1] - first
+    new_starts = starts_of(lengths)
+    return (first - new_starts[:-1]).repeat(lengths) + np.arange(new_starts[-1]), new_starts
+
+
+def reduce_runs(operation: np.ufunc, items: NDArray[Any], starts: Ints) -> NDArray[Any]:
+    """One result for each run. With runs of one item, it is `items` itself."""
+    return items if len(items) == len(starts) - 1 else operation.reduceat(items, starts[:-1])
+
+
+def sums(items: NDArray[Any], starts: Ints) -> NDArray[Any]:
+    return reduce_runs(np.add, items, starts)
+
+
+def ratio(top: Floats, bottom: Floats, otherwise: float) -> Floats:
+    ratios = np.full(len(top), otherwise, np.float64)
+    np.divide(top, bottom, out=ratios, where=bottom > 0)
+    return ratios
+
+
+def distinct(items: Ints) -> Ints:
+    """Ascending. Several times quicker than `np.unique`, which hashes."""
+    ordered = np.sort(items)
+    return ordered[runs_of(ordered)[:-1]]
+
+
+def find(ordered: Ints, wanted: Ints) -> tuple[Ints, Mask]:
+    """Where each wanted item is in an ascending array, and whether it is there at all."""
+    if not len(ordered):
+        return np.zeros(len(wanted), np.int64), np.zeros(len(wanted), bool)
+    places = np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)
+    return places, ordered[places] == wanted
+
+
+def padded(items: NDArray[Any], size: int, fill: float) -> NDArray[Any]:
+    """A copy, lengthened to `size`."""
+    return np.concatenate([items, np.full(size - len(items), fill, items.dtype)])
+
+
+class Sources:
+    """Finds the sources of the links that lead to given targets."""
+
+    def __init__(self, sources: Ints, targets: Ints) -> None:
+        # Sorting one packed key is much quicker than an argsort.
+        packed = np.sort(targets << 32 | sources)
+        self._sources = packed & 0xFFFFFFFF
+        self._starts = starts_of(np.bincount(targets))
+
+    def of(self, targets: Ints) -> Ints:
+        """With repeats."""
+        return self._sources[gather(self._starts, targets[targets < len(self._starts) - 1])[0]]

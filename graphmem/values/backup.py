@@ -1,0 +1,208 @@
+"""A graph with its values. It never changes: a write gives a new one, so any thread may read it."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.values import arrays, solver
+from graphmem.values.arrays import Floats, Ints, reduce_runs, sums
+from graphmem.values.equations import equations
+from graphmem.values.graph import FIRST_STATE, Graph
+from graphmem.values.layers import LayeredGraph
+from graphmem.values.lookahead import means, nothing_ahead, returns
+
+# An update that spreads further than this share of the outcomes is cheaper as a whole backup.
+LOCAL_SHARE = 0.25
+
+
+class Option(NamedTuple):
+    """An action that was tried in a state. `std_error` is rule 2's σ/√n, and `rows` are its latest."""
+
+    action: int
+    q: float
+    mean_reward: float
+    nodes: int
+    weight: float
+    std_error: float
+    rows: list[int]
+
+
+class Summary(NamedTuple):
+    """By state number: what rule 2 needs of each state. The first two are NaN where nobody acted."""
+
+    best: Floats
+    worst: Floats
+    scatter: Floats  # SS
+    freedom: Floats  # Σ (n − 1)
+    largest_reward: Floats
+
+    def resized(self, size: int) -> "Summary":
+        return Summary(
+            *(arrays.padded(column, size, fill) for column, fill in zip(self, _BLANK, strict=True))
+        )
+
+    def clear(self, states: Ints) -> None:
+        for column, fill in zip(self, _BLANK, strict=True):
+            column[states] = fill
+
+    def fill(self, graph: Graph, of_outcomes: Floats) -> None:
+        q, states, starts = means(graph, of_outcomes), graph.states, graph.pair_starts
+        self.best[states] = reduce_runs(np.maximum, q, starts)
+        self.worst[states] = reduce_runs(np.minimum, q, starts)
+        self.freedom[states] = sums(graph.weight - 1, starts)
+        self.largest_reward[states] = reduce_runs(
+            np.maximum, np.abs(graph.reward), graph.outcome_starts[starts]
+        )
+        self.scatter[states] = (
+            sums(graph.weight * means(graph, (of_outcomes - q[graph.outcome_pair]) ** 2), starts)
+            if len(of_outcomes) > len(q)
+            else 0
+        )
+
+
+_BLANK = (np.nan, np.nan, 0, 0, 0)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Values:
+    """Q is one look ahead from `ahead`, which under a horizon is a step short of it."""
+
+    graph: LayeredGraph
+    discount: float
+    ahead: Floats
+    fallback: Floats | None = None
+    converged: bool = True
+    iterations: int = 0
+    residual: float = 0.0
+    known_summary: Summary | None = None
+
+    @cached_property
+    def summary(self) -> Summary:
+        if self.known_summary:
+            return self.known_summary
+        summary = Summary(*(np.full(len(self.ahead), fill, float) for fill in _BLANK))
+        summary.fill(self.graph.whole, self.returns(self.graph.whole))
+        return summary
+
+    @cached_property
+    def scale(self) -> float:
+        """The largest |reward|."""
+        return float(self.summary.largest_reward.max())
+
+    @cached_property
+    def q_range(self) -> tuple[float, float]:
+        """The policy's lowest and highest Q."""
+        return float(np.fmin.reduce(self.summary.worst)), float(np.fmax.reduce(self.summary.best))
+
+    @cached_property
+    def pooled_variance(self) -> float:
+        return float(self.summary.scatter.sum() / max(self.summary.freedom.sum(), 1))
+
+    @property
+    def nbytes(self) -> int:
+        return self.graph.base.nbytes + 6 * self.ahead.nbytes
+
+    def acted_in(self, state: int) -> bool:
+        return FIRST_STATE <= state < len(self.ahead) and not math.isnan(self.ahead[state])
+
+    def returns(self, graph: Graph) -> Floats:
+        return returns(graph, self.ahead, self.discount, self.fallback)
+
+    def q(self, graph: Graph) -> Floats:
+        """For each pair of a part of the graph."""
+        return means(graph, self.returns(graph))
+
+    def averages(self) -> Floats:
+        """By state number, Q averaged over the actions as they were taken. NaN where nobody acted."""
+        graph, averages = self.graph.whole, np.full(len(self.ahead), np.nan)
+        totals = sums(graph.weight * self.q(graph), graph.pair_starts)
+        averages[graph.states] = totals / sums(graph.weight, graph.pair_starts)
+        return averages
+
+    def std_errors(self, graph: Graph) -> Floats:
+        """Rule 2's σ/√n, for each pair of a part of the graph."""
+        scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
+        return np.sqrt(((scatter + self.pooled_variance) / (freedom + 1))[graph.pair_owner] / graph.weight)
+
+    def options(self, states: list[int]) -> dict[int, list[Option]]:
+        """For those of `states` that were acted in."""
+        graph = self.graph.select(np.array(states, np.int64))
+        columns = graph.action, self.q(graph), graph.mean_reward, graph.count, graph.weight
+        rows = [[row for row in latest if row >= 0] for latest in graph.evidence.tolist()]
+        options = list(map(Option, *(c.tolist() for c in (*columns, self.std_errors(graph))), rows))
+        starts = graph.pair_starts.tolist()
+        return {state: options[starts[i] : starts[i + 1]] for i, state in enumerate(graph.states.tolist())}
+
+    def updated(self, states: Ints, replacement: Graph, size: int) -> "Values":
+        """Converged values, once `states` (ascending) are as `replacement` has them, among `size` in all."""
+        graph = self.graph.replacing(states, replacement)
+        ahead, summary = arrays.padded(self.ahead, size, np.nan), self.summary.resized(size)
+        allowed = solver.allowed_residual(self.discount, self.scale)
+
+        # A state that gains or loses its first action changes how rule 4 treats the steps into it.
+        was_acted_in = ~np.isnan(ahead[states])
+        is_acted_in = arrays.find(replacement.states, states)[1]
+        ahead[states] = np.where(is_acted_in, np.nan_to_num(ahead[states]), np.nan)
+        summary.clear(states)
+
+        def update(frontier: Ints) -> Ints:
+            part = graph.select(frontier)
+            summary.fill(part, returns(part, ahead, self.discount))
+            moved: Ints = part.states[np.abs(summary.best[part.states] - ahead[part.states]) > allowed]
+            ahead[moved] = summary.best[moved]
+            return moved
+
+        budget = int(LOCAL_SHARE * len(graph.base.next))
+        if self.converged and len(states) + solver.ROUND_COST < budget:
+            frontier = np.concatenate([states, graph.sources(states[was_acted_in != is_acted_in])])
+            settled = solver.propagate(arrays.distinct(frontier), update, graph.sources, budget)
+            # Without its largest reward, a policy's values are due a finer tolerance.
+            if settled and summary.largest_reward.max() >= self.scale:
+                return replace(self, graph=graph, ahead=ahead, known_summary=summary, residual=allowed)
+        return back_up(graph.whole, nothing_ahead(size), self.discount, start=ahead)
+
+
+def back_up(
+    graph: Graph,
+    given: Floats,
+    discount: float,
+    *,
+    horizon: int | None = None,
+    observed: bool = False,
+    start: Floats | None = None,
+) -> Values:
+    """Rules 1 and 4. `given` has a slot for each state number, with any fixed values outside the graph.
+
+    `start` is a guess at the values, which only saves time.
+    """
+    layered, ahead = LayeredGraph.of(graph), given.copy()
+    if not len(graph.states):
+        return Values(graph=layered, discount=discount, ahead=ahead)
+    system = equations(graph, given, discount, observed=observed)
+    if horizon is not None:
+        x = solver.sweep(system, horizon - 1)
+        ahead[graph.states] = x[: system.first_fallback]
+        fallback = np.full(len(given), np.nan)
+        fallback[graph.states[system.fallback_of]] = x[system.first_fallback : -1]
+        last_discount = discount if horizon > 1 else 0
+        return Values(
+            graph=layered, discount=last_discount, ahead=ahead, fallback=fallback, iterations=horizon
+        )
+
+    if start is not None:
+        guess = np.nan_to_num(start[graph.states])
+        start = np.concatenate([guess, np.minimum(guess[system.fallback_of], 0), [0]])
+    scale = max(float(np.abs(graph.reward).max()), float(np.fmax.reduce(np.abs(given))))
+    x, converged, iterations, residual = solver.solve(system, discount, scale, start if scale else None)
+    ahead[graph.states] = x[: system.first_fallback]
+    return Values(
+        graph=layered,
+        discount=discount,
+        ahead=ahead,
+        converged=converged,
+        iterations=iterations,
+        residual=residual,
+    )

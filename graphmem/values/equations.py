@@ -1,0 +1,148 @@
+"""Rules 1 and 4 as sparse equations, which are quick to solve many times over."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Sources, ratio, sums
+from graphmem.values.graph import UNFINISHED, Graph
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Equations:
+    """x[i] = the highest, over i's rows, of reward + later + Σ weight·x[column].
+
+    The first unknowns are the graph's states. Those after them are rule 4's fallbacks, one for each place in
+    `fallback_of`, and are capped at 0. One more, last slot of x always holds 0. `later` is the part of a
+    row that is constant but lies a step ahead, which matters under a horizon.
+    """
+
+    row_starts: Ints
+    fallback_of: Ints
+    reward: Floats
+    later: Floats
+    entry_starts: Ints
+    column: Ints
+    weight: Floats
+
+    @property
+    def size(self) -> int:
+        return len(self.row_starts) - 1
+
+    @property
+    def first_fallback(self) -> int:
+        return self.size - len(self.fallback_of)
+
+    @property
+    def is_deterministic(self) -> bool:
+        return len(self.column) == len(self.reward)
+
+    @cached_property
+    def constant(self) -> Floats:
+        return self.reward + self.later
+
+    @cached_property
+    def row_owner(self) -> Ints:
+        return arrays.owners(self.row_starts)
+
+    @cached_property
+    def matrix(self) -> "csr_array[np.float64]":
+        from scipy.sparse import csr_array  # Slow to import, and a deterministic log never needs it.
+
+        parts = self.weight, self.column.astype(np.int32), self.entry_starts.astype(np.int32)
+        return csr_array(parts, shape=(len(self.reward), self.size + 1))
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.row_owner[arrays.owners(self.entry_starts)], self.column)
+
+    def rows(self, x: Floats) -> Floats:
+        totals = x.take(self.column) * self.weight if self.is_deterministic else self.matrix @ x
+        totals += self.constant
+        return totals
+
+    def highest(self, rows: Floats) -> Floats:
+        """The next x."""
+        x = np.full(self.size + 1, -np.inf)
+        np.maximum.at(x, self.row_owner, rows)
+        np.minimum(x[self.first_fallback :], 0, out=x[self.first_fallback :])
+        x[-1] = 0
+        return x
+
+    def highest_at(self, x: Floats, unknowns: Ints) -> Floats:
+        """The next x, for a few unknowns."""
+        rows, row_starts = arrays.gather(self.row_starts, unknowns)
+        entries, starts = (rows, None) if self.is_deterministic else arrays.gather(self.entry_starts, rows)
+        terms = self.weight[entries] * x[self.column[entries]]
+        totals = self.constant[rows] + (terms if starts is None else sums(terms, starts))
+        best = arrays.reduce_runs(np.maximum, totals, row_starts)
+        return np.where(unknowns >= self.first_fallback, np.minimum(best, 0), best)
+
+
+def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = False) -> Equations:
+    """`given` has the values of state numbers outside the graph, or NaN. `observed` averages over actions."""
+    states, starts, pair = len(graph.states), graph.outcome_starts, graph.outcome_pair
+    place = np.full(len(given), -1)
+    place[graph.states] = np.arange(states)
+    column, outside = place[graph.next], given[graph.next]
+    unknown = (column < 0) & np.isnan(outside)
+    constant = np.where((column < 0) & ~unknown, outside, 0)
+    flow, reward, row_starts = graph.share, graph.mean_reward, graph.pair_starts
+
+    nothing = np.empty(0, np.int64)
+    fallback_of, known_pairs, known_outcomes = nothing, nothing, nothing
+    known_flow = known_reward = np.empty(0)
+    if unknown.any():
+        owner = graph.pair_owner[pair]
+        # An unfinished step hands its share to its pair's other outcomes, if there are any.
+        finished = np.where(graph.next == UNFINISHED, 0, graph.share)
+        finished_total = sums(finished, starts)[pair]
+        flow = np.where(finished_total > 0, ratio(finished, finished_total, 0), graph.share)
+
+        needs, knows = np.zeros(states, bool), np.zeros(states, bool)
+        needs[owner[unknown & (flow > 0)]] = True
+        knows[owner[~unknown]] = True
+        has_fallback = needs & knows
+        fallback_of = np.flatnonzero(has_fallback)
+        guessed = np.flatnonzero(unknown)
+        falls_back = has_fallback[owner[guessed]]
+        column[guessed] = np.where(falls_back, states + fallback_of.searchsorted(owner[guessed]), -1)
+        constant[guessed] = np.where(falls_back, 0, np.minimum(0, graph.reward[guessed]))
+
+        # A fallback's rows are its state's pairs, over their known outcomes alone.
+        known_outcomes = np.flatnonzero(has_fallback[owner] & ~unknown)
+        known_starts = arrays.runs_of(pair[known_outcomes])
+        known_pairs = pair[known_outcomes[known_starts[:-1]]]
+        known_flow = graph.share[known_outcomes]
+        known_flow = known_flow / sums(known_flow, known_starts)[arrays.owners(known_starts)]
+        known_reward = sums(known_flow * graph.reward[known_outcomes], known_starts)
+
+    if observed:
+        taken = graph.weight / sums(graph.weight, row_starts)[graph.pair_owner]
+        flow, reward = flow * taken[pair], sums(reward * taken, row_starts)
+        starts, row_starts = starts[row_starts], np.arange(states + 1)
+    if len(fallback_of):
+        row_starts = np.append(row_starts[:-1], len(reward) + arrays.runs_of(graph.pair_owner[known_pairs]))
+        starts = np.append(starts[:-1], len(column) + arrays.runs_of(pair[known_outcomes]))
+        column, constant = (
+            np.append(column, column[known_outcomes]),
+            np.append(constant, constant[known_outcomes]),
+        )
+        flow, reward = np.append(flow, known_flow), np.append(reward, known_reward)
+
+    weight = discount * flow
+    return Equations(
+        row_starts=row_starts,
+        fallback_of=fallback_of,
+        reward=reward,
+        later=sums(weight * constant, starts) if constant.any() else np.zeros(len(reward)),
+        entry_starts=starts,
+        column=np.where(column < 0, len(row_starts) - 1, column),
+        weight=np.where(column < 0, 0, weight),
+    )

@@ -1,0 +1,171 @@
+"""The state graph: observations grouped into states, state-action pairs and outcomes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Mask, Sources, sums
+
+# Two stand-ins for a next state. Real states are numbered after them.
+END = 0
+UNFINISHED = 1
+FIRST_STATE = 2
+
+EVIDENCE_ROWS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Log:
+    """One row for each node, in the order written. A row leads to `next` unless it is the source of links."""
+
+    state: Ints
+    action: Ints
+    reward: Floats
+    next: Ints
+    time: Ints
+    link_source: Ints
+    link_target: Ints
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Graph:
+    """States that were acted in. Each has a run of pairs, and each pair a run of outcomes."""
+
+    states: Ints
+    pair_starts: Ints
+
+    action: Ints
+    count: Ints
+    weight: Floats  # The effective count, which decay lowers.
+    mean_reward: Floats
+    evidence: Ints  # Its latest rows, newest first, padded with -1.
+    outcome_starts: Ints
+
+    next: Ints
+    reward: Floats
+    share: Floats  # Of its pair's weight, unfinished steps included.
+    seen: Ints
+
+    @cached_property
+    def pair_owner(self) -> Ints:
+        """Each pair's place in `states`."""
+        return arrays.owners(self.pair_starts)
+
+    @cached_property
+    def outcome_pair(self) -> Ints:
+        return arrays.owners(self.outcome_starts)
+
+    @cached_property
+    def varied(self) -> Mask:
+        """The pairs that have shown several outcomes."""
+        return sums((self.next != UNFINISHED).astype(np.int64), self.outcome_starts) > 1
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.states[self.pair_owner[self.outcome_pair]], self.next)
+
+    @property
+    def nbytes(self) -> int:
+        return 24 * len(self.states) + 80 * len(self.action) + 48 * len(self.next)
+
+    def take(self, places: Ints) -> "Graph":
+        """The states at those places in `states`, in that order."""
+        pairs, pair_starts = arrays.gather(self.pair_starts, places)
+        outcomes, outcome_starts = arrays.gather(self.outcome_starts, pairs)
+        return Graph(
+            states=self.states[places],
+            pair_starts=pair_starts,
+            outcome_starts=outcome_starts,
+            **{name: getattr(self, name)[pairs] for name in _OF_PAIRS},
+            **{name: getattr(self, name)[outcomes] for name in _OF_OUTCOMES},
+        )
+
+    def select(self, states: Ints) -> "Graph":
+        """Those of `states` that are here. This graph's own must be ascending."""
+        places, found = arrays.find(self.states, states)
+        return self.take(places[found])
+
+    def __add__(self, other: "Graph") -> "Graph":
+        if not len(self.states) or not len(other.states):
+            return self if len(self.states) else other
+        return Graph(
+            pair_starts=np.concatenate([self.pair_starts[:-1], other.pair_starts + len(self.action)]),
+            outcome_starts=np.concatenate([self.outcome_starts[:-1], other.outcome_starts + len(self.next)]),
+            **{
+                name: np.concatenate([getattr(self, name), getattr(other, name)])
+                for name in ("states", *_OF_PAIRS, *_OF_OUTCOMES)
+            },
+        )
+
+    def replacing(self, states: Ints, replacement: "Graph") -> "Graph":
+        """Without `states` (ascending), and with `replacement`'s."""
+        kept = np.flatnonzero(~arrays.find(states, self.states)[1])
+        both = self + replacement
+        places = np.concatenate([kept, np.arange(len(self.states), len(both.states))])
+        return both.take(places[np.argsort(both.states[places], kind="stable")])
+
+
+_OF_PAIRS = ("action", "count", "weight", "mean_reward", "evidence")
+_OF_OUTCOMES = ("next", "reward", "share", "seen")
+
+
+def build_graph(log: Log, rows: Ints, half_life: float | None = None) -> Graph:
+    """The graph of some of the log's rows (ascending). `half_life` is in the unit of `log.time`."""
+    pair_keys = log.state[rows] << 32 | log.action[rows]
+    order = np.argsort(pair_keys, kind="stable")
+    rows, row_starts = rows[order], arrays.runs_of(pair_keys[order])
+    pair_of, firsts = arrays.owners(row_starts), rows[row_starts[:-1]]
+    weight = np.ones(len(rows)) if half_life is None else _decay(log.time[rows], row_starts, half_life)
+    total = sums(weight, row_starts)
+    share = weight / total[pair_of]
+
+    members, next, fan = _branches(log, rows)
+    keys, reward = pair_of[members] << 32 | next, log.reward[rows[members]]
+    order = np.argsort(keys, kind="stable")
+    starts = arrays.runs_of(keys[order], reward[order])
+    if len(starts) > len(arrays.runs_of(keys[order])):
+        order = np.lexsort((reward, keys))
+        starts = arrays.runs_of(keys[order], reward[order])
+    members, outcomes = members[order], order[starts[:-1]]
+    # A node with two edges into one state has still seen it only once.
+    sightings = arrays.runs_of(keys[order], members)
+
+    pair_starts = arrays.runs_of(log.state[firsts])
+    latest = row_starts[1:, None] - 1 - np.arange(EVIDENCE_ROWS)
+    return Graph(
+        states=log.state[firsts[pair_starts[:-1]]],
+        pair_starts=pair_starts,
+        action=log.action[firsts],
+        count=np.diff(row_starts),
+        weight=total**2 / sums(weight**2, row_starts),
+        mean_reward=sums(weight * log.reward[rows], row_starts) / total,
+        evidence=np.where(latest >= row_starts[:-1, None], rows[np.maximum(latest, 0)], -1),
+        outcome_starts=arrays.runs_of(keys[outcomes] >> 32),
+        next=next[outcomes],
+        reward=reward[outcomes],
+        share=sums(share[members] / fan[members], starts),
+        seen=np.diff(starts if len(sightings) > len(members) else sightings.searchsorted(starts)),
+    )
+
+
+def _decay(time: Ints, row_starts: Ints, half_life: float) -> Floats:
+    """Rule 8. A floor keeps the oldest observations from weighing exactly nothing."""
+    newest = arrays.reduce_runs(np.maximum, time, row_starts)[arrays.owners(row_starts)]
+    return np.asarray(np.exp2(np.maximum((time - newest) / half_life, -400)))
+
+
+def _branches(log: Log, rows: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each way on from `rows`, as its place among them and its next state; and each row's number of ways."""
+    follows_links = np.zeros(len(log.state), bool)
+    follows_links[rows] = True
+    picked = np.flatnonzero(follows_links[log.link_source])
+    links = arrays.distinct(log.link_source[picked] << 32 | log.link_target[picked])
+    place = np.empty(len(log.state), np.int64)
+    place[rows] = np.arange(len(rows))
+    sources = place[links >> 32]
+    fan = np.bincount(sources, minlength=len(rows))
+    unlinked = np.flatnonzero(fan == 0)
+    next = np.concatenate([log.next[rows[unlinked]], log.state[links & 0xFFFFFFFF]])
+    return np.concatenate([unlinked, sources]), next, np.maximum(fan, 1)

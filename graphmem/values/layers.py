@@ -1,0 +1,49 @@
+"""A large graph with a small patch on top, so that a write costs what it changed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints
+from graphmem.values.graph import Graph
+
+# Past this many outcomes, copying the patch at each write costs more than folding it in now and then.
+MAX_PATCH = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class LayeredGraph:
+    """`base`, except that the `patched` states (ascending) are as `patch` has them, or are gone."""
+
+    base: Graph
+    patch: Graph
+    patched: Ints
+
+    @classmethod
+    def of(cls, graph: Graph) -> "LayeredGraph":
+        nothing = np.empty(0, np.int64)
+        return cls(graph, graph.take(nothing), nothing)
+
+    @cached_property
+    def whole(self) -> Graph:
+        return self.base.replacing(self.patched, self.patch) if len(self.patched) else self.base
+
+    def replacing(self, states: Ints, replacement: Graph) -> "LayeredGraph":
+        patched = arrays.distinct(np.concatenate([self.patched, states]))
+        layered = LayeredGraph(self.base, self.patch.replacing(states, replacement), patched)
+        return layered if len(layered.patch.next) <= MAX_PATCH else LayeredGraph.of(layered.whole)
+
+    def select(self, states: Ints) -> Graph:
+        """Those of `states` that were acted in, in any order."""
+        is_patched = arrays.find(self.patched, states)[1]
+        if not is_patched.any():
+            return self.base.select(states)
+        return self.base.select(states[~is_patched]) + self.patch.select(states[is_patched])
+
+    def sources(self, states: Ints) -> Ints:
+        """The states that lead to any of `states`, ascending."""
+        below = self.base.sources.of(states)
+        below = below[~arrays.find(self.patched, below)[1]]
+        return arrays.distinct(np.concatenate([below, self.patch.sources.of(states)]))

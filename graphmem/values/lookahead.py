@@ -1,0 +1,46 @@
+"""One step of rules 1 and 4, as they are written, on any part of a graph.
+
+`ahead` holds the value of each state number: 0 at `END`, and NaN where nobody saw what followed.
+"""
+
+import numpy as np
+
+from graphmem.values.arrays import Floats, ratio, reduce_runs, sums
+from graphmem.values.graph import END, UNFINISHED, Graph
+
+
+def nothing_ahead(size: int) -> Floats:
+    ahead = np.full(size, np.nan)
+    ahead[END] = 0
+    return ahead
+
+
+def returns(graph: Graph, ahead: Floats, discount: float, fallback: Floats | None = None) -> Floats:
+    """r + γ·V(s′) for each outcome.
+
+    `fallback` is, for each state number, what a step from there into the unknown continues at. It follows
+    from `ahead`, except under a horizon, where it is one step behind.
+    """
+    onward = ahead[graph.next]
+    unknown = np.isnan(onward)
+    if unknown.any():
+        starts, pair = graph.outcome_starts, graph.outcome_pair
+        if fallback is None:
+            known_share = np.where(unknown, 0, graph.share)
+            known_sum = sums(known_share * (graph.reward + discount * np.where(unknown, 0, onward)), starts)
+            known_q = ratio(known_sum, sums(known_share, starts), np.nan)
+            of_states = np.minimum(0, reduce_runs(np.fmax, known_q, graph.pair_starts))
+        else:
+            of_states = fallback[graph.states]
+        guess = of_states[graph.pair_owner[pair]]
+        onward = np.where(unknown, np.where(np.isnan(guess), np.minimum(0, graph.reward), guess), onward)
+
+        finished_share = np.where(graph.next == UNFINISHED, 0, graph.share)
+        like_others = ratio(sums(finished_share * onward, starts), sums(finished_share, starts), np.nan)[pair]
+        onward = np.where((graph.next == UNFINISHED) & ~np.isnan(like_others), like_others, onward)
+    return graph.reward + discount * onward
+
+
+def means(graph: Graph, of_outcomes: Floats) -> Floats:
+    """For each pair, the mean over its outcomes."""
+    return sums(graph.share * of_outcomes, graph.outcome_starts)
