@@ -1,0 +1,85 @@
+"""Experience memory for AI agents. What this module exports is the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from graphmem.config import ArangoConfig, MemoryConfig
+from graphmem.errors import (
+    ConflictError,
+    EmbedderError,
+    EmbedderMismatchError,
+    GraphmemError,
+    InvalidInputError,
+    NotFoundError,
+    StoreError,
+    StoreUnavailableError,
+)
+from graphmem.messages import state_from_messages, steps_from_messages
+from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardMemory, Step
+from graphmem.reports import Analysis
+
+if TYPE_CHECKING:
+    from graphmem.logs.exporting import ExportReport, export_file
+    from graphmem.logs.importing import ImportReport, import_file
+    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.memory.episode import Episode
+    from graphmem.memory.policy import Policy
+    from graphmem.memory.value_backup import ValueBackup
+    from graphmem.vectors.embedder import Embedder
+
+__all__ = [
+    "Advice",
+    "AgentMemory",
+    "Analysis",
+    "ArangoConfig",
+    "ConflictError",
+    "Embedder",
+    "EmbedderError",
+    "EmbedderMismatchError",
+    "Episode",
+    "ExportReport",
+    "GraphmemError",
+    "ImportReport",
+    "InvalidInputError",
+    "Lesson",
+    "MemoryConfig",
+    "Move",
+    "NotFoundError",
+    "Plan",
+    "Policy",
+    "PolicySettings",
+    "RewardMemory",
+    "Step",
+    "StoreError",
+    "StoreUnavailableError",
+    "ValueBackup",
+    "export_file",
+    "import_file",
+    "state_from_messages",
+    "steps_from_messages",
+]
+
+# These need numpy, and are imported on first use so that `graphmem --help` starts at once.
+_HOMES = {
+    "AgentMemory": "memory.agent_memory",
+    "Embedder": "vectors.embedder",
+    "Episode": "memory.episode",
+    "ExportReport": "logs.exporting",
+    "ImportReport": "logs.importing",
+    "Policy": "memory.policy",
+    "ValueBackup": "memory.value_backup",
+    "export_file": "logs.exporting",
+    "import_file": "logs.importing",
+}
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'graphmem' has no attribute {name!r}")
+        return getattr(import_module(f"graphmem.{_HOMES[name]}"), name)

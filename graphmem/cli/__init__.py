@@ -1,0 +1,60 @@
+"""The command line. A verb imports what it needs when it runs, so that `--help` starts at once."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from graphmem.cli import advice, demo, files, mcp, serve, upkeep
+from graphmem.cli.terminal import note, say
+from graphmem.errors import GraphmemError
+
+app = typer.Typer(
+    name="graphmem",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+app.command()(demo.demo)
+app.command("import")(files.import_)
+app.command()(files.export)
+app.command()(advice.best)
+app.command()(advice.plan)
+app.command()(advice.stats)
+app.command()(advice.analyze)
+app.command()(serve.serve)
+app.command()(mcp.mcp)
+app.command()(upkeep.publish)
+app.command()(upkeep.reembed)
+app.command()(upkeep.doctor)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"graphmem {version('graphmem')}")
+        raise typer.Exit
+
+
+@app.callback()
+def graphmem(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Experience memory for AI agents: recalls what worked, several steps later."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a verb, and exit: with 1 after an error, which is one line, and with 2 after a wrong option."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="graphmem")
+    except GraphmemError as error:
+        note(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,230 @@
+"""The verbs that ask a policy: `best`, `plan`, `stats` and `analyze`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from graphmem import checks
+from graphmem.cli.options import (
+    ArangoDatabase,
+    ArangoUrl,
+    Db,
+    EmbeddingModel,
+    Json,
+    PolicyName,
+    open_memory,
+    require_policy,
+)
+from graphmem.cli.terminal import (
+    counted,
+    figure,
+    note,
+    print_json,
+    print_paragraphs,
+    print_table,
+    progress_bar,
+    say,
+)
+from graphmem.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from graphmem.memory.agent_memory import AgentMemory
+
+State = Annotated[str | None, typer.Argument(metavar="TEXT", help="The situation, in any words.")]
+StateKey = Annotated[
+    str | None, typer.Option("--state-key", metavar="KEY", help="The state's key, if it has one.")
+]
+Horizon = Annotated[
+    int | None, typer.Option("--horizon", metavar="N", help="Look N steps ahead. Else to the end.")
+]
+
+_ACTIONS_SHOWN = 20
+_NO_ADVICE = "No advice: nothing like this has been recorded in this policy."
+_STOPS = {
+    "end": "It reaches the end.",
+    "dead_end": "It stops where nobody recorded what followed.",
+    "loop": "It stops because it would go round in a loop.",
+    "limit": "It goes on past the limit on steps.",
+}
+
+
+def best(
+    state: State = None,
+    valid_actions: Annotated[
+        list[str] | None,
+        typer.Option("--valid-action", metavar="ACTION", help="Rank only these. May be repeated."),
+    ] = None,
+    horizon: Horizon = None,
+    state_key: StateKey = None,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
+    from graphmem.memory.advisor import Advisor
+    from graphmem.memory.agent_memory import core_of
+    from graphmem.memory.identity import StateRef
+    from graphmem.memory.track_record import track_records
+
+    ref, horizon = StateRef.checked(state, state_key), checks.horizon(horizon)
+    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        core = core_of(memory)
+        if (head := core.store.head(policy)) and head.kind == "experience":
+            if valid_actions or horizon or state_key:
+                raise InvalidInputError("Lessons are recalled by a text alone: leave out the other options.")
+            _recall(memory, policy, ref.text or "", as_json=as_json)
+            return
+        advisor = Advisor(core, core.snapshot(policy), horizon)
+        choices = advisor.rank(ref, checks.valid_actions(valid_actions or None))
+        ranked = list(zip(map(advisor.advice, choices), track_records(core, advisor, choices), strict=True))
+    if not ranked:
+        note(_NO_ADVICE)
+    if as_json:
+        print_json([asdict(advice) | record._asdict() for advice, record in ranked])
+    elif ranked:
+        print_table(
+            ["action", "value", "+/-", "earned", "episodes", "from"],
+            [
+                (
+                    a.action,
+                    a.value,
+                    a.std_error,
+                    *record,
+                    "this state" if a.exact else f"similar ({a.similarity:.2f})",
+                )
+                for a, record in ranked
+            ],
+        )
+        note("value: the return with the best choices after it. earned: what the logged agent really got.")
+        note("The order also weighs how sure each value is, and how similar its states are.")
+
+
+def _recall(memory: "AgentMemory", policy: str, intent: str, *, as_json: bool) -> None:
+    lessons = memory.experience.retrieve(intent, policy=policy)
+    if not lessons:
+        note(_NO_ADVICE)
+    if as_json:
+        print_json(lessons)
+    elif lessons:
+        print_table(
+            ["experience", "q", "uses", "similarity", "intent"],
+            [
+                (lesson.experience, lesson.q, lesson.uses, lesson.similarity, lesson.intent)
+                for lesson in lessons
+            ],
+        )
+
+
+def plan(
+    state: State = None,
+    max_steps: Annotated[int, typer.Option("--max-steps", metavar="N", help="Stop after N steps.")] = 50,
+    horizon: Horizon = None,
+    state_key: StateKey = None,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Follow the best action and its likeliest outcome, step after step."""
+    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        found = memory.policy(policy).plan(state, max_steps=max_steps, horizon=horizon, state_key=state_key)
+    if found is None:
+        note(_NO_ADVICE)
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(
+            ["", "state", "action", "reward", "value", "chance", "seen"],
+            [
+                (number, move.state, move.action, move.mean_reward, move.value, move.probability, move.count)
+                for number, move in enumerate(found.steps, 1)
+            ],
+        )
+        say()
+        say(
+            f"Value {figure(found.value)}; this very path has a chance of {found.probability:.0%}. "
+            f"{_STOPS[found.stop_reason]}"
+        )
+        if not found.exact:
+            say("It borrows from similar states.")
+
+
+def stats(
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Show a policy's size, its rewards for each action, and whether its analysis is current."""
+    from graphmem.memory.statistics import policy_statistics
+
+    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        found = policy_statistics(memory, policy)
+    if as_json:
+        print_json(found)
+        return
+    sizes = [counted(found["total"], "step"), counted(found["episodes"], "episode")]
+    sizes += [counted(found["states"], "state"), counted(found["unique_actions"], "action")]
+    has_lessons = found["kind"] == "experience"
+    held = counted(found["total"], "lesson") if has_lessons else ", ".join(sizes)
+    say(f"Policy {checks.quoted(policy)}: {held}.")
+    mean, least, most = (figure(found[f"{which}_reward"]) for which in ("avg", "min", "max"))
+    say(f"{'Utility' if has_lessons else 'Reward per step'}: {mean} on average, from {least} to {most}.")
+    if status := found["analysis"]:
+        say(f"The analysis is {status}{'.' if status == 'current' else ': run `graphmem analyze`.'}")
+    if others := [checks.quoted(name) for name in found["policies"] if name != policy]:
+        say(f"Other policies: {', '.join(others)}.")
+    if found["actions"] and not has_lessons:
+        commonest = sorted(found["actions"].items(), key=lambda item: -item[1]["count"])
+        say()
+        print_table(
+            ["action", "count", "mean reward", "lowest", "highest"],
+            [
+                (action, of["count"], of["avg_reward"], of["min_reward"], of["max_reward"])
+                for action, of in commonest[:_ACTIONS_SHOWN]
+            ],
+        )
+        if len(commonest) > _ACTIONS_SHOWN:
+            say(f"And {len(commonest) - _ACTIONS_SHOWN:,} rarer ones, which --json lists.")
+
+
+def analyze(
+    group_by: Annotated[
+        str | None,
+        typer.Option(
+            "--group-by",
+            metavar="KEY",
+            help="A context item, such as task_id: hold out its episodes together.",
+        ),
+    ] = None,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Test a policy's log against itself, tune the advice to it, and report how far it can be trusted."""
+    from graphmem.memory.agent_memory import core_of
+    from graphmem.memory.analysis import analyzing
+
+    group_by = checks.optional_name("--group-by", group_by)
+    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        with progress_bar() as progress:
+            analysis = analyzing.analyze(core_of(memory), policy, group_by, progress)
+    if as_json:
+        print_json(analysis)
+    else:
+        print_paragraphs(analysis.findings)

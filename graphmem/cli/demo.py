@@ -1,0 +1,106 @@
+"""`graphmem demo`: a quick fix that pays now and costs later, on model-written on-call episodes."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from graphmem.cli.serve import Host, Port
+from graphmem.cli.terminal import counted, note, print_table, say
+from graphmem.config import MemoryConfig
+from graphmem.errors import EmbedderError
+from graphmem.records import Advice, Plan, Step
+
+if TYPE_CHECKING:
+    from graphmem.memory.agent_memory import AgentMemory
+
+QUESTION = "Checkout broke right after today's deployment"
+QUERY = f'{{ plan(state: "{QUESTION}") {{ value steps {{ action }} }} }}'
+
+
+def demo(
+    serve: Annotated[bool, typer.Option("--serve/--no-serve", help="Serve the demo after printing.")] = True,
+    host: Host = None,
+    port: Port = None,
+) -> None:
+    """See it work on a small on-call log, in a temporary store."""
+    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.server.config import ServerConfig
+
+    config = ServerConfig.from_env(host=host, port=port, workers=1, log_requests=False) if serve else None
+    with (
+        TemporaryDirectory(prefix="graphmem-demo-") as folder,
+        AgentMemory(MemoryConfig.from_env(path=Path(folder, "demo.db"), create=True)) as memory,
+    ):
+        note("Loading the embedding model. A first run downloads it.")
+        steps = demo_steps()
+        memory.policy().record_steps(steps)
+        _tell(memory, steps)
+        if config:
+            from graphmem.server.running import serve_memory
+
+            memory.policy().analyze()  # For the explorer's report.
+            serve_memory(memory, config, on_listening=_invite)
+
+
+def demo_steps() -> list[Step]:
+    lines = files("graphmem.cli").joinpath("demo_episodes.jsonl").read_text("utf-8").splitlines()
+    return [Step(**json.loads(line)) for line in lines]
+
+
+def _tell(memory: "AgentMemory", steps: list[Step]) -> None:
+    policy = memory.policy()
+    plan, hasty = policy.plan(QUESTION), policy.best_action(QUESTION, horizon=1)
+    if plan is None or hasty is None:
+        raise EmbedderError("This embedding model finds nothing like the demo's question. Try the default.")
+
+    say()
+    say(f"The memory holds {counted(len({s.episode for s in steps}), 'on-call incident')} (model-written).")
+    say(f'A new alert:  "{QUESTION}"')
+    say(f'Most like:    "{plan.steps[0].state}"')
+    say()
+    print_table(
+        ["action", "reward at once", "value in the end", "tries"],
+        [
+            (a.action, f"{a.mean_reward:+14.1f}", f"{a.value:+16.1f}", a.count)
+            for a in policy.rank_actions(QUESTION)
+        ],
+    )
+    say()
+    say(f'By immediate reward, you would "{hasty.action}". Here is how that went last time:')
+    _retell(memory, hasty)
+    say()
+    say(f'graphmem looks ahead, and advises "{plan.steps[0].action}". Its plan:')
+    say()
+    print_table(
+        ["situation", "action", "value", "seen"],
+        [(move.state, move.action, f"{move.value:+5.1f}", move.count) for move in plan.steps],
+    )
+    if not _was_taken_whole(plan, steps):
+        say()
+        say("No one incident took this whole path: graphmem joined them where they met.")
+
+
+def _retell(memory: "AgentMemory", advice: Advice) -> None:
+    node = memory.reward.retrieve(advice.evidence[0])
+    assert node and node.episode
+    for step in memory.policy().episode(node.episode).steps():
+        say(f"  {step.reward:+4g}  {step.action}: {step.outcome}")
+
+
+def _was_taken_whole(plan: Plan, steps: list[Step]) -> bool:
+    took = [{s.episode for s in steps if (s.state, s.action) == (m.state, m.action)} for m in plan.steps]
+    return bool(set.intersection(*took))
+
+
+def _invite(url: str) -> None:
+    say()
+    say(f"Explore the graph at {url}/")
+    say(f"or paste this at {url}/graphql")
+    say()
+    say(f"  {QUERY}")
+    say()
+    note("Ctrl-C stops the server, and removes the demo's store.")

@@ -1,0 +1,219 @@
+"""`graphmem import` and `graphmem export`."""
+
+import sys
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from graphmem import checks
+from graphmem.cli.options import (
+    ArangoDatabase,
+    ArangoUrl,
+    Db,
+    EmbeddingModel,
+    Json,
+    memory_config,
+    open_memory,
+)
+from graphmem.cli.terminal import counted, note, print_json, print_paragraphs, print_table, progress_bar, say
+from graphmem.errors import InvalidInputError, NotFoundError
+
+if TYPE_CHECKING:
+    from graphmem.logs.importing import ImportReport
+
+_READING = "Reading"
+
+
+def import_(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The log, or - for standard input.")],
+    policy: Annotated[
+        str | None,
+        typer.Option(
+            "--policy",
+            metavar="NAME",
+            envvar="GRAPHMEM_POLICY",
+            help="Else default, or experience for lessons. Of an export, the one policy to restore.",
+        ),
+    ] = None,
+    kind: Annotated[
+        Literal["steps", "experience"],
+        typer.Option("--as", help="experience reads rows as lessons: intent, experience, initial utility."),
+    ] = "steps",
+    maps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="A field's column, such as state=Situation. FIELD= says it has none. May be repeated.",
+            rich_help_panel=_READING,
+        ),
+    ] = None,
+    encoding: Annotated[
+        str | None,
+        typer.Option("--encoding", metavar="NAME", help="Else it is detected.", rich_help_panel=_READING),
+    ] = None,
+    decimal_comma: Annotated[
+        bool | None,
+        typer.Option("--decimal-comma/--decimal-point", help="What 1,250 means.", rich_help_panel=_READING),
+    ] = None,
+    day_first: Annotated[
+        bool | None,
+        typer.Option("--day-first/--month-first", help="What 01/02/2025 means.", rich_help_panel=_READING),
+    ] = None,
+    reward: Annotated[
+        float | None,
+        typer.Option("--reward", metavar="N", help="The reward of what has none.", rich_help_panel=_READING),
+    ] = None,
+    skip_unrated: Annotated[
+        bool, typer.Option("--skip-unrated", help="Leave out what has no reward.", rich_help_panel=_READING)
+    ] = False,
+    skip_bad_rows: Annotated[
+        bool,
+        typer.Option(
+            "--skip-bad-rows", help="Report bad rows, and store the rest.", rich_help_panel=_READING
+        ),
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how the file is understood, and store nothing.")
+    ] = False,
+    no_analyze: Annotated[bool, typer.Option("--no-analyze", help="Leave the analysis for later.")] = False,
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Store a log: steps or lessons in CSV, TSV, JSON or JSON Lines, chats, or an export.
+
+    A file with a bad row stores nothing. Importing a file again adds only what is missing.
+    """
+    from graphmem.logs import importing
+    from graphmem.logs.checking import checked_file
+    from graphmem.logs.reading import Options
+    from graphmem.memory.agent_memory import AgentMemory, core_of
+
+    config = memory_config(db, arango_url, arango_database, embedding_model, create=not dry_run)
+    options = Options(
+        policy=policy,
+        kind=kind,
+        columns=_columns(maps or []),
+        encoding=encoding,
+        reward=reward,
+        skip_unrated=skip_unrated,
+        skip_bad_rows=skip_bad_rows,
+        decimal_comma=decimal_comma,
+        day_first=day_first,
+    )
+    with ExitStack() as stack:
+        with progress_bar() as progress:
+            # The store is opened second, so that a bad file does not even leave an empty one behind.
+            staging = stack.enter_context(
+                checked_file(sys.stdin.buffer if file == "-" else file, options, progress)
+            )
+            try:
+                core = core_of(stack.enter_context(AgentMemory(config)))
+            except NotFoundError:
+                if not dry_run:
+                    raise
+                core = None
+            report = importing.store_checked(core, staging, dry_run=dry_run, progress=progress)
+        for message in report.bad_rows:
+            note(f"Skipped {message}")
+        for message in report.notes:
+            note(message)
+        if as_json:
+            print_json(report)
+        else:
+            _tell(report, "lesson" if kind == "experience" else "step", dry_run=dry_run)
+        if core and not dry_run and not no_analyze:
+            with progress_bar() as progress:
+                analyses = importing.analyze_imported(core, staging, progress)
+            for name, analysis in {} if as_json else analyses.items():
+                say()
+                print_paragraphs([f"Analysis of {checks.quoted(name)}: {analysis.findings[0]}"])
+            if analyses and not as_json:
+                say("`graphmem analyze` gives the whole report.")
+
+
+def _columns(maps: list[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for given in maps:
+        field, equals, column = (part.strip() for part in given.partition("="))
+        if not equals:
+            raise checks.invalid("--map", "FIELD=COLUMN, such as state=Situation", given)
+        if columns.setdefault(field, column) != column:
+            raise InvalidInputError(f"--map names two columns for {checks.quoted(field)}.")
+    return columns
+
+
+def _tell(report: "ImportReport", noun: str, *, dry_run: bool) -> None:
+    if dry_run and report.columns:
+        print_table(["column", "read as"], report.columns.items())
+        say()
+    sizes = [
+        counted(report.steps, noun),
+        counted(report.episodes, "episode"),
+        counted(report.states, "state"),
+    ]
+    held = f"{', '.join(sizes)}, total reward {report.total_reward:,.10g}" if noun == "step" else sizes[0]
+    say(f"Read {report.format}: {held}.")
+    names = ", ".join(map(checks.quoted, report.policies))
+    where = f" to {'policy' if len(report.policies) == 1 else 'policies'} {names}" if names else ""
+    say(
+        f"{'Would add' if dry_run else 'Added'} {report.added:,}{where}; "
+        f"{report.already_present:,} already present."
+    )
+    if report.bad_rows or report.unrated:
+        say(f"Skipped {counted(len(report.bad_rows), 'bad row')} and {report.unrated:,} unrated.")
+
+
+def export(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE",
+            help="Ends in .jsonl, .csv or .graphml, and then perhaps .gz. - is standard output.",
+        ),
+    ],
+    # No variable: one that was set for other verbs must not narrow a backup.
+    policy: Annotated[
+        str | None,
+        typer.Option("--policy", metavar="NAME", help="Only this one. Else all, or for GraphML default."),
+    ] = None,
+    format: Annotated[
+        Literal["jsonl", "csv", "graphml"] | None,
+        typer.Option("--format", help="Else the file's ending says."),
+    ] = None,
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Write a backup that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
+    from graphmem.logs.exporting import export_file
+
+    is_piped = file == "-"
+    # JSON Lines escapes what a terminal would obey. The other two hold texts as they are.
+    if is_piped and (as_json or (format not in (None, "jsonl") and sys.stdout.isatty())):
+        raise InvalidInputError("With -, leave out --json, and send CSV or GraphML to a pipe or a file.")
+    with (
+        open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory,
+        progress_bar() as progress,
+    ):
+        report = export_file(
+            memory, sys.stdout.buffer if is_piped else file, policy=policy, format=format, progress=progress
+        )
+    if as_json:
+        print_json(report)
+    else:
+        (note if is_piped else say)(
+            f"Wrote {counted(report.nodes, 'node')} and {counted(report.edges, 'edge')} "
+            f"of {counted(len(report.policies), 'policy', 'policies')}."
+        )
+    if not report.consistent:
+        note(
+            "The store was written to meanwhile. The export holds the nodes that it had at the start, but "
+            "some may be as they were a little later. For an exact snapshot, stop the writers."
+        )

@@ -1,0 +1,111 @@
+"""The options that verbs share, and the memory that they name. Nothing here imports numpy."""
+
+import difflib
+import os
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from graphmem import checks
+from graphmem.config import ArangoConfig, MemoryConfig
+from graphmem.errors import InvalidInputError, NotFoundError
+
+if TYPE_CHECKING:
+    from graphmem.memory.agent_memory import AgentMemory
+
+_STORE = "Store"
+
+# MemoryConfig.from_env reads these four variables, so that a flag beats the other store's variable too.
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="PATH",
+        help="The embedded store's file. Else GRAPHMEM_DB, else ./graphmem.db.",
+        rich_help_panel=_STORE,
+    ),
+]
+ArangoUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--arango-url",
+        metavar="URL",
+        help="An ArangoDB server, in place of a file. Else GRAPHMEM_ARANGO_URL. The login comes from "
+        "GRAPHMEM_ARANGO_USERNAME and GRAPHMEM_ARANGO_PASSWORD.",
+        rich_help_panel=_STORE,
+    ),
+]
+ArangoDatabase = Annotated[
+    str | None,
+    typer.Option(
+        "--arango-database",
+        metavar="NAME",
+        help="The database on that server. Else GRAPHMEM_ARANGO_DATABASE, else graphmem.",
+        rich_help_panel=_STORE,
+    ),
+]
+EmbeddingModel = Annotated[
+    str | None,
+    typer.Option(
+        "--embedding-model",
+        metavar="MODEL",
+        help="A sentence-transformers model's name or folder. Else GRAPHMEM_EMBEDDING_MODEL, else "
+        "all-MiniLM-L6-v2.",
+        rich_help_panel=_STORE,
+    ),
+]
+PolicyName = Annotated[
+    str, typer.Option("--policy", metavar="NAME", envvar="GRAPHMEM_POLICY", help="The decision domain.")
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON, with Python's field names.")]
+
+
+def memory_config(
+    db: str | None,
+    arango_url: str | None,
+    arango_database: str | None,
+    embedding_model: str | None = None,
+    *,
+    create: bool = True,
+) -> MemoryConfig:
+    """The `GRAPHMEM_*` variables, with the flags on top. A reading verb passes `create=False`."""
+    overrides: dict[str, Any] = {} if create else {"create": False}
+    if embedding_model is not None:
+        overrides["embedding_model"] = embedding_model
+    arango = {"url": arango_url, "database": arango_database}
+    arango = {setting: value for setting, value in arango.items() if value is not None}
+    if db is not None:
+        if arango:
+            raise InvalidInputError("Give either --db or the --arango options, not both.")
+        overrides["path"] = db
+    elif arango:
+        if arango_url is None and not os.environ.get("GRAPHMEM_ARANGO_URL"):
+            raise InvalidInputError("--arango-database needs --arango-url, or GRAPHMEM_ARANGO_URL.")
+        overrides["arango"] = ArangoConfig.from_env(**arango)
+    return MemoryConfig.from_env(**overrides)
+
+
+def open_memory(
+    db: str | None,
+    arango_url: str | None,
+    arango_database: str | None,
+    embedding_model: str | None = None,
+    *,
+    create: bool = True,
+) -> "AgentMemory":
+    from graphmem.memory.agent_memory import AgentMemory
+
+    return AgentMemory(memory_config(db, arango_url, arango_database, embedding_model, create=create))
+
+
+def require_policy(memory: "AgentMemory", policy: str) -> None:
+    """To Python, a mistyped policy is an empty one. A person at a terminal should hear of it."""
+    stored = memory.policies()
+    if policy not in stored:
+        likeliest = difflib.get_close_matches(policy, stored, n=10, cutoff=0)
+        hint = f"Give --policy one of: {', '.join(map(checks.quoted, likeliest))}."
+        raise NotFoundError(
+            f"This store has no policy {checks.quoted(policy)}. "
+            + (hint if stored else "It is empty: fill it with `graphmem import FILE`."),
+            field="policy",
+        )

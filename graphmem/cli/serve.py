@@ -1,0 +1,52 @@
+"""`graphmem serve`."""
+
+from typing import Annotated
+
+import typer
+
+from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, open_memory
+from graphmem.cli.terminal import note
+
+Host = Annotated[
+    str | None,
+    typer.Option(
+        "--host", metavar="HOST", help="The address to listen on. Else GRAPHMEM_HOST, else 127.0.0.1."
+    ),
+]
+Port = Annotated[
+    int | None,
+    typer.Option("--port", metavar="PORT", help="0 takes a free one. Else GRAPHMEM_PORT, else 8000."),
+]
+Workers = Annotated[
+    int | None,
+    typer.Option("--workers", metavar="N", help="How many processes answer. Else GRAPHMEM_WORKERS, else 1."),
+]
+AllowNoToken = Annotated[
+    bool, typer.Option("--allow-no-token", help="Listen beyond loopback although GRAPHMEM_TOKEN is not set.")
+]
+
+
+def serve(
+    host: Host = None,
+    port: Port = None,
+    workers: Workers = None,
+    allow_no_token: AllowNoToken = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Serve the GraphQL API and the explorer page.
+
+    With GRAPHMEM_TOKEN set, callers must send it as a bearer token. GRAPHMEM_READ_TOKEN can only query.
+    """
+    from graphmem.server.config import ServerConfig
+
+    config = ServerConfig.from_env(
+        host=host, port=port, workers=workers, allow_no_token=allow_no_token or None
+    )
+
+    from graphmem.server.running import serve_memory
+
+    with open_memory(db, arango_url, arango_database, embedding_model) as memory:
+        serve_memory(memory, config, lambda url: note(f"Serving {url}/graphql, and the explorer at {url}/"))

@@ -1,0 +1,86 @@
+"""The verbs that look after a store: `publish`, `reembed` and `doctor`."""
+
+import typer
+
+from graphmem import checks
+from graphmem.cli.options import (
+    ArangoDatabase,
+    ArangoUrl,
+    Db,
+    EmbeddingModel,
+    Json,
+    PolicyName,
+    memory_config,
+    open_memory,
+    require_policy,
+)
+from graphmem.cli.terminal import counted, print_json, progress_bar, say
+
+
+def publish(
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Write a policy's states and values to the graph state_graph, for ArangoDB's own UI."""
+    from graphmem.memory.publishing import publish_values
+
+    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        published = publish_values(memory, policy)
+    if as_json:
+        print_json(published)
+    else:
+        say(f"state_graph has {counted(published.states, 'state')} and {counted(published.moves, 'move')}.")
+
+
+def reembed(
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Move the store to the model that --embedding-model names.
+
+    It switches at the very end. Interrupted, it leaves the store on its old model, and can be run again.
+    """
+    from graphmem.memory import reembedding
+    from graphmem.memory.agent_memory import core_of
+
+    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+        core = core_of(memory)
+        with progress_bar() as progress:
+            vectors = reembedding.reembed(core, progress)
+    model = core.config.embedding_model
+    if as_json:
+        print_json({"embedding_model": model, "vectors": vectors})
+    else:
+        say(f"Embedded {counted(vectors, 'text')} with {checks.quoted(model)}.")
+        say("Restart whatever uses this store, with that model in GRAPHMEM_EMBEDDING_MODEL.")
+
+
+def doctor(
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Check the configuration, the model and the store, and name the cure for each failure."""
+    from graphmem.memory.diagnosis import diagnose
+
+    findings = []
+    for finding in diagnose(lambda: memory_config(db, arango_url, arango_database, embedding_model)):
+        findings.append(finding)
+        if not as_json:
+            say(f"{finding.status:8}{finding.check}: {finding.detail}")
+            if finding.cure:
+                say(f"{'':8}{finding.cure}")
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    if any(finding.status == "failure" for finding in findings):
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""Experience files, in and out."""

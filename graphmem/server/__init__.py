@@ -1,0 +1,1 @@
+"""GraphQL over HTTP, its guards, the explorer page, and MCP."""

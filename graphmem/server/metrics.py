@@ -1,0 +1,95 @@
+"""Prometheus metrics. Every label's values come from a fixed set, never from a user's text."""
+
+import os
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector, mark_process_dead
+from prometheus_client.process_collector import ProcessCollector
+from prometheus_client.registry import Collector
+
+from graphmem.errors import StoreError
+from graphmem.memory.core import Core
+from graphmem.timing import Work
+
+# prometheus-client's own: where several processes keep their figures, for any of them to add up.
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_BYTES = tuple(4**power for power in range(4, 14))
+
+
+class _StoreSizes(Collector):
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            heads = self._core.store.heads()
+        except StoreError:
+            heads = None
+        yield GaugeMetricFamily("graphmem_store_up", "Whether the store answers.", int(heads is not None))
+        if heads is not None:
+            written = sum(head.written for head in heads)
+            yield GaugeMetricFamily("graphmem_policies", "Policies in the store.", len(heads))
+            yield GaugeMetricFamily("graphmem_nodes_written", "Nodes in them, deleted ones too.", written)
+
+
+class Metrics:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        own = CollectorRegistry()
+
+        def counter(name: str, help: str, *labels: str) -> Counter:
+            return Counter(f"graphmem_{name}", help, labels, registry=own)
+
+        def histogram(name: str, help: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+            return Histogram(f"graphmem_{name}", help, labels, buckets=buckets, registry=own)
+
+        def gauge(name: str, help: str) -> Gauge:
+            return Gauge(f"graphmem_{name}", help, registry=own, multiprocess_mode="livesum")
+
+        self._requests = counter("requests", "HTTP requests.", "route", "status")
+        self._errors = counter("errors", "Errors in responses.", "code")
+        self._seconds = histogram("request_seconds", "Time to answer GraphQL.", _SECONDS, "field")
+        self._bytes = histogram("response_bytes", "Size of GraphQL responses.", _BYTES)
+        self._work = {
+            "embedding": histogram("embedding_seconds", "Time of each call to the embedder.", _SECONDS),
+            "backup": histogram("backup_seconds", "Time of each value backup.", _SECONDS),
+        }
+        self.in_flight = gauge("requests_in_flight", "GraphQL requests being answered.")
+        self._cached_policies = gauge("cached_policies", "Policies whose tables are in memory.")
+        self._cached_bytes = gauge("cached_bytes", "Estimated size of those tables.")
+
+        self._is_shared = SHARED_FOLDER in os.environ
+        self._shown = CollectorRegistry() if self._is_shared else own
+        if self._is_shared:
+            MultiProcessCollector(self._shown)  # type: ignore[no-untyped-call]
+        else:
+            ProcessCollector(registry=own)
+        self._shown.register(_StoreSizes(core))
+
+    def count_request(self, route: str, status: int, codes: list[str]) -> None:
+        self._requests.labels(route, status).inc()
+        for code in codes:
+            self._errors.labels(code).inc()
+
+    def time_query(self, fields: list[str], seconds: float, size: int) -> None:
+        self._seconds.labels("several" if len(fields) > 1 else fields[0] if fields else "none").observe(
+            seconds
+        )
+        self._bytes.observe(size)
+        self._cached_policies.set(len(self._core.views))
+        self._cached_bytes.set(self._core.views.nbytes)
+
+    def time_work(self, work: Work, seconds: float) -> None:
+        self._work[work].observe(seconds)
+
+    def text(self) -> bytes:
+        """It asks the store, so call it off the event loop."""
+        return generate_latest(self._shown)
+
+    def close(self) -> None:
+        if self._is_shared:
+            mark_process_dead(os.getpid())  # type: ignore[no-untyped-call]
