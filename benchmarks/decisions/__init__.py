@@ -1,0 +1,1 @@
+"""How good the advice is, on public tasks and beside simpler recipes."""

@@ -1,0 +1,133 @@
+"""The runbook's prose. All of it is model-written, and was fixed before any method was run on it."""
+
+WORDINGS = {
+    "slow": (
+        "API latency is far above normal and nobody knows why yet",
+        "Requests are taking several seconds to answer, cause unknown",
+        "Customers complain that the site feels sluggish today",
+        "Response times have tripled and pages load very slowly",
+        "The latency alert fired: the service is answering slowly",
+    ),
+    "errors": (
+        "The error rate has jumped and the cause is not known",
+        "Many requests are failing with HTTP 500 responses",
+        "Users keep getting an internal server error page",
+        "An alert reports a spike in failed requests",
+        "One call in five comes back with a server error",
+    ),
+    "disk": (
+        "The disk on the main host is almost full",
+        "Free storage space has dropped below five percent",
+        "A volume is running out of room and still filling",
+        "Disk usage alert: the partition is at 97 percent",
+        "Writes may soon fail because there is hardly any disk space left",
+    ),
+    "memory": (
+        "Memory use on the workers keeps climbing",
+        "The application is close to running out of RAM",
+        "Heap size grows steadily and is near its limit",
+        "A high memory alert has fired on the app servers",
+        "The hosts have started swapping because memory is exhausted",
+    ),
+    "login": (
+        "Users report that they cannot log in",
+        "Sign-in attempts are being rejected for many accounts",
+        "Authentication is failing and people are locked out",
+        "The login page refuses correct passwords",
+        "Support is flooded with people unable to access their accounts",
+    ),
+    "query": (
+        "The logs show one database query doing a full table scan",
+        "We traced it to a SQL statement that lacks an index",
+        "A missing index makes the orders query read every row",
+        "The database's query plan has gone bad on a large table",
+        "Diagnosis: an expensive unindexed SELECT is hogging Postgres",
+    ),
+    "surge": (
+        "Traffic is five times the usual level after a marketing campaign",
+        "The cause is a flood of genuine visitors beyond our capacity",
+        "We have gone viral and there are too few servers for the load",
+        "Diagnosis: a surge in demand has saturated every instance",
+        "Far more people than usual are visiting because of the sale",
+    ),
+    "release": (
+        "The trouble began right after this morning's deployment",
+        "The stack traces point to code from the latest release",
+        "Diagnosis: the new version that we shipped has a bug",
+        "A commit in the most recent deploy introduced a regression",
+        "Only hosts running the newly released build are affected",
+    ),
+    "config": (
+        "Someone set a wrong value in the configuration file",
+        "An environment variable points at the wrong endpoint",
+        "Diagnosis: a setting was mistyped in the service's config",
+        "A feature flag is misconfigured in production",
+        "The YAML settings contain an invalid parameter",
+    ),
+    "certificate": (
+        "The TLS certificate expired last night",
+        "Handshakes fail because the SSL cert is out of date",
+        "Diagnosis: the server still presents an expired certificate",
+        "Browsers warn that our HTTPS certificate is no longer valid",
+        "Nobody renewed the signing certificate and it has lapsed",
+    ),
+    "clutter": (
+        "Old debug log files have piled up and were never rotated",
+        "Gigabytes of stale temporary files turn out to be the culprit",
+        "Diagnosis: obsolete log archives that nobody needs",
+        "A forgotten folder holds months of useless core dumps and logs",
+        "Log rotation stopped, leaving heaps of outdated files behind",
+    ),
+    "crashing": (
+        "The service crashes again moments after each start",
+        "Pods are stuck in a crash loop",
+        "The process dies on boot, over and over",
+        "Containers keep exiting and being relaunched",
+        "The app will not stay up for more than a few seconds before crashing",
+    ),
+    "outage": (
+        "The whole site is down in the primary region",
+        "Total outage: no customer can reach us",
+        "Everything is offline and the status page is red",
+        "Production is completely unavailable",
+        "The main data centre has stopped serving any traffic",
+    ),
+    "corrupt": (
+        "Customer records are missing from the database",
+        "Some tables are corrupted and data has been lost",
+        "Important data files were wiped by mistake",
+        "Integrity checks find damaged and vanished rows",
+        "We have lost part of the stored customer data",
+    ),
+    "healthy": (
+        "All metrics are back to normal",
+        "The system has recovered and looks healthy",
+        "Dashboards are green again and the alerts have cleared",
+        "The fix worked and everything is running fine",
+        "Service is restored and has been stable for a while",
+    ),
+}
+
+COLLEAGUES = "Priya Tom Mei Carlos Fatima Jonas Aisha Pavel Grace Kenji Olga Sam".split()  # noqa: SIM905
+OPENINGS = (
+    "Morning, hope you had a good weekend.",
+    "Sorry to interrupt your lunch.",
+    "Hi, just back from the dentist.",
+    "Hey, did you see the match last night?",
+    "Hello from the train, patchy signal here.",
+    "Quick one before my next meeting.",
+    "Hi there, lovely weather for once.",
+    "Me again, still waiting for my coffee.",
+    "Evening, the kids are finally asleep.",
+    "Hi, I am covering for a friend on holiday.",
+)
+CLOSINGS = (
+    "Thanks a lot!",
+    "There is cake in the kitchen, by the way.",
+    "Shout if you need me.",
+    "I am off at five today.",
+    "See you at the team dinner.",
+    "Any thoughts?",
+    "I owe you a coffee.",
+    "Say hello to your dog.",
+)

@@ -1,0 +1,116 @@
+"""The rows whose worlds are small enough for an exact return: Gymnasium's tasks and the runbook."""
+
+import random
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import count, islice
+
+from benchmarks.decisions.baselines import Ranking, baselines
+from benchmarks.decisions.gym_tasks import GymTask
+from benchmarks.decisions.runbook import Runbook, situation_of
+from benchmarks.decisions.trial import Trial, advised, before_and_after
+from graphmem import Policy, Step
+
+Task = GymTask | Runbook
+
+
+def play(task: Task, choose: Callable[[str], str], episode: str) -> Iterator[Step]:
+    state = task.reset()
+    for left in reversed(range(task.world.limit)):
+        action = choose(state)
+        following, reward = task.step(action)
+        ended = following is None
+        yield Step(
+            state,
+            action,
+            reward,
+            next_state=following,
+            terminated=ended,
+            truncated=not ended and not left,
+            episode=episode,
+            valid_actions=task.world.actions,
+        )
+        if ended:
+            return
+        state = following
+
+
+def log_of(task: Task, steps: int, seed: int, habit: str | None = None) -> list[Step]:
+    operator = task.operator(habit) if habit else random.Random(f"actions {seed}").choice
+    played = (step for n in count() for step in play(task, lambda _: operator(task.world.actions), str(n)))
+    return list(islice(played, steps))
+
+
+def from_log(
+    make: Callable[[int], Task],
+    steps: int,
+    trial: Trial,
+    habit: str | None = None,
+    discount: float | None = None,
+) -> dict[str, object]:
+    """Learn from random steps, or from an operator's."""
+    task = make(trial.seed)
+    log = log_of(task, steps, trial.seed, habit)
+    with trial.memory() as memory:
+        policy = trial.record(memory, log)
+        policy.configure(discount=discount)
+        return _columns(task, policy, log, trial)
+
+
+def online(
+    make: Callable[[int], Task], episodes: int, trial: Trial, discount: float | None = None
+) -> dict[str, object]:
+    """Learn from nothing, by `act(explore=True)`."""
+    task, log, curve = make(trial.seed), [], []
+    with trial.memory() as memory:
+        policy = memory.policy()
+        policy.configure(discount=discount, generalize=False)
+        for number in range(episodes):
+            steps = _stored(policy, str(number)) or _explore(task, policy, str(number), trial)
+            log += steps
+            curve.append(sum(step.reward for step in steps))
+        return _columns(task, policy, log, trial) | {"curve": curve}
+
+
+def expected_return(task: Task, rank: Ranking) -> float | dict[str, float]:
+    """A runbook that is asked in new wordings has two figures: on those alone, and on all five."""
+
+    @cache
+    def answer(text: str) -> str | None:
+        return next(iter(rank(text, task.world.actions)), None)
+
+    asked = task.world.expected_return(lambda state: list(map(answer, task.questions(state))))
+    if not (isinstance(task, Runbook) and task.new_wordings):
+        return asked
+    mixed = task.world.expected_return(lambda state: list(map(answer, task.questions_in_any_wording(state))))
+    return {"new": asked, "any": mixed}
+
+
+def _told_the_answers(task: Runbook, log: list[Step], trial: Trial) -> Ranking:
+    """The truly best action of the nearest logged state: what the embedding alone allows."""
+    best = task.world.best_actions()
+    return baselines([Step(s.state, best[situation_of(s.state)]) for s in log], trial.model)["copy_nearest"]
+
+
+def _stored(policy: Policy, id: str) -> list[Step]:
+    return [Step(node.state, node.action, node.reward) for node in policy.episode(id).steps()]
+
+
+def _explore(task: Task, policy: Policy, id: str, trial: Trial) -> list[Step]:
+    episode, steps = policy.episode(id), []
+    for step in play(task, lambda s: episode.act(s, task.world.actions, explore=True, seed=trial.seed), id):
+        trial.model.skip_observations([step])
+        policy.record_steps([step])
+        steps.append(step)
+    return steps
+
+
+def _columns(task: Task, policy: Policy, log: list[Step], trial: Trial) -> dict[str, object]:
+    recipes = baselines(log, trial.model)
+    if isinstance(task, Runbook) and task.new_wordings:
+        recipes["told"] = _told_the_answers(task, log, trial)
+    return {
+        "optimum": task.world.optimum(),
+        **{name: expected_return(task, rank) for name, rank in recipes.items()},
+        **before_and_after(policy, lambda: expected_return(task, partial(advised, policy))),
+    }

@@ -1,0 +1,134 @@
+"""Does an import scale? `python -m benchmarks.importing`
+
+Ten times the rows may take at most twelve times as long, and the reader's memory may not grow with the file.
+A cheap embedder stands in for the model, whose time would hide all else, and the analysis is left out.
+"""
+
+import argparse
+import csv
+import json
+import multiprocessing
+import random
+import resource
+import sys
+import tempfile
+import time
+import zlib
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from graphmem import AgentMemory, MemoryConfig, import_file
+
+STEPS_PER_EPISODE = 10
+MOST_TIME_RATIO = 12
+# The reader's scratch database fills a page cache of fixed size first.
+MOST_GROWTH_MB = 8
+
+
+class TableEmbedder:
+    """The sum of two rows of a random table, as long as the default model's vectors."""
+
+    def __init__(self):
+        self.table = np.random.default_rng(0).normal(size=(1024, 384)).astype(np.float32)
+
+    def embed_batch(self, texts):
+        digests = np.array([zlib.crc32(text.encode()) for text in texts])
+        return self.table[digests % 1024] + self.table[digests // 1024 % 1024]
+
+
+def steps(rows):
+    """No state repeats, which is the costly case."""
+    draw = random.Random(0)
+    for number in range(rows):
+        yield {
+            "episode": number // STEPS_PER_EPISODE,
+            "state": f"Ticket {number}: service {draw.randrange(50)} is slow, and the queue keeps growing",
+            "action": f"remedy {draw.randrange(12)}",
+            "reward": round(draw.uniform(-1, 1), 2),
+            "done": number % STEPS_PER_EPISODE == STEPS_PER_EPISODE - 1,
+            "timestamp": time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(1_700_000_000 + number)),
+        }
+
+
+def runs(rows):
+    messages = []
+    for step in steps(rows):
+        call = {"function": {"name": step["action"], "arguments": '{"force": true}'}}
+        messages += [{"role": "user", "content": step["state"]}, {"role": "assistant", "tool_calls": [call]}]
+        if step["done"]:
+            yield {"task_id": step["episode"], "reward": step["reward"], "messages": messages}
+            messages = []
+
+
+def write_csv(out, rows):
+    writer = csv.DictWriter(out, next(steps(1)))
+    writer.writeheader()
+    writer.writerows(steps(rows))
+
+
+def write_array(out, items):
+    out.writelines(f"{',' if number else '['}\n{json.dumps(item)}" for number, item in enumerate(items))
+    out.write("\n]")
+
+
+WRITERS = {
+    "CSV": write_csv,
+    "JSON Lines": lambda out, rows: out.writelines(f"{json.dumps(step)}\n" for step in steps(rows)),
+    "JSON": lambda out, rows: write_array(out, steps(rows)),
+    "chats in JSON": lambda out, rows: write_array(out, runs(rows)),
+}
+
+
+def measure(path, rows):
+    """The import's seconds, and the process's peak megabytes when the whole file had been read."""
+    peaks = []
+
+    def watch(stage, share):
+        if stage == "Checking":
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            peaks[:] = [peak / (2**20 if sys.platform == "darwin" else 2**10)]
+
+    with AgentMemory(MemoryConfig(path=path.with_suffix(".db")), TableEmbedder()) as memory:
+        started = time.perf_counter()
+        report = import_file(memory, path, analyze=False, progress=watch)
+        seconds = time.perf_counter() - started
+        assert report.added == memory.reward.get_policy_summary()["total"] == rows
+    return seconds, peaks[0]
+
+
+def measure_apart(write, rows):
+    """In a new process, so that no earlier peak counts."""
+    spawn = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawn) as process:
+        path = Path(folder, "log")
+        with path.open("w", newline="") as out:
+            write(out, rows)
+        return process.submit(measure, path, rows).result()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a small size: only proves that it runs")
+    quick = parser.parse_args().quick
+    few, many, around = (100, 1000, 1) if quick else (20_000, 200_000, 2)
+    print(
+        f"| Format | {few:,} steps | {many:,} steps | Ratio | Reader's peak memory |\n|---|---|---|---|---|"
+    )
+    missed = []
+    for name, write in WRITERS.items():
+        # One short run is at the mercy of the machine's drift, so several lie around the long one.
+        before = [measure_apart(write, few) for _ in range(around)]
+        long, large = measure_apart(write, many)
+        short, small = np.mean(before + [measure_apart(write, few) for _ in range(around)], axis=0)
+        times = f"{short:.2f} s | {long:.2f} s | {long / short:.1f}"
+        print(f"| {name} | {times} | {small:.0f} MB, then {large:.0f} MB |", flush=True)
+        if long / short > MOST_TIME_RATIO or large - small > MOST_GROWTH_MB:
+            missed.append(name)
+    if missed and not quick:
+        sys.exit(f"A target was missed for: {', '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main()

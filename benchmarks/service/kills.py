@@ -1,0 +1,193 @@
+"""`kill -9` a writing server at random moments, and check what the next one finds.
+
+Every acknowledged write must be there exactly once, no batch may be half there, and the values must equal
+those computed from scratch. A write that got no answer is sent again, as a client would.
+"""
+
+import http.client
+import itertools
+import random
+import sys
+import threading
+import time
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from statistics import fmean
+
+from benchmarks.service.process import PATIENCE, ForkedServer, empty_store, finish, parser
+
+WRITERS = 4
+DISCOUNT = 0.95
+STATES = [f"the robot is in room {number}" for number in range(20)]
+
+RECORD = "mutation ($steps: [StepInput!]!) { recordSteps(steps: $steps) { ids } }"
+WRITE = 'mutation ($id: ID) { writeExperience(intent: "leave the room", experience: "go", id: $id) { id } }'
+RATE = 'mutation ($id: ID) { feedback(ids: ["a", "b"], reward: 1, requestId: $id) { uses } }'
+EPISODE = "query ($id: ID!) { episode(id: $id) { steps { id reward successors { id } } } }"
+VALUES = "{ valueBackup { states { nodes { text value } } } }"
+LESSONS = '{ experiences(intent: "leave the room") { uses } }'
+PAGE = """query ($after: String) { policy { rewards(first: 1000, after: $after) {
+    nodes { id } pageInfo { endCursor } } } }"""
+
+
+def walk(episode, draw, states):
+    """One batch: an episode through those states, to its end."""
+    return [
+        {
+            "id": f"{episode}/{index}",
+            "episode": episode,
+            "state": state,
+            "action": draw.choice(["left", "right", "wait"]),
+            "reward": draw.randint(-5, 5),
+            "nextState": following,
+            "terminated": following is None,
+            # A text of its own, so that the batch also stores a vector.
+            "outcome": episode if index == 0 else "",
+        }
+        for index, (state, following) in enumerate(itertools.pairwise([*states, None]))
+    ]
+
+
+def values_from_scratch(steps):
+    seen = defaultdict(lambda: defaultdict(list))
+    for step in steps:
+        seen[step["state"]][step["action"]].append(step)
+    model = {
+        state: [
+            (fmean(s["reward"] for s in tried), Counter(s["nextState"] for s in tried))
+            for tried in of.values()
+        ]
+        for state, of in seen.items()
+    }
+    values = dict.fromkeys(model, 0.0)
+    for _ in range(400):
+        values = {
+            state: max(
+                reward + DISCOUNT * sum(n * values.get(to, 0) for to, n in nexts.items()) / nexts.total()
+                for reward, nexts in actions
+            )
+            for state, actions in model.items()
+        }
+    return values
+
+
+class Ledger:
+    """What the clients know: the writes that were acknowledged, and those that got no answer."""
+
+    def __init__(self):
+        self.batches, self.feedbacks = [], []
+        self.unanswered_batches, self.unanswered_feedbacks = [], []
+        self.audited = 0
+        self.figures, self.failures = Counter(), []
+
+    @property
+    def steps(self):
+        return [step for batch in self.batches for step in batch]
+
+    def start(self, ask):
+        for id in "ab":
+            ask(WRITE, id=id)
+        self.batches.append(walk("first", random.Random(0), STATES))
+        ask(RECORD, steps=self.batches[0])
+
+    def write_until_cut_off(self, server, name, answered):
+        draw = random.Random(name)
+        with server.connect() as ask:
+            for number in itertools.count():
+                id = f"{name}.{number}"
+                batch = (
+                    walk(id, draw, draw.choices(STATES, k=draw.randint(2, 40)))
+                    if draw.random() < 0.7
+                    else None
+                )
+                try:
+                    ask(RECORD, steps=batch) if batch else ask(RATE, id=id)
+                except (OSError, http.client.HTTPException):
+                    (self.unanswered_batches if batch else self.unanswered_feedbacks).append(batch or id)
+                    return
+                (self.batches if batch else self.feedbacks).append(batch or id)
+                answered.set()
+
+    def audit(self, ask):
+        for batch in self.unanswered_batches:
+            stored = ask(EPISODE, id=batch[0]["episode"])
+            self.figures["unanswered batches found whole" if stored else "unanswered batches not stored"] += 1
+            self._expect(stored in (None, _as_stored(batch)), f"{batch[0]['episode']} is half there")
+        uses = {lesson["uses"] for lesson in ask(LESSONS)}
+        self._expect(len(uses) == 1, f"a feedback reached one of its two lessons: {uses}")
+        for batch in self.batches[self.audited :]:
+            self._expect(
+                ask(EPISODE, id=batch[0]["episode"]) == _as_stored(batch), f"{batch[0]['episode']} is lost"
+            )
+        self.audited = len(self.batches)
+
+        ask(VALUES)  # So that the values below are brought up to date, and not computed afresh.
+        while self.unanswered_batches:
+            ask(RECORD, steps=self.unanswered_batches[-1])
+            self.batches.append(self.unanswered_batches.pop())
+        while self.unanswered_feedbacks:
+            ask(RATE, id=self.unanswered_feedbacks[-1])
+            self.feedbacks.append(self.unanswered_feedbacks.pop())
+        total, steps = ask("{ policy { summary { total } } }")["summary"]["total"], self.steps
+        self._expect(total == len(steps), f"{total} steps are stored, not {len(steps)}")
+        uses = [lesson["uses"] for lesson in ask(LESSONS)]
+        self._expect(uses == [len(self.feedbacks)] * 2, f"{uses} feedbacks count, not {len(self.feedbacks)}")
+        served = {node["text"]: node["value"] for node in ask(VALUES)["states"]["nodes"]}
+        error = max(abs(served[state] - value) for state, value in values_from_scratch(steps).items())
+        self._expect(error < 1e-5, f"a value is off by {error}")
+
+    def audit_all_ids(self, ask):
+        ids, after = [], None
+        while (page := ask(PAGE, after=after)["rewards"])["nodes"]:
+            ids += [node["id"] for node in page["nodes"]]
+            after = page["pageInfo"]["endCursor"]
+        self._expect(sorted(ids) == sorted(step["id"] for step in self.steps), "the stored ids are others")
+
+    def _expect(self, holds, failure):
+        if not holds:
+            self.failures.append(f"After kill {self.figures['kills']}: {failure}.")
+
+
+def _as_stored(batch):
+    return {
+        "steps": [
+            {"id": step["id"], "reward": step["reward"], "successors": [{"id": after["id"]}] if after else []}
+            for step, after in itertools.pairwise([*batch, None])
+        ]
+    }
+
+
+def run(config, kills, seed=0):
+    """Gives the figures and the failures."""
+    ledger, draw = Ledger(), random.Random(seed)
+    for number in range(kills + 1):
+        with ForkedServer(config) as server, server.connect() as ask:
+            if number == 0:
+                ledger.start(ask)
+            ledger.audit(ask)
+            if number == kills:
+                ledger.audit_all_ids(ask)
+                break
+            answered = threading.Event()
+            with ThreadPoolExecutor(WRITERS) as threads:
+                names = [f"{seed}.{number}.{writer}" for writer in range(WRITERS)]
+                writers = [
+                    threads.submit(ledger.write_until_cut_off, server, name, answered) for name in names
+                ]
+                answered.wait(PATIENCE)
+                time.sleep(draw.uniform(0, 0.4))
+                server.process.kill()
+            for writer in writers:
+                writer.result()
+        ledger.figures["kills"] += 1
+        print(f"kill {number + 1} of {kills}: {len(ledger.failures)} failures", file=sys.stderr)
+    written = {"batches": len(ledger.batches), "steps": len(ledger.steps), "feedbacks": len(ledger.feedbacks)}
+    return {**ledger.figures, **written}, ledger.failures
+
+
+if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--kills", type=int, default=200)
+    arguments = options.parse_args()
+    with empty_store(arguments.arango_url) as config:
+        finish(*run(config, 10 if arguments.quick else arguments.kills, arguments.seed))

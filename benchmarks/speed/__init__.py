@@ -1,0 +1,1 @@
+"""graphmem beside Chroma, mem0 and QuantEcon, in one run: `python -m benchmarks.speed`."""
