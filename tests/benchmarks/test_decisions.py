@@ -1,0 +1,33 @@
+import random
+from statistics import fmean
+
+import pytest
+
+from benchmarks.decisions import table
+from benchmarks.decisions.gym_tasks import GymTask
+from benchmarks.decisions.rows import Figure
+from benchmarks.decisions.runbook import Runbook
+from benchmarks.decisions.worlds import play
+
+
+def test_the_optima_are_the_known_ones():
+    optima = [GymTask(task, 0).world.optimum() for task in ("taxi", "cliff", "blackjack")]
+    assert optima == pytest.approx([7.93, -13, -0.0431], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("task", "margin"), [(GymTask("blackjack", 0), 0.04), (Runbook("plain", 0, new_wordings=False), 1.5)]
+)
+def test_the_computed_return_is_what_playing_earns(task, margin):
+    draw = random.Random(0)
+    earned = [
+        sum(s.reward for s in play(task, lambda _: draw.choice(task.world.actions), "")) for _ in range(4000)
+    ]
+    assert fmean(earned) == pytest.approx(task.world.expected_return(lambda state: [None]), abs=margin)
+
+
+def test_a_target_missed_in_either_column_is_marked():
+    figure = Figure("a task", at_least=0.8, relative=True)
+    assert "missed" not in table.line(figure, [{"optimum": 10, "graphmem": 8, "analyzed": 9}])
+    assert "missed" in table.line(figure, [{"optimum": 10, "graphmem": 7, "analyzed": 9}])
+    assert "missed" in table.line(figure, [{"optimum": 10, "graphmem": 9, "analyzed": 7}])

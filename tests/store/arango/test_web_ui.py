@@ -1,0 +1,154 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from graphmem import NotFoundError, Step
+from graphmem.memory.publishing import Published, publish_values
+from graphmem.store.arango.saved_queries import SAVED_QUERIES
+
+SCHEMA = Path(__file__).parents[3] / "schema"
+
+
+@pytest.fixture
+def robot(mem):
+    policy = mem.policy()
+    policy.configure(discount=0.5)
+    policy.record_steps(
+        [
+            Step("battery low", "dock", 0, episode="1", id="first"),
+            Step("docked", "plug in", 0, episode="1"),
+            Step("docked and plugged in", "charge", 8, episode="1", terminated=True),
+            Step("battery low", "drive on", -3, terminated=True),
+            Step("battery low", "wait", -1, next_state="asleep"),
+            Step("docked", "leave", 0, terminated=True),
+        ]
+    )
+    mem.policy("other").record_steps([Step("battery low", "explode", 100)])
+    publish_values(mem, "other")
+    assert publish_values(mem, "default") == Published(states=4, moves=6)
+    return policy
+
+
+@pytest.fixture
+def saved(robot, db):
+    def run(name, **parameters):
+        (query,) = (query for query in SAVED_QUERIES if query["name"] == f"graphmem: {name}")
+        return list(db.aql.execute(query["value"], bind_vars=query["parameter"] | parameters))
+
+    return run
+
+
+def published(db, collection, policy="default"):
+    return [document for document in db.collection(collection) if document["policy"] == policy]
+
+
+def test_the_published_graph_has_values_best_actions_and_moves(robot, db):
+    states = {state["label"]: state for state in published(db, "state_nodes")}
+    assert {label: (s.get("value"), s.get("best_action"), s["color"]) for label, s in states.items()} == {
+        "battery low (2)": (pytest.approx(2), "dock", "gain"),
+        "docked (4)": (pytest.approx(4), "plug in", "gain"),
+        "docked and plugged in (8)": (8, "charge", "gain"),
+        "asleep": (None, None, "dead end"),
+        "(end)": (None, None, "end"),
+    }
+    (dock,) = (move for move in published(db, "state_moves") if move["action"] == "dock")
+    assert (dock["_from"], dock["_to"]) == (states["battery low (2)"]["_id"], states["docked (4)"]["_id"])
+    assert (dock["probability"], dock["q"], dock["label"]) == (1, pytest.approx(2), "dock (Q 2)")
+
+
+def test_publishing_again_replaces_only_that_policy(robot, mem, db):
+    robot.record_steps([Step("battery low", "dock", 0, episode="2"), Step("lost", "look", 0, episode="2")])
+    assert publish_values(mem, "default") == Published(states=5, moves=8)
+    moves = published(db, "state_moves")
+    assert (len(moves), len(published(db, "state_nodes")), len(published(db, "state_moves", "other"))) == (
+        8,
+        7,
+        1,
+    )
+    assert [move["probability"] for move in moves if move["action"] == "dock"] == [0.5, 0.5]
+
+
+def test_an_unknown_policy_cannot_be_published(mem):
+    with pytest.raises(NotFoundError, match="typo"):
+        publish_values(mem, "typo")
+
+
+def test_vertices_have_short_labels_colours_and_no_embedding(mem, db):
+    mem.record_reward("a long\nstate " * 100, "an action " * 100, -1)
+    publish_values(mem, "default")
+    for vertex in [*db.collection("reward_nodes"), *db.collection("state_nodes")]:
+        assert len(vertex["label"]) < 70 and "\n" not in vertex["label"]
+        assert vertex["color"] in ("loss", "end")
+        assert not any(isinstance(value, list) for value in vertex.values())
+
+
+def test_the_reward_graph_can_be_traversed_by_name(robot, db):
+    query = (
+        "FOR v, e IN 1..5 OUTBOUND 'reward_nodes/first' GRAPH 'reward_graph' RETURN [e.relation, e.action]"
+    )
+    assert list(db.aql.execute(query)) == [["state_transition", "dock"], ["state_transition", "plug in"]]
+
+
+def test_every_saved_query_runs_as_imported(saved):
+    answers = {query["name"]: saved(query["name"].removeprefix("graphmem: ")) for query in SAVED_QUERIES}
+    assert [name for name, rows in answers.items() if not rows] == ["graphmem: an episode"]
+
+
+def test_saved_start_nodes(saved, db):
+    first = saved("start nodes")[0]
+    assert (db.document(first["start_node"])["state"], first["visits"]) == ("battery low", 3)
+
+
+def test_saved_best_action(saved):
+    rows = saved("best action", state="Battery")
+    assert [(row["action"], row["best"]) for row in rows] == [
+        ("dock", True),
+        ("wait", False),
+        ("drive on", False),
+    ]
+
+
+def test_saved_successors(saved):
+    def actions(depth):
+        return {
+            row["edges"][0]["action"] for row in saved("successors to a depth", state="docked", depth=depth)
+        }
+
+    assert (actions(1), actions(2)) == ({"plug in", "leave"}, {"plug in", "leave", "charge"})
+
+
+def test_saved_path_to_a_reward(saved):
+    (path,) = saved("a path to a reward", state="battery low")
+    assert [move["action"] for move in path["edges"]] == ["dock", "plug in", "charge"]
+    assert len(path["vertices"]) == 4
+    assert saved("a path to a reward", state="battery low", depth=2) == []
+
+
+def test_saved_worst_actions(saved):
+    rows = saved("the worst actions", limit=2)
+    assert [(row["action"], round(row["loss"]), row["better"]) for row in rows] == [
+        ("drive on", 5, "dock"),
+        ("leave", 4, "plug in"),
+    ]
+
+
+def test_saved_episode(saved):
+    assert [row["reward"] for row in saved("an episode", episode=1)] == [0, 0, 8]
+
+
+def test_saved_reload_shows_an_edit_made_by_hand(saved, robot, db):
+    db.collection("reward_nodes").delete("first")
+    assert robot.best_action("battery low").action == "dock"
+    saved("reload after editing by hand")
+    assert robot.best_action("battery low", valid_actions=["wait", "drive on"]).action == "wait"
+    assert "dock" not in {move.action for move in robot.successors("battery low")}
+
+
+def test_the_package_prints_the_queries_that_are_checked_in():
+    command = [sys.executable, "-m", "graphmem.store.arango.saved_queries"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed == (SCHEMA / "arango-queries.json").read_text(), f"Write {command[1:]}'s output there."
+    assert all(query.keys() == {"name", "value", "parameter"} for query in json.loads(printed))

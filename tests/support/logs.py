@@ -1,0 +1,39 @@
+import dataclasses
+import io
+import json
+
+from graphmem import import_file
+from graphmem.logs.checking import checked_file
+from graphmem.logs.exporting import export_file
+from graphmem.logs.reading import Options
+from graphmem.memory.nodes import to_record
+
+
+def stream(content):
+    """Bytes, a text, or anything that JSON can hold."""
+    content = content if isinstance(content, str | bytes) else json.dumps(content)
+    return io.BytesIO(content.encode() if isinstance(content, str) else content)
+
+
+def json_lines(rows):
+    return "".join(f"{json.dumps(row)}\n" for row in rows)
+
+
+def load(mem, content, **options):
+    return import_file(mem, stream(content), **{"analyze": False} | options)
+
+
+def read(content, **options):
+    """The nodes that an import would store."""
+    with checked_file(stream(content), Options(**options)) as staging:
+        return [to_record(node) for part in staging.parts for node in part.nodes]
+
+
+def exported(mem, **options):
+    out = io.BytesIO()
+    export_file(mem, out, **options)
+    return out.getvalue()
+
+
+def undated(records):
+    return [dataclasses.replace(record, created_at=None) for record in records]

@@ -1,0 +1,47 @@
+import contextlib
+import os
+import uuid
+
+from graphmem import ArangoConfig, MemoryConfig
+from graphmem.config import store_file
+
+ARANGO_URL = os.environ.get("GRAPHMEM_TEST_ARANGO_URL")
+STORES = ["sqlite", "arango"] if ARANGO_URL else ["sqlite"]
+
+
+@contextlib.contextmanager
+def fresh_config(kind, folder):
+    """The settings for an empty store of that kind, which is removed afterwards."""
+    if kind == "sqlite":
+        yield MemoryConfig(path=folder / f"{uuid.uuid4().hex}.db")
+        return
+    username = os.environ.get("GRAPHMEM_TEST_ARANGO_USERNAME", "root")
+    with fresh_database(ARANGO_URL, username, os.environ.get("GRAPHMEM_TEST_ARANGO_PASSWORD", "")) as config:
+        yield config
+
+
+@contextlib.contextmanager
+def fresh_database(url, username="root", password=""):
+    arango = ArangoConfig(url=url, username=username, password=password, database=f"test_{uuid.uuid4().hex}")
+    try:
+        yield MemoryConfig(arango=arango)
+    finally:
+        with driver(arango, "_system") as system:
+            system.delete_database(arango.database, ignore_missing=True)
+
+
+@contextlib.contextmanager
+def driver(arango, database=None):
+    """The database as the driver gives it, for looking behind the store's back."""
+    from arango import ArangoClient
+
+    with contextlib.closing(ArangoClient(arango.url)) as client:
+        yield client.db(database or arango.database, arango.username, arango.password)
+
+
+def environment(config):
+    """The variables that lead another process to this store."""
+    if not config.arango:
+        return {"GRAPHMEM_DB": str(store_file(config))}
+    names = ("url", "username", "password", "database")
+    return {f"GRAPHMEM_ARANGO_{name.upper()}": getattr(config.arango, name) for name in names}

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+from graphmem.vectors import index, sketch
+from graphmem.vectors.embedder import unit
+
+SIZE, DIMENSION = 30_000, 160
+
+
+def clustered(draw, count):
+    topics = np.random.default_rng(0).normal(size=(12, DIMENSION))
+    return draw.normal(size=(count, 12)) @ topics + draw.normal(size=(count, DIMENSION))
+
+
+SHAPES = {
+    "clustered": clustered,
+    "much alike": lambda draw, count: 100 + clustered(draw, count),
+    "shapeless": lambda draw, count: draw.normal(size=(count, DIMENSION)),
+    "sparse": lambda draw, count: draw.random((count, DIMENSION)) ** 60,
+}
+
+
+@pytest.mark.parametrize("few_is_one_in", [1000, 20_000], ids=["rough guess", "fine guess"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_large_index_finds_99_in_100_of_the_nearest(shape, few_is_one_in, monkeypatch):
+    monkeypatch.setattr(index, "_FEW_IS_ONE_IN", few_is_one_in)
+    draw = np.random.default_rng(1)
+    vectors, queries = unit(SHAPES[shape](draw, SIZE)), unit(SHAPES[shape](draw, 40))
+    built = index.VectorIndex(DIMENSION)
+    built.add(list(range(SIZE)), vectors)
+    found = [np.isin(np.argsort(vectors @ q)[-20:], list(built.nearest(q, 20))).mean() for q in queries]
+    assert np.mean(found) >= 0.99
+
+
+def test_vectors_added_or_removed_later_count_at_once():
+    vectors = unit(clustered(np.random.default_rng(1), SIZE))
+    built, size = index.VectorIndex(DIMENSION), 0
+    for end in (25_000, 25_001, 25_002, SIZE):
+        built.add(list(range(size, end)), vectors[size:end])
+        size = end
+        for row in (7, end - 1, end - 100):
+            assert built.nearest(vectors[row], 1) == {row: pytest.approx(1)}
+    built.keep(list(range(8, SIZE)))
+    assert 7 not in built.nearest(vectors[7], 5)
+    assert list(built.nearest(vectors[9], 1)) == [9]
+
+
+def test_the_sketch_counts_agreeing_signs():
+    half = np.random.default_rng(2).choice([-1, 1], size=(64, sketch.DIMENSIONS_READ))
+    vectors = np.vstack([half, -half]).astype(np.float32)
+    agreeing = (vectors == vectors[0]).sum(axis=1)
+    digits = sketch.Sketch(vectors).agreement(vectors[0])
+    for count in (1, 10, 128):
+        expected = np.flatnonzero(agreeing >= np.sort(agreeing)[-count])
+        assert sketch.rows_of(sketch.highest(digits, count)).tolist() == expected.tolist()
