@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from graphmem.cli import advice, demo, files, mcp, serve, upkeep
+from graphmem.cli.options import flag
 from graphmem.cli.terminal import note, say
 from graphmem.errors import GraphmemError
 
@@ -43,7 +44,7 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def graphmem(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool, flag("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Experience memory for AI agents: recalls what worked, several steps later."""

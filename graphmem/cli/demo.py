@@ -6,8 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from graphmem.cli.options import flag
 from graphmem.cli.serve import Host, Port
 from graphmem.cli.terminal import counted, note, print_table, say
 from graphmem.config import MemoryConfig
@@ -22,7 +21,7 @@ QUERY = f'{{ plan(state: "{QUESTION}") {{ value steps {{ action }} }} }}'
 
 
 def demo(
-    serve: Annotated[bool, typer.Option("--serve/--no-serve", help="Serve the demo after printing.")] = True,
+    serve: Annotated[bool, flag("--serve/--no-serve", help="Serve the demo after printing.")] = True,
     host: Host = None,
     port: Port = None,
 ) -> None:

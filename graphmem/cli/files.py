@@ -13,6 +13,7 @@ from graphmem.cli.options import (
     Db,
     EmbeddingModel,
     Json,
+    flag,
     memory_config,
     open_memory,
 )
@@ -55,29 +56,27 @@ def import_(
     ] = None,
     decimal_comma: Annotated[
         bool | None,
-        typer.Option("--decimal-comma/--decimal-point", help="What 1,250 means.", rich_help_panel=_READING),
+        flag("--decimal-comma/--decimal-point", help="What 1,250 means.", rich_help_panel=_READING),
     ] = None,
     day_first: Annotated[
         bool | None,
-        typer.Option("--day-first/--month-first", help="What 01/02/2025 means.", rich_help_panel=_READING),
+        flag("--day-first/--month-first", help="What 01/02/2025 means.", rich_help_panel=_READING),
     ] = None,
     reward: Annotated[
         float | None,
         typer.Option("--reward", metavar="N", help="The reward of what has none.", rich_help_panel=_READING),
     ] = None,
     skip_unrated: Annotated[
-        bool, typer.Option("--skip-unrated", help="Leave out what has no reward.", rich_help_panel=_READING)
+        bool, flag("--skip-unrated", help="Leave out what has no reward.", rich_help_panel=_READING)
     ] = False,
     skip_bad_rows: Annotated[
         bool,
-        typer.Option(
-            "--skip-bad-rows", help="Report bad rows, and store the rest.", rich_help_panel=_READING
-        ),
+        flag("--skip-bad-rows", help="Report bad rows, and store the rest.", rich_help_panel=_READING),
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show how the file is understood, and store nothing.")
+        bool, flag("--dry-run", help="Show how the file is understood, and store nothing.")
     ] = False,
-    no_analyze: Annotated[bool, typer.Option("--no-analyze", help="Leave the analysis for later.")] = False,
+    no_analyze: Annotated[bool, flag("--no-analyze", help="Leave the analysis for later.")] = False,
     as_json: Json = False,
     db: Db = None,
     arango_url: ArangoUrl = None,

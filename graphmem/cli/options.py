@@ -1,6 +1,7 @@
 """The options that verbs share, and the memory that they name. Nothing here imports numpy."""
 
 import difflib
+import functools
 import os
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
     from graphmem.memory.agent_memory import AgentMemory
 
 _STORE = "Store"
+
+# typer's help would put <bool> after a flag, as if it took a value.
+flag = functools.partial(typer.Option, metavar="")
 
 # MemoryConfig.from_env reads these four variables, so that a flag beats the other store's variable too.
 Db = Annotated[
@@ -57,7 +61,7 @@ EmbeddingModel = Annotated[
 PolicyName = Annotated[
     str, typer.Option("--policy", metavar="NAME", envvar="GRAPHMEM_POLICY", help="The decision domain.")
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, with Python's field names.")]
+Json = Annotated[bool, flag("--json", help="Print JSON, with Python's field names.")]
 
 
 def memory_config(

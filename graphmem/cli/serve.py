@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, open_memory
+from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, flag, open_memory
 from graphmem.cli.terminal import note
 
 Host = Annotated[
@@ -22,7 +22,7 @@ Workers = Annotated[
     typer.Option("--workers", metavar="N", help="How many processes answer. Else GRAPHMEM_WORKERS, else 1."),
 ]
 AllowNoToken = Annotated[
-    bool, typer.Option("--allow-no-token", help="Listen beyond loopback although GRAPHMEM_TOKEN is not set.")
+    bool, flag("--allow-no-token", help="Listen beyond loopback although GRAPHMEM_TOKEN is not set.")
 ]
 
 

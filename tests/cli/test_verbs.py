@@ -225,6 +225,12 @@ def test_help_imports_nothing_heavy():
     assert not re.findall(r"\| +(numpy|scipy|strawberry|mcp|arango|chardet)$", result.stderr, re.MULTILINE)
 
 
+def test_help_shows_no_value_after_a_flag():
+    commands = typer.main.get_command(app).commands.values()
+    flags = [p for command in commands for p in command.params if getattr(p, "is_flag", False)]
+    assert {flag.metavar for flag in flags} == {""}
+
+
 def test_the_docs_name_every_verb_and_flag():
     page = (ROOT / "docs" / "cli.md").read_text()
     for verb, command in typer.main.get_command(app).commands.items():
