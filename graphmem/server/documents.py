@@ -15,6 +15,7 @@ from graphql import (
     OperationDefinitionNode,
     SelectionSetNode,
 )
+from graphql.validation.rules import overlapping_fields_can_be_merged
 from graphql.validation.validate import ValidationAbortedError
 
 from graphmem.server.config import ServerConfig
@@ -23,6 +24,10 @@ from graphmem.server.errors import LimitError, past_limit
 # Clients repeat short queries with other variables. A long one has its data written into it.
 _CACHED_QUERIES = 128
 _CACHED_LENGTH = 4096
+
+# graphql-core compares repeated fields in pairs, and its own budget for that lasts over a second.
+# It has this one setting for the whole process.
+overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = 50_000
 
 
 class InvalidQueryError(Exception):
@@ -65,7 +70,7 @@ class Documents:
                 what = "The query's number of tokens (data belongs in variables)"
                 raise past_limit(what, config.max_query_tokens, "max_query_tokens") from None
             errors = [error]
-        # graphql-core compares repeated fields in pairs, and gives up past its budget without saying why.
+        # Past that budget, graphql-core gives up without saying why.
         if len(errors) == 1 and isinstance(errors[0], ValidationAbortedError):
             raise LimitError("The query repeats its fields too often to be validated. Ask for each once.")
         if errors:

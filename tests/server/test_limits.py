@@ -161,7 +161,13 @@ def test_a_refusal_names_the_limit(api, mem, setting, query, variables):
 
 
 def test_a_query_too_repetitive_to_validate_is_told_so(api):
-    assert "repeats its fields" in api.error("{" + "__typename " * 2000 + "}")["message"]
+    assert "repeats its fields" in api.error("{" + "__typename " * 300 + "}")["message"]
+
+
+def test_many_fragments_may_ask_for_the_same_fields(api):
+    names = [f"f{i}" for i in range(50)]
+    fragments = "".join(f"fragment {name} on Query {{ __typename policy {{ name }} }}" for name in names)
+    assert "errors" not in api.post("{ ..." + " ...".join(names) + "}" + fragments).json()
 
 
 def test_what_is_just_within_the_limits_is_stored(serving, mem):
