@@ -3,7 +3,7 @@
 import json
 import math
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
@@ -122,6 +122,17 @@ def items(field: str, value: object) -> list[Any]:
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
         raise invalid(field, "a list", value)
     return list(value)
+
+
+def each(field: str, value: object, convert: Callable[[Any], T]) -> list[T]:
+    """A list's items, converted. An error names the item's place."""
+    converted = []
+    for place, item in enumerate(items(field, value)):
+        try:
+            converted.append(convert(item))
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{field}[{place}]: {error}", field=error.field) from None
+    return converted
 
 
 def valid_actions(value: object) -> tuple[str, ...] | None:

@@ -41,6 +41,15 @@ def state_from_messages(messages: Iterable[Any]) -> str:
     return latest.state()
 
 
+def state_text(text: str | None, messages: Any, field: str = "state") -> str | None:
+    """For a call that takes `messages` in place of the text in `field`."""
+    if messages is None:
+        return text
+    if text is not None:
+        raise InvalidInputError(f"Give either {field} or messages, not both.", field="messages")
+    return state_from_messages(messages)
+
+
 def steps_from_messages(
     messages: Iterable[Any],
     reward: float,

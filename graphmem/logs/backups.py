@@ -5,14 +5,14 @@ Released formats stay readable for ever, so a change to these lines needs a new 
 
 import dataclasses
 import json
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
 from graphmem.logs.staging import Staging, Target
 from graphmem.memory.nodes import node_from_step, to_datetime, to_microseconds
-from graphmem.memory.settings import settings_of, to_stored
+from graphmem.memory.settings import half_life_of, settings_of, to_stored
 from graphmem.records import Step
 from graphmem.reports import Analysis
 from graphmem.store.documents import Edge, Head, Node
@@ -118,10 +118,8 @@ class BackupReader:
         if kind not in (None, "steps", "experience"):
             raise checks.invalid("kind", "steps, experience or null", kind)
         settings = dict(checks.instance("settings", line["settings"], dict))
-        if settings.get("half_life") is not None:
-            settings["half_life"] = timedelta(
-                seconds=checks.number("half_life", settings["half_life"], 0, 1e12)
-            )
+        if "half_life" in settings:
+            settings["half_life"] = half_life_of(settings["half_life"])
         group_by = None if analysis is None else checks.instance("analysis", analysis, dict)["group_by"]
         target = Target(
             kind=kind,

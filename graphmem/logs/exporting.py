@@ -95,7 +95,7 @@ def _format_of(file: File, format: str | None) -> str:
 
 
 def _heads(core: Core, policy: str | None, *, just_one: bool) -> list[Head]:
-    heads = {head.policy: head for head in sorted(core.store.heads(), key=lambda head: head.policy)}
+    heads = {head.policy: head for head in core.heads()}
     if policy is None and just_one:
         graphs = [name for name, head in heads.items() if head.kind == "steps"]
         policy = graphs[0] if len(graphs) == 1 else "default"

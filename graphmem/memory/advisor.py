@@ -54,6 +54,11 @@ class Advisor:
                 return found[:NEIGHBOURS_ASKED]
             limit *= 5
 
+    def find_or_nearest(self, ref: StateRef) -> int | None:
+        """The state's number if it was acted in or reached, or else the nearest similar state's."""
+        state = self.snapshot.find(ref)
+        return next((neighbour.state for neighbour in self.neighbours(ref)), None) if state is None else state
+
     def advice(self, choice: Choice) -> Advice:
         return Advice(
             action=choice.action,
@@ -77,9 +82,8 @@ class Advisor:
         return self._generalization.generalizer(plain) if self._generalization else plain
 
     def _text(self, ref: StateRef) -> str | None:
-        table = self.snapshot.table
-        stored = table.states.numbers.get(ref.id_in(self.snapshot.policy))
-        return (None if stored is None else table.text(stored)) or ref.text
+        stored = self.snapshot.number(ref)
+        return (None if stored is None else self.snapshot.table.text(stored)) or ref.text
 
     def _voting(self, ref: StateRef) -> list[Neighbour]:
         """`neighbours`, or the closest through rule 7's lens where the analysis has one."""

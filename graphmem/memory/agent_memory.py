@@ -67,7 +67,7 @@ class AgentMemory:
 
     def policies(self) -> list[str]:
         """The names of the stored policies, in code point order."""
-        return sorted(head.policy for head in self._core.store.heads())
+        return [head.policy for head in self._core.heads()]
 
 
 def core_of(memory: AgentMemory) -> Core:

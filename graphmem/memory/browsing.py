@@ -55,7 +55,7 @@ class Ends(NamedTuple):
 
 
 def number_of(snapshot: Snapshot, text: str | None, key: str | None) -> int:
-    return snapshot.table.states.numbers.get(StateRef(text, key).id_in(snapshot.policy), END)
+    return snapshot.number(StateRef(text, key)) or END
 
 
 def state_numbered(advisor: Advisor, number: int) -> StateView:
@@ -64,9 +64,7 @@ def state_numbered(advisor: Advisor, number: int) -> StateView:
 
 
 def find_state(advisor: Advisor, ref: StateRef, *, or_nearest: bool) -> StateView | None:
-    number = advisor.snapshot.find(ref)
-    if number is None and or_nearest:
-        number = next((neighbour.state for neighbour in advisor.neighbours(ref)), None)
+    number = advisor.find_or_nearest(ref) if or_nearest else advisor.snapshot.find(ref)
     return None if number is None else state_numbered(advisor, number)
 
 

@@ -16,7 +16,7 @@ from graphmem.memory.identity import StateRef, normalized
 from graphmem.memory.snapshot import Snapshot
 from graphmem.memory.view import View
 from graphmem.store import open_store
-from graphmem.store.documents import Hit
+from graphmem.store.documents import Head, Hit
 from graphmem.store.protocol import StaleError
 from graphmem.vectors.embedder import Embedder
 
@@ -38,6 +38,10 @@ class Core:
     def close(self) -> None:
         self.store.close()
         self.views.clear()
+
+    def heads(self) -> list[Head]:
+        """In code point order of the policies' names."""
+        return sorted(self.store.heads(), key=lambda head: head.policy)
 
     def view(self, policy: str) -> contextlib.AbstractContextManager[View]:
         """Hold the policy's view, caught up."""

@@ -57,7 +57,7 @@ def _match(core: Core) -> Finding:
 
 
 def _analyses(core: Core) -> Iterator[Finding]:
-    for head in sorted(core.store.heads(), key=lambda head: head.policy):
+    for head in core.heads():
         if status := analysis_status(core, head):
             detail = f"that of {checks.quoted(head.policy)} is {status}"
             if status == "current":

@@ -2,16 +2,18 @@
 
 import json
 import time
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 
 from graphmem import checks
 from graphmem.memory.identity import StateRef, digest, observation_text, state_id
 from graphmem.records import RewardMemory, Step, new_id
-from graphmem.store.documents import Node
+from graphmem.store.documents import Node, VectorKey
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_KEPT_BY_UPDATES = ("position", "version", "fingerprint", "index", "initial_q", "uses", "rated_at")
 
 
 def now() -> int:
@@ -105,6 +107,20 @@ def to_record(node: Node, score: float | None = None) -> RewardMemory:
         valid_actions=None if node.valid_actions is None else json.loads(node.valid_actions),
         final_reward=node.final_reward,
     )
+
+
+def updated(stored: Node, supplied: Node) -> Node:
+    """The fields that a caller supplies, with the stored node's bookkeeping."""
+    return replace(supplied, **{field: getattr(stored, field) for field in _KEPT_BY_UPDATES})
+
+
+def is_resend(node: Node, stored: Node) -> bool:
+    """A node that was read back and is sent again has gained a time, and any updates."""
+    return node.fingerprint == stored.fingerprint or node.fingerprint == fingerprint(stored, is_dated=True)
+
+
+def vector_keys(node: Node) -> list[VectorKey]:
+    return [("state", node.state_id), ("observation", node.observation_id)]
 
 
 def observation_of(node: Node) -> str:

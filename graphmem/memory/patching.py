@@ -6,14 +6,11 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.memory.core import Core
-from graphmem.memory.nodes import node_from_record, to_record
+from graphmem.memory.nodes import node_from_record, to_record, updated, vector_keys
 from graphmem.memory.recording import no_such_node
 from graphmem.memory.rewriting import commit_rewrite
 from graphmem.records import RewardMemory
-from graphmem.store.documents import VectorKey
 from graphmem.store.protocol import StaleError
-
-_KEPT = ("position", "version", "fingerprint", "index", "initial_q", "uses", "rated_at")
 
 
 def patch(core: Core, id: str, changes: Mapping[str, Any]) -> RewardMemory:
@@ -24,11 +21,9 @@ def patch(core: Core, id: str, changes: Mapping[str, Any]) -> RewardMemory:
         old = core.store.nodes([id]).get(id)
         if old is None:
             raise no_such_node("id", id)
-        new = node_from_record(replace(to_record(old), **changes))
-        new = replace(new, **{field: getattr(old, field) for field in _KEPT})
+        new = updated(old, node_from_record(replace(to_record(old), **changes)))
         if new != old:
-            keys: list[VectorKey] = [("state", new.state_id), ("observation", new.observation_id)]
-            survey = core.store.survey(old.policy, node_ids=[id], vectors=keys)
+            survey = core.store.survey(old.policy, node_ids=[id], vectors=vector_keys(new))
             if survey.nodes.get(id) != old:
                 raise StaleError
             commit_rewrite(core, survey, [old], [new])

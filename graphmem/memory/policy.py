@@ -64,12 +64,7 @@ class Policy:
 
     def record_steps(self, steps: Iterable[Step]) -> list[str]:
         """Store all of the steps or none, and give their ids. Sending one again, id and all, is a no-op."""
-        nodes = []
-        for number, step in enumerate(checks.items("steps", steps)):
-            try:
-                nodes.append(node_from_step(step, self.name))
-            except InvalidInputError as error:
-                raise InvalidInputError(f"steps[{number}]: {error}", field=error.field) from None
+        nodes = checks.each("steps", steps, lambda step: node_from_step(step, self.name))
         recording.record(self._core, self.name, nodes)
         return [node.id for node in nodes]
 

@@ -6,7 +6,7 @@ from graphmem import checks
 from graphmem.errors import ConflictError, InvalidInputError, NotFoundError
 from graphmem.memory.core import Core
 from graphmem.memory.identity import normalized
-from graphmem.memory.nodes import fingerprint, observation_of
+from graphmem.memory.nodes import is_resend, observation_of
 from graphmem.memory.settings import require_kind
 from graphmem.memory.table import Mention
 from graphmem.store.documents import Batch, Edge, Node, PolicyKind, Survey, VectorKey
@@ -92,6 +92,10 @@ def keyed_mentions(placed: Iterable[tuple[int, Node]]) -> dict[int, dict[Mention
     return found
 
 
+def earliest_text(mentions: dict[Mention, str]) -> str:
+    return normalized(mentions[min(mentions)])
+
+
 def add_vectors(core: Core, batch: Batch, texts: dict[VectorKey, str], embedded: dict[str, Vectors]) -> None:
     """`embedded` carries vectors from one attempt to the next."""
     if texts:
@@ -105,11 +109,7 @@ def _new_nodes(nodes: Sequence[Node], survey: Survey) -> list[Node]:
     new: dict[str, Node] = {}
     for node in nodes:
         earlier = survey.nodes.get(node.id) or new.setdefault(node.id, node)
-        # A node that was read back and is sent again has gained a time, and any updates.
-        if (
-            earlier.fingerprint != node.fingerprint
-            and fingerprint(earlier, is_dated=True) != node.fingerprint
-        ):
+        if not is_resend(node, earlier):
             raise ConflictError(
                 f"The id {checks.quoted(node.id)} is taken by a node with other content. "
                 "Use another id, or update that node.",
@@ -161,5 +161,5 @@ def _keyed_texts(core: Core, batch: Batch, survey: Survey) -> dict[VectorKey, st
         acted_in |= view.table.acted_in([id for id in bare if id not in acted_in])
         for id in bare:
             if id in acted_in and (given := view.table.mentions(id) or mentions[id]):
-                texts["state", id] = normalized(given[min(given)])
+                texts["state", id] = earliest_text(given)
     return texts

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.memory.core import Core
-from graphmem.memory.nodes import fingerprint
+from graphmem.memory.nodes import is_resend
 from graphmem.memory.settings import require_kind
 from graphmem.store.documents import Batch, Node, PolicyKind
 
@@ -20,7 +20,7 @@ def compare(core: Core, policy: str, nodes: Sequence[Node]) -> tuple[int, dict[s
         if stored is None:
             if tail and node.index is not None and node.index <= (tail.index or 0):
                 conflicts[node.id] = f"the stored episode {checks.quoted(node.episode)} has other steps."
-        elif node.fingerprint == stored.fingerprint or node.fingerprint == fingerprint(stored, is_dated=True):
+        elif is_resend(node, stored):
             present += 1
         else:
             conflicts[node.id] = (

@@ -8,8 +8,9 @@ from operator import attrgetter
 from graphmem import checks
 from graphmem.errors import InvalidInputError
 from graphmem.memory.core import Core
-from graphmem.memory.identity import action_id, normalized
-from graphmem.memory.recording import add_vectors, keyed_mentions, no_such_node, unkeyed_texts
+from graphmem.memory.identity import action_id
+from graphmem.memory.nodes import updated, vector_keys
+from graphmem.memory.recording import add_vectors, earliest_text, keyed_mentions, no_such_node, unkeyed_texts
 from graphmem.store.documents import Batch, Head, Node, Survey, VectorKey
 from graphmem.store.protocol import StaleError
 from graphmem.vectors.embedder import Vectors
@@ -26,8 +27,7 @@ def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
     embedded: dict[str, Vectors] = {}
 
     def attempt() -> None:
-        keys: list[VectorKey] = [("state", node.state_id), ("observation", node.observation_id)]
-        survey = core.store.survey(node.policy, node_ids=[node.id], vectors=keys)
+        survey = core.store.survey(node.policy, node_ids=[node.id], vectors=vector_keys(node))
         old = survey.nodes.get(node.id)
         if old is None:
             raise no_such_node("id", node.id)
@@ -36,8 +36,7 @@ def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
                 raise InvalidInputError(
                     f"An update cannot change a node's {field}. Delete it and store it again.", field=field
                 )
-        kept = ("position", "version", "fingerprint", "index", "initial_q", "uses", "rated_at")
-        new = replace(node, **{field: getattr(old, field) for field in kept})
+        new = updated(old, node)
         new.created_at = node.created_at if is_dated else old.created_at
         if new != old:
             commit_rewrite(core, survey, [old], [new], embedded=embedded)
@@ -129,7 +128,7 @@ def _embed_revived_states(core: Core, policy: str, ids: list[int]) -> None:
     with core.view(policy) as view:
         batch = Batch(policy=policy, base=view.head)
         mentions = {id: view.table.mentions(id) for id in view.table.acted_in(ids)}
-    texts: dict[VectorKey, str] = {("state", id): normalized(m[min(m)]) for id, m in mentions.items() if m}
+    texts: dict[VectorKey, str] = {("state", id): earliest_text(m) for id, m in mentions.items() if m}
     if texts:
         add_vectors(core, batch, texts, {})
         core.store.commit(batch)
@@ -151,7 +150,7 @@ def _retext_keyed_states(core: Core, batch: Batch, head: Head, old: list[Node]) 
         for id in view.table.acted_in(ids, without=gone) | ({node.state_id for node in batch.updates} & ids):
             left = {place: text for place, text in view.table.mentions(id).items() if place[0] not in gone}
             if left := left | added.get(id, {}):
-                texts["state", id] = normalized(left[min(left)])
+                texts["state", id] = earliest_text(left)
     return texts
 
 

@@ -38,6 +38,11 @@ def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
     return stored
 
 
+def half_life_of(seconds: object) -> timedelta | None:
+    """As exports and GraphQL give it."""
+    return None if seconds is None else timedelta(seconds=checks.number("half_life", seconds, 0, 1e12))
+
+
 def require_kind(head: Head | None, kind: PolicyKind) -> None:
     if head and head.kind not in (None, kind):
         holds = "steps and rewards" if head.kind == "steps" else "lessons (mem.experience)"

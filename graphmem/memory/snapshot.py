@@ -34,14 +34,18 @@ class Snapshot:
     _derived: dict[Hashable, Any] = field(default_factory=dict)
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
+    def number(self, ref: StateRef) -> int | None:
+        """The state's number, if the table has ever seen it."""
+        return self.table.states.numbers.get(ref.id_in(self.policy))
+
     def known(self, ref: StateRef) -> int | None:
         """The state's number, if it was acted in."""
-        state = self.table.states.numbers.get(ref.id_in(self.policy))
+        state = self.number(ref)
         return state if state is not None and self.values.acted_in(state) else None
 
     def find(self, ref: StateRef) -> int | None:
         """The state's number, if it was acted in or reached."""
-        state = self.table.states.numbers.get(ref.id_in(self.policy))
+        state = self.number(ref)
         if state is None or self.values.acted_in(state) or len(self.values.graph.sources(np.array([state]))):
             return state
         return None

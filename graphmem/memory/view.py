@@ -4,7 +4,6 @@ import itertools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 import numpy as np
 
@@ -64,10 +63,7 @@ class View:
 
     def graph_of(self, rows: Ints) -> Graph:
         """Call it inside `current()`."""
-        half_life = self.settings.half_life
-        return build_graph(
-            self.table.log(), rows, half_life / timedelta(microseconds=1) if half_life else None
-        )
+        return build_graph(self.table.log(), rows, self.settings.half_life)
 
     def _reset(self) -> None:
         self.table = Table()

@@ -69,9 +69,7 @@ def successors(
     advisor: Advisor, ref: StateRef, action: str | None, depth: int, limit: float = math.inf
 ) -> list[Move]:
     """Breadth first. `action` restricts the first level only. No level starts past `limit` moves."""
-    start = advisor.snapshot.find(ref)
-    if start is None:
-        start = next((neighbour.state for neighbour in advisor.neighbours(ref)), None)
+    start = advisor.find_or_nearest(ref)
     moves: list[Move] = []
     level, seen = [] if start is None else [start], {start, END, UNFINISHED}
     for distance in range(1, depth + 1):

@@ -15,13 +15,13 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from graphmem import checks
-from graphmem.errors import GraphmemError, InvalidInputError
+from graphmem.errors import GraphmemError
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.agent_memory import AgentMemory, core_of
 from graphmem.memory.identity import StateRef
 from graphmem.memory.policy import Policy
 from graphmem.memory.track_record import track_records
-from graphmem.messages import state_from_messages
+from graphmem.messages import state_text
 from graphmem.records import Advice, Lesson, Plan, Step
 
 INSTRUCTIONS = (
@@ -94,7 +94,10 @@ class Tools:
         and `episodes` how many there were: one may be luck. Advice that is not `exact` is borrowed from
         similar situations. An empty list means that nothing similar is known.
         """
-        ref, valid = StateRef.checked(_text(state, messages), state_key), checks.valid_actions(valid_actions)
+        ref, valid = (
+            StateRef.checked(state_text(state, messages), state_key),
+            checks.valid_actions(valid_actions),
+        )
         core = core_of(self.memory)
         advisor = Advisor(core, core.snapshot(self._policy(policy).name), checks.horizon(horizon))
         choices = advisor.rank(ref, valid)[: checks.count("limit", limit)]
@@ -116,7 +119,7 @@ class Tools:
     ) -> str:
         """Advice for a situation as a short text: the best actions, how sure each is, and a past example."""
         return self._policy(policy).explain(
-            _text(state, messages), state_key=state_key, valid_actions=valid_actions, max_chars=max_chars
+            state_text(state, messages), state_key=state_key, valid_actions=valid_actions, max_chars=max_chars
         )
 
     def plan(
@@ -132,7 +135,7 @@ class Tools:
 
         Things may turn out otherwise, so ask again after each step. Null if nothing similar is known.
         """
-        text = _text(state, messages)
+        text = state_text(state, messages)
         return Planned(
             self._policy(policy).plan(text, state_key=state_key, max_steps=max_steps, horizon=horizon)
         )
@@ -165,7 +168,7 @@ class Tools:
         The steps of one episode are linked in order, so a later reward counts for the steps that led to it.
         """
         step = Step(
-            _text(state, messages),
+            state_text(state, messages),
             action,
             reward,
             state_key=state_key,
@@ -286,11 +289,3 @@ def _reporting_errors(tool: Callable[..., Any]) -> Callable[..., Any]:
             raise ToolError(f"{error.code}: {error}") from None
 
     return reporting
-
-
-def _text(state: str | None, messages: list[dict[str, Any]] | None) -> str | None:
-    if messages is None:
-        return state
-    if state is not None:
-        raise InvalidInputError("Give either state or messages, not both.", field="messages")
-    return state_from_messages(messages)

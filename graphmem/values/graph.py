@@ -1,6 +1,7 @@
 """The state graph: observations grouped into states, state-action pairs and outcomes."""
 
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
@@ -24,7 +25,7 @@ class Log:
     action: Ints
     reward: Floats
     next: Ints
-    time: Ints
+    time: Ints  # In microseconds.
     link_source: Ints
     link_target: Ints
 
@@ -111,8 +112,8 @@ _OF_PAIRS = ("action", "count", "weight", "mean_reward", "evidence")
 _OF_OUTCOMES = ("next", "reward", "share", "seen")
 
 
-def build_graph(log: Log, rows: Ints, half_life: float | None = None) -> Graph:
-    """The graph of some of the log's rows (ascending). `half_life` is in the unit of `log.time`."""
+def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Graph:
+    """The graph of some of the log's rows (ascending)."""
     pair_keys = log.state[rows] << 32 | log.action[rows]
     order = np.argsort(pair_keys, kind="stable")
     rows, row_starts = rows[order], arrays.runs_of(pair_keys[order])
@@ -150,10 +151,11 @@ def build_graph(log: Log, rows: Ints, half_life: float | None = None) -> Graph:
     )
 
 
-def _decay(time: Ints, row_starts: Ints, half_life: float) -> Floats:
+def _decay(time: Ints, row_starts: Ints, half_life: timedelta) -> Floats:
     """Rule 8. A floor keeps the oldest observations from weighing exactly nothing."""
     newest = arrays.reduce_runs(np.maximum, time, row_starts)[arrays.owners(row_starts)]
-    return np.asarray(np.exp2(np.maximum((time - newest) / half_life, -400)))
+    halvings = (newest - time) / (half_life / timedelta(microseconds=1))
+    return np.asarray(np.exp2(-np.minimum(halvings, 400)))
 
 
 def _branches(log: Log, rows: Ints) -> tuple[Ints, Ints, Ints]:

@@ -1,7 +1,6 @@
 """A copy of a table's columns, to work on without holding up the policy's readers."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 
@@ -46,8 +45,7 @@ class Steps:
 
     def values(self, without: Mask | None = None) -> Values:
         rows = np.flatnonzero(self.counted if without is None else self.counted & ~without)
-        half_life = self.settings.half_life
-        graph = build_graph(self.log, rows, half_life / timedelta(microseconds=1) if half_life else None)
+        graph = build_graph(self.log, rows, self.settings.half_life)
         return back_up(graph, nothing_ahead(self.states), self.settings.discount)
 
     def has_values_of(self, other: "Steps") -> bool:

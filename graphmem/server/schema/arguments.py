@@ -7,7 +7,7 @@ from strawberry import ID, argument
 from graphmem import checks
 from graphmem.errors import InvalidInputError
 from graphmem.memory.identity import StateRef
-from graphmem.messages import state_from_messages
+from graphmem.messages import state_text
 from graphmem.server.schema.describing import JSON
 
 PolicyName = Annotated[str, argument("The decision domain.")]
@@ -26,14 +26,6 @@ Intent = Annotated[str, argument("The task, in words.")]
 Earned = Annotated[float, argument("The reward that the attempt earned.")]
 Alpha = Annotated[float, argument("How far a utility moves toward the reward, from 0 to 1.")]
 RequestId = Annotated[ID | None, argument("Makes a retry safe: an id that was used before changes nothing.")]
-
-
-def state_text(text: str | None, messages: JSON | None, field: str = "state") -> str | None:
-    if messages is None:
-        return text
-    if text is not None:
-        raise InvalidInputError(f"Give either {field} or messages, not both.", field="messages")
-    return state_from_messages(messages)  # type: ignore[arg-type]
 
 
 def state_ref(text: str | None, key: str | None, messages: JSON | None, field: str = "state") -> StateRef:

@@ -5,8 +5,8 @@ from typing import Any
 
 from strawberry import ID, UNSET
 
+from graphmem.messages import state_text
 from graphmem.records import Step
-from graphmem.server.schema.arguments import state_text
 from graphmem.server.schema.describing import JSON, doc, input_type
 
 _STATE = "The situation, in words. Give this, `stateKey` or `messages`."

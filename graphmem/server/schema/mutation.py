@@ -1,16 +1,15 @@
 """The fields that write."""
 
 from dataclasses import asdict
-from datetime import timedelta
-from types import EllipsisType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Annotated, Any, cast
 
 from strawberry import ID, UNSET, argument
 
 from graphmem import checks, records, reports
-from graphmem.errors import InvalidInputError
 from graphmem.memory import patching, publishing
 from graphmem.memory.identity import digest
+from graphmem.memory.settings import half_life_of
 from graphmem.messages import steps_from_messages
 from graphmem.server import limits
 from graphmem.server.schema.arguments import (
@@ -27,8 +26,6 @@ from graphmem.server.schema.describing import JSON, Info, doc, gives, output
 from graphmem.server.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
 from graphmem.server.schema.policies import Analysis, PolicySettings
 from graphmem.server.schema.rewards import Episode, EpisodeRef, Lesson, Recorded, RecordStepsPayload, Reward
-
-_MAX_SECONDS = 1e12
 
 
 @output
@@ -78,12 +75,7 @@ class Mutation:
         steps: Annotated[list[StepInput], argument("The steps, in order: at most 10,000 by default.")],
     ) -> Recorded:
         """Store all of the steps, or none."""
-        converted = []
-        for number, step in enumerate(steps):
-            try:
-                converted.append(step.to_step())
-            except InvalidInputError as error:
-                raise InvalidInputError(f"steps[{number}]: {error}", field=error.field) from None
+        converted = checks.each("steps", steps, StepInput.to_step)
         return Recorded(info.context.memory.policy(policy).record_steps(converted))
 
     @gives(RecordStepsPayload)
@@ -172,7 +164,7 @@ class Mutation:
         return info.context.memory.policy(policy).configure(
             discount=discount,
             min_similarity=min_similarity,
-            half_life=_duration(half_life),
+            half_life=... if half_life is UNSET else half_life_of(half_life),
             generalize=generalize,
             finished_only=finished_only,
         )
@@ -237,11 +229,3 @@ class Mutation:
         """`feedback`, for every lesson with exactly that intent."""
         experience = info.context.memory.experience
         return experience.update_q(intent, reward, alpha=alpha, request_id=request_id, policy=policy)
-
-
-def _duration(seconds: float | None) -> timedelta | EllipsisType | None:
-    if seconds is UNSET:
-        return ...
-    return (
-        None if seconds is None else timedelta(seconds=checks.number("half_life", seconds, 0, _MAX_SECONDS))
-    )

@@ -255,7 +255,7 @@ class Query:
     @gives(list[Policy])
     def policies(self, info: Info) -> list[Head]:
         """Every policy, in code point order of their names."""
-        return sorted(info.context.core.store.heads(), key=lambda head: head.policy)
+        return info.context.core.heads()
 
 
 def _text_of(context: Context, policy: str, text: str | None, key: str | None) -> str | None:
