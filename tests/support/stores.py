@@ -43,5 +43,6 @@ def environment(config):
     """The variables that lead another process to this store."""
     if not config.arango:
         return {"GRAPHMEM_DB": str(store_file(config))}
-    names = ("url", "username", "password", "database")
-    return {f"GRAPHMEM_ARANGO_{name.upper()}": getattr(config.arango, name) for name in names}
+    names = ("url", "username", "password", "database", "ca_file")
+    given = {f"GRAPHMEM_ARANGO_{name.upper()}": getattr(config.arango, name) for name in names}
+    return {variable: str(value) for variable, value in given.items() if value is not None}
