@@ -60,6 +60,7 @@ def answers(mem, policy, state, id):
     for text in (state, f"very {state} again"):
         yield policy.rank_actions(text), policy.rank_actions(text, valid_actions=ACTIONS[:4], horizon=2)
         yield policy.plan(text), policy.successors(text, depth=2)
+        yield [policy.episode().act(text, ACTIONS, explore=True, epsilon=0.3, seed=n) for n in range(4)]
         yield mem.reward.search(text, top_k=7), mem.reward.search(text, top_k=3, policy=policy.name)
         yield mem.reward.get_best_action(text, policy.name), mem.experience.retrieve(text)
     yield list(policy.to_networkx().nodes(data=True)), policy.configure(), mem.policies()
