@@ -24,12 +24,12 @@ T = TypeVar("T")
 
 # ArangoDB's error numbers.
 NO_COLLECTION, NO_DATABASE = 1203, 1228
-_RESOURCE_LIMIT = 32
+_RESOURCE_LIMIT, _READ_ONLY = 32, 1004
 # Lock timeout, locked, write-write conflict, and a key that another writer has just taken.
 _CONFLICTS = (18, 28, 1200, 1210)
-# Read-only mode, a full disk, an I/O error, too few replicas, cluster timeouts and changes of leader, a query
-# that ran out of time, and a cursor or transaction that a restart took.
-_OUTAGES = (1004, 1104, 1305, 1429, 1457, 1465, 1478, 1495, 1496, 1500, 1600, 1654, 1655)
+# A full disk, an I/O error, too few replicas, cluster timeouts and changes of leader, a query that ran out of
+# time, and a cursor or transaction that a restart took.
+_OUTAGES = (1104, 1305, 1429, 1457, 1465, 1478, 1495, 1496, 1500, 1600, 1654, 1655)
 
 # How long an outage is waited out within one call.
 OUTAGE_SECONDS = 2.0
@@ -213,6 +213,11 @@ class Server:
                 f"ArangoDB at {url} refused the login of {user}: the password is wrong, or the user has no "
                 f"access to a database {database}. Check GRAPHMEM_ARANGO_USERNAME and "
                 "GRAPHMEM_ARANGO_PASSWORD."
+            )
+        elif error.error_code == _READ_ONLY:
+            message = (
+                f"ArangoDB refused the write: {user} may only read {database}, or the server is in read-only "
+                "mode. Grant the user Read/Write on its collections, or end that mode."
             )
         elif error.http_code == 403:
             message = f"ArangoDB does not let {user} do this. Grant the user Administrate on {database}."

@@ -96,6 +96,23 @@ def test_rights_to_one_existing_database_are_enough():
                 mem.record_reward("here", "go", 1)
 
 
+def test_a_read_only_users_writes_are_refused_with_the_cause_and_are_no_outage():
+    with StandIn(password="secret") as server, server.database() as config:
+        with AgentMemory(config, WordEmbedder(16)) as mem:
+            mem.record_reward("the battery is low", "charge", 1, id="kept")
+        with AgentMemory(as_user(config, "ro"), WordEmbedder(16)) as mem:
+            for write in (
+                lambda: mem.record_reward("here", "go", 1),
+                lambda: mem.reward.delete("kept"),
+                mem.policy().analyze,
+                mem.policy().delete,
+            ):
+                with pytest.raises(StoreError, match=r"may only read.*read-only mode") as raised:
+                    write()
+                assert raised.value.code == "STORE_ERROR"
+            assert mem.reward.retrieve("kept")
+
+
 def test_cluster_settings_reach_the_new_database():
     with StandIn("--cluster") as server:
         for one_shard in (True, False):
