@@ -106,19 +106,25 @@ def _backup(policy: Policy) -> Callable[[int], object]:
     return lambda _: policy.value_backup(discount=DISCOUNT - 1e-13 * next(_backups)).value("s1")
 
 
-def _fastest_solver(problem: Problem, policy: Policy) -> tuple[str, Callable[[int], object]]:
+def _discrete_dp(problem: Problem):
     from quantecon.markov import DiscreteDP
 
     size, actions, outcomes = problem.next.shape
-    rows = np.append(np.arange(size * actions).repeat(outcomes), size * actions)
-    chances = np.append(np.full(problem.next.size, 1 / outcomes), 1)
-    model = DiscreteDP(
-        np.append(problem.reward, 0),
-        csr_matrix((chances, (rows, np.append(problem.next, size)))),
+    # An end that nothing leads to would spoil QuantEcon's stopping rule, which spans all states' changes.
+    end = np.array([size] if (problem.next == size).any() else [], int)
+    rows = np.append(np.arange(size * actions).repeat(outcomes), end * actions)
+    chances = np.append(np.full(problem.next.size, 1 / outcomes), np.ones(len(end)))
+    return DiscreteDP(
+        np.append(problem.reward, np.zeros(len(end))),
+        csr_matrix((chances, (rows, np.append(problem.next, end))), shape=(rows[-1] + 1, size + len(end))),
         DISCOUNT,
-        np.append(np.arange(size).repeat(actions), size),
-        np.append(np.tile(np.arange(actions), size), 0),
+        np.append(np.arange(size).repeat(actions), end),
+        np.append(np.tile(np.arange(actions), size), np.zeros_like(end)),
     )
+
+
+def _fastest_solver(problem: Problem, policy: Policy) -> tuple[str, Callable[[int], object]]:
+    model, size = _discrete_dp(problem), len(problem.reward)
     tolerance = 1e-6 * np.abs(problem.reward).max()
 
     def solve(method: str, max_iter: int = 100_000) -> np.ndarray:

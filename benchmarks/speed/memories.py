@@ -108,19 +108,21 @@ def _ask(mem, chroma, mem0, steps, wordings, *, analyzed: bool) -> None:
     }
     if chroma:
         calls["Chroma"] = lambda i: chroma.query(new[i])
-        calls["unfiltered"] = lambda i: chroma.query(new[i], filtered=False)
     if mem0:
         calls["mem0"] = lambda i: mem0.search(new[i])
     taken = interleaved(rounds, calls, warm=5, burst=5)
-    after, filtered = (
-        (", after `analyze()`" if analyzed else ""),
-        ("Chroma's filtered query", taken.get("Chroma")),
+    after, theirs = ", after `analyze()`" if analyzed else "", taken.get("Chroma")
+    compare(
+        f"`best_action`, a new wording{after}",
+        taken["new"],
+        "Chroma's query",
+        theirs,
+        None if analyzed else 1,
     )
-    compare(f"`best_action`, a new wording{after}", taken["new"], *filtered, None if analyzed else 1)
     if mem0:
         compare("The same", taken["new"], "mem0's search, no LLM", taken["mem0"], 30)
-        compare("The same", taken["new"], "Chroma's query with no filter", taken["unfiltered"])
-    compare(f"`best_action`, a known state{after}", taken["known"], *filtered, None if analyzed else 20)
+    # The best case, which needs no search, and so stands beside no peer.
+    state(f"`best_action`, a known state with a good record{after}", str(taken["known"]))
 
 
 def _write(mem, chroma, steps, wordings) -> None:

@@ -19,7 +19,7 @@ import sys, chromadb
 from graphmem.vectors.models import OnnxMiniLM
 collection = chromadb.PersistentClient(sys.argv[2]).get_collection("memories")
 query = OnnxMiniLM().embed_batch([sys.argv[1]])
-assert collection.query(query_embeddings=query, n_results=20, where={"policy": "default"})["ids"][0]
+assert collection.query(query_embeddings=query, n_results=20)["ids"][0]
 """
 
 
@@ -40,13 +40,12 @@ class Chroma:
             ids=[str(self._size + i) for i in range(len(steps))],
             embeddings=embed(steps[0].state) if vectors is None else vectors,
             documents=[step.state for step in steps],
-            metadatas=[{"policy": "default", "action": step.action, "reward": step.reward} for step in steps],
+            metadatas=[{"action": step.action, "reward": step.reward} for step in steps],
         )
         self._size += len(steps)
 
-    def query(self, text: str, *, filtered: bool = True) -> list[int]:
-        where = {"policy": "default"} if filtered else None
-        found = self._collection.query(query_embeddings=embed(text), n_results=20, where=where)
+    def query(self, text: str) -> list[int]:
+        found = self._collection.query(query_embeddings=embed(text), n_results=20)
         return [int(id) for id in found["ids"][0]]
 
 
