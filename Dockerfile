@@ -19,7 +19,7 @@ WORKDIR /home/graphmem
 # The model is part of the image, so that a container starts without the network.
 ARG EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 ENV GRAPHMEM_EMBEDDING_MODEL=$EMBEDDING_MODEL
-RUN python -c "import sys; from graphmem.vectors.models import load_model; load_model(sys.argv[1])" "$EMBEDDING_MODEL"
+RUN python -c "import sys; from graphmem.embedders.models import load_model; load_model(sys.argv[1])" "$EMBEDDING_MODEL"
 ENV HF_HUB_OFFLINE=1
 
 EXPOSE 8000

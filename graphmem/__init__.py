@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from graphmem.chats.messages import state_from_messages, steps_from_messages
 from graphmem.config import ArangoConfig, MemoryConfig
 from graphmem.errors import (
     ConflictError,
@@ -14,18 +15,17 @@ from graphmem.errors import (
     StoreError,
     StoreUnavailableError,
 )
-from graphmem.messages import state_from_messages, steps_from_messages
 from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardMemory, Step
 from graphmem.reports import Analysis
 
 if TYPE_CHECKING:
+    from graphmem.embedders.protocol import Embedder
     from graphmem.logs.exporting import ExportReport, export_file
     from graphmem.logs.importing import ImportReport, import_file
     from graphmem.memory.agent_memory import AgentMemory
     from graphmem.memory.episode import Episode
     from graphmem.memory.policy import Policy
     from graphmem.memory.value_backup import ValueBackup
-    from graphmem.vectors.embedder import Embedder
 
 __all__ = [
     "Advice",
@@ -62,7 +62,7 @@ __all__ = [
 # These need numpy, and are imported on first use so that `graphmem --help` starts at once.
 _HOMES = {
     "AgentMemory": "memory.agent_memory",
-    "Embedder": "vectors.embedder",
+    "Embedder": "embedders.protocol",
     "Episode": "memory.episode",
     "ExportReport": "logs.exporting",
     "ImportReport": "logs.importing",

@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.speed.corpus import CACHE
 from graphmem import Step
 from graphmem.config import DEFAULT_MODEL
-from graphmem.memory.identity import observation_text
-from graphmem.vectors.models import load_model
+from graphmem.embedders.models import load_model
+from graphmem.identity import observation_text
 
 
 class CachedModel:

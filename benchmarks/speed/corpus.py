@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from graphmem.config import DEFAULT_MODEL
-from graphmem.vectors.embedder import Vectors
-from graphmem.vectors.models import load_model
+from graphmem.embedders.models import load_model
+from graphmem.embedders.protocol import Vectors
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "graphmem-benchmarks"
 

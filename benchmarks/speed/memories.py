@@ -14,9 +14,9 @@ from benchmarks.speed.workload import (
     run_child,
 )
 from graphmem import AgentMemory, MemoryConfig, Step
+from graphmem.embedders.protocol import Vectors
+from graphmem.identity import state_id
 from graphmem.memory.agent_memory import core_of
-from graphmem.memory.identity import state_id
-from graphmem.vectors.embedder import Vectors
 
 FIRST_ANSWER = """
 import sys, graphmem

@@ -9,14 +9,14 @@ from benchmarks.speed.corpus import CACHE
 from benchmarks.speed.workload import BATCH
 from graphmem import Step
 from graphmem.config import DEFAULT_MODEL
-from graphmem.vectors.embedder import Vectors
-from graphmem.vectors.models import load_model
+from graphmem.embedders.models import load_model
+from graphmem.embedders.protocol import Vectors
 
 os.environ |= {"ANONYMIZED_TELEMETRY": "False", "MEM0_TELEMETRY": "False", "MEM0_DIR": str(CACHE / "mem0")}
 
 CHROMA_FIRST_ANSWER = """
 import sys, chromadb
-from graphmem.vectors.models import OnnxMiniLM
+from graphmem.embedders.models import OnnxMiniLM
 collection = chromadb.PersistentClient(sys.argv[2]).get_collection("memories")
 query = OnnxMiniLM().embed_batch([sys.argv[1]])
 assert collection.query(query_embeddings=query, n_results=20)["ids"][0]

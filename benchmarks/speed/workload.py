@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks.speed import corpus
 from graphmem import ArangoConfig, MemoryConfig, Step
 from graphmem.config import DEFAULT_MODEL
-from graphmem.vectors.embedder import Vectors, unit
-from graphmem.vectors.models import load_model
+from graphmem.embedders.models import load_model
+from graphmem.embedders.protocol import Vectors, unit
 
 BATCH = 5000
 

@@ -65,9 +65,9 @@ def best(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
+    from graphmem.identity import StateRef
     from graphmem.memory.advisor import Advisor
     from graphmem.memory.agent_memory import core_of
-    from graphmem.memory.identity import StateRef
     from graphmem.memory.track_record import track_records
 
     ref, horizon = StateRef.checked(state, state_key), checks.horizon(horizon)

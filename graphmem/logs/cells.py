@@ -16,7 +16,7 @@ import dateutil.parser
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
-from graphmem.memory.identity import normalized
+from graphmem.identity import normalized
 
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "1,0"), True),

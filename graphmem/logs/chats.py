@@ -3,12 +3,12 @@
 from typing import Any
 
 from graphmem import checks
+from graphmem.chats.messages import steps_from_messages
 from graphmem.errors import InvalidInputError
 from graphmem.logs import cells
 from graphmem.logs.columns import RUN_NAMES, Columns
 from graphmem.logs.reading import Reader, UnratedError, chained, episode_id
 from graphmem.memory.nodes import node_from_step
-from graphmem.messages import steps_from_messages
 from graphmem.records import Step
 
 _SYSTEM_PROMPTS = ("system", "system_prompt")

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.identity import StateRef
+from graphmem.learning.ranking import TIE
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.core import Core
-from graphmem.memory.identity import StateRef
 from graphmem.memory.snapshot import Snapshot
 from graphmem.memory.view import View
 from graphmem.timing import timed
@@ -17,7 +18,6 @@ from graphmem.values import acting, arrays
 from graphmem.values.acting import Record
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values
-from graphmem.values.ranking import TIE
 
 _NEVER_TRIED = 2**31
 

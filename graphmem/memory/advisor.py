@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from graphmem.identity import StateRef, normalized
+from graphmem.learning.generalizing.generalizer import Generalizer
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker
 from graphmem.memory.analysis.generalized import Generalization, generalization
 from graphmem.memory.core import Core
-from graphmem.memory.identity import StateRef, normalized
 from graphmem.memory.snapshot import Snapshot
 from graphmem.records import Advice
-from graphmem.values.generalizing import Generalizer
-from graphmem.values.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker
 
 
 class Advisor:

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from graphmem import checks
 from graphmem.config import MemoryConfig
+from graphmem.embedders.protocol import Embedder
 from graphmem.memory import recording
 from graphmem.memory.core import Core
 from graphmem.memory.experience import Experience
@@ -11,7 +12,6 @@ from graphmem.memory.nodes import node_from_step, to_record
 from graphmem.memory.policy import Policy
 from graphmem.memory.reward import Rewards
 from graphmem.records import RewardMemory, Step
-from graphmem.vectors.embedder import Embedder
 
 
 class AgentMemory:

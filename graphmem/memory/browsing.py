@@ -5,9 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from graphmem.identity import StateRef
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.core import Core
-from graphmem.memory.identity import StateRef
 from graphmem.memory.snapshot import Snapshot
 from graphmem.memory.table import NO_EPISODE
 from graphmem.memory.value_backup import ValueBackup

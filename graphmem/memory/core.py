@@ -8,17 +8,17 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from graphmem.cache import BoundedCache
 from graphmem.config import MemoryConfig
+from graphmem.embedders.protocol import Embedder
 from graphmem.errors import GraphmemError, StoreUnavailableError
+from graphmem.identity import StateRef, normalized
 from graphmem.memory.embedding import Embedding
-from graphmem.memory.identity import StateRef, normalized
 from graphmem.memory.snapshot import Snapshot
 from graphmem.memory.view import View
 from graphmem.store import open_store
+from graphmem.store.cache import BoundedCache
 from graphmem.store.documents import Head, Hit
 from graphmem.store.protocol import StaleError
-from graphmem.vectors.embedder import Embedder
 
 T = TypeVar("T")
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from graphmem import checks
 from graphmem.config import MemoryConfig, store_file
+from graphmem.embedders.models import load_model
+from graphmem.embedders.protocol import embed_checked
 from graphmem.errors import EmbedderMismatchError, GraphmemError, NotFoundError
 from graphmem.memory.core import Core
 from graphmem.memory.embedding import PROBE
 from graphmem.memory.statistics import analysis_status
 from graphmem.store.documents import Finding
-from graphmem.vectors.embedder import embed_checked
-from graphmem.vectors.models import load_model
 
 
 def diagnose(configure: Callable[[], MemoryConfig]) -> Iterator[Finding]:

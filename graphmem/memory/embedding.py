@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from graphmem.embedders.models import LONG_TEXT_METHOD, load_model
+from graphmem.embedders.protocol import Embedder, Vectors, embed_checked
 from graphmem.errors import EmbedderError, EmbedderMismatchError
 from graphmem.records import new_id
 from graphmem.store.documents import Space
 from graphmem.store.protocol import Store
 from graphmem.timing import timed
-from graphmem.vectors.embedder import Embedder, Vectors, embed_checked
-from graphmem.vectors.models import LONG_TEXT_METHOD, load_model
 
 # Stores keep its vector, so it may not change.
 PROBE = "The agent checked the battery, retried the request, and wrote down what happened."

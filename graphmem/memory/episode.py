@@ -9,10 +9,10 @@ import numpy as np
 
 from graphmem import checks
 from graphmem.errors import NotFoundError
+from graphmem.identity import StateRef
 from graphmem.memory import recording, rewriting
 from graphmem.memory.actor import Actor
 from graphmem.memory.core import Core
-from graphmem.memory.identity import StateRef
 from graphmem.memory.nodes import node_from_step, to_record
 from graphmem.memory.table import NO_EPISODE
 from graphmem.records import RewardMemory, Step

@@ -9,9 +9,9 @@ import numpy as np
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
+from graphmem.identity import state_id
 from graphmem.memory import recording, rewriting
 from graphmem.memory.core import Core
-from graphmem.memory.identity import state_id
 from graphmem.memory.nodes import node_from_step, now
 from graphmem.memory.settings import require_kind, settings_of
 from graphmem.records import Lesson, Step

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
 
 from graphmem import checks
-from graphmem.memory.identity import StateRef, digest, observation_text, state_id
+from graphmem.identity import StateRef, digest, observation_text, state_id
 from graphmem.records import RewardMemory, Step, new_id
 from graphmem.store.documents import Node, VectorKey
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
+from graphmem.identity import StateRef
 from graphmem.memory import recording, rewriting, state_graph, walks
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.core import Core
 from graphmem.memory.episode import Episode, episode_ids
-from graphmem.memory.identity import StateRef
 from graphmem.memory.nodes import node_from_step
 from graphmem.memory.settings import settings_of, to_stored
 from graphmem.memory.value_backup import ValueBackup

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from graphmem import checks
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import ConflictError, InvalidInputError, NotFoundError
+from graphmem.identity import normalized
 from graphmem.memory.core import Core
-from graphmem.memory.identity import normalized
 from graphmem.memory.nodes import is_resend, observation_of
 from graphmem.memory.settings import require_kind
 from graphmem.memory.table import Mention
 from graphmem.store.documents import Batch, Edge, Node, PolicyKind, Survey, VectorKey
-from graphmem.vectors.embedder import Vectors
 
 
 def record(

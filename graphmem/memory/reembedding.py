@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import StoreUnavailableError
+from graphmem.identity import normalized
 from graphmem.memory.analysis.analyzing import analyze_again, stored_analysis
 from graphmem.memory.core import Core
-from graphmem.memory.identity import normalized
 from graphmem.memory.nodes import observation_of
 from graphmem.memory.progress import Progress, unwatched
 from graphmem.memory.rewriting import pages_of_nodes
 from graphmem.store.documents import Head, Node, VectorKey
 from graphmem.store.protocol import StaleError
-from graphmem.vectors.embedder import Vectors
 
 _NODES_PER_PART = 500
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from typing import Any
 
 from graphmem import checks
+from graphmem.identity import normalized
 from graphmem.memory import recording, rewriting
 from graphmem.memory.core import Core
-from graphmem.memory.identity import normalized
 from graphmem.memory.nodes import node_from_record, to_record
 from graphmem.memory.settings import settings_of
 from graphmem.records import RewardMemory

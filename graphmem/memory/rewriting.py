@@ -6,14 +6,14 @@ from dataclasses import replace
 from operator import attrgetter
 
 from graphmem import checks
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import InvalidInputError
+from graphmem.identity import action_id
 from graphmem.memory.core import Core
-from graphmem.memory.identity import action_id
 from graphmem.memory.nodes import updated, vector_keys
 from graphmem.memory.recording import add_vectors, earliest_text, keyed_mentions, no_such_node, unkeyed_texts
 from graphmem.store.documents import Batch, Head, Node, Survey, VectorKey
 from graphmem.store.protocol import StaleError
-from graphmem.vectors.embedder import Vectors
 
 _PAGE = 5000
 

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from graphmem.memory.identity import StateRef
+from graphmem.identity import StateRef
+from graphmem.learning.ranking import Neighbour
 from graphmem.memory.table import Table
 from graphmem.records import PolicySettings
 from graphmem.store.documents import Head, Hit
@@ -15,7 +16,6 @@ from graphmem.timing import timed
 from graphmem.values.backup import Values, back_up
 from graphmem.values.graph import END
 from graphmem.values.lookahead import nothing_ahead
-from graphmem.values.ranking import Neighbour
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmem.memory.identity import normalized
+from graphmem.identity import normalized
 from graphmem.store.documents import Changes, Row
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.learning.ranking import Choice
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.core import Core
 from graphmem.memory.snapshot import Snapshot
 from graphmem.memory.table import NO_EPISODE
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
-from graphmem.values.ranking import Choice
 
 
 class TrackRecord(NamedTuple):

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from graphmem import checks
-from graphmem.memory.identity import StateRef
+from graphmem.identity import StateRef
 from graphmem.memory.snapshot import Snapshot
 from graphmem.values.arrays import Floats
 from graphmem.values.backup import Values

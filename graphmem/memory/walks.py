@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.identity import StateRef
+from graphmem.learning.ranking import Choice
 from graphmem.memory.advisor import Advisor
-from graphmem.memory.identity import StateRef
 from graphmem.records import Move, Plan, StopReason
 from graphmem.values.graph import END, UNFINISHED
-from graphmem.values.ranking import Choice
 
 
 class Branch(NamedTuple):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from graphmem.vectors.embedder import Vectors
+from graphmem.embedders.protocol import Vectors
 
 PolicyKind = Literal["steps", "experience"]
 

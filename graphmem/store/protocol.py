@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, Protocol
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import EmbedderMismatchError
 from graphmem.store.documents import (
     ActionTotals,
@@ -20,7 +21,6 @@ from graphmem.store.documents import (
     VectorKey,
     VectorKind,
 )
-from graphmem.vectors.embedder import Vectors
 
 Direction = Literal["successors", "predecessors"]
 

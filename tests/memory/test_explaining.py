@@ -4,9 +4,9 @@ import re
 import pytest
 
 from graphmem import Step
+from graphmem.identity import StateRef
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.agent_memory import core_of
-from graphmem.memory.identity import StateRef
 from graphmem.memory.track_record import track_records
 
 QUOTE = re.compile(r'"(?:[^"\\\n]|\\.)*"')

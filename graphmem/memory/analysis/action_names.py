@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors
+from graphmem.identity import action_id
+from graphmem.learning.generalizing.generalizer import Prior, Priors, prior_by_name
 from graphmem.memory.core import Core
-from graphmem.memory.identity import action_id
 from graphmem.store.documents import VectorKey
-from graphmem.values.generalizing import Prior, Priors, prior_by_name
-from graphmem.vectors.embedder import Vectors
 
 # A policy with more actions than this writes them as free text, and its rarest teach nothing.
 _MOST_COMPARED = 5000

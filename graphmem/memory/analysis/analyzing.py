@@ -8,7 +8,14 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import InvalidInputError, NotFoundError
+from graphmem.identity import action_id
+from graphmem.learning import scoring
+from graphmem.learning.generalizing.fitting import fit, is_large_enough
+from graphmem.learning.generalizing.generalizer import priors
+from graphmem.learning.generalizing.verdicts import Verdicts
+from graphmem.learning.nearby import Nearby
 from graphmem.memory.analysis import archive, holdout
 from graphmem.memory.analysis.action_names import ActionNames
 from graphmem.memory.analysis.archive import Header, Lists, Stored
@@ -16,20 +23,14 @@ from graphmem.memory.analysis.findings import findings
 from graphmem.memory.analysis.neighbour_lists import geometry_of, neighbour_lists
 from graphmem.memory.analysis.steps import Steps
 from graphmem.memory.core import Core
-from graphmem.memory.identity import action_id
 from graphmem.memory.progress import Progress, unwatched
 from graphmem.memory.settings import require_kind, settings_of
 from graphmem.memory.table import NO_EPISODE, Table
 from graphmem.reports import Analysis
 from graphmem.store.documents import Batch, Head, VectorKey
 from graphmem.store.protocol import space_changed
-from graphmem.values import arrays, scoring
+from graphmem.values import arrays
 from graphmem.values.arrays import Ints
-from graphmem.values.fitting import fit, is_large_enough
-from graphmem.values.generalizing import priors
-from graphmem.values.nearby import Nearby
-from graphmem.values.verdicts import Verdicts
-from graphmem.vectors.embedder import Vectors
 
 OUTDATED_AFTER = 0.25
 

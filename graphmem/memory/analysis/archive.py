@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphmem.learning.generalizing.lens import Lens
+from graphmem.learning.generalizing.verdicts import Verdicts
+from graphmem.learning.nearby import Nearby
 from graphmem.memory.table import Table
 from graphmem.reports import Analysis, Comparison, Estimate
 from graphmem.values.arrays import Ints
 from graphmem.values.graph import END, FIRST_STATE
-from graphmem.values.lens import Lens
-from graphmem.values.nearby import Nearby
-from graphmem.values.verdicts import Verdicts
 
 VERSION = 1
 _COSINE_STEPS = 2**14

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from graphmem.learning.generalizing.verdicts import MIN_PAIRS
 from graphmem.memory.analysis.holdout import MIN_GROUPS
 from graphmem.reports import Analysis, Comparison, Estimate
-from graphmem.values.verdicts import MIN_PAIRS
 
 _RARELY = 0.1
 # Fewer steps than this say nothing about whether actions will come to repeat.

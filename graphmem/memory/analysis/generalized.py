@@ -11,6 +11,12 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from graphmem.learning.generalizing.fitting import is_large_enough
+from graphmem.learning.generalizing.generalizer import Generalizer, Priors, priors
+from graphmem.learning.generalizing.lens import ANY_CLOSENESS, Scope
+from graphmem.learning.generalizing.stitching import Borrowed, borrowable, on_tried_actions, stitch
+from graphmem.learning.generalizing.verdicts import Verdicts
+from graphmem.learning.ranking import Ranker
 from graphmem.memory.analysis import archive
 from graphmem.memory.analysis.action_names import ActionNames
 from graphmem.memory.analysis.archive import Stored
@@ -20,13 +26,7 @@ from graphmem.memory.snapshot import Snapshot
 from graphmem.memory.table import Table
 from graphmem.timing import timed
 from graphmem.values.backup import Values
-from graphmem.values.fitting import is_large_enough
-from graphmem.values.generalizing import Generalizer, Priors, priors
 from graphmem.values.graph import FIRST_STATE
-from graphmem.values.lens import ANY_CLOSENESS, Scope
-from graphmem.values.ranking import Ranker
-from graphmem.values.stitching import Borrowed, borrowable, on_tried_actions, stitch
-from graphmem.values.verdicts import Verdicts
 
 _EMBEDDED_UP_TO = 8
 

@@ -11,6 +11,12 @@ import numpy as np
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
+from graphmem.learning import scoring
+from graphmem.learning.generalizing.fitting import Geometry, fit, is_large_enough
+from graphmem.learning.generalizing.generalizer import priors
+from graphmem.learning.generalizing.lens import Scope
+from graphmem.learning.nearby import Nearby, nearest
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker
 from graphmem.memory.analysis.action_names import ActionNames
 from graphmem.memory.analysis.generalized import Generalization
 from graphmem.memory.analysis.steps import Steps
@@ -18,14 +24,9 @@ from graphmem.memory.core import Core
 from graphmem.memory.rewriting import pages_of_nodes
 from graphmem.memory.table import NO_EPISODE, Table
 from graphmem.reports import Comparison, Estimate
-from graphmem.values import arrays, scoring
+from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.backup import Values
-from graphmem.values.fitting import Geometry, fit, is_large_enough
-from graphmem.values.generalizing import priors
-from graphmem.values.lens import Scope
-from graphmem.values.nearby import Nearby, nearest
-from graphmem.values.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker
 
 FOLDS = 5
 MIN_GROUPS = 10

@@ -4,19 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors
+from graphmem.identity import digest
+from graphmem.learning.generalizing.fitting import Geometry, is_large_enough
+from graphmem.learning.generalizing.stitching import visits
+from graphmem.learning.nearby import Nearby, nearest
 from graphmem.memory.analysis import archive
 from graphmem.memory.core import Core
-from graphmem.memory.identity import digest
 from graphmem.memory.table import Table
 from graphmem.records import PolicySettings
 from graphmem.store.documents import VectorKey
 from graphmem.values import arrays
 from graphmem.values.backup import Values
-from graphmem.values.fitting import Geometry, is_large_enough
 from graphmem.values.graph import END, FIRST_STATE
-from graphmem.values.nearby import Nearby, nearest
-from graphmem.values.stitching import visits
-from graphmem.vectors.embedder import Vectors
 
 _TEXTS_PER_REPORT = 256
 

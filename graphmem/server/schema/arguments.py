@@ -5,9 +5,9 @@ from typing import Annotated
 from strawberry import ID, argument
 
 from graphmem import checks
+from graphmem.chats.messages import state_text
 from graphmem.errors import InvalidInputError
-from graphmem.memory.identity import StateRef
-from graphmem.messages import state_text
+from graphmem.identity import StateRef
 from graphmem.server.schema.describing import JSON
 
 PolicyName = Annotated[str, argument("The decision domain.")]

@@ -5,7 +5,7 @@ from typing import Any
 
 from strawberry import ID, UNSET
 
-from graphmem.messages import state_text
+from graphmem.chats.messages import state_text
 from graphmem.records import Step
 from graphmem.server.schema.describing import JSON, doc, input_type
 

@@ -10,6 +10,7 @@ import strawberry
 from strawberry import Parent, argument
 
 from graphmem import records
+from graphmem.learning.ranking import Choice
 from graphmem.memory import browsing, walks
 from graphmem.memory.advisor import Advisor
 from graphmem.memory.browsing import StateView
@@ -21,7 +22,6 @@ from graphmem.server.schema.describing import Info, doc, gives, output
 from graphmem.server.schema.paging import After, First, Page, connection_of, page
 from graphmem.server.schema.rewards import Reward, rewards_by_id
 from graphmem.values.graph import UNFINISHED
-from graphmem.values.ranking import Choice
 
 T = TypeVar("T")
 

@@ -7,8 +7,8 @@ from dataclasses import asdict, fields
 from datetime import datetime, timedelta
 from typing import Any
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.store.documents import Edge, Head, Node, Space
-from graphmem.vectors.embedder import Vectors
 
 Document = dict[str, Any]
 

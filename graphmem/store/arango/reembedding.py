@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import StoreError
 from graphmem.store.arango import codec
 from graphmem.store.arango.copies import write_copy
@@ -13,7 +14,6 @@ from graphmem.store.arango.statements import insert_vectors
 from graphmem.store.arango.vector_indexes import SEARCHED, drop_index, list_indexes
 from graphmem.store.documents import Head, Space, VectorKey
 from graphmem.store.protocol import StaleError
-from graphmem.vectors.embedder import Vectors
 
 STAGING = 'FIRST(FOR m IN store_meta FILTER m._key == "staging" RETURN m.tag)'
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.store.arango import vector_indexes
 from graphmem.store.arango.codec import Document, embedding_field, key_of, space_tag
 from graphmem.store.arango.layout import SPACE, VECTORS
@@ -9,7 +10,6 @@ from graphmem.store.arango.server import RefusedError, Server
 from graphmem.store.arango.vector_indexes import IndexKeeper, VectorIndex
 from graphmem.store.documents import VectorKind
 from graphmem.store.protocol import space_changed
-from graphmem.vectors.embedder import Vectors
 
 _STEP_POLICIES = '(FOR h IN policy_heads FILTER h.kind == "steps" RETURN h._key)'
 # Null for a zero vector, which is similar to nothing.

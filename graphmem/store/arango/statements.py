@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import InvalidInputError
 from graphmem.store.arango.codec import Document, vector_document
 from graphmem.store.arango.layout import VECTORS
 from graphmem.store.arango.server import Session
 from graphmem.store.documents import VectorKey
-from graphmem.vectors.embedder import Vectors
 
 # Far below the size at which the server commits a lone query partway.
 QUERY_BYTES = 16 * 2**20

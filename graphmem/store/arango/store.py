@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from graphmem.config import ArangoConfig
+from graphmem.embedders.protocol import Vectors
 from graphmem.store.arango import copies, layout, queries, reembedding, writes
 from graphmem.store.arango.changes import read_changes
 from graphmem.store.arango.codec import (
@@ -43,7 +44,6 @@ from graphmem.store.documents import (
     VectorKind,
 )
 from graphmem.store.protocol import Direction
-from graphmem.vectors.embedder import Vectors
 
 T = TypeVar("T")
 

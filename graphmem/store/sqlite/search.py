@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from graphmem.cache import BoundedCache
+from graphmem.embedders.protocol import Vectors
+from graphmem.store.cache import BoundedCache
 from graphmem.store.documents import VectorKind
 from graphmem.store.sqlite.database import Database
+from graphmem.store.sqlite.index import VectorIndex
 from graphmem.store.sqlite.schema import LISTED, VECTOR_KINDS, listed, read_meta
-from graphmem.vectors.embedder import Vectors
-from graphmem.vectors.index import VectorIndex
 
 _ROWS_AT_ONCE = 2048
 

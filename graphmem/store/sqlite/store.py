@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from graphmem.config import MemoryConfig
+from graphmem.embedders.protocol import Vectors
 from graphmem.errors import InvalidInputError
 from graphmem.store.documents import (
     ActionTotals,
@@ -45,7 +46,6 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
-from graphmem.vectors.embedder import Vectors
 
 _SELECT_ROWS = f"""
     SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors
 from graphmem.store.documents import Batch, Head, Space, VectorKey
 from graphmem.store.protocol import StaleError, space_changed
 from graphmem.store.sqlite import schema
 from graphmem.store.sqlite.database import mark_erased
 from graphmem.store.sqlite.schema import LISTED, NODE_COLUMNS, NODE_MARKS, VECTOR_KINDS, listed, node_values
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
-from graphmem.vectors.embedder import Vectors
 
 _MOST_PARAMETERS = 999  # The limit before SQLite 3.32.
 

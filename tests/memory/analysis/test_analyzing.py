@@ -5,9 +5,9 @@ from dataclasses import asdict, replace
 import pytest
 
 from graphmem import AgentMemory, ConflictError, InvalidInputError, NotFoundError, Step
+from graphmem.identity import action_id, state_id
 from graphmem.memory.agent_memory import core_of
 from graphmem.memory.analysis import analyzing
-from graphmem.memory.identity import action_id, state_id
 from tests.support.embedders import WordEmbedder
 from tests.support.runbooks import runbook_log
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from graphmem.embedders.protocol import unit
 from graphmem.store import open_store
 from graphmem.store.arango import vector_indexes
 from graphmem.store.arango.server import Session
 from graphmem.store.documents import Space
-from graphmem.vectors.embedder import unit
-from graphmem.vectors.index import cosines
+from graphmem.store.sqlite.index import cosines
 from tests.support.batches import node, write
 from tests.support.standin import StandIn
 from tests.support.stores import driver

@@ -1,8 +1,8 @@
 import numpy as np
 
-from graphmem.values import nearby
-from graphmem.values.nearby import Nearby, nearest
-from graphmem.vectors.embedder import unit
+from graphmem.embedders.protocol import unit
+from graphmem.learning import nearby
+from graphmem.learning.nearby import Nearby, nearest
 
 DRAW = np.random.default_rng(0)
 VECTORS = unit(DRAW.normal(size=(30, 32))[DRAW.integers(30, size=3000)] + DRAW.normal(size=(3000, 32)) / 2)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from graphmem.vectors import index, sketch
-from graphmem.vectors.embedder import unit
+from graphmem.embedders.protocol import unit
+from graphmem.store.sqlite import index, sketch
 
 SIZE, DIMENSION = 30_000, 160
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.values import fitting
+from graphmem.learning.generalizing import fitting
 from tests.support.embedders import WordEmbedder
 from tests.support.runbooks import assert_same_advice, questions, rankings, runbook_log
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmem.vectors.embedder import Vectors
-from graphmem.vectors.sketch import DIMENSIONS_READ, Sketch, highest, rows_of
+from graphmem.embedders.protocol import Vectors
+from graphmem.store.sqlite.sketch import DIMENSIONS_READ, Sketch, highest, rows_of
 
 EXACT_UP_TO = 20_000
 _UNSKETCHED = 512

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors
+from graphmem.learning.generalizing.stitching import POOLED_PRIOR_WEIGHT
+from graphmem.learning.generalizing.verdicts import LIGHT_PRIOR, Verdicts, action_means
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker, by_action
 from graphmem.values.backup import Option, Values
-from graphmem.values.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker, by_action
-from graphmem.values.stitching import POOLED_PRIOR_WEIGHT
-from graphmem.values.verdicts import LIGHT_PRIOR, Verdicts, action_means
-from graphmem.vectors.embedder import Vectors
 
 VOTERS = 50
 BLIND_PRIOR = 100

@@ -3,7 +3,7 @@ import pytest
 
 from graphmem import EmbedderError
 from graphmem.config import DEFAULT_MODEL
-from graphmem.vectors import models
+from graphmem.embedders import models
 
 TEXTS = [
     "hi",

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.learning.generalizing.ballots import ballots
+from graphmem.learning.nearby import Nearby
+from graphmem.learning.ranking import MIN_WEIGHT_FOR_PRIOR, PRIOR_WEIGHT
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, reduce_runs, sums
 from graphmem.values.backup import Values, back_up
-from graphmem.values.ballots import ballots
 from graphmem.values.graph import END, EVIDENCE_ROWS, Graph
 from graphmem.values.lookahead import means, nothing_ahead, returns
-from graphmem.values.nearby import Nearby
-from graphmem.values.ranking import MIN_WEIGHT_FOR_PRIOR, PRIOR_WEIGHT
 
 POOLED_PRIOR_WEIGHT = 0.2
 _POOLED_VISITS = 3

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.learning.generalizing.ballots import ballots
+from graphmem.learning.generalizing.stitching import visits
+from graphmem.learning.nearby import Nearby
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, ratio, reduce_runs, sums
 from graphmem.values.backup import Values
-from graphmem.values.ballots import ballots
 from graphmem.values.graph import Graph
-from graphmem.values.nearby import Nearby
-from graphmem.values.stitching import visits
 
 MIN_PAIRS = 100
 HIDDEN_STATES = 1000

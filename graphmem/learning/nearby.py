@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmem.embedders.protocol import Vectors, unit
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
 from graphmem.values.graph import END
-from graphmem.vectors.embedder import Vectors, unit
 
 LISTED = 50
 

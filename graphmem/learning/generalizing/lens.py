@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.embedders.protocol import Vectors, unit
+from graphmem.learning.nearby import Nearby, centres_of, joined_columns, nearest
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Neighbour
 from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.backup import Values
 from graphmem.values.graph import END
-from graphmem.values.nearby import Nearby, centres_of, joined_columns, nearest
-from graphmem.values.ranking import NEIGHBOURS_ASKED, Neighbour
-from graphmem.vectors.embedder import Vectors, unit
 
 # Lists through a lens have already left out what is below `min_similarity`.
 ANY_CLOSENESS = 0.0

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmem.vectors.embedder import Vectors
+from graphmem.embedders.protocol import Vectors
 
 Bits = NDArray[np.uint64]
 

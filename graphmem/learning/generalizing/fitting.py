@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.values.arrays import Ints
-from graphmem.values.backup import Values
-from graphmem.values.lens import ANY_CLOSENESS, Lens, learn_lens, nearest_through
-from graphmem.values.nearby import Nearby, nearest
-from graphmem.values.stitching import borrowable, on_tried_actions, stitch
-from graphmem.values.verdicts import (
+from graphmem.embedders.protocol import Vectors
+from graphmem.learning.generalizing.lens import ANY_CLOSENESS, Lens, learn_lens, nearest_through
+from graphmem.learning.generalizing.stitching import borrowable, on_tried_actions, stitch
+from graphmem.learning.generalizing.verdicts import (
     HIDDEN_STATES,
     MIN_PAIRS,
     Verdicts,
@@ -18,7 +16,9 @@ from graphmem.values.verdicts import (
     judge,
     unexplained,
 )
-from graphmem.vectors.embedder import Vectors
+from graphmem.learning.nearby import Nearby, nearest
+from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values
 
 # A lens is learned anew by each analysis, and has each process hold the states' vectors.
 LENS_UP_TO = 20_000

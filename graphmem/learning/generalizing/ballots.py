@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from graphmem.learning.nearby import Nearby
+from graphmem.learning.ranking import TEMPERATURE
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 from graphmem.values.backup import Values
-from graphmem.values.nearby import Nearby
-from graphmem.values.ranking import TEMPERATURE
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

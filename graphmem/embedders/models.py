@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from graphmem.config import DEFAULT_MODEL
+from graphmem.embedders.protocol import Embedder, Vectors, unit
 from graphmem.errors import EmbedderError
-from graphmem.vectors.embedder import Embedder, Vectors, unit
 
 LONG_TEXT_METHOD = "mean of first and last windows"
 ONNX_REPOSITORY = "Xenova/all-MiniLM-L6-v2"

@@ -1,0 +1,1 @@
+"""Chats as states and steps."""

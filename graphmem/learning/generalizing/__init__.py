@@ -1,0 +1,1 @@
+"""The learned model: where states rarely repeat, similar ones stand in for each other."""

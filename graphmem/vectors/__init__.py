@@ -1,1 +1,0 @@
-"""Embedders, and the in-process nearest-neighbour index."""
