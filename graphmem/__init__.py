@@ -19,13 +19,13 @@ from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardM
 from graphmem.reports import Analysis
 
 if TYPE_CHECKING:
+    from graphmem.api.episode import Episode
+    from graphmem.api.memory import AgentMemory
+    from graphmem.api.policy import Policy
+    from graphmem.api.value_backup import ValueBackup
     from graphmem.embedders.protocol import Embedder
     from graphmem.logs.exporting import ExportReport, export_file
     from graphmem.logs.importing import ImportReport, import_file
-    from graphmem.memory.agent_memory import AgentMemory
-    from graphmem.memory.episode import Episode
-    from graphmem.memory.policy import Policy
-    from graphmem.memory.value_backup import ValueBackup
 
 __all__ = [
     "Advice",
@@ -61,13 +61,13 @@ __all__ = [
 
 # These need numpy, and are imported on first use so that `graphmem --help` starts at once.
 _HOMES = {
-    "AgentMemory": "memory.agent_memory",
+    "AgentMemory": "api.memory",
     "Embedder": "embedders.protocol",
-    "Episode": "memory.episode",
+    "Episode": "api.episode",
     "ExportReport": "logs.exporting",
     "ImportReport": "logs.importing",
-    "Policy": "memory.policy",
-    "ValueBackup": "memory.value_backup",
+    "Policy": "api.policy",
+    "ValueBackup": "api.value_backup",
     "export_file": "logs.exporting",
     "import_file": "logs.importing",
 }

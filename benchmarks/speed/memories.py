@@ -14,9 +14,9 @@ from benchmarks.speed.workload import (
     run_child,
 )
 from graphmem import AgentMemory, MemoryConfig, Step
+from graphmem.api.memory import core_of
 from graphmem.embedders.protocol import Vectors
 from graphmem.identity import state_id
-from graphmem.memory.agent_memory import core_of
 
 FIRST_ANSWER = """
 import sys, graphmem

@@ -4,8 +4,8 @@ from benchmarks.speed import corpus
 from benchmarks.speed.measure import Timing, bound, compare, interleaved, seconds, state
 from benchmarks.speed.workload import BATCH, CachedEmbedder, Run, environment, episodes, recall, run_child
 from graphmem import AgentMemory, MemoryConfig, Step
+from graphmem.api.memory import core_of
 from graphmem.identity import state_id
-from graphmem.memory.agent_memory import core_of
 
 SERVE = """
 import sys, time, graphmem

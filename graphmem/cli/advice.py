@@ -29,7 +29,7 @@ from graphmem.cli.terminal import (
 from graphmem.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.api.memory import AgentMemory
 
 State = Annotated[str | None, typer.Argument(metavar="TEXT", help="The situation, in any words.")]
 StateKey = Annotated[
@@ -65,10 +65,10 @@ def best(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
+    from graphmem.api.memory import core_of
+    from graphmem.engine.advice.advisor import Advisor
+    from graphmem.engine.advice.track_record import track_records
     from graphmem.identity import StateRef
-    from graphmem.memory.advisor import Advisor
-    from graphmem.memory.agent_memory import core_of
-    from graphmem.memory.track_record import track_records
 
     ref, horizon = StateRef.checked(state, state_key), checks.horizon(horizon)
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
@@ -166,7 +166,7 @@ def stats(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Show a policy's size, its rewards for each action, and whether its analysis is current."""
-    from graphmem.memory.statistics import policy_statistics
+    from graphmem.admin.statistics import policy_statistics
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
@@ -216,8 +216,8 @@ def analyze(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Test a policy's log against itself, tune the advice to it, and report how far it can be trusted."""
-    from graphmem.memory.agent_memory import core_of
-    from graphmem.memory.analysis import analyzing
+    from graphmem.api.memory import core_of
+    from graphmem.engine.analysis import analyzing
 
     group_by = checks.optional_name("--group-by", group_by)
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:

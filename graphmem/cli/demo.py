@@ -14,7 +14,7 @@ from graphmem.errors import EmbedderError
 from graphmem.records import Advice, Plan, Step
 
 if TYPE_CHECKING:
-    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.api.memory import AgentMemory
 
 QUESTION = "Checkout broke right after today's deployment"
 QUERY = f'{{ plan(state: "{QUESTION}") {{ value steps {{ action }} }} }}'
@@ -26,7 +26,7 @@ def demo(
     port: Port = None,
 ) -> None:
     """See it work on a small on-call log, in a temporary store."""
-    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.api.memory import AgentMemory
     from graphmem.server.config import ServerConfig
 
     config = ServerConfig.from_env(host=host, port=port, workers=1, log_requests=False) if serve else None

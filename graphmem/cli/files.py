@@ -87,10 +87,10 @@ def import_(
 
     A file with a bad row stores nothing. Importing a file again adds only what is missing.
     """
+    from graphmem.api.memory import AgentMemory, core_of
     from graphmem.logs import importing
     from graphmem.logs.checking import checked_file
     from graphmem.logs.reading import Options
-    from graphmem.memory.agent_memory import AgentMemory, core_of
 
     config = memory_config(db, arango_url, arango_database, embedding_model, create=not dry_run)
     options = Options(

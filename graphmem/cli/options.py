@@ -12,7 +12,7 @@ from graphmem.config import ArangoConfig, MemoryConfig
 from graphmem.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
-    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.api.memory import AgentMemory
 
 _STORE = "Store"
 
@@ -97,7 +97,7 @@ def open_memory(
     *,
     create: bool = True,
 ) -> "AgentMemory":
-    from graphmem.memory.agent_memory import AgentMemory
+    from graphmem.api.memory import AgentMemory
 
     return AgentMemory(memory_config(db, arango_url, arango_database, embedding_model, create=create))
 

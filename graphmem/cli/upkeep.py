@@ -26,7 +26,7 @@ def publish(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Write a policy's states and values to the graph state_graph, for ArangoDB's own UI."""
-    from graphmem.memory.publishing import publish_values
+    from graphmem.admin.publishing import publish_values
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
@@ -48,8 +48,8 @@ def reembed(
 
     It switches at the very end. Interrupted, it leaves the store on its old model, and can be run again.
     """
-    from graphmem.memory import reembedding
-    from graphmem.memory.agent_memory import core_of
+    from graphmem.admin import reembedding
+    from graphmem.api.memory import core_of
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         core = core_of(memory)
@@ -71,7 +71,7 @@ def doctor(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Check the configuration, the model and the store, and name the cure for each failure."""
-    from graphmem.memory.diagnosis import diagnose
+    from graphmem.admin.diagnosis import diagnose
 
     findings = []
     for finding in diagnose(lambda: memory_config(db, arango_url, arango_database, embedding_model)):

@@ -9,10 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from graphmem import checks
+from graphmem.engine.runtime.nodes import node_from_step, to_datetime, to_microseconds
+from graphmem.engine.runtime.settings import half_life_of, settings_of, to_stored
 from graphmem.errors import InvalidInputError
 from graphmem.logs.staging import Staging, Target
-from graphmem.memory.nodes import node_from_step, to_datetime, to_microseconds
-from graphmem.memory.settings import half_life_of, settings_of, to_stored
 from graphmem.records import Step
 from graphmem.reports import Analysis
 from graphmem.store.documents import Edge, Head, Node

@@ -4,11 +4,11 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.chats.messages import steps_from_messages
+from graphmem.engine.runtime.nodes import node_from_step
 from graphmem.errors import InvalidInputError
 from graphmem.logs import cells
 from graphmem.logs.columns import RUN_NAMES, Columns
 from graphmem.logs.reading import Reader, UnratedError, chained, episode_id
-from graphmem.memory.nodes import node_from_step
 from graphmem.records import Step
 
 _SYSTEM_PROMPTS = ("system", "system_prompt")

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 
+from graphmem.engine.runtime.progress import Progress, unwatched
 from graphmem.errors import InvalidInputError
 from graphmem.logs import backups, chats
 from graphmem.logs.columns import LESSON_NAMES, RUN_NAMES, STEP_NAMES, Columns
@@ -13,7 +14,6 @@ from graphmem.logs.reading import Options, Reader, UnratedError
 from graphmem.logs.source import File, Source, open_source
 from graphmem.logs.staging import Staging, Target
 from graphmem.logs.tables import TableReader
-from graphmem.memory.progress import Progress, unwatched
 
 _ROWS_PER_REPORT = 200
 _ROWS_TO_TELL_BY = 20

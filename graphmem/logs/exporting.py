@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal, TextIO, cast
 
 from graphmem import checks
+from graphmem.api.memory import AgentMemory, core_of
 from graphmem.config import store_file
+from graphmem.engine.analysis.analyzing import stored_analysis
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.progress import Progress, unwatched
+from graphmem.engine.write.rewriting import pages_of_nodes
 from graphmem.errors import InvalidInputError, NotFoundError, StoreUnavailableError
 from graphmem.logs import backups, spreadsheet
 from graphmem.logs.ledger import Ledger, Spool
 from graphmem.logs.source import File
-from graphmem.memory.agent_memory import AgentMemory, core_of
-from graphmem.memory.analysis.analyzing import stored_analysis
-from graphmem.memory.core import Core
-from graphmem.memory.progress import Progress, unwatched
-from graphmem.memory.rewriting import pages_of_nodes
 from graphmem.records import new_id
 from graphmem.store.documents import Edge, Head, Node
 

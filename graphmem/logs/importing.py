@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from graphmem import checks
+from graphmem.api.memory import AgentMemory, core_of
+from graphmem.engine.analysis import analyzing
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.progress import Progress, unwatched
+from graphmem.engine.runtime.settings import require_kind
+from graphmem.engine.write import recording, restoring
 from graphmem.logs.checking import checked_file
 from graphmem.logs.reading import Options
 from graphmem.logs.source import File
 from graphmem.logs.staging import Staging
-from graphmem.memory import recording, restoring
-from graphmem.memory.agent_memory import AgentMemory, core_of
-from graphmem.memory.analysis import analyzing
-from graphmem.memory.core import Core
-from graphmem.memory.progress import Progress, unwatched
-from graphmem.memory.settings import require_kind
 from graphmem.reports import Analysis
 
 

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable
 from typing import TextIO
 
-from graphmem.memory.nodes import to_datetime
+from graphmem.engine.runtime.nodes import to_datetime
 from graphmem.store.documents import Node
 
 HEADER = [

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import Any
 
 from graphmem import checks
+from graphmem.engine.advice.lessons import lesson_node
+from graphmem.engine.runtime.nodes import node_from_step
 from graphmem.errors import InvalidInputError
 from graphmem.logs import cells
 from graphmem.logs.columns import AS_STEP, Layout
 from graphmem.logs.reading import Reader, UnratedError, chained, episode_id
-from graphmem.memory.experience import lesson_node
-from graphmem.memory.nodes import node_from_step
 from graphmem.records import Step
 
 _INITIAL_Q = 0.5

@@ -20,8 +20,8 @@ from starlette.staticfiles import StaticFiles
 from strawberry.http.ides import get_graphql_ide_html
 
 from graphmem import timing
+from graphmem.api.memory import AgentMemory, core_of
 from graphmem.errors import GraphmemError
-from graphmem.memory.agent_memory import AgentMemory, core_of
 from graphmem.server import journal
 from graphmem.server.access import Access
 from graphmem.server.admission import Allowance

@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from graphmem import checks
-from graphmem.memory.advisor import Advisor
-from graphmem.memory.agent_memory import AgentMemory, core_of
-from graphmem.memory.snapshot import Snapshot
+from graphmem.api.memory import AgentMemory, core_of
+from graphmem.engine.advice.advisor import Advisor
+from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.server.config import ServerConfig
 from graphmem.server.levels import Levels
 

@@ -9,8 +9,8 @@ from typing import Any
 import graphql
 from graphql import GraphQLResolveInfo, MiddlewareManager, OperationType
 
+from graphmem.api.memory import AgentMemory, core_of
 from graphmem.errors import EmbedderMismatchError
-from graphmem.memory.agent_memory import AgentMemory, core_of
 from graphmem.server import limits
 from graphmem.server.admission import Allowance
 from graphmem.server.config import ServerConfig

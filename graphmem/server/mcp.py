@@ -15,13 +15,13 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from graphmem import checks
+from graphmem.api.memory import AgentMemory, core_of
+from graphmem.api.policy import Policy
 from graphmem.chats.messages import state_text
+from graphmem.engine.advice.advisor import Advisor
+from graphmem.engine.advice.track_record import track_records
 from graphmem.errors import GraphmemError
 from graphmem.identity import StateRef
-from graphmem.memory.advisor import Advisor
-from graphmem.memory.agent_memory import AgentMemory, core_of
-from graphmem.memory.policy import Policy
-from graphmem.memory.track_record import track_records
 from graphmem.records import Advice, Lesson, Plan, Step
 
 INSTRUCTIONS = (

@@ -9,8 +9,8 @@ from prometheus_client.multiprocess import MultiProcessCollector, mark_process_d
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
+from graphmem.engine.runtime.core import Core
 from graphmem.errors import StoreError
-from graphmem.memory.core import Core
 from graphmem.timing import Work
 
 # prometheus-client's own: where several processes keep their figures, for any of them to add up.

@@ -5,9 +5,9 @@ import threading
 import time
 from collections.abc import Iterator
 
+from graphmem.engine.analysis import analyzing
+from graphmem.engine.runtime.core import Core
 from graphmem.errors import StoreUnavailableError
-from graphmem.memory.analysis import analyzing
-from graphmem.memory.core import Core
 from graphmem.server import journal
 from graphmem.store.documents import Head
 

@@ -15,9 +15,9 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
+from graphmem.api.memory import AgentMemory, core_of
 from graphmem.config import MemoryConfig
 from graphmem.errors import InvalidInputError
-from graphmem.memory.agent_memory import AgentMemory, core_of
 from graphmem.server import journal
 from graphmem.server.app import create_app
 from graphmem.server.config import ServerConfig

@@ -13,10 +13,11 @@ import pytest
 import typer
 
 from graphmem import Advice, Plan
+from graphmem.admin import diagnosis
 from graphmem.cli import app, main
 from graphmem.config import DEFAULT_MODEL
+from graphmem.engine.runtime import embedding
 from graphmem.errors import EmbedderError
-from graphmem.memory import diagnosis, embedding
 from tests.support.embedders import WordEmbedder
 from tests.support.stores import environment
 

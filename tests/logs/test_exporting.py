@@ -14,8 +14,8 @@ from graphmem import (
     export_file,
     import_file,
 )
-from graphmem.memory import rewriting
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
+from graphmem.engine.write import rewriting
 from tests.samples.format_1.make import QUESTIONS, LetterEmbedder, fill
 from tests.support.embedders import WordEmbedder
 from tests.support.logs import exported, load

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from graphmem import Step
-from graphmem.memory import walks
-from graphmem.memory.agent_memory import core_of
-from graphmem.memory.browsing import walk_within
+from graphmem.api.memory import core_of
+from graphmem.engine.advice import walks
+from graphmem.engine.reports.browsing import walk_within
 from tests.server.clients import JSON, RECORD_STEPS
 
 

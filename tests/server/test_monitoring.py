@@ -7,9 +7,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from graphmem import AgentMemory, Step, StoreUnavailableError
+from graphmem.api.memory import core_of
 from graphmem.config import store_file
-from graphmem.memory.agent_memory import core_of
-from graphmem.memory.analysis import analyzing
+from graphmem.engine.analysis import analyzing
 from graphmem.server.journal import JsonFormatter
 from graphmem.server.reanalysis import Reanalysis
 from tests.server.clients import RECORD_STEPS, RUNBOOK, Client

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from graphmem import state_from_messages
-from graphmem.memory import patching
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
+from graphmem.engine.write import patching
 from tests.server.clients import RECORD_STEPS, RUNBOOK
 
 RECORD = "mutation ($input: RecordRewardInput!) { recordReward(input: $input) { id state reward context } }"

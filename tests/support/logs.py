@@ -3,10 +3,10 @@ import io
 import json
 
 from graphmem import import_file
+from graphmem.engine.runtime.nodes import to_record
 from graphmem.logs.checking import checked_file
 from graphmem.logs.exporting import export_file
 from graphmem.logs.reading import Options
-from graphmem.memory.nodes import to_record
 
 
 def stream(content):

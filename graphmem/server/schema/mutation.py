@@ -7,10 +7,11 @@ from typing import Annotated, Any, cast
 from strawberry import ID, UNSET, argument
 
 from graphmem import checks, records, reports
+from graphmem.admin import publishing
 from graphmem.chats.messages import steps_from_messages
+from graphmem.engine.runtime.settings import half_life_of
+from graphmem.engine.write import patching
 from graphmem.identity import digest
-from graphmem.memory import patching, publishing
-from graphmem.memory.settings import half_life_of
 from graphmem.server import limits
 from graphmem.server.schema.arguments import (
     Alpha,

@@ -9,9 +9,9 @@ import strawberry
 from strawberry import Parent, argument
 
 from graphmem import records, reports
-from graphmem.memory import browsing
-from graphmem.memory.nodes import to_record
-from graphmem.memory.settings import settings_of
+from graphmem.engine.reports import browsing
+from graphmem.engine.runtime.nodes import to_record
+from graphmem.engine.runtime.settings import settings_of
 from graphmem.server.schema.describing import Info, doc, gives, output
 from graphmem.server.schema.paging import After, First, Page, page
 from graphmem.server.schema.rewards import EpisodeConnection, EpisodeRef, Reward, RewardConnection

@@ -6,7 +6,8 @@ from typing import Annotated
 from strawberry import ID, argument
 
 from graphmem import checks, records
-from graphmem.memory import browsing, walks
+from graphmem.engine.advice import walks
+from graphmem.engine.reports import browsing
 from graphmem.server.context import Context
 from graphmem.server.schema.arguments import (
     Depth,

@@ -8,8 +8,8 @@ from datetime import datetime
 from strawberry import ID, Parent
 
 from graphmem import checks
-from graphmem.memory import browsing
-from graphmem.memory.nodes import to_record
+from graphmem.engine.reports import browsing
+from graphmem.engine.runtime.nodes import to_record
 from graphmem.records import RewardMemory
 from graphmem.server.context import Context
 from graphmem.server.levels import ForEach

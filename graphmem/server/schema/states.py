@@ -10,11 +10,12 @@ import strawberry
 from strawberry import Parent, argument
 
 from graphmem import records
+from graphmem.engine.advice import walks
+from graphmem.engine.advice.advisor import Advisor
+from graphmem.engine.advice.track_record import TrackRecord, track_records
+from graphmem.engine.reports import browsing
+from graphmem.engine.reports.browsing import StateView
 from graphmem.learning.ranking import Choice
-from graphmem.memory import browsing, walks
-from graphmem.memory.advisor import Advisor
-from graphmem.memory.browsing import StateView
-from graphmem.memory.track_record import TrackRecord, track_records
 from graphmem.server.context import Context
 from graphmem.server.levels import ForEach
 from graphmem.server.schema.arguments import Messages, StateKey, StateText, state_ref

@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, PolicySettings, Step, import_file
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
 from tests.samples.format_1.make import FOLDER, START, LetterEmbedder
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from graphmem import Step
-from graphmem.memory.agent_memory import core_of
-from graphmem.memory.publishing import publish_values
+from graphmem.admin.publishing import publish_values
+from graphmem.api.memory import core_of
 from graphmem.store.arango import copies
 from graphmem.store.arango.layout import COLLECTIONS, VECTORS
 from graphmem.store.arango.server import Session

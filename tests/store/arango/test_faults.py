@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from graphmem import AgentMemory, Step, StoreUnavailableError
-from graphmem.memory.agent_memory import core_of
-from graphmem.memory.publishing import publish_values
+from graphmem.admin.publishing import publish_values
+from graphmem.api.memory import core_of
 from graphmem.store.arango import changes, server
 from tests.support.embedders import WordEmbedder
 from tests.support.stores import driver

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from graphmem import AgentMemory, NotFoundError, StoreError
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
 from graphmem.store import open_store
 from graphmem.store.arango import layout
 from tests.support.embedders import WordEmbedder

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from graphmem import AgentMemory, InvalidInputError, Step
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
 from graphmem.store.arango import changes, layout, statements
 from tests.support.embedders import WordEmbedder
 from tests.support.stores import environment

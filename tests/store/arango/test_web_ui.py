@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from graphmem import NotFoundError, Step
-from graphmem.memory.publishing import Published, publish_values
+from graphmem.admin.publishing import Published, publish_values
 from graphmem.store.arango.saved_queries import SAVED_QUERIES
 
 SCHEMA = Path(__file__).parents[3] / "schema"

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, NotFoundError, Step, StoreError, StoreUnavailableError
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
 from graphmem.store.sqlite import database, schema
 from tests.support.embedders import WordEmbedder
 

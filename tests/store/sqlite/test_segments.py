@@ -4,7 +4,7 @@ import sqlite3
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.memory.agent_memory import core_of
+from graphmem.api.memory import core_of
 from graphmem.store.sqlite import segments
 from tests.support.embedders import WordEmbedder
 

@@ -1,0 +1,1 @@
+"""What users hold: a memory, and its policies, episodes, rewards and lessons."""

@@ -1,0 +1,160 @@
+"""One run of an agent: act, record, finish."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Self
+
+import numpy as np
+
+from graphmem import checks
+from graphmem.engine.advice.actor import Actor
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import node_from_step, to_record
+from graphmem.engine.runtime.table import NO_EPISODE
+from graphmem.engine.write import recording, rewriting
+from graphmem.errors import NotFoundError
+from graphmem.identity import StateRef
+from graphmem.records import RewardMemory, Step
+
+
+class Episode:
+    """A handle on the steps that share an `id`. Any process can resume it; it exists from its first step.
+
+    Leaving its `with` block writes nothing: a time limit must not become a terminal state.
+    """
+
+    def __init__(self, core: Core, policy: str, id: str) -> None:
+        self._core, self._policy = core, policy
+        self._actor = Actor(core, policy, id)
+        self._offered: dict[int, tuple[str, ...] | None] = {}
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"Episode(id={self.id!r}, policy={self._policy!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def act(
+        self,
+        state: str | None = None,
+        valid_actions: Iterable[str] | None = None,
+        *,
+        explore: bool = False,
+        epsilon: float = 0.0,
+        seed: int | None = None,
+        state_key: str | None = None,
+    ) -> str | None:
+        """The action to take, avoiding loops within this episode. It writes nothing.
+
+        `explore` tries what is least known; `epsilon` is the chance of a random action instead. With neither,
+        and no advice, it gives `None`. One `seed` may serve every step of a run.
+        """
+        ref, valid = StateRef.checked(state, state_key), checks.valid_actions(valid_actions)
+        action = self._actor.act(
+            ref,
+            valid,
+            explore=checks.flag("explore", explore),
+            epsilon=checks.share("epsilon", epsilon),
+            seed=checks.seed(seed),
+        )
+        self._offered[ref.id_in(self._policy)] = valid
+        return action
+
+    def record(
+        self,
+        state: str | None,
+        action: str,
+        reward: float = 0.0,
+        *,
+        next_state: str | None = None,
+        terminated: bool = False,
+        truncated: bool = False,
+        id: str | None = None,
+        state_key: str | None = None,
+        next_state_key: str | None = None,
+        valid_actions: Sequence[str] | None = None,
+        outcome: str = "",
+        context: dict[str, Any] | None = None,
+        created_at: datetime | None = None,
+    ) -> str:
+        """Store the next step and give its id. `valid_actions` defaults to the last `act`'s there."""
+        if valid_actions is None:
+            valid_actions = self._offered.get(StateRef.checked(state, state_key).id_in(self._policy))
+        step = Step(
+            state,
+            action,
+            reward,
+            next_state=next_state,
+            terminated=terminated,
+            truncated=truncated,
+            episode=self.id,
+            id=id,
+            state_key=state_key,
+            next_state_key=next_state_key,
+            valid_actions=valid_actions,
+            outcome=outcome,
+            context=context,
+            created_at=created_at,
+        )
+        node = node_from_step(step, self._policy)
+        recording.record(self._core, self._policy, [node])
+        return node.id
+
+    def finish(self, reward: float = 0.0, *, truncated: bool = False) -> None:
+        """End the episode at its last step, which gets `reward` on top of its own. A repeat replaces it.
+
+        The step becomes terminal, unless it is `truncated` here or already was.
+        """
+        reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
+
+        def attempt() -> None:
+            survey = self._core.store.survey(self._policy, episodes=[self.id])
+            last = survey.tails.get(self.id)
+            if last is None:
+                raise _no_such_episode("episode", self.id)
+            finished = replace(
+                last,
+                final_reward=reward,
+                truncated=truncated or last.truncated,
+                terminated=not truncated and (last.terminated or not last.truncated),
+            )
+            if finished != last:
+                rewriting.commit_rewrite(self._core, survey, [last], [finished])
+
+        self._core.retrying(attempt)
+
+    def steps(self) -> list[RewardMemory]:
+        """Its nodes, in order."""
+        return [to_record(node) for node in self._core.store.nodes_of_episodes(self._policy, [self.id])]
+
+    def delete(self) -> int:
+        """Remove its nodes, and give their number."""
+        nodes = self._core.store.nodes_of_episodes(self._policy, [self.id])
+        return rewriting.delete_nodes(self._core, self._policy, [node.id for node in nodes])
+
+
+def episode_ids(core: Core, policy: str, limit: int, after: str | None) -> list[str]:
+    """The episode that started last comes first."""
+    with core.view(policy) as view:
+        table = view.table
+        numbers, first_rows = np.unique(table.rows["episode"][table.rows["live"]], return_index=True)
+        newest_first = numbers[np.argsort(-first_rows)]
+        newest_first = newest_first[newest_first != NO_EPISODE]
+        if after is not None:
+            places = np.flatnonzero(newest_first == table.episodes.numbers.get(after, -1))
+            if not len(places):
+                raise _no_such_episode("after", after)
+            newest_first = newest_first[places[0] + 1 :]
+        return [str(table.episodes.items[number]) for number in newest_first[:limit].tolist()]
+
+
+def _no_such_episode(field: str, id: str) -> NotFoundError:
+    return NotFoundError(
+        f"{field} {checks.quoted(id)} has no steps in this policy. Check the id and the policy's name.",
+        field=field,
+    )

@@ -1,0 +1,75 @@
+"""The entry point."""
+
+from typing import Any, Self
+
+from graphmem import checks
+from graphmem.api.policy import Policy
+from graphmem.api.rewards import Rewards
+from graphmem.config import MemoryConfig
+from graphmem.embedders.protocol import Embedder
+from graphmem.engine.advice.lessons import Experience
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import node_from_step, to_record
+from graphmem.engine.write import recording
+from graphmem.records import RewardMemory, Step
+
+
+class AgentMemory:
+    """An experience memory on one store. Threads may share it, and processes may share its store.
+
+    With no `config`, it reads the `GRAPHMEM_*` variables, and else uses `./graphmem.db`. An `embedder` takes
+    the place of the configured model. The model is loaded when a text first needs a vector.
+    """
+
+    def __init__(self, config: MemoryConfig | None = None, embedder: Embedder | None = None) -> None:
+        config = (
+            MemoryConfig.from_env() if config is None else checks.instance("config", config, MemoryConfig)
+        )
+        if embedder is not None and not callable(getattr(embedder, "embed_batch", None)):
+            raise checks.invalid("embedder", "an object with embed_batch(texts)", embedder)
+        self._core = Core(config, embedder)
+        self.reward = Rewards(self._core)
+        self.experience = Experience(self._core)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._core.close()
+
+    def record_reward(
+        self,
+        state_description: str | None,
+        action: str,
+        reward: float,
+        *,
+        outcome: str = "",
+        policy: str = "default",
+        context: dict[str, Any] | None = None,
+        id: str | None = None,
+        state_key: str | None = None,
+    ) -> RewardMemory:
+        """Store one observation, and give its node. Sending it again, id and all, gives the stored one."""
+        if state_key is None:
+            checks.text("state_description", state_description)
+        step = Step(
+            state_description, action, reward, outcome=outcome, context=context, id=id, state_key=state_key
+        )
+        node = node_from_step(step, checks.name("policy", policy))
+        return to_record(recording.record(self._core, node.policy, [node]).get(node.id, node))
+
+    def policy(self, name: str = "default") -> Policy:
+        """The planner's face of one decision domain."""
+        return Policy(self._core, checks.name("policy", name))
+
+    def policies(self) -> list[str]:
+        """The names of the stored policies, in code point order."""
+        return [head.policy for head in self._core.heads()]
+
+
+def core_of(memory: AgentMemory) -> Core:
+    """For graphmem's own upper layers."""
+    return memory._core

@@ -1,0 +1,152 @@
+"""Reward Memory: single (state, action, reward) nodes, their edges and their statistics."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from graphmem import checks
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import node_from_record, to_record
+from graphmem.engine.runtime.settings import settings_of
+from graphmem.engine.write import recording, rewriting
+from graphmem.identity import normalized
+from graphmem.records import RewardMemory
+from graphmem.store.documents import ActionTotals, Edge
+from graphmem.store.protocol import Direction
+
+
+class Rewards:
+    """`mem.reward`. Its figures are immediate rewards; `mem.policy()` looks further ahead."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def store(self, memory: RewardMemory) -> str:
+        """Store a node, and give its id. Sending it again is a no-op."""
+        node = node_from_record(memory)
+        recording.record(self._core, node.policy, [node])
+        return node.id
+
+    def retrieve(self, memory_id: str) -> RewardMemory | None:
+        id = checks.name("memory_id", memory_id)
+        node = self._core.store.nodes([id]).get(id)
+        return to_record(node) if node else None
+
+    def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> list[RewardMemory]:
+        """The nodes whose state, action and outcome are most like `query`, with the cosine as `score`."""
+        query, top_k = checks.text("query", query), checks.count("top_k", top_k)
+        policy = checks.optional_name("policy", policy)
+        space = self._core.embedding.space_for_reading() if top_k else None
+        if space is None:
+            return []
+        (vector,) = self._core.embedding.embed([normalized(query)])
+        found = self._core.store.nearest_nodes(policy, vector, limit=top_k, space=space)
+        return [to_record(node, round(similarity, 9)) for node, similarity in found]
+
+    def update(self, memory: RewardMemory) -> None:
+        """Overwrite the stored node of that id, and embed it again. Its policy and episode cannot change."""
+        rewriting.overwrite(self._core, node_from_record(memory), is_dated=memory.created_at is not None)
+
+    def delete(self, memory_id: str) -> bool:
+        """Remove a node with its edges, and any vector that nothing else uses. False if there was none."""
+        id = checks.name("memory_id", memory_id)
+        node = self._core.store.nodes([id]).get(id)
+        return node is not None and rewriting.delete_nodes(self._core, node.policy, [id]) > 0
+
+    def get_best_action(
+        self,
+        state_description: str,
+        policy: str = "default",
+        top_k: int = 20,
+        *,
+        same_policy_only: bool = False,
+    ) -> tuple[str, float] | None:
+        """The action with the best mean immediate reward in the `top_k` most similar states, and that mean.
+
+        If the policy has no similar state, other policies are asked, unless `same_policy_only`.
+        """
+        text, policy = checks.text("state_description", state_description), checks.name("policy", policy)
+        top_k, stay = checks.count("top_k", top_k), checks.flag("same_policy_only", same_policy_only)
+        head = self._core.store.head(policy)
+        least = settings_of(head).min_similarity
+        scopes: list[str | None] = [policy] if head and head.kind == "steps" else []
+        for scope in scopes if stay else [*scopes, None]:
+            hits = self._core.nearest_states(scope, text, top_k)
+            similar = [hit.state_id for hit in hits if round(hit.similarity, 9) >= least]
+            if similar and (totals := self._core.store.action_totals_of_states(similar)):
+                best = min(totals, key=lambda of: (-_mean([of]), -of.nodes, of.action))
+                return best.action, _mean([best])
+        return None
+
+    def get_action_stats(self, policy: str = "default") -> dict[str, dict[str, float]]:
+        """For each action, in code point order: `count`, `avg_reward`, `max_reward` and `min_reward`."""
+        totals = self._core.store.action_totals(checks.name("policy", policy))
+        return {of.action: {"count": of.nodes, **_reward_stats([of])} for of in sorted(totals)}
+
+    def get_policy_summary(self, policy: str = "default") -> dict[str, float]:
+        """`total`, `avg_reward`, `max_reward`, `min_reward` and `unique_actions`; 0 where there are none."""
+        totals = self._core.store.action_totals(checks.name("policy", policy))
+        return {
+            "total": sum(of.nodes for of in totals),
+            **_reward_stats(totals),
+            "unique_actions": len(totals),
+        }
+
+    def get_by_policy(self, policy: str, limit: int = 100) -> list[RewardMemory]:
+        """Highest reward first, then in the order written."""
+        policy, limit = checks.name("policy", policy), checks.count("limit", limit)
+        return (
+            [to_record(node) for node in self._core.store.nodes_by_reward(policy, limit=limit)]
+            if limit
+            else []
+        )
+
+    def get_top_rewards(self, limit: int = 10, policy: str = "default") -> list[RewardMemory]:
+        """The first of `get_by_policy`."""
+        return self.get_by_policy(policy, limit)
+
+    def record_transition(self, from_id: str, to_id: str, action: str) -> None:
+        """Link two nodes of one policy. `action` labels the edge; values use the first node's own action."""
+        edge = Edge(
+            checks.name("from_id", from_id), checks.name("to_id", to_id), checks.text("action", action)
+        )
+        source = self._core.store.nodes([edge.source]).get(edge.source)
+        if source is None:
+            raise recording.no_such_node("from_id", edge.source)
+        recording.record_edges(self._core, source.policy, [edge])
+
+    def get_successor_states(self, memory_id: str, *, depth: int = 1) -> list[dict[str, Any]]:
+        """The nodes within `depth` edges after this one, nearest first, as dicts whose `_key` is `id`."""
+        return self._walk(memory_id, "successors", depth)
+
+    def get_predecessor_states(self, memory_id: str, *, depth: int = 1) -> list[dict[str, Any]]:
+        """The same, against the edges."""
+        return self._walk(memory_id, "predecessors", depth)
+
+    def _walk(self, memory_id: str, direction: Direction, depth: int) -> list[dict[str, Any]]:
+        id, depth = checks.name("memory_id", memory_id), checks.count("depth", depth)
+        nodes = (
+            self._core.store.walk([id], direction, depth=depth, limit=checks.MAX_COUNT)[id] if depth else []
+        )
+        return [
+            asdict(to_record(node)) | {"_key": node.id, "state": node.state, "content": node.state}
+            for node in nodes
+        ]
+
+
+def _reward_stats(totals: Sequence[ActionTotals]) -> dict[str, float]:
+    return {
+        "avg_reward": _mean(totals) if totals else 0.0,
+        "max_reward": float(max((of.highest for of in totals), default=0)),
+        "min_reward": float(min((of.lowest for of in totals), default=0)),
+    }
+
+
+def _mean(totals: Sequence[ActionTotals]) -> float:
+    """To twelve digits of the largest reward, because stores add in different orders."""
+    lowest, highest = min(of.lowest for of in totals), max(of.highest for of in totals)
+    if lowest == highest:
+        return float(lowest)
+    mean = math.fsum(of.total for of in totals) / sum(of.nodes for of in totals)
+    return round(mean, 12 - math.floor(math.log10(max(-lowest, highest)))) + 0.0

@@ -1,0 +1,1 @@
+"""Every operation, written once, on a store and its policies' replicas."""

@@ -1,0 +1,1 @@
+"""Answering a question: rankings, actions, plans, explanations and lessons."""

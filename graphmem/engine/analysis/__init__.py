@@ -1,0 +1,1 @@
+"""Learning a policy's model, trying it on held-out episodes, and storing both."""

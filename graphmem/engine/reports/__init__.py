@@ -1,0 +1,1 @@
+"""Reading what is stored in bulk: totals, pages, walks and the state graph."""

@@ -1,0 +1,86 @@
+"""What the faces of one AgentMemory share: the store, the embedder and the policies' views."""
+
+import contextlib
+import itertools
+import random
+import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from graphmem.config import MemoryConfig
+from graphmem.embedders.protocol import Embedder
+from graphmem.engine.runtime.embedding import Embedding
+from graphmem.engine.runtime.replica import View
+from graphmem.engine.runtime.snapshot import Snapshot
+from graphmem.errors import GraphmemError, StoreUnavailableError
+from graphmem.identity import StateRef, normalized
+from graphmem.store import open_store
+from graphmem.store.cache import BoundedCache
+from graphmem.store.documents import Head, Hit
+from graphmem.store.protocol import StaleError
+
+T = TypeVar("T")
+
+_LARGE_POLICY = 10_000
+_MIN_ATTEMPTS = 12
+# Its own generator, so that retries leave a caller's seeded `random` alone.
+_jitter = random.SystemRandom()
+
+
+class Core:
+    def __init__(self, config: MemoryConfig, embedder: Embedder | None) -> None:
+        self.config = config
+        self.store = open_store(config)
+        self.embedding = Embedding(self.store, config.embedding_model, embedder)
+        self.views = BoundedCache[str, View](config.cache_mb * 2**20)
+
+    def close(self) -> None:
+        self.store.close()
+        self.views.clear()
+
+    def heads(self) -> list[Head]:
+        """In code point order of the policies' names."""
+        return sorted(self.store.heads(), key=lambda head: head.policy)
+
+    def view(self, policy: str) -> contextlib.AbstractContextManager[View]:
+        """Hold the policy's view, caught up."""
+        return self.views.get(
+            policy, lambda: View(self.store, policy, lambda: self.views.weigh(policy))
+        ).current()
+
+    def snapshot(self, policy: str) -> Snapshot:
+        with self.view(policy) as view:
+            return view.snapshot()
+
+    def snapshot_for(self, policy: str, ref: StateRef) -> Snapshot:
+        """While a large table loads for a new wording, another core loads the model and vectors."""
+        if ref.text and policy not in self.views and not self.embedding.is_loaded:
+            survey = self.store.survey(policy, vectors=[("state", ref.id_in(policy))])
+            if survey.head and survey.head.written > _LARGE_POLICY and not survey.vectors:
+                threading.Thread(target=self._warm_up, args=(policy, ref.text)).start()
+        return self.snapshot(policy)
+
+    def _warm_up(self, policy: str, text: str) -> None:
+        # The search that follows reports any failure.
+        with contextlib.suppress(GraphmemError):
+            self.nearest_states(policy, text, 1)
+
+    def nearest_states(self, policy: str | None, text: str, limit: int) -> list[Hit]:
+        space = self.embedding.space_for_reading() if limit else None
+        if space is None:
+            return []
+        (query,) = self.embedding.embed([normalized(text)])
+        return self.store.nearest_states(policy, query, limit=limit, space=space)
+
+    def retrying(self, attempt: Callable[[], T]) -> T:
+        """Run a survey and its commit again for as long as other writers get in between."""
+        deadline = time.monotonic() + self.config.timeout
+        for attempts in itertools.count(1):
+            try:
+                return attempt()
+            except StaleError:
+                if attempts >= _MIN_ATTEMPTS and time.monotonic() > deadline:
+                    break
+                time.sleep(_jitter.uniform(0, min(0.001 * 2 ** min(attempts, 10), 0.05)))
+        raise StoreUnavailableError("Other writers kept changing the same nodes. Nothing was written: retry.")

@@ -1,0 +1,1 @@
+"""Adding, changing and erasing nodes, each in one atomic batch."""

@@ -1,0 +1,169 @@
+"""Updating and deleting nodes, so that nothing of the old ones stays behind."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from operator import attrgetter
+
+from graphmem import checks
+from graphmem.embedders.protocol import Vectors
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import updated, vector_keys
+from graphmem.engine.write.recording import (
+    add_vectors,
+    earliest_text,
+    keyed_mentions,
+    no_such_node,
+    unkeyed_texts,
+)
+from graphmem.errors import InvalidInputError
+from graphmem.identity import action_id
+from graphmem.store.documents import Batch, Head, Node, Survey, VectorKey
+from graphmem.store.protocol import StaleError
+
+_PAGE = 5000
+
+_texts_of = attrgetter(
+    "state", "state_key", "action", "next_state", "next_state_key", "valid_actions", "outcome", "context"
+)
+
+
+def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
+    """Give the stored node of that id the fields that a caller supplies."""
+    embedded: dict[str, Vectors] = {}
+
+    def attempt() -> None:
+        survey = core.store.survey(node.policy, node_ids=[node.id], vectors=vector_keys(node))
+        old = survey.nodes.get(node.id)
+        if old is None:
+            raise no_such_node("id", node.id)
+        for field in ("policy", "episode"):
+            if getattr(node, field) != getattr(old, field):
+                raise InvalidInputError(
+                    f"An update cannot change a node's {field}. Delete it and store it again.", field=field
+                )
+        new = updated(old, node)
+        new.created_at = node.created_at if is_dated else old.created_at
+        if new != old:
+            commit_rewrite(core, survey, [old], [new], embedded=embedded)
+
+    core.retrying(attempt)
+
+
+def delete_nodes(core: Core, policy: str, ids: Collection[str]) -> int:
+    """All or none. Gives how many there were."""
+    embedded: dict[str, Vectors] = {}
+
+    def attempt() -> int:
+        survey = core.store.survey(policy, node_ids=ids)
+        old = [node for node in survey.nodes.values() if node.policy == policy]
+        if old:
+            commit_rewrite(core, survey, old, [], embedded=embedded)
+        return len(old)
+
+    return core.retrying(attempt) if ids else 0
+
+
+def delete_where(core: Core, policy: str, context: object) -> int:
+    wanted = json.loads(checks.context_json(context))
+    if not wanted:
+        raise InvalidInputError(
+            "context must have an item to match. To remove all, use delete.", field="context"
+        )
+    ids = []
+    for page in pages_of_nodes(core, policy):
+        for node in page:
+            held = json.loads(node.context)
+            if all(key in held and _same_json(held[key], value) for key, value in wanted.items()):
+                ids.append(node.id)
+    return delete_nodes(core, policy, ids)
+
+
+def pages_of_nodes(core: Core, policy: str) -> Iterator[list[Node]]:
+    """All of a policy's nodes, in the order written."""
+    after = -1
+    while page := core.store.nodes_in_order(policy, after=after, limit=_PAGE):
+        yield page
+        after = page[-1].position
+
+
+def commit_rewrite(
+    core: Core,
+    survey: Survey,
+    old: list[Node],
+    new: list[Node],
+    *,
+    request_id: str | None = None,
+    embedded: dict[str, Vectors] | None = None,
+) -> None:
+    """Replace `old` with `new`, one for one, or with nothing. `survey` must be no newer than `old`.
+
+    If texts change, it must have asked for the new ones' vectors.
+    """
+    if survey.head is None:
+        raise StaleError
+    batch = Batch(
+        policy=survey.head.policy,
+        base=survey.head,
+        request_id=request_id,
+        expected={node.id: node.version for node in old},
+        updates=[replace(node, version=node.version + 1) for node in new],
+        deletes=[] if new else old,
+    )
+    batch.removing = list(map(_texts_of, old)) != list(map(_texts_of, new))
+    texts = {}
+    if batch.removing:
+        texts = unkeyed_texts(new, survey)
+        batch.release_vectors = [("state", id) for id in {node.state_id for node in old}]
+        batch.release_vectors += [("observation", id) for id in {node.observation_id for node in old}]
+        batch.drop_vectors = [("action", action_id(batch.policy, a)) for a in {node.action for node in old}]
+        batch.drop_vectors += [("dead_end", id) for id in {n.next_state_id for n in old} if id is not None]
+    if batch.removing or _mentions_of(old) != _mentions_of(new):
+        texts |= _retext_keyed_states(core, batch, survey.head, old)
+    add_vectors(core, batch, texts, {} if embedded is None else embedded)
+    core.store.commit(batch)
+    if bare := [id for kind, id in batch.drop_vectors if kind == "state" and (kind, id) not in texts]:
+        core.retrying(lambda: _embed_revived_states(core, batch.policy, bare))
+
+
+def _embed_revived_states(core: Core, policy: str, ids: list[int]) -> None:
+    """Another writer may have used a keyed state just before its vector went.
+
+    Requiring that nobody wrote meanwhile would starve a delete for as long as its policy is busy.
+    """
+    with core.view(policy) as view:
+        batch = Batch(policy=policy, base=view.head)
+        mentions = {id: view.table.mentions(id) for id in view.table.acted_in(ids)}
+    texts: dict[VectorKey, str] = {("state", id): earliest_text(m) for id, m in mentions.items() if m}
+    if texts:
+        add_vectors(core, batch, texts, {})
+        core.store.commit(batch)
+
+
+def _retext_keyed_states(core: Core, batch: Batch, head: Head, old: list[Node]) -> dict[VectorKey, str]:
+    """Drop the vectors of the keyed states that are touched, and give their earliest surviving texts."""
+    added = _mentions_of(batch.updates)
+    ids = _mentions_of(old).keys() | added.keys()
+    if not ids:
+        return {}
+    batch.removing = True
+    batch.drop_vectors += [(kind, id) for id in ids for kind in ("state", "dead_end")]
+    gone = {node.position for node in old}
+    texts: dict[VectorKey, str] = {}
+    with core.view(batch.policy) as view:
+        if view.head is None or (view.head.epoch, view.head.removals) != (head.epoch, head.removals):
+            raise StaleError
+        for id in view.table.acted_in(ids, without=gone) | ({node.state_id for node in batch.updates} & ids):
+            left = {place: text for place, text in view.table.mentions(id).items() if place[0] not in gone}
+            if left := left | added.get(id, {}):
+                texts["state", id] = earliest_text(left)
+    return texts
+
+
+def _mentions_of(nodes: list[Node]) -> dict[int, dict[tuple[int, int], str]]:
+    return keyed_mentions((node.position, node) for node in nodes)
+
+
+def _same_json(a: object, b: object) -> bool:
+    """Python holds that True equals 1; JSON does not."""
+    return a == b and isinstance(a, bool) == isinstance(b, bool)

@@ -1,1 +1,0 @@
-"""AgentMemory and its three faces: reward, policy and experience."""
