@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from graphmem.api.policy import Policy
     from graphmem.api.value_backup import ValueBackup
     from graphmem.embedders.protocol import Embedder
-    from graphmem.logs.exporting import ExportReport, export_file
-    from graphmem.logs.importing import ImportReport, import_file
+    from graphmem.files.exporting import ExportReport, export_file
+    from graphmem.files.importing import ImportReport, import_file
 
 __all__ = [
     "Advice",
@@ -64,12 +64,12 @@ _HOMES = {
     "AgentMemory": "api.memory",
     "Embedder": "embedders.protocol",
     "Episode": "api.episode",
-    "ExportReport": "logs.exporting",
-    "ImportReport": "logs.importing",
+    "ExportReport": "files.exporting",
+    "ImportReport": "files.importing",
     "Policy": "api.policy",
     "ValueBackup": "api.value_backup",
-    "export_file": "logs.exporting",
-    "import_file": "logs.importing",
+    "export_file": "files.exporting",
+    "import_file": "files.importing",
 }
 
 

@@ -111,7 +111,7 @@ class ForkedServer(Server):
     """For starting it many times: forked from a process that has done its imports, and with no model."""
 
     def _launch(self):
-        _forking.set_forkserver_preload([__name__, "graphmem.server.running"])
+        _forking.set_forkserver_preload([__name__, "graphmem.server.http.running"])
         process = _Forked(daemon=True, target=_serve, args=(self._config, self._log))
         process.start()
         return process
@@ -127,7 +127,7 @@ class _Forked(_forking.Process):
 
 
 def _serve(config, log):
-    from graphmem.server.running import serve_memory
+    from graphmem.server.http.running import serve_memory
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     with graphmem.AgentMemory(config, WordEmbedder()) as memory:

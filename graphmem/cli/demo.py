@@ -39,7 +39,7 @@ def demo(
         memory.policy().record_steps(steps)
         _tell(memory, steps)
         if config:
-            from graphmem.server.running import serve_memory
+            from graphmem.server.http.running import serve_memory
 
             memory.policy().analyze()  # For the explorer's report.
             serve_memory(memory, config, on_listening=_invite)

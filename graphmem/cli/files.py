@@ -21,7 +21,7 @@ from graphmem.cli.terminal import counted, note, print_json, print_paragraphs, p
 from graphmem.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
-    from graphmem.logs.importing import ImportReport
+    from graphmem.files.importing import ImportReport
 
 _READING = "Reading"
 
@@ -88,9 +88,9 @@ def import_(
     A file with a bad row stores nothing. Importing a file again adds only what is missing.
     """
     from graphmem.api.memory import AgentMemory, core_of
-    from graphmem.logs import importing
-    from graphmem.logs.checking import checked_file
-    from graphmem.logs.reading import Options
+    from graphmem.files import importing
+    from graphmem.files.checking import checked_file
+    from graphmem.files.readers.reader import Options
 
     config = memory_config(db, arango_url, arango_database, embedding_model, create=not dry_run)
     options = Options(
@@ -191,7 +191,7 @@ def export(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Write a backup that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
-    from graphmem.logs.exporting import export_file
+    from graphmem.files.exporting import export_file
 
     is_piped = file == "-"
     # JSON Lines escapes what a terminal would obey. The other two hold texts as they are.

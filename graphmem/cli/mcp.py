@@ -26,7 +26,7 @@ def mcp(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Serve the memory to an MCP client, over standard input and output."""
-    from graphmem.server.mcp import build_server
+    from graphmem.mcp.server import build_server
 
     with open_memory(db, arango_url, arango_database, embedding_model) as memory:
         build_server(memory, policy, experience_policy).run("stdio")

@@ -46,7 +46,7 @@ def serve(
         host=host, port=port, workers=workers, allow_no_token=allow_no_token or None
     )
 
-    from graphmem.server.running import serve_memory
+    from graphmem.server.http.running import serve_memory
 
     with open_memory(db, arango_url, arango_database, embedding_model) as memory:
         serve_memory(memory, config, lambda url: note(f"Serving {url}/graphql, and the explorer at {url}/"))

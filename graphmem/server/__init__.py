@@ -1,1 +1,1 @@
-"""GraphQL over HTTP, its guards, the explorer page, and MCP."""
+"""The service: GraphQL over HTTP, its guards, and the explorer page."""

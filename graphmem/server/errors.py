@@ -9,7 +9,7 @@ from strawberry.utils.str_converters import to_camel_case
 
 from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import GraphmemError, StoreError
-from graphmem.server import journal
+from graphmem.server.telemetry import journal
 
 _MAX_MESSAGE = 1000
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from graphmem.engine.analysis import analyzing
 from graphmem.engine.runtime.core import Core
 from graphmem.errors import StoreUnavailableError
-from graphmem.server import journal
+from graphmem.server.telemetry import journal
 from graphmem.store.documents import Head
 
 

@@ -6,8 +6,8 @@ import json
 from starlette.testclient import TestClient
 
 from graphmem import Step
-from graphmem.server.app import create_app
 from graphmem.server.config import ServerConfig
+from graphmem.server.http.app import create_app
 
 RECORD_STEPS = "mutation ($steps: [StepInput!]!) { recordSteps(steps: $steps) { ids } }"
 JSON = {"content-type": "application/json"}

@@ -4,8 +4,8 @@ import threading
 
 import uvicorn
 
-from graphmem.server.app import create_app
 from graphmem.server.config import ServerConfig
+from graphmem.server.http.app import create_app
 
 
 @contextlib.contextmanager

@@ -4,9 +4,9 @@ import json
 
 from graphmem import import_file
 from graphmem.engine.runtime.nodes import to_record
-from graphmem.logs.checking import checked_file
-from graphmem.logs.exporting import export_file
-from graphmem.logs.reading import Options
+from graphmem.files.checking import checked_file
+from graphmem.files.exporting import export_file
+from graphmem.files.readers.reader import Options
 
 
 def stream(content):

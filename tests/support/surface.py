@@ -10,7 +10,7 @@ import typer
 import graphmem
 from graphmem.cli import app
 from graphmem.reports import Comparison, Estimate
-from graphmem.server.app import create_app
+from graphmem.server.http.app import create_app
 
 ROOT = Path(__file__).parents[2]
 PINNED = ROOT / "tests" / "released" / "surface.txt"

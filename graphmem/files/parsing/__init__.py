@@ -1,0 +1,1 @@
+"""From bytes to rows, columns and single values."""

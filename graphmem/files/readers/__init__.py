@@ -1,0 +1,1 @@
+"""From rows to nodes: a reader for each kind of file."""

@@ -1,0 +1,176 @@
+"""The export in JSON Lines: a header, then each policy with its nodes and edges, then a last line.
+
+Released formats stay readable for ever, so a change to these lines needs a new `FORMAT`.
+"""
+
+import dataclasses
+import json
+from datetime import datetime
+from typing import Any
+
+from graphmem import checks
+from graphmem.engine.runtime.nodes import node_from_step, to_datetime, to_microseconds
+from graphmem.engine.runtime.settings import half_life_of, settings_of, to_stored
+from graphmem.errors import InvalidInputError
+from graphmem.files.staging.area import Staging, Target
+from graphmem.records import Step
+from graphmem.reports import Analysis
+from graphmem.store.documents import Edge, Head, Node
+
+FORMAT = 1
+Line = dict[str, Any]
+
+HEADER: Line = {"type": "graphmem export", "format": FORMAT}
+
+_STEP_FIELDS = (
+    *("id", "state", "state_key", "action", "reward", "next_state", "next_state_key", "terminated"),
+    *("truncated", "episode", "valid_actions", "outcome", "context", "created_at"),
+)
+_STORED_FIELDS = ("index", "final_reward", "initial_q", "uses", "rated_at", "fingerprint")
+
+
+def is_header(content: object) -> bool:
+    return isinstance(content, dict) and content.get("type") == HEADER["type"]
+
+
+def policy_line(head: Head, analysis: Analysis | None) -> Line:
+    return {
+        "type": "policy",
+        "name": head.policy,
+        "kind": head.kind,
+        "settings": to_stored(dataclasses.asdict(settings_of(head))),
+        "analysis": analysis and {"group_by": analysis.group_by},
+    }
+
+
+def node_line(node: Node) -> Line:
+    line = {"type": "node", "policy": node.policy} | {
+        name: getattr(node, name) for name in (*_STEP_FIELDS, *_STORED_FIELDS)
+    }
+    line = {name: value for name, value in line.items() if value is not None}
+    for name in line.keys() & {"valid_actions", "context"}:
+        line[name] = json.loads(line[name])
+    for name in line.keys() & {"created_at", "rated_at"}:
+        line[name] = to_datetime(getattr(node, name)).isoformat()
+    return line
+
+
+def edge_line(policy: str, edge: Edge) -> Line:
+    return {"type": "edge", "policy": policy, **edge._asdict()}
+
+
+def last_line(*, consistent: bool) -> Line:
+    return {"type": "end", "consistent": consistent}
+
+
+class BackupReader:
+    """With `only`, the other policies are passed over."""
+
+    def __init__(self, header: Line, only: str | None, staging: Staging) -> None:
+        if header.get("format") != FORMAT:
+            raise InvalidInputError(
+                f"This export has format {checks.quoted(header.get('format'))}, and this graphmem reads "
+                f"format {FORMAT}. Upgrade graphmem.",
+                field="file",
+            )
+        self._only, self._staging = only, staging
+        self._passed_over: list[str] = []
+        self._has_ended = False
+
+    def take(self, place: str, line: Any) -> None:
+        kind = checks.instance("the line", line, dict).get("type")
+        self._has_ended = kind == "end"
+        try:
+            if kind == "policy":
+                self._take_policy(line)
+            elif kind in ("node", "edge"):
+                policy = checks.name("policy", line["policy"])
+                if policy in self._staging.targets:
+                    (self._take_node if kind == "node" else self._take_edge)(policy, place, line)
+                elif policy not in self._passed_over:
+                    raise InvalidInputError(f"a {kind} must follow its policy's line.")
+            elif kind == "end":
+                if not line["consistent"]:
+                    self._staging.notes.append("The store was being written to while this export was made.")
+            elif line != HEADER:
+                raise checks.invalid("type", "policy, node, edge or end", kind)
+        except KeyError as error:
+            raise InvalidInputError(f"{error} is missing.") from None
+
+    def skip(self, content: Any) -> None:
+        """No line depends on its neighbours."""
+
+    def finish(self) -> None:
+        if not self._has_ended:
+            self._staging.reject("after the last row", "the export is cut off: its closing line is missing.")
+        others = ", ".join(map(checks.quoted, self._passed_over))
+        if self._only is not None and not self._staging.targets:
+            raise InvalidInputError(
+                f"This export has no policy {checks.quoted(self._only)}, only: {others or 'none'}. "
+                "An export's policies keep their names, and --policy picks one of them.",
+                field="policy",
+            )
+        if others:
+            self._staging.notes.append(f"Only one policy was asked for, so these were left out: {others}.")
+
+    def _take_policy(self, line: Line) -> None:
+        name, kind, analysis = checks.name("name", line["name"]), line["kind"], line["analysis"]
+        if kind not in (None, "steps", "experience"):
+            raise checks.invalid("kind", "steps, experience or null", kind)
+        settings = dict(checks.instance("settings", line["settings"], dict))
+        if "half_life" in settings:
+            settings["half_life"] = half_life_of(settings["half_life"])
+        group_by = None if analysis is None else checks.instance("analysis", analysis, dict)["group_by"]
+        target = Target(
+            kind=kind,
+            settings=to_stored(settings),
+            wants_analysis=analysis is not None,
+            group_by=checks.optional_name("group_by", group_by),
+        )
+        if self._only not in (None, name):
+            self._passed_over.append(name)
+        elif self._staging.targets.setdefault(name, target) != target:
+            raise InvalidInputError(f"the policy {checks.quoted(name)} comes twice, with other settings.")
+
+    def _take_node(self, policy: str, place: str, line: Line) -> None:
+        given = {name: line[name] for name in _STEP_FIELDS if name in line}
+        given |= {name: line[name] for name in ("id", "state", "action", "reward")}
+        given["created_at"] = _moment("created_at", line["created_at"])
+        node = node_from_step(Step(**given), policy, final_reward=line.get("final_reward"))
+        node.fingerprint = checks.name("fingerprint", line["fingerprint"])
+        kind = self._staging.targets[policy].kind
+        if kind is None:
+            raise InvalidInputError("its policy's line gives no kind.")
+        if kind == "experience":
+            node.initial_q, node.uses = (
+                checks.reward("initial_q", line["initial_q"]),
+                checks.count("uses", line["uses"]),
+            )
+            if "rated_at" in line:
+                node.rated_at = to_microseconds(_moment("rated_at", line["rated_at"]))
+        ledger, episode = self._staging.ledger, f"{policy}\0{node.episode}"
+        if node.episode is not None:
+            is_repeat = ledger.get("ids", node.id) is not None
+            node.index = checks.count(
+                "index", line["index"], 0 if is_repeat else int(ledger.get("next", episode) or 0)
+            )
+        if self._staging.claim_id(node):
+            self._staging.add_nodes(place, [node])
+            if node.index is not None:
+                ledger.put("next", episode, str(node.index + 1))
+
+    def _take_edge(self, policy: str, place: str, line: Line) -> None:
+        source, target = (checks.name(end, line[end]) for end in ("source", "target"))
+        for id in (source, target):
+            if not self._staging.holds(policy, id) or self._staging.targets[policy].kind != "steps":
+                raise InvalidInputError(
+                    f"the edge names {checks.quoted(id)}, and no step above it has that id."
+                )
+        self._staging.add_edge(policy, Edge(source, target, checks.text("action", line["action"])))
+
+
+def _moment(field: str, value: object) -> datetime:
+    try:
+        return checks.moment(field, datetime.fromisoformat(checks.string(field, value)))
+    except ValueError:
+        raise checks.invalid(field, "a time in ISO 8601", value) from None

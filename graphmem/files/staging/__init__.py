@@ -1,0 +1,1 @@
+"""Holding a checked file on disk until it can be written."""

@@ -1,0 +1,1 @@
+"""The schema, and running a query against it within limits."""

@@ -1,0 +1,30 @@
+"""The GraphQL schema. Its resolvers only translate: they hand `memory`'s own records to the executor.
+
+`python -m graphmem.server.graphql.schema > schema/schema.graphql` writes it out.
+"""
+
+import strawberry
+from graphql import GraphQLArgument, GraphQLInputField, GraphQLInputObjectType, GraphQLObjectType, Undefined
+from strawberry.schema.config import StrawberryConfig
+
+from graphmem.server.graphql.schema.describing import SCALARS
+from graphmem.server.graphql.schema.mutation import Mutation
+from graphmem.server.graphql.schema.query import Query
+
+schema = strawberry.Schema(Query, Mutation, config=StrawberryConfig(scalar_map=SCALARS))._schema
+
+
+def _drop_null_defaults() -> None:
+    """Python's `= None` means "may be left out". As `= null` it would be converted on every request."""
+    inputs: list[GraphQLArgument | GraphQLInputField] = []
+    for name, kind in schema.type_map.items():
+        if isinstance(kind, GraphQLInputObjectType):
+            inputs += kind.fields.values()
+        elif isinstance(kind, GraphQLObjectType) and not name.startswith("__"):
+            inputs += (argument for field in kind.fields.values() for argument in field.args.values())
+    for each in inputs:
+        if (each.default.value if each.default else each.default_value) is None:
+            each.default, each.default_value = None, Undefined
+
+
+_drop_null_defaults()

@@ -1,0 +1,85 @@
+"""What mutations take."""
+
+from datetime import datetime
+from typing import Any
+
+from strawberry import ID, UNSET
+
+from graphmem.chats.messages import state_text
+from graphmem.records import Step
+from graphmem.server.graphql.schema.describing import JSON, doc, input_type
+
+_STATE = "The situation, in words. Give this, `stateKey` or `messages`."
+_KEY = "Names the state, so that texts with timestamps or ids in them can be one state."
+_MESSAGES = "The chat before the action, as a list of OpenAI or Anthropic messages, in place of the text."
+_ID = "Makes a retry safe: the same id and content is stored once. Null: a new id."
+_CONTEXT = "The caller's own data, as a JSON object."
+
+
+@input_type
+class RecordRewardInput:
+    """One observation that stands alone."""
+
+    id: ID | None = doc(_ID, default=None)
+    state: str | None = doc(_STATE, default=None)
+    state_key: str | None = doc(_KEY, default=None)
+    messages: JSON | None = doc(_MESSAGES, default=None)
+    action: str = doc("What was done.")
+    reward: float = doc("What that earned. Higher is better.")
+    outcome: str = doc("What happened, in words.", default="")
+    policy: str = doc("The decision domain.", default="default")
+    context: JSON | None = doc(_CONTEXT, default=None)
+
+
+@input_type
+class StepInput:
+    """One thing that an agent did, and what came of it."""
+
+    id: ID | None = doc(_ID, default=None)
+    state: str | None = doc(_STATE, default=None)
+    state_key: str | None = doc(_KEY, default=None)
+    messages: JSON | None = doc(_MESSAGES, default=None)
+    action: str = doc("What was done.")
+    reward: float = doc("What that earned at once. Higher is better.", default=0.0)
+    next_state: str | None = doc("The situation that followed.", default=None)
+    next_state_key: str | None = doc("The key of that situation.", default=None)
+    terminated: bool = doc("Nothing follows this step.", default=False)
+    truncated: bool = doc("The record was cut off after this step.", default=False)
+    episode: ID | None = doc("Consecutive steps of one episode are linked, across calls too.", default=None)
+    valid_actions: list[str] | None = doc("The actions that were on offer.", default=None)
+    outcome: str = doc("What happened, in words.", default="")
+    context: JSON | None = doc(_CONTEXT, default=None)
+    created_at: datetime | None = doc("When it was observed. Null: now.", default=None)
+
+    def to_step(self) -> Step:
+        fields: dict[str, Any] = vars(self) | {"state": state_text(self.state, self.messages)}
+        del fields["messages"]
+        return Step(**fields)
+
+
+@input_type
+class UpdateRewardInput:
+    """The fields to change. One that is left out stays; null clears one that a node can do without."""
+
+    state: str | None = doc("The situation, in words.", default=UNSET)
+    state_key: str | None = doc(_KEY, default=UNSET)
+    messages: JSON | None = doc(_MESSAGES, default=UNSET)
+    action: str | None = doc("What was done.", default=UNSET)
+    reward: float | None = doc("What that earned at once.", default=UNSET)
+    final_reward: float | None = doc("The episode's late reward.", default=UNSET)
+    next_state: str | None = doc("The situation that followed.", default=UNSET)
+    next_state_key: str | None = doc("The key of that situation.", default=UNSET)
+    terminated: bool | None = doc("Nothing follows this step.", default=UNSET)
+    truncated: bool | None = doc("The record was cut off after this step.", default=UNSET)
+    valid_actions: list[str] | None = doc("The actions that were on offer.", default=UNSET)
+    outcome: str | None = doc("What happened, in words.", default=UNSET)
+    context: JSON | None = doc("The caller's own data. It replaces the stored object whole.", default=UNSET)
+    created_at: datetime | None = doc("When it was observed. Null: now.", default=UNSET)
+
+    def to_changes(self) -> dict[str, Any]:
+        """Under `RewardMemory`'s names."""
+        changes = {name: value for name, value in vars(self).items() if value is not UNSET}
+        messages = changes.pop("messages", None)
+        if "state" in changes or messages is not None:
+            changes["state_description"] = state_text(changes.pop("state", None), messages)
+        return changes

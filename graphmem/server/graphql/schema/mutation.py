@@ -1,0 +1,239 @@
+"""The fields that write."""
+
+from dataclasses import asdict
+from types import SimpleNamespace
+from typing import Annotated, Any, cast
+
+from strawberry import ID, UNSET, argument
+
+from graphmem import checks, records, reports
+from graphmem.admin import publishing
+from graphmem.chats.messages import steps_from_messages
+from graphmem.engine.runtime.settings import half_life_of
+from graphmem.engine.write import patching
+from graphmem.identity import digest
+from graphmem.server.graphql import limits
+from graphmem.server.graphql.schema.arguments import (
+    Alpha,
+    Earned,
+    EpisodeId,
+    Intent,
+    NodeId,
+    PolicyName,
+    RequestId,
+    state_ref,
+)
+from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
+from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
+from graphmem.server.graphql.schema.policies import Analysis, PolicySettings
+from graphmem.server.graphql.schema.rewards import (
+    Episode,
+    EpisodeRef,
+    Lesson,
+    Recorded,
+    RecordStepsPayload,
+    Reward,
+)
+
+
+@output
+class Transition:
+    """A link from one reward node to the next."""
+
+    from_id: ID = doc("The earlier node's id.")
+    to_id: ID = doc("The later node's id.")
+    action: str = doc("Its label.")
+
+
+@output
+class PublishValuesPayload:
+    """What the published graph now holds of the policy."""
+
+    states: int = doc("The number of states.")
+    moves: int = doc("The number of moves.")
+
+
+@output
+class Mutation:
+    """Writes. Each is stored whole or not at all, and is durable once it is answered."""
+
+    @gives(Reward)
+    def record_reward(
+        self, info: Info, input: Annotated[RecordRewardInput, argument("The observation.")]
+    ) -> records.RewardMemory:
+        """Store one observation."""
+        text, key = state_ref(input.state, input.state_key, input.messages)
+        return info.context.memory.record_reward(
+            text,
+            input.action,
+            input.reward,
+            outcome=input.outcome,
+            policy=input.policy,
+            context=cast(Any, input.context),
+            id=input.id,
+            state_key=key,
+        )
+
+    @gives(RecordStepsPayload)
+    def record_steps(
+        self,
+        info: Info,
+        *,
+        policy: PolicyName = "default",
+        steps: Annotated[list[StepInput], argument("The steps, in order: at most 10,000 by default.")],
+    ) -> Recorded:
+        """Store all of the steps, or none."""
+        converted = checks.each("steps", steps, StepInput.to_step)
+        return Recorded(info.context.memory.policy(policy).record_steps(converted))
+
+    @gives(RecordStepsPayload)
+    def record_messages(
+        self,
+        info: Info,
+        messages: Annotated[JSON, argument("A whole chat, as a list of OpenAI or Anthropic messages.")],
+        reward: Earned,
+        episode: Annotated[
+            ID | None, argument("The episode's id, which makes a retry safe. Null: a new one.")
+        ] = None,
+        policy: PolicyName = "default",
+    ) -> Recorded:
+        """Store a finished chat as one episode, with a step for each of the assistant's turns."""
+        steps = steps_from_messages(cast(Any, messages), reward, episode=episode)
+        limits.check_texts("messages", [asdict(step) for step in steps], info.context.config)
+        face = info.context.memory.policy(policy)
+        for index, step in enumerate(steps):
+            step.id = f"{digest('chat', face.name, str(step.episode)) % 2**64:016x}-{index}"
+        return Recorded(face.record_steps(steps))
+
+    @gives(Transition)
+    def record_transition(
+        self,
+        info: Info,
+        from_id: Annotated[ID, argument("The earlier node's id.")],
+        to_id: Annotated[ID, argument("The later node's id, in the same policy.")],
+        action: Annotated[str, argument("A label. Values use the earlier node's own action.")],
+    ) -> SimpleNamespace:
+        """Link two nodes. The same link is stored once."""
+        info.context.memory.reward.record_transition(from_id, to_id, action)
+        return SimpleNamespace(from_id=from_id, to_id=to_id, action=action)
+
+    @gives(Reward)
+    def update_reward(
+        self, info: Info, id: NodeId, input: Annotated[UpdateRewardInput, argument("The changes.")]
+    ) -> records.RewardMemory:
+        """Change some of a node's fields."""
+        return patching.patch(info.context.core, id, input.to_changes())
+
+    @gives(bool)
+    def delete_reward(self, info: Info, id: NodeId) -> bool:
+        """Erase a node or a lesson, with its transitions. False if there was none."""
+        return info.context.memory.reward.delete(id)
+
+    @gives(Episode)
+    def finish_episode(
+        self,
+        info: Info,
+        id: EpisodeId,
+        policy: PolicyName = "default",
+        reward: Annotated[float, argument("The late reward, which its last step gets on top.")] = 0.0,
+        truncated: Annotated[bool, argument("It was cut off, and did not really end.")] = False,
+    ) -> EpisodeRef:
+        """End an episode at its last step. Finishing again replaces the late reward."""
+        info.context.memory.policy(policy).episode(id).finish(reward, truncated=truncated)
+        return EpisodeRef(policy, id)
+
+    @gives(int)
+    def delete_episode(self, info: Info, id: EpisodeId, policy: PolicyName = "default") -> int:
+        """Erase an episode's nodes, and give their number."""
+        return info.context.memory.policy(policy).episode(id).delete()
+
+    @gives(int)
+    def delete_where(
+        self,
+        info: Info,
+        context: Annotated[JSON, argument("A JSON object with the items to match: at least one.")],
+        policy: PolicyName = "default",
+    ) -> int:
+        """Erase the nodes whose `context` has all of those items, and give their number."""
+        return info.context.memory.policy(policy).delete_where(context=cast(Any, context))
+
+    @gives(PolicySettings)
+    def configure_policy(
+        self,
+        info: Info,
+        policy: PolicyName = "default",
+        discount: Annotated[float | None, argument("From 0 to below 1.")] = None,
+        min_similarity: Annotated[float | None, argument("The lowest cosine of a similar state.")] = None,
+        half_life: Annotated[float | None, argument("In seconds. Null switches decay off.")] = UNSET,
+        generalize: Annotated[bool | None, argument("Let an analysis shape the advice.")] = None,
+        finished_only: Annotated[bool | None, argument("Count an episode only once it is finished.")] = None,
+    ) -> records.PolicySettings:
+        """Store the settings given, and give all of them. One that is left out stays as it is."""
+        return info.context.memory.policy(policy).configure(
+            discount=discount,
+            min_similarity=min_similarity,
+            half_life=... if half_life is UNSET else half_life_of(half_life),
+            generalize=generalize,
+            finished_only=finished_only,
+        )
+
+    @gives(bool)
+    def delete_policy(self, info: Info, policy: PolicyName) -> bool:
+        """Erase a policy and all that is in it. False if there was none."""
+        return info.context.memory.policy(policy).delete()
+
+    @gives(Analysis)
+    def analyze_policy(
+        self,
+        info: Info,
+        policy: PolicyName = "default",
+        group_by: Annotated[
+            str | None, argument("A `context` item: episodes that share it stay on one side of the split.")
+        ] = None,
+    ) -> reports.Analysis:
+        """Test the log against itself, and store how far its states may stand in for each other."""
+        return info.context.memory.policy(policy).analyze(group_by=group_by)
+
+    @gives(PublishValuesPayload)
+    def publish_values(self, info: Info, policy: PolicyName = "default") -> publishing.Published:
+        """Write the policy's states and values to `state_graph`, for ArangoDB's web UI. It needs ArangoDB."""
+        return publishing.publish_values(info.context.memory, policy)
+
+    @gives(Lesson)
+    def write_experience(
+        self,
+        info: Info,
+        intent: Intent,
+        experience: Annotated[str, argument("What was learned.")],
+        initial_q: Annotated[float, argument("The utility to start with.")] = 0.5,
+        id: Annotated[ID | None, argument("Makes a retry safe. Null: a new id.")] = None,
+        policy: PolicyName = "experience",
+    ) -> records.Lesson:
+        """Store a lesson."""
+        return info.context.memory.experience.write(intent, experience, initial_q, id=id, policy=policy)
+
+    @gives(list[Lesson])
+    def feedback(
+        self,
+        info: Info,
+        ids: Annotated[list[ID], argument("The lessons that were used, all in one policy.")],
+        reward: Earned,
+        alpha: Alpha = 0.3,
+        request_id: RequestId = None,
+    ) -> list[records.Lesson]:
+        """Move each lesson's utility toward the reward, and give the lessons."""
+        return info.context.memory.experience.feedback(ids, reward, alpha=alpha, request_id=request_id)
+
+    @gives(list[Lesson])
+    def update_q(
+        self,
+        info: Info,
+        intent: Intent,
+        reward: Earned,
+        alpha: Alpha = 0.3,
+        request_id: RequestId = None,
+        policy: PolicyName = "experience",
+    ) -> list[records.Lesson]:
+        """`feedback`, for every lesson with exactly that intent."""
+        experience = info.context.memory.experience
+        return experience.update_q(intent, reward, alpha=alpha, request_id=request_id, policy=policy)

@@ -1,0 +1,184 @@
+"""Policies: their settings, statistics and analyses."""
+
+import enum
+from datetime import datetime
+from types import SimpleNamespace
+from typing import Annotated
+
+import strawberry
+from strawberry import Parent, argument
+
+from graphmem import records, reports
+from graphmem.engine.reports import browsing
+from graphmem.engine.runtime.nodes import to_record
+from graphmem.engine.runtime.settings import settings_of
+from graphmem.server.graphql.schema.describing import Info, doc, gives, output
+from graphmem.server.graphql.schema.paging import After, First, Page, page
+from graphmem.server.graphql.schema.rewards import EpisodeConnection, EpisodeRef, Reward, RewardConnection
+from graphmem.store.documents import Head
+
+
+@output
+class PolicySettings:
+    """A policy's stored settings."""
+
+    discount: float = doc("What a reward one step later is worth, from 0 to below 1.")
+    min_similarity: float = doc("The lowest cosine at which a state counts as similar.")
+    generalize: bool = doc("Whether an analysis may let states stand in for each other.")
+    finished_only: bool = doc("Whether an episode counts only once it is finished.")
+
+    @gives(float | None)
+    @staticmethod
+    def half_life(settings: Parent[records.PolicySettings]) -> float | None:
+        """The seconds after which an observation weighs half as much. Null: no decay."""
+        return None if settings.half_life is None else settings.half_life.total_seconds()
+
+
+@output
+class PolicySummary:
+    """A policy's size and immediate rewards. All are 0 where it has no nodes."""
+
+    total: int = doc("The number of reward nodes.")
+    unique_actions: int = doc("The number of distinct actions.")
+    avg_reward: float = doc("The mean reward.")
+    max_reward: float = doc("The highest reward.")
+    min_reward: float = doc("The lowest reward.")
+
+    @gives(int)
+    @staticmethod
+    def episodes(summary: Parent[SimpleNamespace], info: Info) -> int:
+        """The number of episodes."""
+        return browsing.count_episodes(info.context.core, summary.policy)
+
+
+@output
+class ActionStats:
+    """One action's immediate rewards, over a whole policy."""
+
+    action: str = doc("The action.")
+    count: int = doc("How often it was taken.")
+    avg_reward: float = doc("Its mean reward.")
+    max_reward: float = doc("Its highest reward.")
+    min_reward: float = doc("Its lowest reward.")
+
+
+@output
+class Estimate:
+    """A figure, with its 95% interval."""
+
+    value: float = doc("The figure.")
+    low: float = doc("The interval's lower end.")
+    high: float = doc("The interval's upper end.")
+
+
+@output
+class Comparison:
+    """One figure for graphmem, beside two baselines."""
+
+    graphmem: Estimate = doc("For graphmem's advice.")
+    commonest_action: Estimate = doc("For always taking the commonest action.")
+    nearest_state: Estimate = doc("For copying the nearest state.")
+
+
+@output
+class Analysis:
+    """How far the advice can be trusted on a policy's own log."""
+
+    findings: list[str] = doc("The report in plain words, a paragraph each, the most important first.")
+    created_at: datetime = doc("When it was made.")
+    outdated: bool = doc("Whether the policy has since grown or shrunk by a quarter.")
+    steps: int = doc("The number of steps analysed.")
+    states: int = doc("The number of distinct states.")
+    actions: int = doc("The number of distinct actions.")
+    episodes: int = doc("The number of episodes.")
+    repeated_states: float = doc("The share of steps whose state is also another step's.")
+    repeated_actions: float = doc("The share of steps whose action is also another step's.")
+    verdicts: list[str] = doc("The names of the verdicts on the log that hold.")
+    generalizes: bool = doc("Whether this analysis shapes the advice.")
+    group_by: str | None = doc("The `context` item that kept episodes on one side of the split, if any.")
+    held_out_episodes: int = doc("How many episodes were judged without their own steps.")
+    agreement: Comparison | None = doc(
+        "The share of the better episodes' steps at which the advice is the action taken. Null: unknown."
+    )
+    separation: Comparison | None = doc(
+        "The chance that values rate a better episode above a worse one; 0.5 is a coin's. Null: unknown."
+    )
+    signal: bool | None = doc("Whether `separation` is clearly above 0.5. Null: unknown.")
+
+
+@strawberry.enum(description="What a policy holds. Its first write decides.")
+class PolicyKind(enum.Enum):
+    STEPS = strawberry.enum_value("steps", description="Steps and rewards.")
+    EXPERIENCE = strawberry.enum_value("experience", description="MemRL's lessons.")
+
+
+@output
+class Policy:
+    """A decision domain with one reward scale."""
+
+    kind: PolicyKind | None = doc("What it holds. Null if it has only been configured.")
+
+    @gives(str)
+    @staticmethod
+    def name(head: Parent[Head]) -> str:
+        """Its name."""
+        return head.policy
+
+    @gives(PolicySettings)
+    @staticmethod
+    def settings(head: Parent[Head]) -> records.PolicySettings:
+        """Its stored settings."""
+        return settings_of(head)
+
+    @gives(PolicySummary)
+    @staticmethod
+    def summary(head: Parent[Head], info: Info) -> SimpleNamespace:
+        """Its size and immediate rewards."""
+        return SimpleNamespace(
+            policy=head.policy, **info.context.memory.reward.get_policy_summary(head.policy)
+        )
+
+    @gives(list[ActionStats])
+    @staticmethod
+    def action_stats(head: Parent[Head], info: Info) -> list[SimpleNamespace]:
+        """Each action's immediate rewards, in code point order."""
+        stats = info.context.memory.reward.get_action_stats(head.policy)
+        return [SimpleNamespace(action=action, **figures) for action, figures in stats.items()]
+
+    @gives(list[Reward])
+    @staticmethod
+    def top_rewards(
+        head: Parent[Head], info: Info, limit: Annotated[int, argument("How many to give.")] = 10
+    ) -> list[records.RewardMemory]:
+        """The nodes with the highest rewards, highest first."""
+        return info.context.memory.reward.get_top_rewards(limit, head.policy)
+
+    @gives(RewardConnection)
+    @staticmethod
+    def rewards(head: Parent[Head], info: Info, first: First = 100, after: After = None) -> Page:
+        """Its reward nodes, highest reward first, then in the order written."""
+
+        def load(key: tuple[float, int] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
+            nodes = info.context.core.store.nodes_by_reward(head.policy, after=key, limit=limit)
+            return [(to_record(node), (float(node.total_reward), node.position)) for node in nodes]
+
+        return page(first, after, (float, int), load)
+
+    @gives(EpisodeConnection)
+    @staticmethod
+    def episodes(head: Parent[Head], info: Info, first: First = 100, after: After = None) -> Page:
+        """Its episodes, newest first."""
+
+        def load(key: tuple[str] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
+            found = info.context.memory.policy(head.policy).episodes(
+                limit=limit, after=key[0] if key else None
+            )
+            return [(EpisodeRef(head.policy, episode.id), (episode.id,)) for episode in found]
+
+        return page(first, after, (str,), load)
+
+    @gives(Analysis | None)
+    @staticmethod
+    def analysis(head: Parent[Head], info: Info) -> reports.Analysis | None:
+        """Its stored analysis. Null if it has none."""
+        return info.context.memory.policy(head.policy).analysis() if head.analyzed else None

@@ -1,0 +1,154 @@
+"""Reward nodes, their transitions, and episodes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from strawberry import ID, Parent
+
+from graphmem import checks
+from graphmem.engine.reports import browsing
+from graphmem.engine.runtime.nodes import to_record
+from graphmem.records import RewardMemory
+from graphmem.server.graphql.context import Context
+from graphmem.server.graphql.levels import ForEach
+from graphmem.server.graphql.schema.arguments import Depth
+from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
+from graphmem.server.graphql.schema.paging import connection_of
+from graphmem.store.documents import Node
+from graphmem.store.protocol import Direction
+
+
+@output
+class Reward:
+    """A reward node: one stored observation of a state, an action, and what came of it."""
+
+    id: ID = doc("Unique across the store.")
+    policy: str = doc("The decision domain that it belongs to.")
+    state: str = doc("The situation, in words. Empty if only a key was given.")
+    state_key: str | None = doc("The key that names its state, if one was given.")
+    action: str = doc("What was done.")
+    reward: float = doc("What that earned at once.")
+    final_reward: float | None = doc(
+        "The episode's late reward, on its last step. Values add it to `reward`."
+    )
+    outcome: str = doc("What happened, in words.")
+    context: JSON = doc("The caller's own data.")
+    next_state: str | None = doc("The situation that followed, if it was given.")
+    next_state_key: str | None = doc("The key of that situation, if it was given.")
+    terminated: bool = doc("Whether nothing follows this step.")
+    truncated: bool = doc("Whether the record was cut off after this step.")
+    episode: ID | None = doc("The id of its episode, if it has one.")
+    index: int | None = doc("Its place in that episode, from 0.")
+    valid_actions: list[str] | None = doc("The actions that were on offer, if they were given.")
+    created_at: datetime = doc("When it was observed.")
+    score: float | None = doc("The cosine similarity to the query, on search results only. Higher is nearer.")
+
+    @gives("list[Reward]")
+    def successors(self, info: Info, depth: Depth = 1) -> ForEach:
+        """The nodes within `depth` transitions after this one, nearest first."""
+        return ForEach(lambda level: _walk(info.context, level, "successors", depth))
+
+    @gives("list[Reward]")
+    def predecessors(self, info: Info, depth: Depth = 1) -> ForEach:
+        """The nodes within `depth` transitions before this one, nearest first."""
+        return ForEach(lambda level: _walk(info.context, level, "predecessors", depth))
+
+
+RewardConnection = connection_of(Reward)
+
+
+def _walk(
+    context: Context, level: list[RewardMemory], direction: Direction, depth: int
+) -> list[list[RewardMemory]]:
+    if not checks.count("depth", depth):
+        return [[] for _ in level]
+    ids = {reward.id for reward in level}
+    reached = browsing.walk_within(context.core, ids, direction, depth, context.levels.nodes_left)
+    if reached is None:
+        raise context.levels.too_many_nodes()
+    distinct = {node.id: node for nodes in reached.values() for node in nodes}
+    records = {id: to_record(node) for id, node in distinct.items()}
+    lists = {id: [records[node.id] for node in nodes] for id, nodes in reached.items()}
+    return [lists[reward.id] for reward in level]
+
+
+def rewards_by_id(context: Context, lists: Iterable[Sequence[str]]) -> list[list[RewardMemory]]:
+    """For each list of ids, those of its nodes that exist, from one store call."""
+    lists = list(lists)
+    if sum(map(len, lists)) > context.levels.nodes_left:
+        raise context.levels.too_many_nodes()
+    wanted = {id for ids in lists for id in ids}
+    records = {id: to_record(node) for id, node in context.core.store.nodes(wanted).items()} if wanted else {}
+    return [[records[id] for id in ids if id in records] for ids in lists]
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeRef:
+    policy: str
+    id: str
+
+
+@output
+class Episode:
+    """One run of an agent: the steps that share an id."""
+
+    id: ID = doc("Unique within its policy.")
+    policy: str = doc("The decision domain that it belongs to.")
+
+    @gives(list[Reward])
+    def steps(self, info: Info) -> ForEach:
+        """Its reward nodes, in order."""
+        return ForEach(
+            lambda level: [list(map(to_record, nodes)) for nodes in nodes_of_episodes(info.context, level)]
+        )
+
+
+EpisodeConnection = connection_of(Episode)
+
+
+def nodes_of_episodes(context: Context, episodes: list[EpisodeRef]) -> list[list[Node]]:
+    nodes: dict[tuple[str, str | None], list[Node]] = defaultdict(list)
+    for policy in {episode.policy for episode in episodes}:
+        ids = {episode.id for episode in episodes if episode.policy == policy}
+        for node in context.core.store.nodes_of_episodes(policy, ids):
+            nodes[policy, node.episode].append(node)
+    return [nodes[episode.policy, episode.id] for episode in episodes]
+
+
+@output
+class RecordStepsPayload:
+    """What a batch of steps stored."""
+
+    @gives(list[ID])
+    @staticmethod
+    def ids(recorded: Parent["Recorded"]) -> list[str]:
+        """The nodes' ids, in the order sent. Quicker than `rewards { id }`, which reads the nodes back."""
+        return recorded.ids
+
+    @gives(list[Reward])
+    @staticmethod
+    def rewards(recorded: Parent["Recorded"], info: Info) -> list[RewardMemory]:
+        """The nodes, in the order sent."""
+        return rewards_by_id(info.context, [recorded.ids])[0]
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    ids: list[str]
+
+
+@output
+class Lesson:
+    """A MemRL triplet: an intent, an experience, and its learned utility."""
+
+    id: ID = doc("Unique across the store. Pass it to `feedback`.")
+    policy: str = doc("The policy that holds it.")
+    intent: str = doc("The task that it was learned on.")
+    experience: str = doc("What was learned.")
+    q: float = doc("Its utility now. Higher has helped more.")
+    initial_q: float = doc("The utility that it started with.")
+    uses: int = doc("How many feedbacks it has had.")
+    similarity: float | None = doc("The cosine of its intent to the one asked about. Null unless retrieved.")
+    score: float | None = doc("What orders one retrieval, highest first. Null unless retrieved.")

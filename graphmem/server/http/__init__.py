@@ -1,0 +1,1 @@
+"""Routes, access and the processes that serve them."""

@@ -1,0 +1,134 @@
+"""Running the application on uvicorn, in this process or in several."""
+
+import contextlib
+import functools
+import multiprocessing
+import os
+import signal
+import socket
+import tempfile
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from uvicorn.supervisors import Multiprocess
+
+from graphmem.api.memory import AgentMemory, core_of
+from graphmem.config import MemoryConfig
+from graphmem.errors import InvalidInputError
+from graphmem.server.config import ServerConfig
+from graphmem.server.http.app import create_app
+from graphmem.server.reanalysis import Reanalysis
+from graphmem.server.telemetry import journal
+from graphmem.server.telemetry.metrics import SHARED_FOLDER
+
+# A worker that loads a large policy holds the interpreter for seconds, and is not hung.
+_HUNG_SECONDS = 120
+
+
+def serve_memory(
+    memory: AgentMemory, config: ServerConfig, on_listening: Callable[[str], None] = lambda url: None
+) -> None:
+    """Serve until Ctrl-C or SIGTERM, finish the requests in flight, and return. Call it in the main thread.
+
+    With several workers, each opens the memory's store by its settings, with the model that they name.
+    """
+    core = core_of(memory)
+    if config.workers > 1 and core.config.path == ":memory:":
+        raise InvalidInputError("Workers cannot share a temporary store. Name a file.", field="workers")
+    journal.write_to_stderr()
+    with _listening(config) as listener, contextlib.ExitStack() as stack:
+        run: Callable[[], None]
+        if config.workers == 1:
+            server = uvicorn.Server(_uvicorn_config(create_app(memory, config), config))
+            # uvicorn raises the signal again once it has stopped, which would leave the store unclosed.
+            stack.enter_context(_on_signals(server.handle_exit))
+            run = functools.partial(server.run, [listener])
+        else:
+            factory = functools.partial(_worker_app, core.config, config)
+            stack.enter_context(_shared_metrics())
+            run = Multiprocess(_uvicorn_config(factory, config, factory=True), [listener]).run
+        # Here and not in the workers, so that there is one analysis at a time.
+        stack.enter_context(Reanalysis(core).every(config.analysis_interval))
+        host = f"[{config.host}]" if ":" in config.host else config.host
+        on_listening(f"http://{host}:{listener.getsockname()[1]}")
+        run()
+
+
+def _worker_app(memory_config: MemoryConfig, config: ServerConfig) -> Starlette:
+    journal.write_to_stderr()
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    memory = AgentMemory(memory_config)
+    app = create_app(memory, config)
+    serving = app.router.lifespan_context
+
+    @contextlib.asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        with memory:
+            async with serving(app):
+                yield
+
+    app.router.lifespan_context = lifespan
+    return app
+
+
+def _stop_with_parent() -> None:
+    """A worker that outlived a killed parent would keep the port from the next server."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _uvicorn_config(app: Any, config: ServerConfig, *, factory: bool = False) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        factory=factory,
+        workers=config.workers,
+        ws="none",
+        lifespan="on",
+        log_config=None,
+        access_log=False,  # It would show the query of a GET.
+        proxy_headers=False,
+        server_header=False,
+        # Longer than clients and balancers keep an idle connection, or they would send into a closing one.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=round(config.shutdown_timeout),
+        timeout_worker_healthcheck=_HUNG_SECONDS,
+    )
+
+
+def _listening(config: ServerConfig) -> socket.socket:
+    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    try:
+        listener = socket.create_server((config.host, config.port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        raise InvalidInputError(
+            f"Cannot listen on port {config.port} of {config.host}: {error}. "
+            "Choose another --port or --host.",
+            field="port",
+        ) from None
+    # Connections inherit it. Without it, a response's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextlib.contextmanager
+def _on_signals(handler: Callable[..., None]) -> Iterator[None]:
+    before = {number: signal.signal(number, handler) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+@contextlib.contextmanager
+def _shared_metrics() -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="graphmem-metrics-") as folder:
+        os.environ[SHARED_FOLDER] = folder
+        try:
+            yield
+        finally:
+            del os.environ[SHARED_FOLDER]

@@ -1,0 +1,157 @@
+import asyncio
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from graphmem import Step, steps_from_messages
+from graphmem.mcp.server import build_server
+from tests.support.stores import environment
+
+CHAT = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Where is my parcel?"}]
+
+
+@pytest.fixture
+def ask(mem):
+    """Gives the SDK client's result for one call of a tool."""
+    server = build_server(mem)
+
+    async def call(tool, arguments):
+        async with Client(server) as client:
+            return await client.call_tool(tool, arguments)
+
+    return lambda tool, **arguments: asyncio.run(call(tool, arguments))
+
+
+@pytest.fixture
+def call(ask):
+    def call(tool, **arguments):
+        result = ask(tool, **arguments)
+        assert not result.is_error, result.content
+        return result.structured_content or result.content[0].text
+
+    return call
+
+
+def test_every_tool_and_argument_is_described_and_readers_say_that_they_only_read(mem):
+    tools = asyncio.run(build_server(mem).list_tools())
+    readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
+    assert readers == {"get_advice", "explain", "plan", "recall_lessons"}
+    for tool in tools:
+        assert tool.description
+        assert all(argument["description"] for argument in tool.input_schema["properties"].values())
+
+
+def test_a_late_reward_reaches_advice_plan_and_explanation(call):
+    call("record_step", state="disk is full", action="find big files", episode="e")
+    call("record_step", state="logs are huge", action="rotate logs", episode="e")
+    call("finish_episode", episode="e", reward=1)
+    call("record_step", state="disk is full", action="reboot", reward=0.2)
+
+    best, other = call("get_advice", state="disk is full")["advice"]
+    assert (best["action"], best["episodes"], other["action"]) == ("find big files", 1, "reboot")
+    assert best["value"] == best["earned"] == pytest.approx(0.95)
+    assert [a["action"] for a in call("get_advice", state="disk is full", horizon=1, limit=1)["advice"]] == [
+        "reboot"
+    ]
+    steps = call("plan", state="disk is full")["plan"]["steps"]
+    assert [step["action"] for step in steps] == ["find big files", "rotate logs"]
+    assert '1. "find big files"' in call("explain", state="disk is full")
+
+
+def test_nothing_known_is_an_answer_and_not_an_error(call):
+    assert call("get_advice", state="anything") == {"advice": []}
+    assert call("plan", state="anything") == {"plan": None}
+    assert call("recall_lessons", intent="anything") == {"lessons": []}
+
+
+def test_messages_name_the_state_that_an_import_stored(call, policy):
+    policy.record_steps(steps_from_messages([*CHAT, {"role": "assistant", "content": "On its way."}], 1))
+    call("record_step", messages=CHAT, action="respond", reward=1)
+    (advice,) = call("get_advice", messages=CHAT)["advice"]
+    assert (advice["action"], advice["exact"], advice["count"]) == ("respond", True, 2)
+
+
+@pytest.mark.parametrize("state", ['{"cell": 3}', "null", "[1]"])
+def test_a_state_that_looks_like_json_stays_text(call, policy, state):
+    call("record_step", state=state, action="go")
+    assert policy.best_action(state).exact
+
+
+def test_feedback_moves_a_lesson_once_for_each_request(call):
+    lesson = call("write_lesson", intent="fix a flaky test", experience="Seed the generator.")
+    for _ in range(2):
+        call("give_feedback", ids=[lesson["id"]], reward=1, request_id="once")
+    (found,) = call("recall_lessons", intent="fix a flaky build test")["lessons"]
+    assert (found["experience"], found["q"], found["uses"]) == ("Seed the generator.", pytest.approx(0.65), 1)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "cause"),
+    [
+        ("get_advice", {}, "INVALID_INPUT: state is missing"),
+        ("plan", {"state": "s", "messages": CHAT}, "either state or messages"),
+        ("record_step", {"state": "s", "action": " "}, "action must be"),
+        ("record_step", {"state": "s", "action": "a", "reward": "NaN"}, "reward must be"),
+        ("finish_episode", {"episode": "typo", "reward": 1}, "'typo' has no steps"),
+    ],
+)
+def test_a_bad_call_tells_the_model_why_and_stores_nothing(ask, mem, tool, arguments, cause):
+    result = ask(tool, **arguments)
+    assert result.is_error
+    assert cause in result.content[0].text
+    assert mem.policies() == []
+
+
+def test_the_command_serves_the_sdk_client_over_stdio(config, real_mem):
+    real_mem.policy("ops").record_steps([Step("the battery is low", "recharge", 1)])
+    command = StdioServerParameters(
+        command=sys.executable,
+        args=["-c", "from graphmem.cli import main; main()", "mcp", "--policy", "ops"],
+        env=os.environ | environment(config),
+    )
+
+    async def converse():
+        async with Client(command) as client:
+            return await client.call_tool("get_advice", {"state": "device battery is almost empty"})
+
+    assert asyncio.run(converse()).structured_content["advice"][0]["action"] == "recharge"
+
+
+NOISY_SERVER = """
+import os
+from graphmem import AgentMemory
+from graphmem.mcp.server import build_server
+
+class Noisy:
+    def embed_batch(self, texts):
+        print("loading from Python", end="")
+        os.write(1, b"loading from C")
+        return [[1.0, 0.0] for _ in texts]
+
+build_server(AgentMemory(embedder=Noisy())).run("stdio")
+"""
+
+
+def test_only_the_protocol_reaches_standard_output_while_a_model_loads(tmp_path):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    step = {"name": "record_step", "arguments": {"state": "s", "action": "a"}}
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    variables = os.environ | {"GRAPHMEM_DB": str(tmp_path / "m.db"), "PYTHONUNBUFFERED": ""}
+    with subprocess.Popen([sys.executable, "-c", NOISY_SERVER], env=variables, text=True, **pipes) as server:
+
+        def send(**message):
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+
+        send(id=1, method="initialize", params=hello)
+        assert json.loads(server.stdout.readline())["id"] == 1
+        send(method="notifications/initialized")
+        send(id=2, method="tools/call", params=step)
+        assert json.loads(server.stdout.readline())["result"]["structuredContent"]["id"]
+        rest, noise = server.communicate(timeout=60)
+    assert (rest, server.returncode) == ("", 0)
+    assert "loading from Python" in noise
+    assert "loading from C" in noise
