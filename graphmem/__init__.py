@@ -15,10 +15,12 @@ from graphmem.errors import (
     StoreError,
     StoreUnavailableError,
 )
-from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardMemory, Step
+from graphmem.question import Question
+from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardMemory, State, Step
 from graphmem.reports import Analysis
 
 if TYPE_CHECKING:
+    from graphmem.api.asking import PolicySnapshot
     from graphmem.api.episode import Episode
     from graphmem.api.memory import AgentMemory
     from graphmem.api.policy import Policy
@@ -48,7 +50,10 @@ __all__ = [
     "Plan",
     "Policy",
     "PolicySettings",
+    "PolicySnapshot",
+    "Question",
     "RewardMemory",
+    "State",
     "Step",
     "StoreError",
     "StoreUnavailableError",
@@ -67,6 +72,7 @@ _HOMES = {
     "ExportReport": "files.exporting",
     "ImportReport": "files.importing",
     "Policy": "api.policy",
+    "PolicySnapshot": "api.asking",
     "ValueBackup": "api.value_backup",
     "export_file": "files.exporting",
     "import_file": "files.importing",

@@ -99,6 +99,10 @@ def count(field: str, value: object, low: int = 0) -> int:
     return int(value)
 
 
+def optional_count(field: str, value: object) -> int | None:
+    return None if value is None else count(field, value)
+
+
 def horizon(value: object) -> int | None:
     return None if value is None else count("horizon", value, 1)
 

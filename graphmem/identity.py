@@ -43,6 +43,3 @@ class StateRef(NamedTuple):
         if text is None:
             raise InvalidInputError(f"{field} is missing: give its text, or {field}_key.", field=field)
         return cls(checks.text(field, text), None)
-
-    def id_in(self, policy: str) -> int:
-        return state_id(policy, self.text, self.key)

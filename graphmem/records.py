@@ -2,10 +2,15 @@
 
 import os
 import time
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+PolicyKind = Literal["steps", "experience"]
 
 
 def new_id() -> str:
@@ -88,14 +93,48 @@ class PolicySettings:
     finished_only: bool = False
 
 
+class TrackRecord(NamedTuple):
+    earned: float | None = None
+    episodes: int = 0
+
+
+# As an InitVar it is an argument, but printing, comparing and `asdict` pass it over, and so stay quick.
+if TYPE_CHECKING:
+    _OnDemand = Annotated[T, InitVar]
+else:
+    _OnDemand = InitVar
+
+
+class _Tracked:
+    __slots__ = ("_track_record",)
+
+
+class _OfTrackRecord:
+    """An attribute of `Advice`. On the class it is the default, which is how a dataclass asks for that."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, advice: _Tracked | None, owner: type) -> Any:
+        return getattr(getattr(advice, "_track_record", TrackRecord)(), self._name)
+
+
+_EARNED: Any = _OfTrackRecord("earned")
+_EPISODES: Any = _OfTrackRecord("episodes")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Advice:
+class Advice(_Tracked):
     """One action's prospects in one state.
 
     `value` is the discounted return to expect (Q), and `score` only orders one answer. `exact` advice
     comes from this very state; other advice is borrowed from similar ones, the nearest of them at
     `similarity`, and has no `std_error`. `count` is the number of observations behind it, `support` the
     same weighted by similarity and age, and `evidence` the ids of a few.
+
+    `value` assumes the best choices afterwards. `earned` is what the logged agent really got, or `None` if
+    no similar state tried the action. `episodes` counts the distinct ones behind it, and a step that has
+    none as one. These two are as of the question, but are worked out only when one is first read.
     """
 
     action: str
@@ -108,6 +147,35 @@ class Advice:
     exact: bool
     similarity: float
     evidence: list[str]
+    earned: _OnDemand[float | None] = _EARNED
+    episodes: _OnDemand[int] = _EPISODES
+
+    def __post_init__(self, *track_record: Any) -> None:
+        with_track_record(self, partial(TrackRecord, *track_record))
+
+    def __reduce__(self) -> tuple[Callable[[], "Advice"], tuple[()]]:
+        """A copy gets the two figures themselves, and not the means to work them out."""
+        names = [each.name for each in fields(self)] + ["earned", "episodes"]
+        return partial(type(self), **{name: getattr(self, name) for name in names}), ()
+
+
+def with_track_record(advice: Advice, look_up: Callable[[], TrackRecord]) -> Advice:
+    object.__setattr__(advice, "_track_record", look_up)
+    return advice
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class State:
+    """A situation that a policy has acted in or reached, under one backup.
+
+    `text` is its key if it never had a text. `value` is the discounted return to expect from here (V), and 0
+    at a dead end. `id` is the same in every process.
+    """
+
+    id: int
+    text: str
+    key: str | None
+    value: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,6 +1,6 @@
 """One run of an agent: act, record, finish."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
@@ -14,7 +14,8 @@ from graphmem.engine.runtime.nodes import node_from_step, to_record
 from graphmem.engine.runtime.table import NO_EPISODE
 from graphmem.engine.write import recording, rewriting
 from graphmem.errors import NotFoundError
-from graphmem.identity import StateRef
+from graphmem.identity import StateRef, state_id
+from graphmem.question import Question, as_question, state_id_of
 from graphmem.records import RewardMemory, Step
 
 
@@ -27,7 +28,7 @@ class Episode:
     def __init__(self, core: Core, policy: str, id: str) -> None:
         self._core, self._policy = core, policy
         self._actor = Actor(core, policy, id)
-        self._offered: dict[int, tuple[str, ...] | None] = {}
+        self._offered: dict[int, Collection[str] | None] = {}
         self.id = id
 
     def __repr__(self) -> str:
@@ -41,7 +42,7 @@ class Episode:
 
     def act(
         self,
-        state: str | None = None,
+        state: str | Question | None = None,
         valid_actions: Iterable[str] | None = None,
         *,
         explore: bool = False,
@@ -54,15 +55,14 @@ class Episode:
         `explore` tries what is least known; `epsilon` is the chance of a random action instead. With neither,
         and no advice, it gives `None`. One `seed` may serve every step of a run.
         """
-        ref, valid = StateRef.checked(state, state_key), checks.valid_actions(valid_actions)
+        question = as_question(state, valid_actions=valid_actions, state_key=state_key)
         action = self._actor.act(
-            ref,
-            valid,
+            question,
             explore=checks.flag("explore", explore),
             epsilon=checks.share("epsilon", epsilon),
             seed=checks.seed(seed),
         )
-        self._offered[ref.id_in(self._policy)] = valid
+        self._offered[state_id_of(question, self._policy)] = question.valid_actions
         return action
 
     def record(
@@ -84,7 +84,8 @@ class Episode:
     ) -> str:
         """Store the next step and give its id. `valid_actions` defaults to the last `act`'s there."""
         if valid_actions is None:
-            valid_actions = self._offered.get(StateRef.checked(state, state_key).id_in(self._policy))
+            offered = self._offered.get(state_id(self._policy, *StateRef.checked(state, state_key)))
+            valid_actions = None if offered is None else list(offered)
         step = Step(
             state,
             action,

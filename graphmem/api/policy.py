@@ -6,18 +6,15 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 from graphmem import checks
+from graphmem.api.asking import Asking, PolicySnapshot
 from graphmem.api.episode import Episode, episode_ids
-from graphmem.api.value_backup import ValueBackup
-from graphmem.engine.advice import walks
-from graphmem.engine.advice.advisor import Advisor
 from graphmem.engine.reports import state_graph
-from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_step
 from graphmem.engine.runtime.settings import settings_of, to_stored
+from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.write import recording, rewriting
-from graphmem.errors import InvalidInputError
-from graphmem.identity import StateRef
-from graphmem.records import Advice, Move, Plan, PolicySettings, Step, new_id
+from graphmem.question import Question
+from graphmem.records import PolicySettings, Step, new_id
 from graphmem.reports import Analysis
 from graphmem.store.documents import Batch
 
@@ -25,19 +22,12 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-class Policy:
+class Policy(Asking):
     """A decision domain with one reward scale. It exists from its first write.
 
-    Each call that takes a state also takes its `state_key`, and then the text is optional. `horizon` looks
-    that many steps ahead; without it, values are backed up to convergence.
+    Each call that takes a state also takes its `state_key`, and then the text is optional; or a whole
+    `Question`. `horizon` looks that many steps ahead; without it, values are backed up to convergence.
     """
-
-    def __init__(self, core: Core, name: str) -> None:
-        self._core = core
-        self.name = name
-
-    def __repr__(self) -> str:
-        return f"Policy({self.name!r})"
 
     def configure(
         self,
@@ -70,88 +60,9 @@ class Policy:
         recording.record(self._core, self.name, nodes)
         return [node.id for node in nodes]
 
-    def rank_actions(
-        self,
-        state: str | None = None,
-        *,
-        valid_actions: Iterable[str] | None = None,
-        horizon: int | None = None,
-        state_key: str | None = None,
-    ) -> list[Advice]:
-        """The actions that there is advice on, best first."""
-        ref, valid = StateRef.checked(state, state_key), checks.valid_actions(valid_actions)
-        advisor = self._advisor(horizon, ref)
-        return [advisor.advice(choice) for choice in advisor.rank(ref, valid)]
-
-    def best_action(
-        self,
-        state: str | None = None,
-        *,
-        valid_actions: Iterable[str] | None = None,
-        horizon: int | None = None,
-        state_key: str | None = None,
-    ) -> Advice | None:
-        """The first of `rank_actions`, or `None` if nothing similar is known."""
-        ranked = self.rank_actions(state, valid_actions=valid_actions, horizon=horizon, state_key=state_key)
-        return ranked[0] if ranked else None
-
-    def successors(
-        self,
-        state: str | None = None,
-        *,
-        action: str | None = None,
-        depth: int = 1,
-        horizon: int | None = None,
-        state_key: str | None = None,
-    ) -> list[Move]:
-        """The recorded moves within `depth`, breadth first, from this state or else the nearest similar one.
-
-        `action` restricts the first move. Each state is expanded once.
-        """
-        ref, depth = StateRef.checked(state, state_key), checks.count("depth", depth)
-        action = None if action is None else checks.text("action", action)
-        return walks.successors(self._advisor(horizon, ref), ref, action, depth)
-
-    def plan(
-        self,
-        state: str | None = None,
-        *,
-        max_steps: int = 50,
-        horizon: int | None = None,
-        state_key: str | None = None,
-    ) -> Plan | None:
-        """Follow `best_action` and its likeliest outcome. `None` if there is no advice."""
-        ref, max_steps = StateRef.checked(state, state_key), checks.count("max_steps", max_steps, 1)
-        return walks.plan(self._advisor(horizon, ref), ref, max_steps)
-
-    def value_backup(
-        self, *, discount: float | None = None, horizon: int | None = None, observed: bool = False
-    ) -> ValueBackup:
-        """Every state's value. `observed` averages over the actions taken: what the logged agent earned."""
-        discount = None if discount is None else checks.share("discount", discount)
-        horizon, observed = checks.horizon(horizon), checks.flag("observed", observed)
-        if discount == 1 and horizon is None:
-            raise InvalidInputError(
-                "A discount of 1 needs a horizon: a loop would pay for ever.", field="discount"
-            )
-        snapshot = self._core.snapshot(self.name)
-        values = snapshot.backed_up(horizon=horizon, discount=discount, observed=observed)
-        return ValueBackup(snapshot, values, observed=observed)
-
-    def explain(
-        self,
-        state: str | None = None,
-        *,
-        valid_actions: Iterable[str] | None = None,
-        max_chars: int = 2000,
-        state_key: str | None = None,
-    ) -> str:
-        """The advice and its evidence, as a text to put in a prompt."""
-        from graphmem.engine.advice import explaining
-
-        ref, valid = StateRef.checked(state, state_key), checks.valid_actions(valid_actions)
-        max_chars = checks.count("max_chars", max_chars)
-        return explaining.explain(self._core, self._advisor(None, ref), ref, valid, max_chars)
+    def snapshot(self) -> PolicySnapshot:
+        """The policy as it is now, to ask several questions of. Later writes do not count in it."""
+        return PolicySnapshot(self._core, self.name)
 
     def analyze(self, *, group_by: str | None = None) -> Analysis:
         """Test the log against itself, and store how far its states may stand in for each other.
@@ -187,7 +98,7 @@ class Policy:
         Nodes have `text` and, where acted in, `value` and `best_action` (of those tried there). Edges are
         keyed by action, and have `action`, `probability`, `count`, `mean_reward` and `value`.
         """
-        return state_graph.to_networkx(Advisor(self._core, self._core.snapshot(self.name)))
+        return state_graph.to_networkx(self._core.snapshot(self.name))
 
     def delete(self) -> bool:
         """Remove the policy and all that is in it. False if there was none."""
@@ -195,6 +106,8 @@ class Policy:
         self._core.views.discard(self.name)
         return existed
 
-    def _advisor(self, horizon: int | None, ref: StateRef) -> Advisor:
-        horizon = checks.horizon(horizon)
-        return Advisor(self._core, self._core.snapshot_for(self.name, ref), horizon)
+    def _log(self, question: Question | None) -> StoredLog:
+        core = self._core
+        return StoredLog(
+            core, core.snapshot_for(self.name, question) if question else core.snapshot(self.name)
+        )

@@ -1,18 +1,17 @@
 """Reward Memory: single (state, action, reward) nodes, their edges and their statistics."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from graphmem import checks
+from graphmem.engine.reports import totals
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_record, to_record
-from graphmem.engine.runtime.settings import settings_of
 from graphmem.engine.write import recording, rewriting
 from graphmem.identity import normalized
+from graphmem.question import Question
 from graphmem.records import RewardMemory
-from graphmem.store.documents import ActionTotals, Edge
+from graphmem.store.documents import Edge
 from graphmem.store.protocol import Direction
 
 
@@ -56,7 +55,7 @@ class Rewards:
 
     def get_best_action(
         self,
-        state_description: str,
+        state_description: str | Question,
         policy: str = "default",
         top_k: int = 20,
         *,
@@ -66,32 +65,21 @@ class Rewards:
 
         If the policy has no similar state, other policies are asked, unless `same_policy_only`.
         """
-        text, policy = checks.text("state_description", state_description), checks.name("policy", policy)
-        top_k, stay = checks.count("top_k", top_k), checks.flag("same_policy_only", same_policy_only)
-        head = self._core.store.head(policy)
-        least = settings_of(head).min_similarity
-        scopes: list[str | None] = [policy] if head and head.kind == "steps" else []
-        for scope in scopes if stay else [*scopes, None]:
-            hits = self._core.nearest_states(scope, text, top_k)
-            similar = [hit.state_id for hit in hits if round(hit.similarity, 9) >= least]
-            if similar and (totals := self._core.store.action_totals_of_states(similar)):
-                best = min(totals, key=lambda of: (-_mean([of]), -of.nodes, of.action))
-                return best.action, _mean([best])
-        return None
+        if not isinstance(state_description, Question):
+            state_description = Question(checks.text("state_description", state_description))
+        policy, top_k = checks.name("policy", policy), checks.count("top_k", top_k)
+        stay = checks.flag("same_policy_only", same_policy_only)
+        return totals.best_immediate_action(
+            self._core, policy, state_description, top_k, same_policy_only=stay
+        )
 
     def get_action_stats(self, policy: str = "default") -> dict[str, dict[str, float]]:
         """For each action, in code point order: `count`, `avg_reward`, `max_reward` and `min_reward`."""
-        totals = self._core.store.action_totals(checks.name("policy", policy))
-        return {of.action: {"count": of.nodes, **_reward_stats([of])} for of in sorted(totals)}
+        return totals.by_action(self._core.store.action_totals(checks.name("policy", policy)))
 
     def get_policy_summary(self, policy: str = "default") -> dict[str, float]:
         """`total`, `avg_reward`, `max_reward`, `min_reward` and `unique_actions`; 0 where there are none."""
-        totals = self._core.store.action_totals(checks.name("policy", policy))
-        return {
-            "total": sum(of.nodes for of in totals),
-            **_reward_stats(totals),
-            "unique_actions": len(totals),
-        }
+        return totals.summary(self._core.store.action_totals(checks.name("policy", policy)))
 
     def get_by_policy(self, policy: str, limit: int = 100) -> list[RewardMemory]:
         """Highest reward first, then in the order written."""
@@ -133,20 +121,3 @@ class Rewards:
             asdict(to_record(node)) | {"_key": node.id, "state": node.state, "content": node.state}
             for node in nodes
         ]
-
-
-def _reward_stats(totals: Sequence[ActionTotals]) -> dict[str, float]:
-    return {
-        "avg_reward": _mean(totals) if totals else 0.0,
-        "max_reward": float(max((of.highest for of in totals), default=0)),
-        "min_reward": float(min((of.lowest for of in totals), default=0)),
-    }
-
-
-def _mean(totals: Sequence[ActionTotals]) -> float:
-    """To twelve digits of the largest reward, because stores add in different orders."""
-    lowest, highest = min(of.lowest for of in totals), max(of.highest for of in totals)
-    if lowest == highest:
-        return float(lowest)
-    mean = math.fsum(of.total for of in totals) / sum(of.nodes for of in totals)
-    return round(mean, 12 - math.floor(math.log10(max(-lowest, highest)))) + 0.0

@@ -1,48 +1,56 @@
-"""A policy's values, to look up by state."""
+"""A policy's values, to look up by state, and its state graph to walk."""
 
-from functools import cached_property
-
-import numpy as np
+from collections.abc import Iterable
 
 from graphmem import checks
-from graphmem.engine.runtime.snapshot import Snapshot
-from graphmem.identity import StateRef
-from graphmem.values.arrays import Floats
+from graphmem.engine.reports.states import ValuedStates
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.question import Question, as_question
+from graphmem.records import Advice, Move, State
 from graphmem.values.backup import Values
-from graphmem.values.graph import Graph
 
 
 class ValueBackup:
     """The values at the moment of the backup; later writes do not change them.
 
     `residual` bounds how far one more sweep would move a value. If `converged` is false, they are estimates.
+    Of a `Question`, only the situation counts here.
     """
 
-    def __init__(self, snapshot: Snapshot, values: Values, *, observed: bool) -> None:
-        self._snapshot, self._values, self._observed = snapshot, values, observed
+    def __init__(self, log: StoredLog, values: Values, *, observed: bool) -> None:
+        self._states = ValuedStates(log, values, observed=observed)
         self.converged = values.converged
         self.iterations = values.iterations
         self.residual = values.residual
 
-    def value(self, state: str | None = None, *, state_key: str | None = None) -> float | None:
+    def value(self, state: str | Question | None = None, *, state_key: str | None = None) -> float | None:
         """V of exactly this state, or `None` if it was never acted in."""
-        graph = self._select(state, state_key)
-        if not len(graph.states):
-            return None
-        q = self._values.q(graph)
-        return float(np.average(q, weights=graph.weight) if self._observed else q.max())
+        return self._states.value(as_question(state, state_key=state_key))
 
-    def q(self, state: str | None, action: str, *, state_key: str | None = None) -> float | None:
+    def q(self, state: str | Question | None, action: str, *, state_key: str | None = None) -> float | None:
         """Q of the action in exactly this state, or `None` if it was never tried there."""
-        graph = self._select(state, state_key)
-        wanted = self._snapshot.table.actions.numbers.get(checks.text("action", action))
-        return dict(zip(graph.action.tolist(), self._values.q(graph).tolist(), strict=True)).get(wanted)
+        return self._states.q(as_question(state, state_key=state_key), checks.text("action", action))
 
-    def _select(self, state: str | None, state_key: str | None) -> Graph:
-        number = self._snapshot.known(StateRef.checked(state, state_key))
-        return self._values.graph.select(np.array([] if number is None else [number], np.int64))
+    def state(
+        self, state: str | Question | None = None, *, state_key: str | None = None, nearest: bool = False
+    ) -> State | None:
+        """This state if it was acted in or reached. Else `None` or, with `nearest`, the most similar one."""
+        question = as_question(state, state_key=state_key)
+        return self._states.find(question, or_nearest=checks.flag("nearest", nearest))
 
-    @cached_property
-    def _state_values(self) -> Floats:
-        """`value`, for all state numbers at once."""
-        return self._values.averages() if self._observed else self._values.summary.best
+    def states(self, *, limit: int = 100, after: int | None = None) -> list[State]:
+        """A page of the states acted in. `after` is the id of the last one on the page before."""
+        after = None if after is None else checks.instance("after", after, int)
+        return self._states.page(after, checks.count("limit", limit))
+
+    def actions(self, states: Iterable[State]) -> list[list[Advice]]:
+        """For each state, the actions that were tried there, best first."""
+        return self._states.actions(_checked(states))
+
+    def moves(self, states: Iterable[State]) -> list[list[Move]]:
+        """For each state, how those actions turned out: best action first, then likeliest outcome first."""
+        return self._states.moves(_checked(states))
+
+
+def _checked(states: object) -> list[State]:
+    return [checks.instance("states", state, State) for state in checks.items("states", states)]

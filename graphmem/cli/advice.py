@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from graphmem import checks
+from graphmem.api.signatures import takes_question
 from graphmem.cli.options import (
     ArangoDatabase,
     ArangoUrl,
@@ -27,17 +28,24 @@ from graphmem.cli.terminal import (
     say,
 )
 from graphmem.errors import InvalidInputError
+from graphmem.question import Question
 
 if TYPE_CHECKING:
     from graphmem.api.memory import AgentMemory
 
-State = Annotated[str | None, typer.Argument(metavar="TEXT", help="The situation, in any words.")]
-StateKey = Annotated[
-    str | None, typer.Option("--state-key", metavar="KEY", help="The state's key, if it has one.")
-]
-Horizon = Annotated[
-    int | None, typer.Option("--horizon", metavar="N", help="Look N steps ahead. Else to the end.")
-]
+QUESTION = {
+    "state": Annotated[str | None, typer.Argument(metavar="TEXT", help="The situation, in any words.")],
+    "valid_actions": Annotated[
+        list[str] | None,
+        typer.Option("--valid-action", metavar="ACTION", help="Rank only these. May be repeated."),
+    ],
+    "horizon": Annotated[
+        int | None, typer.Option("--horizon", metavar="N", help="Look N steps ahead. Else to the end.")
+    ],
+    "state_key": Annotated[
+        str | None, typer.Option("--state-key", metavar="KEY", help="The state's key, if it has one.")
+    ],
+}
 
 _ACTIONS_SHOWN = 20
 _NO_ADVICE = "No advice: nothing like this has been recorded in this policy."
@@ -49,14 +57,9 @@ _STOPS = {
 }
 
 
+@takes_question(QUESTION)
 def best(
-    state: State = None,
-    valid_actions: Annotated[
-        list[str] | None,
-        typer.Option("--valid-action", metavar="ACTION", help="Rank only these. May be repeated."),
-    ] = None,
-    horizon: Horizon = None,
-    state_key: StateKey = None,
+    question: Question,
     policy: PolicyName = "default",
     as_json: Json = False,
     db: Db = None,
@@ -66,26 +69,21 @@ def best(
 ) -> None:
     """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
     from graphmem.api.memory import core_of
-    from graphmem.engine.advice.advisor import Advisor
-    from graphmem.engine.advice.track_record import track_records
-    from graphmem.identity import StateRef
 
-    ref, horizon = StateRef.checked(state, state_key), checks.horizon(horizon)
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
-        core = core_of(memory)
-        if (head := core.store.head(policy)) and head.kind == "experience":
-            if valid_actions or horizon or state_key:
+        if (head := core_of(memory).store.head(policy)) and head.kind == "experience":
+            if question.state is None or question != Question(question.state):
                 raise InvalidInputError("Lessons are recalled by a text alone: leave out the other options.")
-            _recall(memory, policy, ref.text or "", as_json=as_json)
+            _recall(memory, policy, question.state, as_json=as_json)
             return
-        advisor = Advisor(core, core.snapshot(policy), horizon)
-        choices = advisor.rank(ref, checks.valid_actions(valid_actions or None))
-        ranked = list(zip(map(advisor.advice, choices), track_records(core, advisor, choices), strict=True))
+        ranked = memory.policy(policy).rank_actions(question)
+        # While the memory is open, these come from the graph that it has built already.
+        records = [{"earned": advice.earned, "episodes": advice.episodes} for advice in ranked]
     if not ranked:
         note(_NO_ADVICE)
     if as_json:
-        print_json([asdict(advice) | record._asdict() for advice, record in ranked])
+        print_json([asdict(advice) | record for advice, record in zip(ranked, records, strict=True)])
     elif ranked:
         print_table(
             ["action", "value", "+/-", "earned", "episodes", "from"],
@@ -94,10 +92,11 @@ def best(
                     a.action,
                     a.value,
                     a.std_error,
-                    *record,
+                    a.earned,
+                    a.episodes,
                     "this state" if a.exact else f"similar ({a.similarity:.2f})",
                 )
-                for a, record in ranked
+                for a in ranked
             ],
         )
         note("value: the return with the best choices after it. earned: what the logged agent really got.")
@@ -120,11 +119,10 @@ def _recall(memory: "AgentMemory", policy: str, intent: str, *, as_json: bool) -
         )
 
 
+@takes_question(QUESTION, without=["valid_actions"])
 def plan(
-    state: State = None,
+    question: Question,
     max_steps: Annotated[int, typer.Option("--max-steps", metavar="N", help="Stop after N steps.")] = 50,
-    horizon: Horizon = None,
-    state_key: StateKey = None,
     policy: PolicyName = "default",
     as_json: Json = False,
     db: Db = None,
@@ -135,7 +133,7 @@ def plan(
     """Follow the best action and its likeliest outcome, step after step."""
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
-        found = memory.policy(policy).plan(state, max_steps=max_steps, horizon=horizon, state_key=state_key)
+        found = memory.policy(policy).plan(question, max_steps=max_steps)
     if found is None:
         note(_NO_ADVICE)
     if as_json:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from graphmem.embedders.protocol import Vectors, unit
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values
 from graphmem.values.graph import END
 
 LISTED = 50
@@ -18,6 +19,17 @@ EXACT_UP_TO = 400_000_000
 _CELLS, _CELLS_SEARCHED = 256, 20
 _BLOCK = 8_000_000
 _NOBODY = -2.0  # Below any cosine.
+
+
+class Geometry(NamedTuple):
+    """`vectors` are by state number. `states` have one, and are in an order that every process agrees on."""
+
+    vectors: Vectors
+    states: Ints
+    min_similarity: float
+
+    def acted_in(self, values: Values) -> Ints:
+        return self.states[~np.isnan(values.ahead[self.states])]
 
 
 class Nearby(NamedTuple):

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, redirect_stdout
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -15,13 +15,12 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from graphmem import checks
-from graphmem.api.memory import AgentMemory, core_of
+from graphmem.api.memory import AgentMemory
 from graphmem.api.policy import Policy
+from graphmem.api.signatures import takes_question
 from graphmem.chats.messages import state_text
-from graphmem.engine.advice.advisor import Advisor
-from graphmem.engine.advice.track_record import track_records
 from graphmem.errors import GraphmemError
-from graphmem.identity import StateRef
+from graphmem.question import Question
 from graphmem.records import Advice, Lesson, Plan, Step
 
 INSTRUCTIONS = (
@@ -43,13 +42,22 @@ Domain = Annotated[str | None, Field(description="The decision domain. Leave it 
 Reward = Annotated[float, Field(description="Higher is better, such as 1 for success and 0 for failure.")]
 RetryId = Annotated[str | None, Field(description="Any unique text. A retry with the same one counts once.")]
 
+QUESTION = {
+    "state": State,
+    "messages": Messages,
+    "state_key": StateKey,
+    "valid_actions": ValidActions,
+    "horizon": Horizon,
+}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TrackedAdvice(Advice):
     """One action's prospects, beside what past episodes really earned with it."""
 
-    earned: float | None
-    episodes: int
+    # Plain fields here, so that the SDK writes them out.
+    earned: float | None = field()
+    episodes: int = field()
 
 
 @dataclass(frozen=True)
@@ -78,13 +86,10 @@ class Tools:
     steps_policy: str
     lessons_policy: str
 
+    @takes_question(QUESTION)
     def get_advice(
         self,
-        state: State = None,
-        messages: Messages = None,
-        state_key: StateKey = None,
-        valid_actions: ValidActions = None,
-        horizon: Horizon = None,
+        question: Question,
         limit: Annotated[int, Field(description="The most actions to give.")] = 10,
         policy: Domain = None,
     ) -> Ranking:
@@ -94,51 +99,31 @@ class Tools:
         and `episodes` how many there were: one may be luck. Advice that is not `exact` is borrowed from
         similar situations. An empty list means that nothing similar is known.
         """
-        ref, valid = (
-            StateRef.checked(state_text(state, messages), state_key),
-            checks.valid_actions(valid_actions),
-        )
-        core = core_of(self.memory)
-        advisor = Advisor(core, core.snapshot(self._policy(policy).name), checks.horizon(horizon))
-        choices = advisor.rank(ref, valid)[: checks.count("limit", limit)]
-        return Ranking(
-            [
-                TrackedAdvice(**asdict(advisor.advice(choice)), **record._asdict())
-                for choice, record in zip(choices, track_records(core, advisor, choices), strict=True)
-            ]
-        )
+        ranked = self._policy(policy).rank_actions(question, limit=limit)
+        return Ranking([TrackedAdvice(**asdict(a), earned=a.earned, episodes=a.episodes) for a in ranked])
 
+    @takes_question(QUESTION, without=["horizon"])
     def explain(
         self,
-        state: State = None,
-        messages: Messages = None,
-        state_key: StateKey = None,
-        valid_actions: ValidActions = None,
+        question: Question,
         max_chars: Annotated[int, Field(description="The answer's greatest length.")] = 2000,
         policy: Domain = None,
     ) -> str:
         """Advice for a situation as a short text: the best actions, how sure each is, and a past example."""
-        return self._policy(policy).explain(
-            state_text(state, messages), state_key=state_key, valid_actions=valid_actions, max_chars=max_chars
-        )
+        return self._policy(policy).explain(question, max_chars=max_chars)
 
+    @takes_question(QUESTION, without=["valid_actions"])
     def plan(
         self,
-        state: State = None,
-        messages: Messages = None,
-        state_key: StateKey = None,
+        question: Question,
         max_steps: Annotated[int, Field(description="The plan's greatest length.")] = 50,
-        horizon: Horizon = None,
         policy: Domain = None,
     ) -> Planned:
         """The best path from a situation: each step's action, and its likeliest outcome.
 
         Things may turn out otherwise, so ask again after each step. Null if nothing similar is known.
         """
-        text = state_text(state, messages)
-        return Planned(
-            self._policy(policy).plan(text, state_key=state_key, max_steps=max_steps, horizon=horizon)
-        )
+        return Planned(self._policy(policy).plan(question, max_steps=max_steps))
 
     def record_step(
         self,
@@ -281,7 +266,7 @@ async def _printing_to_stderr(_: MCPServer[None]) -> AsyncIterator[None]:
 def _reporting_errors(tool: Callable[..., Any]) -> Callable[..., Any]:
     """The SDK hides the message of any error but its own from the model."""
 
-    @functools.wraps(tool)
+    @functools.wraps(tool, updated=())  # A method's own `__signature__` would bring back `self`.
     def reporting(**arguments: Any) -> Any:
         try:
             return tool(**arguments)

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from graphmem.embedders.protocol import Vectors
-
-PolicyKind = Literal["steps", "experience"]
+from graphmem.records import PolicyKind
 
 # Only the first two are searched. An analysis keeps the other two, so as not to embed them again.
 VectorKind = Literal["state", "observation", "action", "dead_end"]

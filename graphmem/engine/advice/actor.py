@@ -3,16 +3,18 @@
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.engine.advice.advisor import Advisor
 from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.replica import View
+from graphmem.engine.runtime.replica import Replica
 from graphmem.engine.runtime.snapshot import Snapshot
-from graphmem.identity import StateRef
-from graphmem.learning.ranking import TIE
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.learning.plain import PLAIN
+from graphmem.learning.ranking import TIE, Ranker
+from graphmem.question import Question, state_id_of
 from graphmem.timing import timed
 from graphmem.values import acting, arrays
 from graphmem.values.acting import Record
@@ -23,9 +25,8 @@ _NEVER_TRIED = 2**31
 
 
 class _Situation(NamedTuple):
-    advisor: Advisor
-    ref: StateRef
-    valid: tuple[str, ...] | None
+    log: StoredLog
+    question: Question
     records: dict[str, Record]
     draw: random.Random
 
@@ -35,37 +36,39 @@ class Actor:
         self._core, self._policy, self._episode = core, policy, episode
         self._snapshot: Snapshot | None = None
 
-    def act(
-        self, ref: StateRef, valid: tuple[str, ...] | None, *, explore: bool, epsilon: float, seed: int | None
-    ) -> str | None:
+    def act(self, question: Question, *, explore: bool, epsilon: float, seed: int | None) -> str | None:
         with self._core.view(self._policy) as view:
-            records, steps_taken = self._records(view, ref)
-            snapshot = self._snapshot = self._usable_snapshot(view, ref, records)
-            if valid is None and (explore or epsilon):
+            records, steps_taken = self._records(view, question)
+            snapshot = self._snapshot = self._usable_snapshot(view, question, records)
+            if question.valid_actions is None and (explore or epsilon):
                 tried = arrays.distinct(snapshot.values.graph.whole.action).tolist()
-                valid = tuple(sorted(view.table.actions.items[action] for action in tried))
-        if valid is not None and not valid:
+                question = replace(question, valid_actions=[view.table.actions.items[a] for a in tried])
+        if question.valid_actions == ():
             return None
         # One seed serves a whole run: the draw differs from step to step, and is the same on any store.
         visits = sum(record.tries for record in records.values())
-        draw = random.Random(None if seed is None else f"{seed} {ref.id_in('')} {visits} {steps_taken}")
-        situation = _Situation(Advisor(self._core, snapshot), ref, valid, records, draw)
+        place = f"{state_id_of(question, '')} {visits} {steps_taken}"
+        draw, valid = (
+            random.Random(None if seed is None else f"{seed} {place}"),
+            [*(question.valid_actions or ())],
+        )
+        situation = _Situation(StoredLog(self._core, snapshot), question, records, draw)
         if valid and epsilon and draw.random() < epsilon:
             return draw.choice(valid)
         if valid and explore:
             return self._explore(situation, valid)
-        advised = [choice.action for choice in situation.advisor.rank(ref, valid)]
+        advised = [choice.action for choice in situation.log.rank(question)]
         if advised:
             return _guarded(situation, advised)
         return draw.choice(valid) if valid and epsilon else None
 
-    def _records(self, view: View, ref: StateRef) -> tuple[dict[str, Record], int]:
+    def _records(self, view: Replica, question: Question) -> tuple[dict[str, Record], int]:
         """The state's record for each action tried, and the number of this episode's steps."""
         table = view.table
         in_episode = table.rows["live"] & (
             table.rows["episode"] == table.episodes.numbers.get(self._episode, -1)
         )
-        here = table.rows["state"] == table.states.numbers.get(ref.id_in(self._policy), -1)
+        here = table.rows["state"] == table.states.numbers.get(state_id_of(question, self._policy), -1)
         rows = np.flatnonzero(here & (table.counted(view.settings.finished_only) | in_episode))
         repeats = Counter(table.rows["action"][rows[in_episode[rows]]].tolist())
         graph = view.graph_of(rows)
@@ -78,11 +81,11 @@ class Actor:
         }
         return records, int(in_episode.sum())
 
-    def _usable_snapshot(self, view: View, ref: StateRef, records: dict[str, Record]) -> Snapshot:
+    def _usable_snapshot(self, view: Replica, question: Question, records: dict[str, Record]) -> Snapshot:
         """The last one, unless something was erased or reconfigured, or it lacks an action tried here."""
         last = self._snapshot
         if last and last.head and view.head and last.table is view.table and last.settings == view.settings:
-            state = last.known(ref)
+            state = last.known(question)
             valued = 0 if state is None else len(last.values.graph.select(np.array([state])).action)
             is_same = (last.head.removals, last.head.analyzed) == (view.head.removals, view.head.analyzed)
             if is_same and valued >= len(records):
@@ -95,14 +98,14 @@ class Actor:
             is_same = self._snapshot is not None and view.table is self._snapshot.table
             return np.asarray((rows["state"] << 32 | rows["offer"])[rows["live"] & is_same])
 
-    def _explore(self, situation: _Situation, valid: tuple[str, ...]) -> str:
-        advisor, ref, _, records, draw = situation
+    def _explore(self, situation: _Situation, valid: list[str]) -> str:
+        log, question, records, draw = situation
         if untried := [action for action in valid if action not in records]:
             voted = _voted(situation, untried)
             new_to_all = [action for action in untried if action not in voted]
             return draw.choice(new_to_all) if new_to_all else voted[0]
 
-        snapshot, tries = advisor.snapshot, {action: records[action].tries for action in valid}
+        snapshot, tries = log.snapshot, {action: records[action].tries for action in valid}
         chance = any(record.varied for record in records.values()) or bool(
             snapshot.values.graph.whole.varied.any()
         )
@@ -110,7 +113,7 @@ class Actor:
             return draw.choice(due)
 
         scores = dict.fromkeys(valid, -np.inf)
-        if (state := snapshot.known(ref)) is not None:
+        if (state := snapshot.known(question)) is not None:
             graph = snapshot.values.graph.select(np.array([state]))
             optimistic = snapshot.derived("optimistic", lambda: _optimistic(snapshot, self._offers()))
             hoped = optimistic.q(graph) + snapshot.values.std_errors(graph)
@@ -139,18 +142,21 @@ def _optimistic(snapshot: Snapshot, offers: Ints) -> Values:
 
 def _voted(situation: _Situation, actions: list[str]) -> list[str]:
     """Those of the actions that similar states tried, best first."""
-    advisor = situation.advisor
-    return [choice.action for choice in advisor.ranker(actions).borrowed(advisor.neighbours(situation.ref))]
+    question = replace(situation.question, valid_actions=actions)
+    return [choice.action for choice in PLAIN.borrowed(situation.log, question)]
 
 
 def _guarded(situation: _Situation, preferred: list[str]) -> str:
-    advisor, ref, valid, records, _ = situation
+    log, question, records, _ = situation
     first = records.get(preferred[0])
     if not first or not first.in_episode or first.varied:
         return preferred[0]
-    state = advisor.snapshot.known(ref)
-    q = {} if state is None else {choice.action: choice.value for choice in advisor.ranker().own(state)}
-    if others := [action for action in valid or () if action not in preferred]:
-        advised = [choice.action for choice in advisor.borrowed(ref, others)]
+    state = log.known(question)
+    own = [] if state is None else Ranker(log.values(), log.names.action_names, None).own(state)
+    if others := [action for action in question.valid_actions or () if action not in preferred]:
+        advised = [
+            choice.action for choice in log.model.borrowed(log, replace(question, valid_actions=others))
+        ]
         preferred = list(dict.fromkeys(preferred + advised + others))
-    return acting.guard_loop(preferred, records, q, advisor.snapshot.settings.discount)
+    q = {choice.action: choice.value for choice in own}
+    return acting.guard_loop(preferred, records, q, log.settings.discount)

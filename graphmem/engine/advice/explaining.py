@@ -1,15 +1,17 @@
 """Advice as a short text for a language model's prompt."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from graphmem.chats.messages import ARGUMENTS, REPLY
-from graphmem.engine.advice.advisor import Advisor
-from graphmem.engine.advice.track_record import TrackRecord, track_records
+from graphmem.engine.advice.track_record import TrackRecords
 from graphmem.engine.runtime.core import Core
-from graphmem.identity import StateRef
+from graphmem.engine.runtime.snapshot import Snapshot
+from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.learning.ranking import Choice
+from graphmem.question import Question
+from graphmem.records import TrackRecord
 from graphmem.store.documents import Node
 
 MAX_ACTIONS = 5
@@ -35,20 +37,17 @@ class _Entry(NamedTuple):
     example: _Example | None
 
 
-def explain(
-    core: Core, advisor: Advisor, ref: StateRef, valid: Collection[str] | None, max_chars: int
-) -> str:
+def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
     """The fullest text that fits, which may be empty. It is never cut off, so no quote is left open."""
-    choices = advisor.rank(ref, valid)[:MAX_ACTIONS]
-    records = track_records(core, advisor, choices)
-    entries = list(map(_Entry, choices, records, _examples(core, advisor, choices)))
+    choices = log.rank(question)[:MAX_ACTIONS]
+    records = map(TrackRecords(log.snapshot, choices).at, range(len(choices)))
+    entries = list(map(_Entry, choices, records, _examples(core, log.snapshot, choices)))
     drafts = _drafts(entries) if entries else [_NO_ADVICE]
     return next((draft for draft in drafts if len(draft) <= max_chars), "")
 
 
-def _examples(core: Core, advisor: Advisor, choices: list[Choice]) -> list[_Example | None]:
+def _examples(core: Core, snapshot: Snapshot, choices: list[Choice]) -> list[_Example | None]:
     """For each choice, its first evidence whose episode is over. Picking the best one would flatter it."""
-    snapshot = advisor.snapshot
     evidence = [[snapshot.table.ids[row] for row in choice.rows] for choice in choices]
     nodes = core.store.nodes([id for ids in evidence for id in ids]) if any(evidence) else {}
     episodes = {node.episode for node in nodes.values() if node.episode is not None}

@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.engine.advice.advisor import Advisor
-from graphmem.identity import StateRef
-from graphmem.learning.ranking import Choice
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.engine.runtime.table import Table
+from graphmem.learning.ranking import Choice, Ranker
+from graphmem.question import Question
 from graphmem.records import Move, Plan, StopReason
+from graphmem.values.backup import Values
 from graphmem.values.graph import END, UNFINISHED
 
 
@@ -21,9 +23,11 @@ class Branch(NamedTuple):
     next: int
 
 
-def branches(advisor: Advisor, states: list[int], depth: int = 1) -> dict[int, dict[str, list[Branch]]]:
+def branches(
+    table: Table, values: Values, states: list[int], depth: int = 1
+) -> dict[int, dict[str, list[Branch]]]:
     """For each state acted in: its tried actions, best first, with their outcomes, likeliest first."""
-    table, graph = advisor.snapshot.table, advisor.values.graph.select(np.array(states, np.int64))
+    graph = values.graph.select(np.array(states, np.int64))
     outcomes: dict[tuple[int, str], dict[int, list[float]]] = defaultdict(dict)
     pair = graph.outcome_pair
     columns = graph.states[graph.pair_owner[pair]], graph.action[pair], graph.next, graph.share
@@ -61,59 +65,66 @@ def branches(advisor: Advisor, states: list[int], depth: int = 1) -> dict[int, d
 
     return {
         state: {choice.action: branches_of(state, choice) for choice in choices}
-        for state, choices in advisor.ranker().own_of(states).items()
+        for state, choices in Ranker(values, table.action_names, None).own_of(states).items()
     }
 
 
 def successors(
-    advisor: Advisor, ref: StateRef, action: str | None, depth: int, limit: float = math.inf
+    log: StoredLog, question: Question, action: str | None, depth: int, limit: int | None
 ) -> list[Move]:
-    """Breadth first. `action` restricts the first level only. No level starts past `limit` moves."""
-    start = advisor.find_or_nearest(ref)
+    """Breadth first. `action` and the valid actions restrict the first level only."""
+    start, valid, values = (
+        log.model.place(log, question),
+        question.valid_actions,
+        log.values(question.horizon),
+    )
     moves: list[Move] = []
     level, seen = [] if start is None else [start], {start, END, UNFINISHED}
     for distance in range(1, depth + 1):
-        if not level or len(moves) > limit:
+        if not level or (limit is not None and len(moves) >= limit):
             break
-        expanded = branches(advisor, level, distance)
+        expanded = branches(log.names, values, level, distance)
         found = [
             branch
             for state in level
             for tried, ways in expanded.get(state, {}).items()
-            if distance > 1 or action in (None, tried)
+            if distance > 1 or (action in (None, tried) and (valid is None or tried in valid))
             for branch in ways
         ]
         moves += [branch.move for branch in found]
         level = [state for state in dict.fromkeys(branch.next for branch in found) if state not in seen]
         seen.update(level)
-    return moves
+    return moves[:limit]
 
 
-def plan(advisor: Advisor, ref: StateRef, max_steps: int) -> Plan | None:
-    table = advisor.snapshot.table
+def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
+    """The valid actions restrict the first step only."""
+    table, values = log.names, log.values(question.horizon)
     steps: list[Move] = []
     choices: list[Choice] = []
-    visited = {advisor.snapshot.known(ref)}
+    visited = {log.known(question)}
     stop: StopReason | None = None
     while stop is None:
-        ranked = advisor.rank(ref)
+        ranked = log.rank(question)
         if not ranked:
             return None
         choice = ranked[0]
-        move, state = _likeliest(advisor, ref, choice)
+        move, state = _likeliest(table, values, question, choice)
         choices.append(choice)
         steps.append(replace(move, depth=len(steps) + 1))
         visited.add(choice.source)
         if state == END:
             stop = "end"
-        elif not advisor.values.acted_in(state):
+        elif not values.acted_in(state):
             stop = "dead_end"
         elif state in visited:
             stop = "loop"
         elif len(steps) == max_steps:
             stop = "limit"
-        visited.add(state)
-        ref = StateRef(table.text(state), table.key(state))
+        else:
+            visited.add(state)
+            text, key = table.text(state), table.key(state)
+            question = replace(question, state=text, state_key=key, messages=None, valid_actions=None)
     return Plan(
         steps=steps,
         value=choices[0].value,
@@ -124,13 +135,13 @@ def plan(advisor: Advisor, ref: StateRef, max_steps: int) -> Plan | None:
     )
 
 
-def _likeliest(advisor: Advisor, ref: StateRef, choice: Choice) -> Branch:
+def _likeliest(table: Table, values: Values, question: Question, choice: Choice) -> Branch:
     if choice.source is not None:
-        return branches(advisor, [choice.source])[choice.source][choice.action][0]
-    # Rule 7 can advise an action that no similar state tried.
+        return branches(table, values, [choice.source])[choice.source][choice.action][0]
+    # A learned model can advise an action that no similar state tried.
     untried = Move(
-        state=ref.text or ref.key or "",
-        state_key=ref.key,
+        state=question.text or question.state_key or "",
+        state_key=question.state_key,
         action=choice.action,
         next_state=None,
         next_state_key=None,

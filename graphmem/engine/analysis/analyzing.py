@@ -1,17 +1,19 @@
-"""Running rule 7's analysis, storing it, and saying when it is old."""
+"""Running an analysis, storing it, and saying when it is old."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from functools import cache, partial
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.analysis import holdout
+from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.analysis.findings import findings
-from graphmem.engine.analysis.neighbour_lists import geometry_of, neighbour_lists
+from graphmem.engine.analysis.header import Header, header_from
+from graphmem.engine.analysis.neighbour_lists import geometry_of, learner_for
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.progress import Progress, unwatched
 from graphmem.engine.runtime.settings import require_kind, settings_of
@@ -19,23 +21,33 @@ from graphmem.engine.runtime.table import NO_EPISODE, Table
 from graphmem.errors import InvalidInputError, NotFoundError
 from graphmem.identity import action_id
 from graphmem.learning import archive, scoring
-from graphmem.learning.archive import Header, Lists, Stored
-from graphmem.learning.generalizing.action_names import ActionNames
-from graphmem.learning.generalizing.fitting import fit, is_large_enough
-from graphmem.learning.generalizing.generalizer import priors
-from graphmem.learning.generalizing.verdicts import Verdicts
-from graphmem.learning.nearby import Nearby
+from graphmem.learning.archive import Archive
+from graphmem.learning.model import Model
 from graphmem.learning.steps import Steps
 from graphmem.reports import Analysis
 from graphmem.store.documents import Batch, Head, VectorKey
 from graphmem.store.protocol import space_changed
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
+from graphmem.values.graph import FIRST_STATE
 
 OUTDATED_AFTER = 0.25
 
-# A header is a small part of what the store gives, so each memory keeps the last of each policy.
-_headers = WeakKeyDictionary[Core, dict[str, tuple[tuple[str, int], Header | None]]]()
+
+class _Summary(NamedTuple):
+    """All that a report needs of an analysis, without its model's bulk."""
+
+    header: Header
+    description: str
+    generalizes: bool
+
+    @classmethod
+    def of(cls, header: Header, model: Model) -> "_Summary":
+        return cls(header, model.describe(), model.generalizes)
+
+
+# A summary is a small part of what the store gives, so each memory keeps the last of each policy.
+_summaries = WeakKeyDictionary[Core, dict[str, tuple[tuple[str, int], _Summary | None]]]()
 
 
 def analyze(core: Core, policy: str, group_by: str | None = None, progress: Progress = unwatched) -> Analysis:
@@ -44,53 +56,38 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
     space = core.store.space()
     with core.view(policy) as view:
         require_kind(view.head, "steps")
-        head, table = view.head, view.table
-        steps = Steps.of(table, view.settings, before=head.written if head else 0)
-        nodes = int(table.rows["live"].sum())
-    last = head and _header(core, head)
-    if head and last and last.report.group_by == group_by and last.revision + 1 == head.revision:
+        head, steps, nodes = view.head, view.table.steps(view.settings), int(view.table.rows["live"].sum())
+        snapshot_with = view.snapshot_with()
+    last = head and _summary(core, head)
+    if head and last and (last.header.report.group_by, last.header.revision + 1) == (group_by, head.revision):
         return _report(core, head, last)  # Nothing was written since, but that analysis itself.
-    groups, values = holdout.groups_of(core, policy, steps, group_by), steps.values()
-    embedding, finding = partial(progress, "Embedding"), partial(progress, "Finding neighbours")
-    geometry, vectors = geometry_of(core, policy, table, values, steps.settings, embedding)
+    groups, snapshot = holdout.groups_of(core, policy, steps, group_by), snapshot_with(steps.values())
+    geometry, vectors = geometry_of(core, snapshot, partial(progress, "Embedding"))
+    material = Material(core, snapshot, steps, geometry)
 
-    plain_lists = cache(lambda: neighbour_lists(core, policy, table, values, geometry, finding))
-    verdicts, lens, candidates, nearby = None, None, geometry.states[:0], Nearby.empty(geometry.states[:0])
-    if is_large_enough(values):
-        finding(0)
-        candidates = geometry.acted_in(values)
-        stitched, verdicts, nearby, lens = fit(values, geometry, plain_lists)
-        if not (verdicts.habitual or verdicts.pooled):
-            found = priors(stitched, table.actions.items)
-            vectors |= ActionNames(core, policy, found, geometry.min_similarity).unstored()
+    progress("Finding neighbours", 0)
+    learner = learner_for(material, partial(progress, "Finding neighbours"))
+    model = learner.learn(Excerpt(material))
+    vectors |= {("action", action_id(policy, name)): v for name, v in material.embedded_actions.items()}
 
     progress("Trying held-out episodes", 0)
-    held_out = holdout.Trial(
-        core=core,
-        policy=policy,
-        table=table,
-        steps=steps,
-        groups=groups,
-        geometry=geometry,
-        lists=plain_lists,
-    ).run(partial(progress, "Trying held-out episodes"))
-    report = _figures(steps, verdicts, held_out, group_by)
+    trial = holdout.Trial(material=material, learner=learner, groups=groups)
+    report = _figures(steps, model, trial.run(partial(progress, "Trying held-out episodes")), group_by)
     if head is None:
-        return replace(report, findings=findings(report, was_judged=False))
+        return replace(report, findings=findings(report, model.describe(), is_switched_off=False))
     header = Header(
         report=report,
         nodes=nodes,
         written=head.written,
         removals=head.removals,
         settings=_value_settings(head),
-        verdicts=verdicts,
         revision=head.revision,
     )
     progress("Storing", 0)
-    stored = Stored(header, Lists.of(table, geometry.states, candidates, nearby), lens)
+    stored = Archive(asdict(header), model)
     latest = core.retrying(lambda: _commit(core, head, space.id if space else None, stored, vectors))
     progress("Storing", 1)
-    return _report(core, latest, header)
+    return _report(core, latest, _Summary.of(header, model))
 
 
 def analyze_again(core: Core, policy: str, group_by: str | None, progress: Progress) -> Analysis:
@@ -105,8 +102,8 @@ def analyze_again(core: Core, policy: str, group_by: str | None, progress: Progr
 
 def stored_analysis(core: Core, policy: str) -> Analysis | None:
     head = core.store.head(policy)
-    header = head and _header(core, head)
-    return _report(core, head, header) if head and header else None
+    summary = head and _summary(core, head)
+    return _report(core, head, summary) if head and summary else None
 
 
 def is_due(core: Core, policy: str) -> bool:
@@ -114,13 +111,18 @@ def is_due(core: Core, policy: str) -> bool:
     head = core.store.head(policy)
     if head is None or head.kind != "steps":
         return False
-    header = _header(core, head)
-    return header is None or _is_outdated(core, head, header)
+    summary = _summary(core, head)
+    return summary is None or _is_outdated(core, head, summary.header)
 
 
-def _figures(
-    steps: Steps, verdicts: Verdicts | None, held_out: holdout.HeldOut, group_by: str | None
-) -> Analysis:
+def analyze_if_due(core: Core, policy: str, progress: Progress) -> Analysis | None:
+    if not is_due(core, policy):
+        return None
+    last = stored_analysis(core, policy)
+    return analyze_again(core, policy, last.group_by if last else None, progress)
+
+
+def _figures(steps: Steps, model: Model, held_out: holdout.HeldOut, group_by: str | None) -> Analysis:
     state, action, episode = (c[steps.counted] for c in (steps.log.state, steps.log.action, steps.episode))
     actions = len(arrays.distinct(action))
     return Analysis(
@@ -133,7 +135,7 @@ def _figures(
         episodes=len(arrays.distinct(episode[episode != NO_EPISODE])),
         repeated_states=_repeated(state),
         repeated_actions=_repeated(action),
-        verdicts=[name for name, holds in (verdicts._asdict() if verdicts else {}).items() if holds is True],
+        verdicts=model.verdicts,
         generalizes=False,
         group_by=group_by,
         held_out_episodes=held_out.episodes,
@@ -148,7 +150,7 @@ def _repeated(items: Ints) -> float:
 
 
 def _commit(
-    core: Core, analysed: Head, space: str | None, stored: Stored, vectors: dict[VectorKey, Vectors]
+    core: Core, analysed: Head, space: str | None, stored: Archive, vectors: dict[VectorKey, Vectors]
 ) -> Head:
     """Whatever was erased while the analysis ran is left out of it."""
     with core.view(analysed.policy) as view:
@@ -158,8 +160,8 @@ def _commit(
         if head.removals != analysed.removals:
             if space and (current := core.store.space()) and current.id != space:
                 raise space_changed()
-            lists, vectors = _surviving(view.table, head.policy, stored.lists, vectors)
-            stored = stored._replace(lists=lists)
+            model, vectors = _surviving(view.table, head.policy, stored.model, vectors)
+            stored = stored._replace(model=model)
     encoded = archive.encode(stored)
     written_in = core.embedding.space_for_writing() if vectors else None
     core.store.commit(
@@ -169,39 +171,36 @@ def _commit(
 
 
 def _surviving(
-    table: Table, policy: str, lists: Lists, vectors: dict[VectorKey, Vectors]
-) -> tuple[Lists, dict[VectorKey, Vectors]]:
+    table: Table, policy: str, model: Model, vectors: dict[VectorKey, Vectors]
+) -> tuple[Model, dict[VectorKey, Vectors]]:
     state, next, action = (table.rows[name][table.rows["live"]] for name in ("state", "next", "action"))
-    numbers = lists.numbers(table, len(table.states))
-    states = numbers[np.isin(numbers, np.concatenate([state, next])) & (numbers > 0)]
+    states = arrays.distinct(np.concatenate([state, next[next >= FIRST_STATE]]))
     # A keyed state may outlive the text that it was embedded as.
     keys: set[VectorKey] = {("dead_end", table.state_id(s)) for s in states.tolist() if table.key(s) is None}
     keys |= {("action", action_id(policy, table.actions.items[a])) for a in arrays.distinct(action).tolist()}
-    return (
-        Lists.of(table, states, numbers[lists.candidates], lists.nearby.renumbered(numbers)),
-        {key: vector for key, vector in vectors.items() if key in keys},
-    )
+    return model.keeping(table, states), {key: vector for key, vector in vectors.items() if key in keys}
 
 
-def _header(core: Core, head: Head) -> Header | None:
+def _summary(core: Core, head: Head) -> _Summary | None:
     if not head.analyzed:
         return None
-    held, version = _headers.setdefault(core, {}), (head.epoch, head.analyzed)
+    held, version = _summaries.setdefault(core, {}), (head.epoch, head.analyzed)
     entry = held.get(head.policy)
     if entry is None or entry[0] != version:
         stored = archive.decode(core.store.analysis(head.policy))
-        entry = held[head.policy] = version, stored.header if stored else None
+        summary = _Summary.of(header_from(stored.header), stored.model) if stored else None
+        entry = held[head.policy] = version, summary
     return entry[1]
 
 
-def _report(core: Core, head: Head, header: Header) -> Analysis:
-    was_judged = header.verdicts is not None
+def _report(core: Core, head: Head, summary: _Summary) -> Analysis:
+    header, description, generalizes = summary
+    is_allowed = settings_of(head).generalize
     report = replace(
-        header.report,
-        outdated=_is_outdated(core, head, header),
-        generalizes=was_judged and settings_of(head).generalize,
+        header.report, outdated=_is_outdated(core, head, header), generalizes=generalizes and is_allowed
     )
-    return replace(report, findings=findings(report, was_judged=was_judged))
+    is_switched_off = generalizes and not is_allowed
+    return replace(report, findings=findings(report, description, is_switched_off=is_switched_off))
 
 
 def _is_outdated(core: Core, head: Head, header: Header) -> bool:
@@ -214,7 +213,7 @@ def _is_outdated(core: Core, head: Head, header: Header) -> bool:
 
 
 def _value_settings(head: Head) -> dict[str, Any]:
-    """Those that the verdicts depend on."""
+    """Those that a model depends on."""
     settings = settings_of(head)
     return {
         "discount": settings.discount,

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from graphmem.engine.analysis.holdout import MIN_GROUPS
-from graphmem.learning.generalizing.verdicts import MIN_PAIRS
 from graphmem.reports import Analysis, Comparison, Estimate
 
 _RARELY = 0.1
@@ -11,12 +10,14 @@ _RARELY = 0.1
 _ENOUGH_STEPS = 10
 
 
-def findings(report: Analysis, *, was_judged: bool) -> list[str]:
-    """`was_judged` says whether the log was large enough for verdicts."""
+def findings(report: Analysis, model: str, *, is_switched_off: bool) -> list[str]:
+    """`model` is its description. It `is_switched_off` if it would shape the advice, but may not."""
+    if is_switched_off:
+        model += " But `generalize` is off, so none of this changes the advice."
     if not report.steps:
         found = ["This policy has no steps that count, so nothing can be measured. Record or finish some."]
     else:
-        found = [*_headlines(report), *_agreement(report), _repeats(report), _verdicts(report, was_judged)]
+        found = [*_headlines(report), *_agreement(report), _repeats(report), model]
     if report.outdated:
         found.append("The policy has changed a good deal since this analysis. Run `graphmem analyze` again.")
     return found
@@ -83,42 +84,6 @@ def _repeats(report: Analysis) -> str:
         f"Actions: {report.actions:,}. The state repeats in {report.repeated_states:.0%} of the steps, "
         f"and the action in {report.repeated_actions:.0%}."
     )
-
-
-def _verdicts(report: Analysis, was_judged: bool) -> str:
-    if not was_judged:
-        return (
-            f"With under {MIN_PAIRS} state-action pairs, the log is too small for verdicts on generalising."
-        )
-    trusted, habitual, fresh, blind = (
-        v in report.verdicts for v in ("trusted", "habitual", "fresh", "blind")
-    )
-    sentences = [
-        "Similar states predict which actions pay (trusted)."
-        if trusted
-        else "Similar states do not predict which actions pay (not trusted).",
-        "The agent has a usual action for most situations (habitual)."
-        if habitual
-        else "The agent's actions vary in like situations (not habitual).",
-        "Most steps are in states seen only once (fresh)." if fresh else "Most states recur (not fresh).",
-    ]
-    if "focused" in report.verdicts:
-        sentences.append(
-            "The log shows which parts of a text matter, and likeness is judged on those (focused)."
-        )
-    if blind:
-        sentences.append("The texts are too alike for the embedding model to tell apart (blind).")
-    if not report.generalizes:
-        sentences.append("`generalize` is off, so none of this changes the advice.")
-    elif "pooled" in report.verdicts:
-        sentences.append("So like states pool their experience, and no one run's luck is kept (pooled).")
-    elif trusted:
-        sentences.append("So similar states draw on each other's experience.")
-    elif habitual and fresh:
-        sentences.append("So the advice keeps to the usual actions, and puts rare ones last.")
-    elif not habitual:
-        sentences.append("So advice for a new state leans on how each action did across the whole log.")
-    return " ".join(sentences)
 
 
 def _shown(estimate: Estimate) -> str:

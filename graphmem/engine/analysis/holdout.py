@@ -10,23 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem import checks
+from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.table import NO_EPISODE, Table
+from graphmem.engine.runtime.table import NO_EPISODE
 from graphmem.engine.write.rewriting import pages_of_nodes
 from graphmem.errors import InvalidInputError
 from graphmem.learning import scoring
-from graphmem.learning.generalizing.action_names import ActionNames
-from graphmem.learning.generalizing.fitting import Geometry, fit, is_large_enough
-from graphmem.learning.generalizing.generalizer import priors
-from graphmem.learning.generalizing.lens import Scope
-from graphmem.learning.generalizing.model import Generalization
-from graphmem.learning.nearby import Nearby, nearest
-from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour, Ranker
+from graphmem.learning.model import Learner
+from graphmem.learning.plain import ranker_for
+from graphmem.learning.ranking import Choice, Neighbour
 from graphmem.learning.steps import Steps
+from graphmem.question import Question
 from graphmem.reports import Comparison, Estimate
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
-from graphmem.values.backup import Values
 
 FOLDS = 5
 MIN_GROUPS = 10
@@ -82,13 +79,9 @@ def groups_of(core: Core, policy: str, steps: Steps, key: str | None) -> Ints:
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    core: Core
-    policy: str
-    table: Table
-    steps: Steps
+    material: Material
+    learner: Learner
     groups: Ints
-    geometry: Geometry
-    lists: Callable[[], Nearby]
 
     def run(self, progress: Callable[[float], None]) -> HeldOut:
         folds = list(self._folds())
@@ -110,12 +103,13 @@ class Trial:
     @functools.cached_property
     def returns(self) -> Floats:
         """By row, its episode's undiscounted return, or its own reward if it has no episode."""
-        episode, reward = self.steps.episode, self.steps.log.reward * self.steps.counted
+        steps = self.material.steps
+        episode, reward = steps.episode, steps.log.reward * steps.counted
         return np.where(episode == NO_EPISODE, reward, np.bincount(episode, reward)[episode])
 
     def _folds(self) -> Iterator[tuple[Mask, list[Ints]]]:
         """The rows that each fold holds out, and those of each episode that it scores."""
-        steps = self.steps
+        steps = self.material.steps
         rows = np.flatnonzero(steps.counted & (steps.episode != NO_EPISODE))
         draw = np.random.default_rng(0)
         groups = draw.permutation(arrays.distinct(self.groups[rows]))
@@ -137,23 +131,20 @@ class _Fold:
     """The advice as it would be without some rows, for questions about the states of the `asked` ones."""
 
     def __init__(self, trial: Trial, held_out: Mask, asked: Ints) -> None:
-        self._trial, self._names = trial, trial.table.actions.items
-        steps, geometry = trial.steps, trial.geometry
-        self._values = steps.values(without=held_out)
-        self._generalization = self._generalized(self._values)
-        kept = np.flatnonzero(steps.counted & ~held_out)
+        self._trial, self._names = trial, trial.material.snapshot.table.action_names
+        material = trial.material.without(held_out)
+        steps, values = material.steps, material.snapshot.values
+        self._log = Excerpt(material, steps.log.state[asked])
+        if steps.settings.generalize:
+            self._log.learn(trial.learner)
+        kept = np.flatnonzero(steps.counted)
         self._commonest = [self._names[a] for a, _ in Counter(steps.log.action[kept].tolist()).most_common()]
         self._usual_return = float(trial.returns[kept].mean())
-        self._usual_q = float(self._values.q(self._values.graph.whole).mean())
-        states = geometry.states[np.isin(geometry.states, steps.log.state[asked])]
-        lists = nearest(
-            geometry.vectors, Nearby.empty(states, NEIGHBOURS_ASKED), geometry.acted_in(self._values)
-        )
-        self._lists, self._place = lists, {state: place for place, state in enumerate(states.tolist())}
+        self._usual_q = float(values.q(values.graph.whole).mean())
         self._asked: dict[tuple[int, int], tuple[list[Choice], str | None, int | None]] = {}
 
     def answer(self, row: int) -> _Answer:
-        steps = self._trial.steps
+        steps = self._trial.material.steps
         question, taken = (
             (int(steps.log.state[row]), int(steps.offer[row])),
             self._names[steps.log.action[row]],
@@ -177,43 +168,16 @@ class _Fold:
 
     def _ask(self, state: int, offer: int) -> tuple[list[Choice], str | None, int | None]:
         """The advice, the commonest valid action, and the nearest state's latest row with a valid action."""
-        offered = self._trial.table.offers.items[offer]
-        valid = set(json.loads(offered)) if offered else None
-        plain, known = Ranker(self._values, self._names, valid), self._values.acted_in(state)
-        ranker = self._generalization.generalizer(plain) if self._generalization else plain
-        near = self._neighbours(state)
-        similar = [
-            neighbour for neighbour in near if neighbour.similarity >= self._trial.geometry.min_similarity
-        ]
-        if self._generalization and (scope := self._generalization.scope) and near:
-            geometry = self._trial.geometry
-            similar = scope.neighbours(
-                geometry.vectors[state], scope.states != state, geometry.min_similarity
-            )
-        copied = plain.voters([Neighbour(state, 1.0)] * known + near, 1)
+        log, table = self._log, self._log.snapshot.table
+        valid = json.loads(table.offers.items[offer] or "null")
+        question = Question(table.text(state), state_key=table.key(state), valid_actions=valid)
+        own = [Neighbour(state, 1.0)] * log.values().acted_in(state)
+        copied = ranker_for(log, question).voters(own + log.nearest_to(state), 1)
         return (
-            ranker.rank(state if known else None, lambda: similar),
+            log.rank(question),
             next((action for action in self._commonest if valid is None or action in valid), None),
             max(option.rows[0] for option in copied[0].options) if copied else None,
         )
-
-    def _neighbours(self, state: int) -> list[Neighbour]:
-        if (place := self._place.get(state)) is None:
-            return []
-        near, similarity = self._lists.near[place], self._lists.similarity[place]
-        order = np.argsort(-similarity, kind="stable")[: np.count_nonzero(near)]
-        return list(map(Neighbour, near[order].tolist(), similarity[order].tolist()))
-
-    def _generalized(self, values: Values) -> Generalization | None:
-        trial = self._trial
-        if not (trial.steps.settings.generalize and is_large_enough(values)):
-            return None
-        stitched, verdicts, _, lens = fit(values, trial.geometry, trial.lists)
-        found = priors(stitched, self._names)
-        names = ActionNames(trial.core, trial.policy, found, trial.geometry.min_similarity)
-        states = trial.geometry.acted_in(values)
-        scope = lens and Scope.of(lens, states, np.arange(len(states)), trial.geometry.vectors[states])
-        return Generalization(stitched, verdicts, found, names, scope)
 
 
 def _figures(answers: list[list[_Answer]], returns: Floats, groups: Ints) -> HeldOut:

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from graphmem.engine.advice.advisor import Advisor
 from graphmem.engine.advice.walks import branches
+from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.values.graph import END, UNFINISHED
 
 if TYPE_CHECKING:
@@ -13,12 +13,12 @@ if TYPE_CHECKING:
 GraphNode = str | tuple[str, ...]
 
 
-def to_networkx(advisor: Advisor) -> "nx.MultiDiGraph[GraphNode]":
+def to_networkx(snapshot: Snapshot) -> "nx.MultiDiGraph[GraphNode]":
     import networkx as nx
 
-    table = advisor.snapshot.table
+    table = snapshot.table
     graph: nx.MultiDiGraph[GraphNode] = nx.MultiDiGraph(
-        policy=advisor.snapshot.policy, discount=advisor.snapshot.settings.discount
+        policy=snapshot.policy, discount=snapshot.settings.discount
     )
 
     def add(state: int) -> GraphNode:
@@ -31,10 +31,12 @@ def to_networkx(advisor: Advisor) -> "nx.MultiDiGraph[GraphNode]":
         graph.add_node(node, text=text, **({} if key is None else {"key": key}))
         return node
 
-    for state, actions in branches(advisor, advisor.values.graph.whole.states.tolist()).items():
+    for state, actions in branches(
+        table, snapshot.values, snapshot.values.graph.whole.states.tolist()
+    ).items():
         source = add(state)
         graph.add_node(
-            source, value=float(advisor.values.summary.best[state]), best_action=next(iter(actions))
+            source, value=float(snapshot.values.summary.best[state]), best_action=next(iter(actions))
         )
         for ways in actions.values():
             for move, target in ways:

@@ -1,4 +1,4 @@
-"""What the faces of one AgentMemory share: the store, the embedder and the policies' views."""
+"""What the faces of one AgentMemory share: the store, the embedder and the policies' replicas."""
 
 import contextlib
 import itertools
@@ -11,10 +11,11 @@ from typing import TypeVar
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder
 from graphmem.engine.runtime.embedding import Embedding
-from graphmem.engine.runtime.replica import View
+from graphmem.engine.runtime.replica import Replica
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.errors import GraphmemError, StoreUnavailableError
-from graphmem.identity import StateRef, normalized
+from graphmem.identity import normalized
+from graphmem.question import Question, state_id_of
 from graphmem.store import open_store
 from graphmem.store.cache import BoundedCache
 from graphmem.store.documents import Head, Hit
@@ -33,7 +34,7 @@ class Core:
         self.config = config
         self.store = open_store(config)
         self.embedding = Embedding(self.store, config.embedding_model, embedder)
-        self.views = BoundedCache[str, View](config.cache_mb * 2**20)
+        self.views = BoundedCache[str, Replica](config.cache_mb * 2**20)
 
     def close(self) -> None:
         self.store.close()
@@ -43,22 +44,22 @@ class Core:
         """In code point order of the policies' names."""
         return sorted(self.store.heads(), key=lambda head: head.policy)
 
-    def view(self, policy: str) -> contextlib.AbstractContextManager[View]:
-        """Hold the policy's view, caught up."""
+    def view(self, policy: str) -> contextlib.AbstractContextManager[Replica]:
+        """Hold the policy's replica, caught up."""
         return self.views.get(
-            policy, lambda: View(self.store, policy, lambda: self.views.weigh(policy))
+            policy, lambda: Replica(self.store, policy, lambda: self.views.weigh(policy))
         ).current()
 
     def snapshot(self, policy: str) -> Snapshot:
         with self.view(policy) as view:
             return view.snapshot()
 
-    def snapshot_for(self, policy: str, ref: StateRef) -> Snapshot:
+    def snapshot_for(self, policy: str, question: Question) -> Snapshot:
         """While a large table loads for a new wording, another core loads the model and vectors."""
-        if ref.text and policy not in self.views and not self.embedding.is_loaded:
-            survey = self.store.survey(policy, vectors=[("state", ref.id_in(policy))])
+        if question.text and policy not in self.views and not self.embedding.is_loaded:
+            survey = self.store.survey(policy, vectors=[("state", state_id_of(question, policy))])
             if survey.head and survey.head.written > _LARGE_POLICY and not survey.vectors:
-                threading.Thread(target=self._warm_up, args=(policy, ref.text)).start()
+                threading.Thread(target=self._warm_up, args=(policy, question.text)).start()
         return self.snapshot(policy)
 
     def _warm_up(self, policy: str, text: str) -> None:

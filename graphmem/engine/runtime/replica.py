@@ -1,4 +1,4 @@
-"""Keeping one policy's table and values in step with the store."""
+"""Keeping one policy's table, values and model in step with the store."""
 
 import itertools
 import threading
@@ -7,8 +7,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from graphmem.engine.runtime.model_slot import ModelSlot
 from graphmem.engine.runtime.settings import require_kind, settings_of
-from graphmem.engine.runtime.snapshot import Snapshot
+from graphmem.engine.runtime.snapshot import Past, Snapshot
 from graphmem.engine.runtime.table import Table
 from graphmem.records import PolicySettings
 from graphmem.store.documents import Head
@@ -21,7 +22,7 @@ from graphmem.values.graph import Graph, build_graph
 from graphmem.values.lookahead import nothing_ahead
 
 
-class View:
+class Replica:
     """`table`, `head` and `settings` may be read only inside `current()`."""
 
     def __init__(self, store: Store, policy: str, on_growth: Callable[[], None]) -> None:
@@ -35,11 +36,11 @@ class View:
     @property
     def nbytes(self) -> int:
         snapshot = self._snapshot
-        return self.table.nbytes + (snapshot.values.nbytes if snapshot else 0)
+        return self.table.nbytes + self._models.nbytes + (snapshot.values.nbytes if snapshot else 0)
 
     @contextmanager
-    def current(self) -> Iterator["View"]:
-        """Hold the view, caught up with every write that was acknowledged before this call."""
+    def current(self) -> Iterator["Replica"]:
+        """Hold the replica, caught up with every write that was acknowledged before this call."""
         called_at = next(self._clock)
         with self._lock:
             # Threads that waited for the lock share the answer to a question put after they came.
@@ -55,18 +56,30 @@ class View:
         if self._snapshot is None or self._snapshot.head != self.head:
             with timed("backup"):
                 values = self._back_up()
-            self._snapshot = Snapshot(
-                policy=self._policy, head=self.head, settings=self.settings, table=self.table, values=values
-            )
+            self._snapshot = self.snapshot_with()(values)
             self._on_growth()
         return self._snapshot
+
+    def snapshot_with(self) -> Callable[[Values], Snapshot]:
+        """For values of this revision that are backed up later, with no lock. Call it inside `current()`."""
+        policy, head, models = self._policy, self.head, self._models
+        past = Past(self.table, self.table.marks(), self.settings, self._lock)
+        return lambda values: Snapshot(
+            policy=policy,
+            head=head,
+            settings=past.settings,
+            table=past.table,
+            values=values,
+            past=past,
+            models=models,
+        )
 
     def graph_of(self, rows: Ints) -> Graph:
         """Call it inside `current()`."""
         return build_graph(self.table.log(), rows, self.settings.half_life)
 
     def _reset(self) -> None:
-        self.table = Table()
+        self.table, self._models = Table(), ModelSlot(self._store)
         self.head: Head | None = None
         self.settings = PolicySettings()
         self._snapshot = None

@@ -6,8 +6,8 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.errors import ConflictError, InvalidInputError
-from graphmem.records import PolicySettings
-from graphmem.store.documents import Head, PolicyKind
+from graphmem.records import PolicyKind, PolicySettings
+from graphmem.store.documents import Head
 
 
 def settings_of(head: Head | None) -> PolicySettings:

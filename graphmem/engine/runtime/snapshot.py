@@ -1,15 +1,18 @@
 """A policy at one revision. Any thread may read it, with no lock."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from graphmem.engine.runtime.columns import Mark
+from graphmem.engine.runtime.model_slot import ModelSlot
 from graphmem.engine.runtime.table import Table
-from graphmem.identity import StateRef
 from graphmem.learning.ranking import Neighbour
+from graphmem.question import Question, state_id_of
 from graphmem.records import PolicySettings
 from graphmem.store.documents import Head, Hit
 from graphmem.timing import timed
@@ -22,6 +25,21 @@ T = TypeVar("T")
 _REMEMBERED = 4
 
 
+class Past(NamedTuple):
+    """The way back to one revision's rows. Keeping it costs only what is overwritten afterwards."""
+
+    table: Table
+    marks: tuple[Mark, Mark]
+    settings: PolicySettings
+    lock: threading.RLock
+
+    @contextmanager
+    def held(self) -> Iterator[Table]:
+        """It asks nothing of the store, which may be closed by now."""
+        with self.lock:
+            yield self.table.at(self.marks)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Snapshot:
     """Use `table` only for names: it goes on growing, and may know states that are newer than `values`."""
@@ -31,21 +49,23 @@ class Snapshot:
     settings: PolicySettings
     table: Table
     values: Values
-    _derived: dict[Hashable, Any] = field(default_factory=dict)
-    _lock: threading.RLock = field(default_factory=threading.RLock)
+    past: Past
+    models: ModelSlot
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
-    def number(self, ref: StateRef) -> int | None:
+    def number(self, question: Question) -> int | None:
         """The state's number, if the table has ever seen it."""
-        return self.table.states.numbers.get(ref.id_in(self.policy))
+        return self.table.states.numbers.get(state_id_of(question, self.policy))
 
-    def known(self, ref: StateRef) -> int | None:
+    def known(self, question: Question) -> int | None:
         """The state's number, if it was acted in."""
-        state = self.number(ref)
+        state = self.number(question)
         return state if state is not None and self.values.acted_in(state) else None
 
-    def find(self, ref: StateRef) -> int | None:
+    def find(self, question: Question) -> int | None:
         """The state's number, if it was acted in or reached."""
-        state = self.number(ref)
+        state = self.number(question)
         if state is None or self.values.acted_in(state) or len(self.values.graph.sources(np.array([state]))):
             return state
         return None

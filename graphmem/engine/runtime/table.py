@@ -1,69 +1,31 @@
 """One policy's nodes in this process, as columns of numbers with the names that they stand for."""
 
-from collections.abc import Collection, Hashable, Iterable
+import copy
+from collections.abc import Iterable
 from itertools import chain
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from graphmem.engine.runtime.columns import Columns, Mark, Numbering
 from graphmem.identity import normalized
+from graphmem.learning.steps import Steps
+from graphmem.records import PolicySettings
 from graphmem.store.documents import Changes, Row
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.graph import END, UNFINISHED, Log
-
-K = TypeVar("K", bound=Hashable)
 
 # Where a keyed state was given a text: the node's position, and 0 as its state or 1 as its next state.
 Mention = tuple[int, int]
 
 NO_EPISODE = 0
 
-
-class Numbering(Generic[K]):
-    """Numbers things in the order first seen. It only grows, so other threads may read it."""
-
-    def __init__(self, *reserved: K) -> None:
-        self.items: list[K] = list(reserved)
-        self.numbers: dict[K, int] = {item: number for number, item in enumerate(reserved)}
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def number(self, items: Collection[K]) -> Ints:
-        new = [item for item in dict.fromkeys(items) if item not in self.numbers]
-        self.items += new
-        self.numbers.update(zip(new, range(len(self.numbers), len(self.items)), strict=True))
-        if len(new) == len(items):
-            return np.arange(len(self.items) - len(new), len(self.items))
-        return np.fromiter(map(self.numbers.__getitem__, items), np.int64, len(items))
-
-
-class Columns:
-    """Named arrays of one length, with room to grow."""
-
-    def __init__(self, **types: type) -> None:
-        self._arrays: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in types.items()}
-        self.size = 0
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._arrays[name][: self.size]
-
-    def grow(self, by: int) -> Ints:
-        self.size += by
-        for name, array in self._arrays.items():
-            if len(array) < self.size:
-                self._arrays[name] = arrays.padded(array, self.size + self.size // 8, 0)
-        return np.arange(self.size - by, self.size)
-
-    def keep(self, kept: Mask) -> None:
-        self._arrays = {name: self[name][kept] for name in self._arrays}
-        self.size = int(kept.sum())
+_OF_LOG = ("state", "action", "reward", "next", "time")
 
 
 class Table:
-    """A deleted node keeps its row, marked dead. Only the view that owns it may touch `rows` and `links`."""
+    """A deleted node keeps its row, marked dead. Use `rows` and `links` only under the replica's lock."""
 
     def __init__(self) -> None:
         self.states = Numbering[int | str | None](None, "unfinished")  # By id, after END and UNFINISHED.
@@ -87,6 +49,20 @@ class Table:
     def nbytes(self) -> int:
         names = len(self.states) + len(self.actions) + len(self.episodes) + len(self._keys)
         return 4096 + 170 * self.rows.size + 16 * self.links.size + 170 * names + self._text_bytes
+
+    @property
+    def action_names(self) -> list[str]:
+        return self.actions.items
+
+    @property
+    def state_count(self) -> int:
+        return len(self.states)
+
+    def ids_of(self, states: Ints) -> Ints:
+        return np.array([self.state_id(state) for state in states.tolist()], np.int64)
+
+    def numbers_of(self, ids: Ints) -> Ints:
+        return np.array([self.states.numbers.get(id, END) for id in ids.tolist()], np.int64)
 
     def text(self, state: int) -> str | None:
         """A keyed state may have none."""
@@ -120,11 +96,33 @@ class Table:
         followed = ~rows["terminated"][source]
         if not followed.all():
             source, target = source[followed], target[followed]
-        return Log(
-            **{name: rows[name] for name in ("state", "action", "reward", "next", "time")},
-            link_source=source,
-            link_target=target,
+        return Log(**{name: rows[name] for name in _OF_LOG}, link_source=source, link_target=target)
+
+    def steps(self, settings: PolicySettings, *, before: int | None = None) -> Steps:
+        """A copy of the rows, or of those before a position."""
+        size = self.rows.size if before is None else int(self.rows["position"].searchsorted(before))
+        log = self.log()
+        inside = (log.link_source < size) & (log.link_target < size)
+        return Steps(
+            log=Log(
+                **{name: self.rows[name][:size].copy() for name in _OF_LOG},
+                link_source=log.link_source[inside],
+                link_target=log.link_target[inside],
+            ),
+            counted=self.counted(settings.finished_only)[:size],
+            **{name: self.rows[name][:size].copy() for name in ("position", "episode", "offer")},
+            states=len(self.states),
+            settings=settings,
         )
+
+    def marks(self) -> tuple[Mark, Mark]:
+        return self.rows.mark(), self.links.mark()
+
+    def at(self, marks: tuple[Mark, Mark]) -> "Table":
+        """With the rows and links that it had then, to read until its next change."""
+        past = copy.copy(self)
+        past.rows, past.links = self.rows.at(marks[0]), self.links.at(marks[1])
+        return past
 
     def counted(self, finished_only: bool) -> Mask:
         """The rows that values rest on. An episode is finished if its last step ended it."""
@@ -148,7 +146,10 @@ class Table:
             touched += self._retire(removed)
             self.rows["live"][removed] = False
             self.dead_rows += len(removed)
-            self.links.keep(self.rows["live"][self.links["source"]] & self.rows["live"][self.links["target"]])
+            # No graph follows a link from a dead row, so one that leads to such a row now starts there too.
+            severed = np.flatnonzero(np.isin(self.links["target"], removed))
+            self.links.overwriting(severed)
+            self.links["source"][severed] = self.links["target"][severed]
         if changes.rows:
             updated = self._find(row[0] for row in changes.rows) if self.rows.size else touched[0]
             touched += self._retire(updated)
@@ -174,6 +175,7 @@ class Table:
         """Forget the texts of rows that change or go. Gives their states, and those of links into them."""
         if not len(rows):
             return []
+        self.rows.overwriting(rows)
         if self._mentions:
             shrunk = set()
             for side, column in enumerate(("state", "next")):

@@ -10,7 +10,8 @@ from graphmem.engine.runtime.settings import require_kind
 from graphmem.engine.runtime.table import Mention
 from graphmem.errors import ConflictError, InvalidInputError, NotFoundError
 from graphmem.identity import normalized
-from graphmem.store.documents import Batch, Edge, Node, PolicyKind, Survey, VectorKey
+from graphmem.records import PolicyKind
+from graphmem.store.documents import Batch, Edge, Node, Survey, VectorKey
 
 
 def record(

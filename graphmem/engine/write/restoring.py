@@ -7,7 +7,8 @@ from graphmem import checks
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import is_resend
 from graphmem.engine.runtime.settings import require_kind
-from graphmem.store.documents import Batch, Node, PolicyKind
+from graphmem.records import PolicyKind
+from graphmem.store.documents import Batch, Node
 
 
 def compare(core: Core, policy: str, nodes: Sequence[Node]) -> tuple[int, dict[str, str]]:

@@ -12,7 +12,7 @@ from graphmem.files.parsing import cells
 from graphmem.files.parsing.columns import Columns, Layout
 from graphmem.files.parsing.formats import Rows
 from graphmem.files.staging.area import Staging
-from graphmem.store.documents import PolicyKind
+from graphmem.records import PolicyKind
 
 T = TypeVar("T")
 

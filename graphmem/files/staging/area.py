@@ -7,7 +7,8 @@ from typing import Any
 from graphmem import checks
 from graphmem.errors import InvalidInputError
 from graphmem.files.staging.ledger import Ledger, Spool
-from graphmem.store.documents import Edge, Node, PolicyKind
+from graphmem.records import PolicyKind
+from graphmem.store.documents import Edge, Node
 
 BATCH = 1000
 # Some seconds of embedding: no more is lost to an interruption, and the progress bar keeps moving.

@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from graphmem.embedders.protocol import Vectors
 from graphmem.learning.generalizing.lens import ANY_CLOSENESS, Lens, learn_lens, nearest_through
 from graphmem.learning.generalizing.stitching import borrowable, on_tried_actions, stitch
 from graphmem.learning.generalizing.verdicts import (
@@ -16,8 +13,7 @@ from graphmem.learning.generalizing.verdicts import (
     judge,
     unexplained,
 )
-from graphmem.learning.nearby import Nearby, nearest
-from graphmem.values.arrays import Ints
+from graphmem.learning.nearby import Geometry, Nearby, nearest
 from graphmem.values.backup import Values
 
 # A lens is learned anew by each analysis, and has each process hold the states' vectors.
@@ -26,17 +22,6 @@ _MOST_UNEXPLAINED = 0.6
 # A lens may do a little worse than none, since the tested one has seen only half of the log.
 _ALLOWANCE = 0.15
 _SAVING_ON_ACTIONS = 0.2
-
-
-class Geometry(NamedTuple):
-    """`vectors` are by state number. `states` have one, and are in an order that every process agrees on."""
-
-    vectors: Vectors
-    states: Ints
-    min_similarity: float
-
-    def acted_in(self, values: Values) -> Ints:
-        return self.states[~np.isnan(values.ahead[self.states])]
 
 
 class Fit(NamedTuple):

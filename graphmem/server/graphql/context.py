@@ -3,10 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from graphmem import checks
+from graphmem.api.asking import PolicySnapshot
 from graphmem.api.memory import AgentMemory, core_of
-from graphmem.engine.advice.advisor import Advisor
-from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.server.config import ServerConfig
 from graphmem.server.graphql.levels import Levels
 
@@ -29,9 +27,6 @@ class Context:
     def forget(self) -> None:
         self._known.clear()
 
-    def snapshot(self, policy: str) -> Snapshot:
-        return self.once(("snapshot", policy), lambda: self.core.snapshot(checks.name("policy", policy)))
-
-    def advisor(self, policy: str, horizon: int | None) -> Advisor:
-        horizon = checks.horizon(horizon)
-        return Advisor(self.core, self.snapshot(policy), horizon)
+    def snapshot(self, policy: str) -> PolicySnapshot:
+        """So that all fields of a query see one revision."""
+        return self.once(("snapshot", policy), lambda: self.memory.policy(policy).snapshot())

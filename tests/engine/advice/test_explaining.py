@@ -4,19 +4,13 @@ import re
 import pytest
 
 from graphmem import Step
-from graphmem.api.memory import core_of
-from graphmem.engine.advice.advisor import Advisor
-from graphmem.engine.advice.track_record import track_records
-from graphmem.identity import StateRef
+from graphmem.records import TrackRecord
 
 QUOTE = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 
 
 def records_of(mem, state):
-    core, ref = core_of(mem), StateRef(state, None)
-    advisor = Advisor(core, core.snapshot("default"))
-    choices = advisor.rank(ref)
-    return dict(zip((c.action for c in choices), track_records(core, advisor, choices), strict=True))
+    return {a.action: TrackRecord(a.earned, a.episodes) for a in mem.policy().rank_actions(state)}
 
 
 def record_one_lucky_run_in_four(policy):

@@ -1,13 +1,15 @@
 """The arguments that several fields share."""
 
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from strawberry import ID, argument
 
 from graphmem import checks
+from graphmem.api.signatures import takes_question
 from graphmem.chats.messages import state_text
 from graphmem.errors import InvalidInputError
-from graphmem.identity import StateRef
+from graphmem.question import Question
 from graphmem.server.graphql.schema.describing import JSON
 
 PolicyName = Annotated[str, argument("The decision domain.")]
@@ -27,10 +29,25 @@ Earned = Annotated[float, argument("The reward that the attempt earned.")]
 Alpha = Annotated[float, argument("How far a utility moves toward the reward, from 0 to 1.")]
 RequestId = Annotated[ID | None, argument("Makes a retry safe: an id that was used before changes nothing.")]
 
+QUESTION = {
+    "state": StateText,
+    "valid_actions": ValidActions,
+    "horizon": Horizon,
+    "state_key": StateKey,
+    "messages": Messages,
+}
 
-def state_ref(text: str | None, key: str | None, messages: JSON | None, field: str = "state") -> StateRef:
-    if text is None and key is None and messages is None:
+
+def question_of(
+    state: str | None, state_key: str | None, messages: Any, field: str = "state", **more: Any
+) -> Question:
+    """`field` is what the caller knows the text as."""
+    if state is None and state_key is None and messages is None:
         raise InvalidInputError(f"Give one of {field}, stateKey and messages.", field=field)
-    if key is None and text is not None:
-        checks.text(field, text)
-    return StateRef.checked(state_text(text, messages, field), key)
+    if state is not None:
+        # `Question` would find the same faults, but under its own name for the text.
+        state_text(checks.text(field, state) if state_key is None else state, messages, field)
+    return Question(state, state_key=state_key, messages=messages, **more)
+
+
+asks = partial(takes_question, QUESTION, question_of)

@@ -21,7 +21,7 @@ from graphmem.server.graphql.schema.arguments import (
     NodeId,
     PolicyName,
     RequestId,
-    state_ref,
+    question_of,
 )
 from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
@@ -62,16 +62,16 @@ class Mutation:
         self, info: Info, input: Annotated[RecordRewardInput, argument("The observation.")]
     ) -> records.RewardMemory:
         """Store one observation."""
-        text, key = state_ref(input.state, input.state_key, input.messages)
+        situation = question_of(input.state, input.state_key, input.messages)
         return info.context.memory.record_reward(
-            text,
+            situation.text,
             input.action,
             input.reward,
             outcome=input.outcome,
             policy=input.policy,
             context=cast(Any, input.context),
             id=input.id,
-            state_key=key,
+            state_key=situation.state_key,
         )
 
     @gives(RecordStepsPayload)

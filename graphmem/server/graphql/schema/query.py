@@ -6,9 +6,8 @@ from typing import Annotated
 from strawberry import ID, argument
 
 from graphmem import checks, records
-from graphmem.engine.advice import walks
-from graphmem.engine.reports import browsing
-from graphmem.server.graphql.context import Context
+from graphmem.api.value_backup import ValueBackup as Backup
+from graphmem.question import Question
 from graphmem.server.graphql.schema.arguments import (
     Depth,
     EpisodeId,
@@ -20,8 +19,8 @@ from graphmem.server.graphql.schema.arguments import (
     Seed,
     StateKey,
     StateText,
-    ValidActions,
-    state_ref,
+    asks,
+    question_of,
 )
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
 from graphmem.server.graphql.schema.policies import Policy
@@ -29,12 +28,12 @@ from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, 
 from graphmem.server.graphql.schema.states import (
     Advice,
     Move,
+    Place,
     Plan,
-    Ranking,
     Record,
     State,
     ValueBackup,
-    moves,
+    with_ends,
 )
 from graphmem.store.documents import Head
 
@@ -52,53 +51,36 @@ class Query:
     """Reads. Each reflects every write that was acknowledged before it."""
 
     @gives(Advice | None)
+    @asks()
     def best_action(
-        self,
-        info: Info,
-        state: StateText = None,
-        policy: PolicyName = "default",
-        valid_actions: ValidActions = None,
-        horizon: Horizon = None,
-        state_key: StateKey = None,
-        messages: Messages = None,
-    ) -> Record | None:
+        self, info: Info, question: Question, policy: PolicyName = "default"
+    ) -> records.Advice | None:
         """The action that works out best in the end: the first of `rankActions`. Null: nothing similar."""
-        ref, valid = state_ref(state, state_key, messages), checks.valid_actions(valid_actions)
-        advisor = info.context.advisor(policy, horizon)
-        return next(iter(Ranking(advisor, advisor.rank(ref, valid)[:1]).advice()), None)
+        return info.context.snapshot(policy).best_action(question)
 
     @gives(list[Advice])
+    @asks()
     def rank_actions(
-        self,
-        info: Info,
-        state: StateText = None,
-        policy: PolicyName = "default",
-        valid_actions: ValidActions = None,
-        horizon: Horizon = None,
-        state_key: StateKey = None,
-        messages: Messages = None,
-    ) -> list[Record]:
+        self, info: Info, question: Question, policy: PolicyName = "default"
+    ) -> list[records.Advice]:
         """The actions that there is advice on, best first."""
-        ref, valid = state_ref(state, state_key, messages), checks.valid_actions(valid_actions)
-        advisor = info.context.advisor(policy, horizon)
-        return Ranking(advisor, advisor.rank(ref, valid)).advice()
+        return info.context.snapshot(policy).rank_actions(question)
 
     @gives(Plan | None)
+    @asks(without=["valid_actions"])
     def plan(
         self,
         info: Info,
-        state: StateText = None,
+        question: Question,
         policy: PolicyName = "default",
         max_steps: Annotated[int, argument("The most steps to give, from 1.")] = 50,
-        horizon: Horizon = None,
-        state_key: StateKey = None,
-        messages: Messages = None,
     ) -> Record | None:
         """The best action and its likeliest outcome, step after step. Null if there is no advice."""
-        ref, max_steps = state_ref(state, state_key, messages), checks.count("max_steps", max_steps, 1)
-        advisor = info.context.advisor(policy, horizon)
-        plan = walks.plan(advisor, ref, max_steps)
-        return Record(plan, steps=moves(advisor, plan.steps)) if plan else None
+        snapshot = info.context.snapshot(policy)
+        plan = snapshot.plan(question, max_steps=max_steps)
+        if plan is None:
+            return None
+        return Record(plan, steps=with_ends(snapshot.value_backup(horizon=question.horizon), plan.steps))
 
     @gives(State | None)
     def state(
@@ -110,33 +92,31 @@ class Query:
         state_key: StateKey = None,
         messages: Messages = None,
         nearest: Annotated[bool, argument("For an unknown text, give the nearest similar state.")] = False,
-    ) -> browsing.StateView | None:
+    ) -> Place | None:
         """A state, to walk the graph from. Null if the policy has never acted in it or reached it."""
-        ref = state_ref(text, state_key, messages, "text")
-        return browsing.find_state(info.context.advisor(policy, horizon), ref, or_nearest=nearest)
+        question = question_of(text, state_key, messages, "text")
+        backup = info.context.snapshot(policy).value_backup(horizon=horizon)
+        state = backup.state(question, nearest=nearest)
+        return Place.of(backup, state) if state else None
 
     @gives(list[Move])
+    @asks(without=["valid_actions"])
     def successors(
         self,
         info: Info,
-        state: StateText = None,
+        question: Question,
         policy: PolicyName = "default",
         action: Annotated[str | None, argument("Restricts the first move to this action.")] = None,
         depth: Depth = 1,
-        horizon: Horizon = None,
-        state_key: StateKey = None,
-        messages: Messages = None,
         limit: Annotated[int | None, argument("Give only this many moves, the nearest. Null: all.")] = None,
     ) -> list[Record]:
         """The recorded moves, breadth first, from this state or else the nearest similar one."""
-        ref, depth = state_ref(state, state_key, messages), checks.count("depth", depth)
-        action = None if action is None else checks.text("action", action)
-        advisor, budget = info.context.advisor(policy, horizon), info.context.levels.nodes_left
-        most = budget if limit is None else checks.count("limit", limit)
-        found = walks.successors(advisor, ref, action, depth, most)[:limit]
+        snapshot, budget = info.context.snapshot(policy), info.context.levels.nodes_left
+        most = min(budget + 1, checks.MAX_COUNT) if limit is None else limit
+        found = snapshot.successors(question, action=action, depth=depth, limit=most)
         if len(found) > budget:
             raise info.context.levels.too_many_nodes()
-        return moves(advisor, found)
+        return with_ends(snapshot.value_backup(horizon=question.horizon), found)
 
     @gives(ValueBackup)
     def value_backup(
@@ -150,46 +130,39 @@ class Query:
         observed: Annotated[
             bool, argument("Average over the actions taken: what was really earned.")
         ] = False,
-    ) -> Record:
+    ) -> Backup:
         """Every state's value."""
-        face = info.context.memory.policy(policy)
-        backup = face.value_backup(discount=discount, horizon=horizon, observed=observed)
-        return Record(backup, advisor=browsing.BackupAdvisor(info.context.core, backup))
+        return info.context.snapshot(policy).value_backup(
+            discount=discount, horizon=horizon, observed=observed
+        )
 
     @gives(str)
+    @asks(without=["horizon"])
     def explain(
         self,
         info: Info,
-        state: StateText = None,
+        question: Question,
         policy: PolicyName = "default",
-        valid_actions: ValidActions = None,
         max_chars: Annotated[int, argument("The most characters to give.")] = 2000,
-        state_key: StateKey = None,
-        messages: Messages = None,
     ) -> str:
         """The advice and its evidence, as a text to put in a prompt."""
-        text, key = state_ref(state, state_key, messages)
-        face = info.context.memory.policy(policy)
-        return face.explain(text, valid_actions=valid_actions, max_chars=max_chars, state_key=key)
+        return info.context.snapshot(policy).explain(question, max_chars=max_chars)
 
     @gives(str | None)
+    @asks(without=["horizon"])
     def act(
         self,
         info: Info,
+        question: Question,
         episode: Annotated[ID | None, argument("The episode whose loops to avoid. Null: a new one.")] = None,
-        state: StateText = None,
         policy: PolicyName = "default",
-        valid_actions: ValidActions = None,
         explore: Annotated[bool, argument("Try what is least known.")] = False,
         epsilon: Annotated[float, argument("The chance of a random valid action, from 0 to 1.")] = 0.0,
         seed: Seed = None,
-        state_key: StateKey = None,
-        messages: Messages = None,
     ) -> str | None:
         """The action to take next. It writes nothing. Null if there is no advice and no exploration."""
-        text, key = state_ref(state, state_key, messages)
         run = info.context.memory.policy(policy).episode(checks.optional_name("episode", episode))
-        return run.act(text, valid_actions, explore=explore, epsilon=epsilon, seed=seed, state_key=key)
+        return run.act(question, explore=explore, epsilon=epsilon, seed=seed)
 
     @gives(Episode | None)
     def episode(self, info: Info, id: EpisodeId, policy: PolicyName = "default") -> EpisodeRef | None:
@@ -227,11 +200,8 @@ class Query:
         messages: Messages = None,
     ) -> SimpleNamespace | None:
         """The action with the best mean immediate reward in the similar states. Null: there are none."""
-        text = _text_of(info.context, policy, *state_ref(state, state_key, messages))
-        rewards = info.context.memory.reward
-        best = (
-            rewards.get_best_action(text, policy, top_k, same_policy_only=same_policy_only) if text else None
-        )
+        question, rewards = question_of(state, state_key, messages), info.context.memory.reward
+        best = rewards.get_best_action(question, policy, top_k, same_policy_only=same_policy_only)
         return best and SimpleNamespace(action=best[0], mean_reward=best[1])
 
     @gives(list[Lesson])
@@ -266,10 +236,3 @@ class Query:
     def policies(self, info: Info) -> list[Head]:
         """Every policy, in code point order of their names."""
         return info.context.core.heads()
-
-
-def _text_of(context: Context, policy: str, text: str | None, key: str | None) -> str | None:
-    """What a search by similarity takes in place of a key: the text that it is stored with."""
-    if text is None:
-        return context.snapshot(policy).table.text(browsing.number_of(context.snapshot(policy), None, key))
-    return text

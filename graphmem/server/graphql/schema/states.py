@@ -1,6 +1,7 @@
 """The state graph: states, their actions and outcomes, moves, plans and backups."""
 
 import enum
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,25 +11,19 @@ import strawberry
 from strawberry import Parent, argument
 
 from graphmem import records
-from graphmem.engine.advice import walks
-from graphmem.engine.advice.advisor import Advisor
-from graphmem.engine.advice.track_record import TrackRecord, track_records
-from graphmem.engine.reports import browsing
-from graphmem.engine.reports.browsing import StateView
-from graphmem.learning.ranking import Choice
+from graphmem.api.value_backup import ValueBackup as Backup
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
-from graphmem.server.graphql.schema.arguments import Messages, StateKey, StateText, state_ref
+from graphmem.server.graphql.schema.arguments import Messages, StateKey, StateText, question_of
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
 from graphmem.server.graphql.schema.paging import After, First, Page, connection_of, page
 from graphmem.server.graphql.schema.rewards import Reward, rewards_by_id
-from graphmem.values.graph import UNFINISHED
 
 T = TypeVar("T")
 
 
 class Record:
-    """One of `memory`'s records, with what the fields under it need. Other attributes are the record's."""
+    """One of the API's records, with what the fields under it need. Other attributes are the record's."""
 
     def __init__(self, record: object, **more: object) -> None:
         self.__dict__.update(more, record=record)
@@ -37,26 +32,27 @@ class Record:
         return getattr(self.record, name)
 
 
-@dataclass(frozen=True, eq=False)
-class Ranking:
-    advisor: Advisor
-    choices: list[Choice]
+@dataclass(frozen=True, slots=True, eq=False)
+class Place:
+    """A state, and the backup to walk on in. A plan may start at one that was never `recorded`."""
 
-    def advice(self) -> list[Record]:
-        return [
-            Record(choice, advisor=self.advisor, ranking=self, place=place)
-            for place, choice in enumerate(self.choices)
-        ]
+    backup: Backup
+    text: str
+    key: str | None
+    recorded: records.State | None
 
-    def track_records(self, context: Context) -> list[TrackRecord]:
-        return context.once(self, lambda: track_records(context.core, self.advisor, self.choices))
+    @classmethod
+    def of(cls, backup: Backup, state: records.State) -> "Place":
+        return cls(backup, state.text, state.key, state)
+
+    @classmethod
+    def named(cls, backup: Backup, text: str | None, key: str | None) -> "Place | None":
+        """One end of a move."""
+        return None if text is None else cls(backup, text, key, backup.state(text, state_key=key))
 
 
 def _evidence(context: Context) -> ForEach:
-    def ids(choice: Record) -> list[str]:
-        return [choice.advisor.snapshot.table.ids[row] for row in choice.rows]
-
-    return ForEach(lambda level: rewards_by_id(context, map(ids, level)))
+    return ForEach(lambda level: rewards_by_id(context, (advice.evidence for advice in level)))
 
 
 @output
@@ -72,20 +68,10 @@ class Advice:
     std_error: float | None = doc("The standard error of the value. Null unless `exact`.")
     exact: bool = doc("Whether it comes from this very state, and is not borrowed from similar ones.")
     similarity: float = doc("The cosine to the nearest state behind it: 1 if `exact`.")
-
-    @gives(float | None)
-    @staticmethod
-    def earned(advice: Parent[Record], info: Info) -> float | None:
-        """What the logged agent really earned with it: its observed Q. Null if no similar state tried it."""
-        records: list[TrackRecord] = advice.ranking.track_records(info.context)
-        return records[int(advice.place)].earned
-
-    @gives(int)
-    @staticmethod
-    def episodes(advice: Parent[Record], info: Info) -> int:
-        """The number of distinct episodes behind it. A step with no episode counts as one."""
-        records: list[TrackRecord] = advice.ranking.track_records(info.context)
-        return records[int(advice.place)].episodes
+    earned: float | None = doc(
+        "What the logged agent really earned with it: its observed Q. Null if no similar state tried it."
+    )
+    episodes: int = doc("The number of distinct episodes behind it. A step with no episode counts as one.")
 
     @gives(list[Reward])
     def evidence(self, info: Info) -> ForEach:
@@ -135,9 +121,9 @@ class State:
 
     @gives(float)
     @staticmethod
-    def value(state: Parent[StateView]) -> float:
+    def value(place: Parent[Place]) -> float:
         """The discounted return to expect from here (V). 0 at a dead end, which has no actions."""
-        return state.value
+        return place.recorded.value if place.recorded else 0.0
 
     @gives(list[StateAction])
     def actions(self) -> ForEach:
@@ -148,43 +134,36 @@ class State:
 StateConnection = connection_of(State)
 
 
-def _by_advisor(
-    states: Iterable[StateView], load: Callable[[Advisor, list[int]], dict[int, T]]
-) -> dict[tuple[Advisor, int], T]:
-    numbers: dict[Advisor, set[int]] = defaultdict(set)
-    for advisor, number in {(state.advisor, state.number) for state in states}:
-        if advisor.values.acted_in(number):
-            numbers[advisor].add(number)
-    return {
-        (advisor, number): found
-        for advisor, wanted in numbers.items()
-        for number, found in load(advisor, sorted(wanted)).items()
+def _for_each(
+    places: Iterable[Place], load: Callable[[Backup, list[records.State]], list[list[T]]]
+) -> dict[Place, list[T]]:
+    """In one call for each backup."""
+    states: dict[Backup, dict[Place, records.State]] = defaultdict(dict)
+    for place in places:
+        if place.recorded:
+            states[place.backup][place] = place.recorded
+    found: dict[Place, list[T]] = {}
+    for backup, of_places in states.items():
+        found.update(zip(of_places, load(backup, list(of_places.values())), strict=True))
+    return found
+
+
+def _actions(level: list[Place]) -> list[list[Record]]:
+    found = {
+        place: [Record(advice, place=place) for advice in tried]
+        for place, tried in _for_each(level, Backup.actions).items()
     }
-
-
-def _actions(level: list[StateView]) -> list[list[Record]]:
-    def load(advisor: Advisor, numbers: list[int]) -> dict[int, list[Record]]:
-        views = {number: browsing.state_numbered(advisor, number) for number in numbers}
-        return {
-            number: [Record(choice, advisor=advisor, state=views[number]) for choice in choices]
-            for number, choices in advisor.ranker().own_of(numbers).items()
-        }
-
-    found = _by_advisor(level, load)
-    return [found.get((state.advisor, state.number), []) for state in level]
+    return [found.get(place, []) for place in level]
 
 
 def _outcomes(level: list[Record]) -> list[list[Record]]:
-    def outcome(advisor: Advisor, branch: walks.Branch) -> Record:
-        reached = browsing.state_numbered(advisor, branch.next) if branch.next > UNFINISHED else None
-        return Record(branch.move, state=reached)
-
-    branches = _by_advisor((tried.state for tried in level), walks.branches)
-    found = {
-        tried: [outcome(tried.advisor, way) for way in branches[tried.advisor, tried.source][tried.action]]
-        for tried in set(level)
-    }
-    return [found[tried] for tried in level]
+    found: dict[tuple[Place, str], list[Record]] = defaultdict(list)
+    place_of = functools.cache(Place.named)
+    for place, moves in _for_each((tried.place for tried in level), Backup.moves).items():
+        for move in moves:
+            reached = place_of(place.backup, move.next_state, move.next_state_key)
+            found[place, move.action].append(Record(move, state=reached))
+    return [found[tried.place, tried.action] for tried in level]
 
 
 @output
@@ -204,8 +183,16 @@ class Move:
     unfinished: bool = doc("Whether nobody saw what followed.")
 
 
-def moves(advisor: Advisor, found: Iterable[records.Move]) -> list[Record]:
-    return [Record(move, **browsing.ends_of(advisor, move)._asdict()) for move in found]
+def with_ends(backup: Backup, moves: Iterable[records.Move]) -> list[Record]:
+    place_of = functools.cache(Place.named)
+    return [
+        Record(
+            move,
+            state=place_of(backup, move.state, move.state_key),
+            next_state=place_of(backup, move.next_state, move.next_state_key),
+        )
+        for move in moves
+    ]
 
 
 @strawberry.enum(description="Why a plan stops.")
@@ -238,33 +225,31 @@ class ValueBackup:
 
     @gives(StateConnection)
     @staticmethod
-    def states(backup: Parent[Record], first: First = 100, after: After = None) -> Page:
+    def states(backup: Parent[Backup], first: First = 100, after: After = None) -> Page:
         """The states that were acted in, in an arbitrary but fixed order, with this backup's values."""
 
         def load(key: tuple[int] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
-            found = browsing.page_of_states(backup.advisor, key[0] if key else None, limit)
-            return [(state, (state.id,)) for state in found]
+            found = backup.states(limit=limit, after=key[0] if key else None)
+            return [(Place.of(backup, state), (state.id,)) for state in found]
 
         return page(first, after, (int,), load)
 
     @gives(float | None)
     @staticmethod
     def value(
-        backup: Parent[Record], state: StateText = None, state_key: StateKey = None, messages: Messages = None
-    ) -> Any:
+        backup: Parent[Backup], state: StateText = None, state_key: StateKey = None, messages: Messages = None
+    ) -> float | None:
         """V of exactly this state. Null if it was never acted in."""
-        text, key = state_ref(state, state_key, messages)
-        return backup.record.value(text, state_key=key)
+        return backup.value(question_of(state, state_key, messages))
 
     @gives(float | None)
     @staticmethod
     def q(
-        backup: Parent[Record],
+        backup: Parent[Backup],
         action: Annotated[str, argument("The action.")],
         state: StateText = None,
         state_key: StateKey = None,
         messages: Messages = None,
-    ) -> Any:
+    ) -> float | None:
         """Q of the action in exactly this state. Null if it was never tried there."""
-        text, key = state_ref(state, state_key, messages)
-        return backup.record.q(text, action, state_key=key)
+        return backup.q(question_of(state, state_key, messages), action)

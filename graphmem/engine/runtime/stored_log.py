@@ -1,0 +1,104 @@
+"""A snapshot as a model sees it, with the store and the embedder behind it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from graphmem.embedders.protocol import Vectors
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.snapshot import Snapshot
+from graphmem.identity import action_id, normalized
+from graphmem.learning.model import Model
+from graphmem.learning.plain import PLAIN
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour
+from graphmem.learning.steps import Steps
+from graphmem.question import Question
+from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values
+
+T = TypeVar("T")
+
+_EMBEDDED_UP_TO = 8
+
+
+class StoredLog:
+    """A `LogView`, and the model that answers on it."""
+
+    def __init__(self, core: Core, snapshot: Snapshot) -> None:
+        self._core, self.snapshot = core, snapshot
+        self.names, self.settings = snapshot.table, snapshot.settings
+        self.revision = snapshot.head.revision if snapshot.head else 0
+        self._model: Model | None = None
+
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            head = self.snapshot.head
+            self._model = self.snapshot.models.at(head) if head and self.settings.generalize else PLAIN
+        return self._model
+
+    def rank(self, question: Question) -> list[Choice]:
+        """The advice, best first. Every ranking that is served or tried comes from here."""
+        return [] if question.valid_actions == () else self.model.rank(self, question)
+
+    def values(self, horizon: int | None = None) -> Values:
+        return self.snapshot.backed_up(horizon=horizon)
+
+    def steps(self, *, before: int) -> Steps:
+        with self.snapshot.past.held() as table:
+            return table.steps(self.settings, before=before)
+
+    def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
+        return self.snapshot.derived(name, compute)
+
+    def known(self, question: Question) -> int | None:
+        return self.snapshot.known(question)
+
+    def find(self, question: Question) -> int | None:
+        return self.snapshot.find(question)
+
+    def text(self, question: Question) -> str | None:
+        stored = self.snapshot.number(question)
+        return (None if stored is None else self.names.text(stored)) or question.text
+
+    def vector(self, question: Question) -> Vectors:
+        return self._core.embedding.embed_for_store([normalized(self.text(question) or "")])[0]
+
+    def neighbours(self, question: Question) -> list[Neighbour]:
+        snapshot, table = self.snapshot, self.snapshot.table
+        state, text = snapshot.known(question), self.text(question)
+        if text is None or not table.ids:
+            return []
+        limit = NEIGHBOURS_ASKED
+        while True:
+            if state is not None and table.text(state):
+                hits = self._core.store.nearest_to_state(snapshot.policy, table.state_id(state), limit=limit)
+            else:
+                hits = self._core.nearest_states(snapshot.policy, text, limit)
+            found = snapshot.neighbours(hits, but=state)
+            # States of open episodes have vectors too, and must not crowd out those that count.
+            is_crowded = snapshot.settings.finished_only and len(found) < NEIGHBOURS_ASKED
+            if not is_crowded or len(hits) < limit or hits[-1].similarity < snapshot.settings.min_similarity:
+                return found[:NEIGHBOURS_ASKED]
+            limit *= 5
+
+    def state_vectors(self, states: Ints) -> dict[int, Vectors]:
+        """The store gives vectors only all at once, so a few are embedded."""
+        table = self.snapshot.table
+        texts = {state: text for state in states.tolist() if (text := table.text(state))}
+        if len(texts) <= _EMBEDDED_UP_TO:
+            return dict(zip(texts, self._core.embedding.embed_for_store(list(texts.values())), strict=True))
+        stored = dict(zip(*self._core.store.vectors(self.snapshot.policy, "state"), strict=True))
+        return {state: stored[id] for state in texts if (id := table.state_id(state)) in stored}
+
+    def action_vectors(self, names: Sequence[str]) -> Vectors:
+        """A delete drops an action's vector even if other steps took it too, so some may need embedding."""
+        found = dict(zip(*self._core.store.vectors(self.snapshot.policy, "action"), strict=True))
+        ids = [action_id(self.snapshot.policy, name) for name in names]
+        missing = {id: name for id, name in zip(ids, names, strict=True) if id not in found}
+        found.update(zip(missing, self.embed_actions(list(missing.values())), strict=True))
+        return np.array([found[id] for id in ids], np.float32)
+
+    def embed_actions(self, names: Sequence[str]) -> list[Vectors]:
+        return self._core.embedding.embed_for_store([name.replace("_", " ") for name in names])

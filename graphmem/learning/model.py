@@ -1,0 +1,124 @@
+"""The seam between the engine and a way of learning.
+
+A model is handed the log with each question, and keeps no revision of it. So new steps count at once, and
+the held-out trial asks just as an agent does, only of a log that lacks some episodes.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from numpy.typing import NDArray
+
+from graphmem.embedders.protocol import Vectors
+from graphmem.learning.ranking import Choice, Neighbour
+from graphmem.learning.steps import Steps
+from graphmem.question import Question
+from graphmem.records import PolicySettings
+from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values
+
+T = TypeVar("T")
+
+
+class Names(Protocol):
+    """What a log's numbers stand for. They hold in one process only, while a state's id holds in any."""
+
+    @property
+    def action_names(self) -> Sequence[str]: ...
+
+    @property
+    def state_count(self) -> int: ...
+
+    def ids_of(self, states: Ints) -> Ints: ...
+
+    def numbers_of(self, ids: Ints) -> Ints:
+        """END for one that is unknown."""
+
+
+class LogView(Protocol):
+    """A policy's log at one revision: all that a model may consult. Any I/O happens behind it."""
+
+    @property
+    def names(self) -> Names: ...
+
+    @property
+    def settings(self) -> PolicySettings: ...
+
+    @property
+    def revision(self) -> int: ...
+
+    def values(self, horizon: int | None = None) -> Values:
+        """The graph of exact states, backed up."""
+
+    def steps(self, *, before: int) -> Steps:
+        """Those at earlier positions."""
+
+    def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something costly once for this revision."""
+
+    def known(self, question: Question) -> int | None:
+        """Its state's number, if that was acted in."""
+
+    def find(self, question: Question) -> int | None:
+        """Its state's number, if that was acted in or reached."""
+
+    def text(self, question: Question) -> str | None:
+        """Its state's stored text, or else its own. A keyed state may have neither."""
+
+    def vector(self, question: Question) -> Vectors:
+        """That text's, which there must be."""
+
+    def neighbours(self, question: Question) -> list[Neighbour]:
+        """The other states that are similar enough and were acted in, nearest first."""
+
+    def state_vectors(self, states: Ints) -> dict[int, Vectors]:
+        """For those that have a text."""
+
+    def action_vectors(self, names: Sequence[str]) -> Vectors:
+        """For many tried actions. Those that a learner asks for are stored with its model."""
+
+    def embed_actions(self, names: Sequence[str]) -> list[Vectors]:
+        """For a few actions, tried or not."""
+
+
+class Dump(NamedTuple):
+    """A model as it is stored: JSON and arrays, with no user's text."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+
+class Model(Protocol):
+    """Thread-safe. One that was loaded or learned serves one set of `Names`."""
+
+    def rank(self, log: LogView, question: Question) -> list[Choice]:
+        """The advice, best first."""
+
+    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+        """The same, as if the state had no record of its own."""
+
+    def place(self, log: LogView, question: Question) -> int | None:
+        """The recorded state at which a walk from there starts."""
+
+    def describe(self) -> str:
+        """What it found and what it does, for a report. It quotes nothing from the log."""
+
+    def dump(self) -> Dump: ...
+
+    def keeping(self, names: Names, states: Ints) -> "Model":
+        """With no trace of any state but those, since the others were erased."""
+
+    @property
+    def generalizes(self) -> bool:
+        """Whether its advice is other than the plain model's."""
+
+    @property
+    def verdicts(self) -> list[str]:
+        """`Analysis.verdicts`."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+
+class Learner(Protocol):
+    def learn(self, log: LogView) -> Model: ...
