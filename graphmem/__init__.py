@@ -17,29 +17,45 @@ from graphmem.errors import (
 )
 from graphmem.question import Question
 from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardMemory, State, Step
-from graphmem.reports import Analysis
+from graphmem.reports import (
+    Analysis,
+    CacheInfo,
+    Comparison,
+    Estimate,
+    ExportReport,
+    Finding,
+    ImportReport,
+    PolicyInfo,
+    PublishReport,
+    Statistics,
+)
 
 if TYPE_CHECKING:
+    from graphmem.admin.diagnosis import diagnose
     from graphmem.api.asking import PolicySnapshot
     from graphmem.api.episode import Episode
+    from graphmem.api.files import CheckedFile, check_file, export_file, import_file
     from graphmem.api.memory import AgentMemory
     from graphmem.api.policy import Policy
     from graphmem.api.value_backup import ValueBackup
     from graphmem.embedders.protocol import Embedder
-    from graphmem.files.exporting import ExportReport, export_file
-    from graphmem.files.importing import ImportReport, import_file
 
 __all__ = [
     "Advice",
     "AgentMemory",
     "Analysis",
     "ArangoConfig",
+    "CacheInfo",
+    "CheckedFile",
+    "Comparison",
     "ConflictError",
     "Embedder",
     "EmbedderError",
     "EmbedderMismatchError",
     "Episode",
+    "Estimate",
     "ExportReport",
+    "Finding",
     "GraphmemError",
     "ImportReport",
     "InvalidInputError",
@@ -49,15 +65,20 @@ __all__ = [
     "NotFoundError",
     "Plan",
     "Policy",
+    "PolicyInfo",
     "PolicySettings",
     "PolicySnapshot",
+    "PublishReport",
     "Question",
     "RewardMemory",
     "State",
+    "Statistics",
     "Step",
     "StoreError",
     "StoreUnavailableError",
     "ValueBackup",
+    "check_file",
+    "diagnose",
     "export_file",
     "import_file",
     "state_from_messages",
@@ -67,15 +88,16 @@ __all__ = [
 # These need numpy, and are imported on first use so that `graphmem --help` starts at once.
 _HOMES = {
     "AgentMemory": "api.memory",
+    "CheckedFile": "api.files",
     "Embedder": "embedders.protocol",
     "Episode": "api.episode",
-    "ExportReport": "files.exporting",
-    "ImportReport": "files.importing",
     "Policy": "api.policy",
     "PolicySnapshot": "api.asking",
     "ValueBackup": "api.value_backup",
-    "export_file": "files.exporting",
-    "import_file": "files.importing",
+    "check_file": "api.files",
+    "diagnose": "admin.diagnosis",
+    "export_file": "api.files",
+    "import_file": "api.files",
 }
 
 

@@ -4,7 +4,7 @@ import json
 import math
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
 
@@ -146,6 +146,17 @@ def valid_actions(value: object) -> tuple[str, ...] | None:
     return tuple(sorted({text("valid_actions", action) for action in items("valid_actions", value)}))
 
 
+def page_key(field: str, value: object, shape: tuple[type, ...]) -> tuple[Any, ...]:
+    """An item's place in a list, as an earlier page gave it: parts of those types, which a store can take."""
+    key = tuple(value) if isinstance(value, list | tuple) else ()
+    bounds = {int: 2**63, float: 4 * MAX_REWARD}
+    if tuple(map(type, key)) != shape or not all(
+        -bounds[type(part)] <= part < bounds[type(part)] for part in key if type(part) in bounds
+    ):
+        raise invalid(field, "a key from the page before", value)
+    return key
+
+
 def moment(field: str, value: object) -> datetime:
     """A time in UTC. One without a zone is taken as UTC."""
     checked = instance(field, value, datetime)
@@ -153,6 +164,11 @@ def moment(field: str, value: object) -> datetime:
         return checked.replace(tzinfo=UTC) if checked.tzinfo is None else checked.astimezone(UTC)
     except OverflowError:
         raise invalid(field, "a time between the years 1 and 9999 in UTC", value) from None
+
+
+def half_life(seconds: object) -> timedelta | None:
+    """As exports and GraphQL give it."""
+    return None if seconds is None else timedelta(seconds=number("half_life", seconds, 0, 1e12))
 
 
 def context_json(value: object) -> str:

@@ -1,7 +1,10 @@
-"""What `policy.analyze()` finds out about a log."""
+"""The records in which graphmem tells of a policy, a store or a piece of work."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
+
+from graphmem.records import PolicyKind, PolicySettings
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,8 +33,8 @@ class Analysis:
     from the log. The analysis is `outdated` once the policy has grown, or shrunk, by a quarter.
 
     `repeated_states` and `repeated_actions` are the shares of steps whose state, or action, is also another
-    step's. `verdicts` names those of rule 7's that hold ("trusted", "habitual", "fresh", "blind",
-    "focused", "pooled"), and `generalizes` says whether rule 7 shapes the advice.
+    step's. `generalizes` says whether a learned model shapes the advice. `verdicts` has short tags for what
+    that model found, which the findings give in words; they differ from model to model.
 
     The rest is measured on `held_out_episodes` episodes, each judged without its own steps or those of its
     `group_by` group, and is `None` where it cannot be measured. `agreement` is the share of the better
@@ -61,3 +64,109 @@ class Analysis:
 
     def __str__(self) -> str:
         return "\n\n".join(self.findings)
+
+
+AnalysisStatus = Literal["current", "outdated", "missing"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PolicyInfo:
+    """A stored policy at a glance.
+
+    `kind` is `None` if it has only been configured. `written` counts its nodes, deleted ones too. `revision`
+    differs after each write.
+    """
+
+    name: str
+    kind: PolicyKind | None
+    settings: PolicySettings
+    written: int
+    analyzed: bool
+    revision: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Statistics:
+    """A policy's sizes and immediate rewards.
+
+    `total` counts its nodes. `analysis` is `None` for a policy that holds no steps, and so needs none.
+    `actions` is as in `get_action_stats`.
+    """
+
+    policy: str
+    kind: PolicyKind | None
+    total: int
+    avg_reward: float
+    max_reward: float
+    min_reward: float
+    unique_actions: int
+    episodes: int
+    states: int
+    analysis: AnalysisStatus | None
+    settings: PolicySettings
+    actions: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CacheInfo:
+    """How many policies a memory holds in this process, and their estimated size."""
+
+    policies: int
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One result of a health check. Where it is not "ok", `cure` or else `detail` says what to do."""
+
+    check: str
+    status: Literal["ok", "warning", "failure"]
+    detail: str
+    cure: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PublishReport:
+    """How many states and moves the graph now has. The vertices where paths stop are not counted."""
+
+    states: int
+    moves: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ImportReport:
+    """What a file held, and what became of it.
+
+    `columns` gives each column's use. `steps` (or lessons), `episodes`, `states` and `total_reward` are the
+    file's; of its steps, `added` were new and `already_present` were not. `bad_rows` has a message for each
+    row that was skipped, and `unrated` counts those left out for having no reward.
+    """
+
+    format: str
+    encoding: str
+    policies: list[str]
+    columns: dict[str, str]
+    steps: int
+    episodes: int
+    states: int
+    total_reward: float
+    added: int
+    already_present: int
+    unrated: int
+    bad_rows: list[str]
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ExportReport:
+    """What was written. In GraphML, `nodes` and `edges` are the state graph's.
+
+    It is `consistent` if nobody wrote to those policies meanwhile. Otherwise it holds the nodes that they had
+    at the start, each whole, but some as they were a little later.
+    """
+
+    format: str
+    policies: list[str]
+    nodes: int
+    edges: int
+    consistent: bool

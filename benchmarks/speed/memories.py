@@ -14,7 +14,6 @@ from benchmarks.speed.workload import (
     run_child,
 )
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.api.memory import core_of
 from graphmem.embedders.protocol import Vectors
 from graphmem.identity import state_id
 
@@ -50,7 +49,7 @@ def _load(
 ) -> None:
     parts = [slice(start, start + BATCH) for start in range(0, len(steps), BATCH)]
     with AgentMemory(config, cached) as mem:
-        core_of(mem).embedding.probe()  # Loads the model before the clock starts.
+        mem.check_ready()  # Loads the model before the clock starts.
         calls = {"ours": lambda i: mem.policy().record_steps(steps[parts[i]])}
         if chroma:
             calls["Chroma"] = lambda i: chroma.add(steps[parts[i]], cached.states[parts[i]])
@@ -89,7 +88,7 @@ def _recall(
 ) -> None:
     rows = {state_id("default", text, None): row for row, text in enumerate(texts)}
     queries = corpus.embeddings(wordings)
-    hits = [[rows[hit.state_id] for hit in core_of(mem).nearest_states("default", w, 200)] for w in wordings]
+    hits = [[rows[hit.state_id] for hit in mem._core.nearest_states("default", w, 200)] for w in wordings]
     ours = recall([found[:20] for found in hits], vectors, queries, 20)
     state("Recall of the 200 nearest states", recall(hits, vectors, queries, 200))
     if chroma and mem0:

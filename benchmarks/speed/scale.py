@@ -4,7 +4,6 @@ from benchmarks.speed import corpus
 from benchmarks.speed.measure import Timing, bound, compare, interleaved, seconds, state
 from benchmarks.speed.workload import BATCH, CachedEmbedder, Run, environment, episodes, recall, run_child
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.api.memory import core_of
 from graphmem.identity import state_id
 
 SERVE = """
@@ -50,7 +49,7 @@ def _load(configs: dict[str, MemoryConfig], steps: list[Step], cached: CachedEmb
     size, totals = min(BATCH, len(steps) // 10), dict.fromkeys(configs, 0.0)
     batches = [steps[start : start + size] for start in range(0, len(steps), size)]
     with AgentMemory(configs["large"], cached) as large, AgentMemory(configs["small"], cached) as small:
-        core_of(large).embedding.probe()  # Loads the model before the clock starts.
+        large.check_ready()  # Loads the model before the clock starts.
         for number, batch in enumerate(batches):
             totals["large"] += seconds(large.policy().record_steps, batch)
             if number % 10 == 0:
@@ -67,9 +66,7 @@ def _search(config: MemoryConfig, cached: CachedEmbedder, texts: list[str], word
             return [rows[node.state] for node in mem.reward.search(wordings[i], top_k=20, policy="default")]
 
         def nearest(i: int) -> list[int]:
-            return [
-                state_rows[hit.state_id] for hit in core_of(mem).nearest_states("default", wordings[i], 200)
-            ]
+            return [state_rows[hit.state_id] for hit in mem._core.nearest_states("default", wordings[i], 200)]
 
         for name, ours, vectors, k in (
             ("`search`, 20 nearest", search, cached.observations, 20),

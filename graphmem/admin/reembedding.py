@@ -17,10 +17,7 @@ _NODES_PER_PART = 500
 
 
 def reembed(core: Core, progress: Progress = unwatched) -> int:
-    """Replace every vector with the core's embedder's, in one switch at the end, and give their number.
-
-    Analyses rest on the old vectors and go with them, so they are made again.
-    """
+    """Analyses rest on the old vectors and go with them, so they are made again."""
     space, heads = core.embedding.new_space(), core.store.heads()
     analyses = {head.policy: stored_analysis(core, head.policy) for head in heads}
     most_nodes, nodes, vectors = sum(head.written for head in heads), 0, 0

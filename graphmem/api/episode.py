@@ -1,19 +1,14 @@
 """One run of an agent: act, record, finish."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
-
-import numpy as np
 
 from graphmem import checks
 from graphmem.engine.advice.actor import Actor
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_step, to_record
-from graphmem.engine.runtime.table import NO_EPISODE
 from graphmem.engine.write import recording, rewriting
-from graphmem.errors import NotFoundError
 from graphmem.identity import StateRef, state_id
 from graphmem.question import Question, as_question, state_id_of
 from graphmem.records import RewardMemory, Step
@@ -112,22 +107,11 @@ class Episode:
         The step becomes terminal, unless it is `truncated` here or already was.
         """
         reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
+        rewriting.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated)
 
-        def attempt() -> None:
-            survey = self._core.store.survey(self._policy, episodes=[self.id])
-            last = survey.tails.get(self.id)
-            if last is None:
-                raise _no_such_episode("episode", self.id)
-            finished = replace(
-                last,
-                final_reward=reward,
-                truncated=truncated or last.truncated,
-                terminated=not truncated and (last.terminated or not last.truncated),
-            )
-            if finished != last:
-                rewriting.commit_rewrite(self._core, survey, [last], [finished])
-
-        self._core.retrying(attempt)
+    def exists(self) -> bool:
+        """Whether it has any steps."""
+        return bool(self._core.store.survey(self._policy, episodes=[self.id]).tails)
 
     def steps(self) -> list[RewardMemory]:
         """Its nodes, in order."""
@@ -137,25 +121,3 @@ class Episode:
         """Remove its nodes, and give their number."""
         nodes = self._core.store.nodes_of_episodes(self._policy, [self.id])
         return rewriting.delete_nodes(self._core, self._policy, [node.id for node in nodes])
-
-
-def episode_ids(core: Core, policy: str, limit: int, after: str | None) -> list[str]:
-    """The episode that started last comes first."""
-    with core.view(policy) as view:
-        table = view.table
-        numbers, first_rows = np.unique(table.rows["episode"][table.rows["live"]], return_index=True)
-        newest_first = numbers[np.argsort(-first_rows)]
-        newest_first = newest_first[newest_first != NO_EPISODE]
-        if after is not None:
-            places = np.flatnonzero(newest_first == table.episodes.numbers.get(after, -1))
-            if not len(places):
-                raise _no_such_episode("after", after)
-            newest_first = newest_first[places[0] + 1 :]
-        return [str(table.episodes.items[number]) for number in newest_first[:limit].tolist()]
-
-
-def _no_such_episode(field: str, id: str) -> NotFoundError:
-    return NotFoundError(
-        f"{field} {checks.quoted(id)} has no steps in this policy. Check the id and the policy's name.",
-        field=field,
-    )

@@ -3,15 +3,18 @@
 from typing import Any, Self
 
 from graphmem import checks
+from graphmem.api.lessons import Experience
 from graphmem.api.policy import Policy
 from graphmem.api.rewards import Rewards
 from graphmem.config import MemoryConfig
-from graphmem.embedders.protocol import Embedder
-from graphmem.engine.advice.lessons import Experience
+from graphmem.embedders.protocol import Embedder, checked_embedder
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_step, to_record
+from graphmem.engine.runtime.progress import Progress, unwatched
+from graphmem.engine.runtime.settings import info_of
 from graphmem.engine.write import recording
 from graphmem.records import RewardMemory, Step
+from graphmem.reports import CacheInfo, PolicyInfo
 
 
 class AgentMemory:
@@ -25,9 +28,7 @@ class AgentMemory:
         config = (
             MemoryConfig.from_env() if config is None else checks.instance("config", config, MemoryConfig)
         )
-        if embedder is not None and not callable(getattr(embedder, "embed_batch", None)):
-            raise checks.invalid("embedder", "an object with embed_batch(texts)", embedder)
-        self._core = Core(config, embedder)
+        self._core = Core(config, checked_embedder(embedder))
         self.reward = Rewards(self._core)
         self.experience = Experience(self._core)
 
@@ -36,6 +37,10 @@ class AgentMemory:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @property
+    def config(self) -> MemoryConfig:
+        return self._core.config
 
     def close(self) -> None:
         self._core.close()
@@ -69,7 +74,23 @@ class AgentMemory:
         """The names of the stored policies, in code point order."""
         return [head.policy for head in self._core.heads()]
 
+    def list_policies(self) -> list[PolicyInfo]:
+        """The same policies, each with its kind and settings."""
+        return list(map(info_of, self._core.heads()))
 
-def core_of(memory: AgentMemory) -> Core:
-    """For graphmem's own upper layers."""
-    return memory._core
+    def check_ready(self) -> None:
+        """Load the model now, and raise unless the store answers and has that model's vectors."""
+        self._core.embedding.check()
+
+    def cache_info(self) -> CacheInfo:
+        """Of the policies' tables, values and models, which `cache_mb` bounds."""
+        return CacheInfo(policies=len(self._core.views), bytes=self._core.views.nbytes)
+
+    def reembed(self, *, progress: Progress | None = None) -> int:
+        """Move the store to this memory's model, in one switch at the end, and give the number of vectors.
+
+        Interrupted, it leaves the store on its old model. Policies that had an analysis get a new one.
+        """
+        from graphmem.admin import reembedding  # It would only slow a first answer.
+
+        return reembedding.reembed(self._core, progress or unwatched)

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 from graphmem import checks
 from graphmem.api.asking import Asking, PolicySnapshot
-from graphmem.api.episode import Episode, episode_ids
-from graphmem.engine.reports import state_graph
-from graphmem.engine.runtime.nodes import node_from_step
-from graphmem.engine.runtime.settings import settings_of, to_stored
+from graphmem.api.episode import Episode
+from graphmem.engine.reports import browsing, state_graph
+from graphmem.engine.runtime.nodes import node_from_step, to_record
+from graphmem.engine.runtime.progress import Progress, unwatched
+from graphmem.engine.runtime.settings import info_of, settings_of, to_stored
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.write import recording, rewriting
 from graphmem.question import Question
-from graphmem.records import PolicySettings, Step, new_id
-from graphmem.reports import Analysis
+from graphmem.records import PolicySettings, RewardMemory, Step, new_id
+from graphmem.reports import Analysis, PolicyInfo, PublishReport, Statistics
 from graphmem.store.documents import Batch
 
 if TYPE_CHECKING:
@@ -64,14 +65,22 @@ class Policy(Asking):
         """The policy as it is now, to ask several questions of. Later writes do not count in it."""
         return PolicySnapshot(self._core, self.name)
 
-    def analyze(self, *, group_by: str | None = None) -> Analysis:
+    def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Analysis:
         """Test the log against itself, and store how far its states may stand in for each other.
 
         `group_by` names a `context` item: episodes that share it stay on one side of the held-out split.
+        `progress` gets a stage's name, and the share of it that is done.
         """
+        from graphmem.engine.analysis import analyzing  # Like `admin`, it would only slow a first answer.
+
+        group_by = checks.optional_name("group_by", group_by)
+        return analyzing.analyze(self._core, self.name, group_by, progress or unwatched)
+
+    def analyze_if_due(self, *, progress: Progress | None = None) -> Analysis | None:
+        """`analyze`, with the last `group_by`, if it holds steps and its analysis is missing or outdated."""
         from graphmem.engine.analysis import analyzing
 
-        return analyzing.analyze(self._core, self.name, checks.optional_name("group_by", group_by))
+        return analyzing.analyze_if_due(self._core, self.name, progress or unwatched)
 
     def analysis(self) -> Analysis | None:
         """The stored result of the last `analyze`."""
@@ -86,7 +95,38 @@ class Policy(Asking):
     def episodes(self, *, limit: int = 100, after: str | None = None) -> list[Episode]:
         """A page of episodes, newest first. `after` is the id of the last one on the page before."""
         limit, after = checks.count("limit", limit), checks.optional_name("after", after)
-        return [self.episode(id) for id in episode_ids(self._core, self.name, limit, after)]
+        return [self.episode(id) for id in browsing.episode_ids(self._core, self.name, limit, after)]
+
+    def count_episodes(self) -> int:
+        return browsing.count_episodes(self._core, self.name)
+
+    def steps_of(self, episodes: Iterable[str]) -> dict[str, list[RewardMemory]]:
+        """`Episode.steps` for each of those ids, in one call to the store."""
+        ids = [checks.name("episodes", id) for id in checks.items("episodes", episodes)]
+        steps: dict[str, list[RewardMemory]] = {id: [] for id in ids}
+        for node in self._core.store.nodes_of_episodes(self.name, steps.keys()) if ids else ():
+            steps[str(node.episode)].append(to_record(node))
+        return steps
+
+    def info(self) -> PolicyInfo | None:
+        """Its kind and settings, or `None` if nothing was ever written to it."""
+        head = self._core.store.head(self.name)
+        return info_of(head) if head else None
+
+    def statistics(self) -> Statistics:
+        """Its sizes, its rewards for each action, and whether its analysis is current."""
+        from graphmem.admin.statistics import policy_statistics
+
+        return policy_statistics(self._core, self.name)
+
+    def publish(self) -> PublishReport:
+        """Replace its part of `state_graph`, for ArangoDB's web UI, with its states, moves and values.
+
+        Deleting or rewording any of its nodes withdraws that part, so that no erased text stays in it.
+        """
+        from graphmem.admin import publishing
+
+        return publishing.publish(self._core, self.name)
 
     def delete_where(self, *, context: dict[str, Any]) -> int:
         """Erase the nodes whose `context` has all of those items, and give their number."""

@@ -1,13 +1,14 @@
 """Reward Memory: single (state, action, reward) nodes, their edges and their statistics."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from graphmem import checks
-from graphmem.engine.reports import totals
+from graphmem.engine.reports import browsing, totals
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_record, to_record
-from graphmem.engine.write import recording, rewriting
+from graphmem.engine.write import patching, recording, rewriting
 from graphmem.identity import normalized
 from graphmem.question import Question
 from graphmem.records import RewardMemory
@@ -29,8 +30,12 @@ class Rewards:
 
     def retrieve(self, memory_id: str) -> RewardMemory | None:
         id = checks.name("memory_id", memory_id)
-        node = self._core.store.nodes([id]).get(id)
-        return to_record(node) if node else None
+        return self.retrieve_many([id]).get(id)
+
+    def retrieve_many(self, ids: Iterable[str]) -> dict[str, RewardMemory]:
+        """Those that exist, by id, in one call to the store."""
+        wanted = {checks.name("ids", id) for id in checks.items("ids", ids)}
+        return {id: to_record(node) for id, node in self._core.store.nodes(wanted).items()} if wanted else {}
 
     def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> list[RewardMemory]:
         """The nodes whose state, action and outcome are most like `query`, with the cosine as `score`."""
@@ -46,6 +51,10 @@ class Rewards:
     def update(self, memory: RewardMemory) -> None:
         """Overwrite the stored node of that id, and embed it again. Its policy and episode cannot change."""
         rewriting.overwrite(self._core, node_from_record(memory), is_dated=memory.created_at is not None)
+
+    def patch(self, memory_id: str, /, **changes: Any) -> RewardMemory:
+        """Change only those fields of a node, whatever other writers do to the rest, and give the node."""
+        return patching.patch(self._core, memory_id, changes)
 
     def delete(self, memory_id: str) -> bool:
         """Remove a node with its edges, and any vector that nothing else uses. False if there was none."""
@@ -83,12 +92,17 @@ class Rewards:
 
     def get_by_policy(self, policy: str, limit: int = 100) -> list[RewardMemory]:
         """Highest reward first, then in the order written."""
+        return list(self.page(policy, limit=limit).values())
+
+    def page(
+        self, policy: str, *, limit: int = 100, after: tuple[float, int] | None = None
+    ) -> dict[tuple[float, int], RewardMemory]:
+        """A page of `get_by_policy`. `after` is the last key of the page before, and outlives its node."""
         policy, limit = checks.name("policy", policy), checks.count("limit", limit)
-        return (
-            [to_record(node) for node in self._core.store.nodes_by_reward(policy, limit=limit)]
-            if limit
-            else []
-        )
+        if after is not None:
+            after = checks.page_key("after", after, (float, int))
+        nodes = self._core.store.nodes_by_reward(policy, after=after, limit=limit) if limit else []
+        return {(float(node.total_reward), node.position): to_record(node) for node in nodes}
 
     def get_top_rewards(self, limit: int = 10, policy: str = "default") -> list[RewardMemory]:
         """The first of `get_by_policy`."""
@@ -106,18 +120,39 @@ class Rewards:
 
     def get_successor_states(self, memory_id: str, *, depth: int = 1) -> list[dict[str, Any]]:
         """The nodes within `depth` edges after this one, nearest first, as dicts whose `_key` is `id`."""
-        return self._walk(memory_id, "successors", depth)
+        return self._around(memory_id, depth, backward=False)
 
     def get_predecessor_states(self, memory_id: str, *, depth: int = 1) -> list[dict[str, Any]]:
         """The same, against the edges."""
-        return self._walk(memory_id, "predecessors", depth)
+        return self._around(memory_id, depth, backward=True)
 
-    def _walk(self, memory_id: str, direction: Direction, depth: int) -> list[dict[str, Any]]:
-        id, depth = checks.name("memory_id", memory_id), checks.count("depth", depth)
-        nodes = (
-            self._core.store.walk([id], direction, depth=depth, limit=checks.MAX_COUNT)[id] if depth else []
+    def walk(
+        self, ids: Iterable[str], *, depth: int = 1, backward: bool = False, max_nodes: int | None = None
+    ) -> dict[str, list[RewardMemory]] | None:
+        """For each id, the nodes within `depth` edges after it, or before it, nearest first.
+
+        `None` if they are more than `max_nodes` in all, which is found out without loading many more.
+        """
+        starts, depth = (
+            {checks.name("ids", id) for id in checks.items("ids", ids)},
+            checks.count("depth", depth),
         )
+        direction: Direction = "predecessors" if checks.flag("backward", backward) else "successors"
+        budget = checks.MAX_COUNT - 1 if max_nodes is None else checks.count("max_nodes", max_nodes)
+        if not depth:
+            return {id: [] for id in starts}
+        reached = browsing.walk_within(self._core, starts, direction, depth, budget)
+        if reached is None:
+            return None
+        distinct = {node.id: node for nodes in reached.values() for node in nodes}
+        records = {id: to_record(node) for id, node in distinct.items()}
+        return {id: [records[node.id] for node in nodes] for id, nodes in reached.items()}
+
+    def _around(self, memory_id: str, depth: int, *, backward: bool) -> list[dict[str, Any]]:
+        id = checks.name("memory_id", memory_id)
+        reached = self.walk([id], depth=depth, backward=backward)
+        assert reached is not None
         return [
-            asdict(to_record(node)) | {"_key": node.id, "state": node.state, "content": node.state}
-            for node in nodes
+            asdict(node) | {"_key": node.id, "state": node.state, "content": node.state}
+            for node in reached[id]
         ]

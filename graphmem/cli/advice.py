@@ -68,11 +68,10 @@ def best(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
-    from graphmem.api.memory import core_of
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
-        if (head := core_of(memory).store.head(policy)) and head.kind == "experience":
+        if (info := memory.policy(policy).info()) and info.kind == "experience":
             if question.state is None or question != Question(question.state):
                 raise InvalidInputError("Lessons are recalled by a text alone: leave out the other options.")
             _recall(memory, policy, question.state, as_json=as_json)
@@ -164,27 +163,26 @@ def stats(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Show a policy's size, its rewards for each action, and whether its analysis is current."""
-    from graphmem.admin.statistics import policy_statistics
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
-        found = policy_statistics(memory, policy)
+        found, policies = memory.policy(policy).statistics(), memory.policies()
     if as_json:
-        print_json(found)
+        print_json(asdict(found) | {"policies": policies})
         return
-    sizes = [counted(found["total"], "step"), counted(found["episodes"], "episode")]
-    sizes += [counted(found["states"], "state"), counted(found["unique_actions"], "action")]
-    has_lessons = found["kind"] == "experience"
-    held = counted(found["total"], "lesson") if has_lessons else ", ".join(sizes)
+    sizes = [counted(found.total, "step"), counted(found.episodes, "episode")]
+    sizes += [counted(found.states, "state"), counted(found.unique_actions, "action")]
+    has_lessons = found.kind == "experience"
+    held = counted(found.total, "lesson") if has_lessons else ", ".join(sizes)
     say(f"Policy {checks.quoted(policy)}: {held}.")
-    mean, least, most = (figure(found[f"{which}_reward"]) for which in ("avg", "min", "max"))
+    mean, least, most = map(figure, (found.avg_reward, found.min_reward, found.max_reward))
     say(f"{'Utility' if has_lessons else 'Reward per step'}: {mean} on average, from {least} to {most}.")
-    if status := found["analysis"]:
+    if status := found.analysis:
         say(f"The analysis is {status}{'.' if status == 'current' else ': run `graphmem analyze`.'}")
-    if others := [checks.quoted(name) for name in found["policies"] if name != policy]:
+    if others := [checks.quoted(name) for name in policies if name != policy]:
         say(f"Other policies: {', '.join(others)}.")
-    if found["actions"] and not has_lessons:
-        commonest = sorted(found["actions"].items(), key=lambda item: -item[1]["count"])
+    if found.actions and not has_lessons:
+        commonest = sorted(found.actions.items(), key=lambda item: -item[1]["count"])
         say()
         print_table(
             ["action", "count", "mean reward", "lowest", "highest"],
@@ -214,14 +212,12 @@ def analyze(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Test a policy's log against itself, tune the advice to it, and report how far it can be trusted."""
-    from graphmem.api.memory import core_of
-    from graphmem.engine.analysis import analyzing
 
     group_by = checks.optional_name("--group-by", group_by)
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
         with progress_bar() as progress:
-            analysis = analyzing.analyze(core_of(memory), policy, group_by, progress)
+            analysis = memory.policy(policy).analyze(group_by=group_by, progress=progress)
     if as_json:
         print_json(analysis)
     else:

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,9 +19,7 @@ from graphmem.cli.options import (
 )
 from graphmem.cli.terminal import counted, note, print_json, print_paragraphs, print_table, progress_bar, say
 from graphmem.errors import InvalidInputError, NotFoundError
-
-if TYPE_CHECKING:
-    from graphmem.files.importing import ImportReport
+from graphmem.reports import ImportReport
 
 _READING = "Reading"
 
@@ -87,36 +85,36 @@ def import_(
 
     A file with a bad row stores nothing. Importing a file again adds only what is missing.
     """
-    from graphmem.api.memory import AgentMemory, core_of
-    from graphmem.files import importing
-    from graphmem.files.checking import checked_file
-    from graphmem.files.readers.reader import Options
+    from graphmem import AgentMemory, check_file
 
     config = memory_config(db, arango_url, arango_database, embedding_model, create=not dry_run)
-    options = Options(
-        policy=policy,
-        kind=kind,
-        columns=_columns(maps or []),
-        encoding=encoding,
-        reward=reward,
-        skip_unrated=skip_unrated,
-        skip_bad_rows=skip_bad_rows,
-        decimal_comma=decimal_comma,
-        day_first=day_first,
-    )
     with ExitStack() as stack:
         with progress_bar() as progress:
-            # The store is opened second, so that a bad file does not even leave an empty one behind.
-            staging = stack.enter_context(
-                checked_file(sys.stdin.buffer if file == "-" else file, options, progress)
+            checking = check_file(
+                sys.stdin.buffer if file == "-" else file,
+                policy=policy,
+                kind=kind,
+                columns=_columns(maps or []),
+                encoding=encoding,
+                reward=reward,
+                skip_unrated=skip_unrated,
+                skip_bad_rows=skip_bad_rows,
+                decimal_comma=decimal_comma,
+                day_first=day_first,
+                progress=progress,
             )
+            # The store is opened second, so that a bad file does not even leave an empty one behind.
+            checked = stack.enter_context(checking)
             try:
-                core = core_of(stack.enter_context(AgentMemory(config)))
+                memory = stack.enter_context(AgentMemory(config))
             except NotFoundError:
                 if not dry_run:
                     raise
-                core = None
-            report = importing.store_checked(core, staging, dry_run=dry_run, progress=progress)
+                memory = None
+            if memory and not dry_run:
+                report = checked.store(memory, progress=progress)
+            else:
+                report = checked.preview(memory, progress=progress)
         for message in report.bad_rows:
             note(f"Skipped {message}")
         for message in report.notes:
@@ -125,9 +123,9 @@ def import_(
             print_json(report)
         else:
             _tell(report, "lesson" if kind == "experience" else "step", dry_run=dry_run)
-        if core and not dry_run and not no_analyze:
+        if memory and not dry_run and not no_analyze:
             with progress_bar() as progress:
-                analyses = importing.analyze_imported(core, staging, progress)
+                analyses = checked.analyze(memory, progress=progress)
             for name, analysis in {} if as_json else analyses.items():
                 say()
                 print_paragraphs([f"Analysis of {checks.quoted(name)}: {analysis.findings[0]}"])
@@ -146,7 +144,7 @@ def _columns(maps: list[str]) -> dict[str, str]:
     return columns
 
 
-def _tell(report: "ImportReport", noun: str, *, dry_run: bool) -> None:
+def _tell(report: ImportReport, noun: str, *, dry_run: bool) -> None:
     if dry_run and report.columns:
         print_table(["column", "read as"], report.columns.items())
         say()
@@ -191,7 +189,7 @@ def export(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Write a backup that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
-    from graphmem.files.exporting import export_file
+    from graphmem import export_file
 
     is_piped = file == "-"
     # JSON Lines escapes what a terminal would obey. The other two hold texts as they are.

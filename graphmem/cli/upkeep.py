@@ -1,5 +1,7 @@
 """The verbs that look after a store: `publish`, `reembed` and `doctor`."""
 
+from collections.abc import Iterable
+
 import typer
 
 from graphmem import checks
@@ -15,6 +17,8 @@ from graphmem.cli.options import (
     require_policy,
 )
 from graphmem.cli.terminal import counted, print_json, progress_bar, say
+from graphmem.errors import GraphmemError
+from graphmem.reports import Finding
 
 
 def publish(
@@ -26,11 +30,10 @@ def publish(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Write a policy's states and values to the graph state_graph, for ArangoDB's own UI."""
-    from graphmem.admin.publishing import publish_values
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
-        published = publish_values(memory, policy)
+        published = memory.policy(policy).publish()
     if as_json:
         print_json(published)
     else:
@@ -48,14 +51,12 @@ def reembed(
 
     It switches at the very end. Interrupted, it leaves the store on its old model, and can be run again.
     """
-    from graphmem.admin import reembedding
-    from graphmem.api.memory import core_of
 
-    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
-        core = core_of(memory)
-        with progress_bar() as progress:
-            vectors = reembedding.reembed(core, progress)
-    model = core.config.embedding_model
+    with (
+        open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory,
+        progress_bar() as progress,
+    ):
+        vectors, model = memory.reembed(progress=progress), memory.config.embedding_model
     if as_json:
         print_json({"embedding_model": model, "vectors": vectors})
     else:
@@ -71,16 +72,21 @@ def doctor(
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Check the configuration, the model and the store, and name the cure for each failure."""
-    from graphmem.admin.diagnosis import diagnose
+    from graphmem import diagnose
 
+    found: Iterable[Finding]
+    try:
+        found = diagnose(memory_config(db, arango_url, arango_database, embedding_model))
+    except GraphmemError as error:
+        found = [Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")]
     findings = []
-    for finding in diagnose(lambda: memory_config(db, arango_url, arango_database, embedding_model)):
+    for finding in found:
         findings.append(finding)
         if not as_json:
             say(f"{finding.status:8}{finding.check}: {finding.detail}")
             if finding.cure:
                 say(f"{'':8}{finding.cure}")
     if as_json:
-        print_json([finding._asdict() for finding in findings])
+        print_json(findings)
     if any(finding.status == "failure" for finding in findings):
         raise typer.Exit(1)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmem import checks
 from graphmem.errors import EmbedderError, GraphmemError
 
 Vectors = NDArray[np.float32]
@@ -16,6 +17,12 @@ class Embedder(Protocol):
 
     def embed_batch(self, texts: list[str], /) -> Any:
         """One vector for each text, as an array or as lists of numbers."""
+
+
+def checked_embedder(embedder: Embedder | None) -> Embedder | None:
+    if embedder is not None and not callable(getattr(embedder, "embed_batch", None)):
+        raise checks.invalid("embedder", "an object with embed_batch(texts)", embedder)
+    return embedder
 
 
 def unit(vectors: NDArray[Any]) -> Vectors:

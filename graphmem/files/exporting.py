@@ -6,18 +6,17 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, TextIO, cast
+from typing import Any, BinaryIO, TextIO, cast
 
 from graphmem import checks
-from graphmem.api.memory import AgentMemory, core_of
 from graphmem.config import store_file
 from graphmem.engine.analysis.analyzing import stored_analysis
+from graphmem.engine.reports.state_graph import to_networkx
 from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.progress import Progress, unwatched
+from graphmem.engine.runtime.progress import Progress
 from graphmem.engine.write.rewriting import pages_of_nodes
 from graphmem.errors import InvalidInputError, NotFoundError, StoreUnavailableError
 from graphmem.files.parsing import spreadsheet
@@ -25,44 +24,19 @@ from graphmem.files.parsing.source import File
 from graphmem.files.readers import backups
 from graphmem.files.staging.ledger import Ledger, Spool
 from graphmem.records import new_id
+from graphmem.reports import ExportReport
 from graphmem.store.documents import Edge, Head, Node
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".graphml": "graphml"}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ExportReport:
-    """What was written. In GraphML, `nodes` and `edges` are the state graph's.
-
-    It is `consistent` if nobody wrote to those policies meanwhile. Otherwise it holds the nodes that they had
-    at the start, each whole, but some as they were a little later.
-    """
-
-    format: str
-    policies: list[str]
-    nodes: int
-    edges: int
-    consistent: bool
-
-
-def export_file(
-    memory: AgentMemory,
-    file: File,
-    *,
-    policy: str | None = None,
-    format: Literal["jsonl", "csv", "graphml"] | None = None,
-    progress: Callable[[str, float], None] | None = None,
+def write_export(
+    core: Core, file: File, policy: str | None, format: str | None, progress: Progress
 ) -> ExportReport:
-    """Write every policy, or one, to a path or a binary stream. A failure leaves an earlier file as it was.
-
-    The format is the path's ending, after which `.gz` compresses; for a stream it is JSON Lines, which
-    `import_file` restores without loss. GraphML holds one policy: the only one, or else `default`.
-    """
-    core = core_of(checks.instance("memory", memory, AgentMemory))
     chosen = _format_of(file, format)
     heads = _heads(core, checks.optional_name("policy", policy), just_one=chosen == "graphml")
-    export = _Export(core, heads, progress or unwatched)
+    export = _Export(core, heads, progress)
     with _writing(core, file) as out:
         if chosen == "jsonl":
             out.writelines(f"{json.dumps(line)}\n" for line in export.lines())
@@ -70,7 +44,7 @@ def export_file(
             spreadsheet.write(out, (node for head in heads for page in export.pages(head) for node in page))
             export.check_heads()
         else:
-            export.nodes, export.edges = _write_graphml(out, memory, heads[0].policy)
+            export.nodes, export.edges = _write_graphml(out, core, heads[0].policy)
     return ExportReport(
         format=chosen,
         policies=[head.policy for head in heads],
@@ -154,14 +128,14 @@ class _Export:
             self.consistent &= now[head.policy] == head
 
 
-def _write_graphml(out: TextIO, memory: AgentMemory, policy: str) -> tuple[int, int]:
+def _write_graphml(out: TextIO, core: Core, policy: str) -> tuple[int, int]:
     """Gephi wants an id of its own for each edge, and shows `label` and `weight`."""
     import networkx as nx
 
     def for_xml(data: dict[str, Any]) -> dict[str, Any]:
         return {k: _NOT_XML.sub("\ufffd", v) if isinstance(v, str) else v for k, v in data.items()}
 
-    states = memory.policy(policy).to_networkx()
+    states = to_networkx(core.snapshot(policy))
     ids = {state: f"n{number}" for number, state in enumerate(states)}
     graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(**for_xml(states.graph))
     for state, data in states.nodes(data=True):

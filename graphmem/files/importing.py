@@ -1,90 +1,12 @@
 """Importing a log: check all of it, against the store too, and then write in atomic batches."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Literal
-
-from graphmem import checks
-from graphmem.api.memory import AgentMemory, core_of
 from graphmem.engine.analysis import analyzing
 from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.progress import Progress, unwatched
+from graphmem.engine.runtime.progress import Progress
 from graphmem.engine.runtime.settings import require_kind
 from graphmem.engine.write import recording, restoring
-from graphmem.files.checking import checked_file
-from graphmem.files.parsing.source import File
-from graphmem.files.readers.reader import Options
 from graphmem.files.staging.area import Staging
-from graphmem.reports import Analysis
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ImportReport:
-    """What a file held, and what became of it.
-
-    `columns` gives each column's use. `steps` (or lessons), `episodes`, `states` and `total_reward` are the
-    file's; of its steps, `added` were new and `already_present` were not. `bad_rows` has a message for each
-    row that was skipped, and `unrated` counts those left out for having no reward.
-    """
-
-    format: str
-    encoding: str
-    policies: list[str]
-    columns: dict[str, str]
-    steps: int
-    episodes: int
-    states: int
-    total_reward: float
-    added: int
-    already_present: int
-    unrated: int
-    bad_rows: list[str]
-    notes: list[str]
-
-
-def import_file(
-    memory: AgentMemory,
-    file: File,
-    *,
-    policy: str | None = None,
-    kind: Literal["steps", "experience"] = "steps",
-    columns: Mapping[str, str] | None = None,
-    encoding: str | None = None,
-    reward: float | None = None,
-    skip_unrated: bool = False,
-    skip_bad_rows: bool = False,
-    decimal_comma: bool | None = None,
-    day_first: bool | None = None,
-    analyze: bool = True,
-    dry_run: bool = False,
-    progress: Callable[[str, float], None] | None = None,
-) -> ImportReport:
-    """Store a table of steps or lessons, a file of chats or an export, from a path or a binary stream.
-
-    A file with a bad row stores nothing, unless `skip_bad_rows`. A second import adds only what is missing.
-    `columns` names the column of any field, as `{"state": "Situation"}`. `reward` is for what has none.
-    `decimal_comma` and `day_first` settle what the file leaves ambiguous. `progress` gets a stage's name, and
-    the share of it that is done.
-    """
-    core = core_of(checks.instance("memory", memory, AgentMemory))
-    analyze, dry_run = checks.flag("analyze", analyze), checks.flag("dry_run", dry_run)
-    options = Options(
-        policy=policy,
-        kind=kind,
-        columns={} if columns is None else columns,
-        encoding=encoding,
-        reward=reward,
-        skip_unrated=skip_unrated,
-        skip_bad_rows=skip_bad_rows,
-        decimal_comma=decimal_comma,
-        day_first=day_first,
-    )
-    progress = progress or unwatched
-    with checked_file(file, options, progress) as staging:
-        report = store_checked(core, staging, dry_run=dry_run, progress=progress)
-        if analyze and not dry_run:
-            analyze_imported(core, staging, progress)
-        return report
+from graphmem.reports import Analysis, ImportReport
 
 
 def store_checked(core: Core | None, staging: Staging, *, dry_run: bool, progress: Progress) -> ImportReport:

@@ -5,11 +5,9 @@ import threading
 import time
 from collections.abc import Iterator
 
-from graphmem.engine.analysis import analyzing
-from graphmem.engine.runtime.core import Core
+from graphmem.api.memory import AgentMemory
 from graphmem.errors import StoreUnavailableError
 from graphmem.server.telemetry import journal
-from graphmem.store.documents import Head
 
 
 class _Stopped(BaseException):
@@ -19,10 +17,10 @@ class _Stopped(BaseException):
 class Reanalysis:
     """One policy at a time. An analysis that is interrupted leaves the one before it in force."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, memory: AgentMemory) -> None:
+        self._memory = memory
         self._stop = threading.Event()
-        self._examined: dict[str, Head] = {}
+        self._examined: dict[str, str] = {}
 
     @contextlib.contextmanager
     def every(self, seconds: float) -> Iterator[None]:
@@ -37,16 +35,18 @@ class Reanalysis:
 
     def run_once(self) -> None:
         """A policy is looked at again only once it has changed, also after a failure that would recur."""
-        heads = {head.policy: head for head in self._core.store.heads() if head.kind == "steps"}
-        self._examined = {name: head for name, head in self._examined.items() if heads.get(name) == head}
-        for name in sorted(heads.keys() - self._examined.keys()):
+        revisions = {
+            each.name: each.revision for each in self._memory.list_policies() if each.kind == "steps"
+        }
+        self._examined = dict(self._examined.items() & revisions.items())
+        for name in sorted(revisions.keys() - self._examined.keys()):
             try:
                 self._analyze_if_due(name)
             except StoreUnavailableError:
                 raise
             except Exception as error:
                 journal.log_failure("analysis_failed", error)
-            self._examined[name] = heads[name]
+            self._examined[name] = revisions[name]
 
     def _repeat(self, seconds: float) -> None:
         with contextlib.suppress(_Stopped):
@@ -58,10 +58,8 @@ class Reanalysis:
 
     def _analyze_if_due(self, policy: str) -> None:
         self._check_stop()
-        if analyzing.is_due(self._core, policy):
-            last, started = analyzing.stored_analysis(self._core, policy), time.perf_counter()
-            group_by = last.group_by if last else None
-            analysis = analyzing.analyze_again(self._core, policy, group_by, self._check_stop)
+        started = time.perf_counter()
+        if analysis := self._memory.policy(policy).analyze_if_due(progress=self._check_stop):
             journal.log("analysis", steps=analysis.steps, ms=round((time.perf_counter() - started) * 1000))
 
     def _check_stop(self, *progress: object) -> None:

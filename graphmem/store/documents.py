@@ -220,12 +220,3 @@ class PublishedMove(NamedTuple):
     q: float
     observations: int
     mean_reward: float
-
-
-class Finding(NamedTuple):
-    """One result of a health check. Anything but "ok" comes with its cure."""
-
-    check: str
-    status: Literal["ok", "warning", "failure"]
-    detail: str
-    cure: str = ""

@@ -5,12 +5,12 @@ from typing import Literal, Protocol
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.errors import EmbedderMismatchError
+from graphmem.reports import Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
     Changes,
     Edge,
-    Finding,
     Head,
     Hit,
     Node,

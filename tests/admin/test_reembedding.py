@@ -2,8 +2,8 @@ import pytest
 
 from graphmem import AgentMemory, EmbedderMismatchError, MemoryConfig, Step, StoreUnavailableError
 from graphmem.admin.reembedding import reembed
-from graphmem.api.memory import core_of
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 
 
 def fill(mem):

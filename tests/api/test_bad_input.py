@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from graphmem import AgentMemory, ConflictError, GraphmemError, MemoryConfig, RewardMemory, Step
-from graphmem.api.memory import core_of
+from tests.support.internals import core_of
 
 circular = {}
 circular["self"] = circular

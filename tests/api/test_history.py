@@ -15,9 +15,9 @@ from hypothesis.stateful import (
 )
 
 from graphmem import AgentMemory, RewardMemory
-from graphmem.api.memory import core_of
 from tests.support.embedders import WordEmbedder
 from tests.support.histories import START
+from tests.support.internals import core_of
 from tests.support.twin import Twin, assert_rankings_agree, assert_values_agree, name, state_of
 
 handles, picks = st.integers(0, 1), st.integers(0, 99)

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from graphmem import ConflictError, RewardMemory, Step
-from graphmem.api.memory import core_of
+from tests.support.internals import core_of
 
 ODD = 'it\'s a "quote" a/b\\c 100% ? @x 🙂 日本語 עברית'
 

@@ -14,10 +14,10 @@ from graphmem import (
     export_file,
     import_file,
 )
-from graphmem.api.memory import core_of
 from graphmem.engine.write import rewriting
 from tests.samples.format_1.make import QUESTIONS, LetterEmbedder, fill
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 from tests.support.logs import exported, load
 
 AWKWARD = ["=SUM(A1)", "+1", "-1", "@x", "'quoted", "a;=1", 'bell\x07 <b> & "\u2028" 🙂']

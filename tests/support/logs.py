@@ -2,10 +2,9 @@ import dataclasses
 import io
 import json
 
-from graphmem import import_file
+from graphmem import export_file, import_file
 from graphmem.engine.runtime.nodes import to_record
 from graphmem.files.checking import checked_file
-from graphmem.files.exporting import export_file
 from graphmem.files.readers.reader import Options
 
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Collection
 
+import numpy as np
+
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.table import NO_EPISODE
+from graphmem.engine.write.recording import no_such_episode
 from graphmem.store.documents import Node
 from graphmem.store.protocol import Direction
 from graphmem.values import arrays
@@ -33,3 +36,18 @@ def walk_within(
         found |= whole
         ids = reached.keys() - whole.keys()
     return found
+
+
+def episode_ids(core: Core, policy: str, limit: int, after: str | None) -> list[str]:
+    """The episode that started last comes first."""
+    with core.view(policy) as view:
+        table = view.table
+        numbers, first_rows = np.unique(table.rows["episode"][table.rows["live"]], return_index=True)
+        newest_first = numbers[np.argsort(-first_rows)]
+        newest_first = newest_first[newest_first != NO_EPISODE]
+        if after is not None:
+            places = np.flatnonzero(newest_first == table.episodes.numbers.get(after, -1))
+            if not len(places):
+                raise no_such_episode("after", after)
+            newest_first = newest_first[places[0] + 1 :]
+        return [str(table.episodes.items[number]) for number in newest_first[:limit].tolist()]

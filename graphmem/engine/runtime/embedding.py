@@ -85,6 +85,14 @@ class Embedding:
         self._space = self._matching(self._store.claim_space(self.new_space()))
         return self._space.id
 
+    def check(self) -> None:
+        """Load the model, and hold it to the store as it is now, perhaps restored or embedded again."""
+        self.probe()
+        stored = self._store.space()
+        if self._space and self._space.id != (stored.id if stored else None):
+            self.forget_space()
+        self.space_for_reading()
+
     def forget_space(self) -> None:
         self._space = None
 

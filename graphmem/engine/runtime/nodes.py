@@ -63,6 +63,13 @@ def node_from_step(step: Step, policy: str, *, final_reward: float | None = None
     return node
 
 
+def lesson_node(step: Step, policy: str) -> Node:
+    """A triplet is a node whose state is the intent, whose action is the experience and whose reward is q."""
+    node = node_from_step(step, policy)
+    node.initial_q = node.reward
+    return node
+
+
 def node_from_record(record: RewardMemory) -> Node:
     checks.instance("memory", record, RewardMemory)
     if record.state_key is None:

@@ -7,6 +7,7 @@ from typing import Any
 from graphmem import checks
 from graphmem.errors import ConflictError, InvalidInputError
 from graphmem.records import PolicyKind, PolicySettings
+from graphmem.reports import PolicyInfo
 from graphmem.store.documents import Head
 
 
@@ -15,6 +16,17 @@ def settings_of(head: Head | None) -> PolicySettings:
     if stored.get("half_life") is not None:
         stored["half_life"] = timedelta(seconds=stored["half_life"])
     return PolicySettings(**stored)
+
+
+def info_of(head: Head) -> PolicyInfo:
+    return PolicyInfo(
+        name=head.policy,
+        kind=head.kind,
+        settings=settings_of(head),
+        written=head.written,
+        analyzed=bool(head.analyzed),
+        revision=f"{head.epoch}-{head.revision}",
+    )
 
 
 def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
@@ -36,11 +48,6 @@ def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
         else:
             raise InvalidInputError(f"There is no setting {checks.quoted(name)}.", field="settings")
     return stored
-
-
-def half_life_of(seconds: object) -> timedelta | None:
-    """As exports and GraphQL give it."""
-    return None if seconds is None else timedelta(seconds=checks.number("half_life", seconds, 0, 1e12))
 
 
 def require_kind(head: Head | None, kind: PolicyKind) -> None:

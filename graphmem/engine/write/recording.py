@@ -70,6 +70,13 @@ def no_such_node(field: str, id: str) -> NotFoundError:
     return NotFoundError(f"{field} names no stored node: {checks.quoted(id)}. Record it first.", field=field)
 
 
+def no_such_episode(field: str, id: str) -> NotFoundError:
+    return NotFoundError(
+        f"{field} {checks.quoted(id)} has no steps in this policy. Check the id and the policy's name.",
+        field=field,
+    )
+
+
 def unkeyed_texts(nodes: Iterable[Node], survey: Survey) -> dict[VectorKey, str]:
     """What must be embedded for these nodes, apart from keyed states."""
     texts: dict[VectorKey, str] = {}

@@ -13,6 +13,7 @@ from graphmem.engine.write.recording import (
     add_vectors,
     earliest_text,
     keyed_mentions,
+    no_such_episode,
     no_such_node,
     unkeyed_texts,
 )
@@ -46,6 +47,24 @@ def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
         new.created_at = node.created_at if is_dated else old.created_at
         if new != old:
             commit_rewrite(core, survey, [old], [new], embedded=embedded)
+
+    core.retrying(attempt)
+
+
+def finish_episode(core: Core, policy: str, id: str, reward: float, *, truncated: bool) -> None:
+    def attempt() -> None:
+        survey = core.store.survey(policy, episodes=[id])
+        last = survey.tails.get(id)
+        if last is None:
+            raise no_such_episode("episode", id)
+        finished = replace(
+            last,
+            final_reward=reward,
+            truncated=truncated or last.truncated,
+            terminated=not truncated and (last.terminated or not last.truncated),
+        )
+        if finished != last:
+            commit_rewrite(core, survey, [last], [finished])
 
     core.retrying(attempt)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.engine.runtime.nodes import node_from_step, to_datetime, to_microseconds
-from graphmem.engine.runtime.settings import half_life_of, settings_of, to_stored
+from graphmem.engine.runtime.settings import settings_of, to_stored
 from graphmem.errors import InvalidInputError
 from graphmem.files.staging.area import Staging, Target
 from graphmem.records import Step
@@ -119,7 +119,7 @@ class BackupReader:
             raise checks.invalid("kind", "steps, experience or null", kind)
         settings = dict(checks.instance("settings", line["settings"], dict))
         if "half_life" in settings:
-            settings["half_life"] = half_life_of(settings["half_life"])
+            settings["half_life"] = checks.half_life(settings["half_life"])
         group_by = None if analysis is None else checks.instance("analysis", analysis, dict)["group_by"]
         target = Target(
             kind=kind,

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from graphmem import checks
-from graphmem.engine.advice.lessons import lesson_node
-from graphmem.engine.runtime.nodes import node_from_step
+from graphmem.engine.runtime.nodes import lesson_node, node_from_step
 from graphmem.errors import InvalidInputError
 from graphmem.files.parsing import cells
 from graphmem.files.parsing.columns import AS_STEP, Layout

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from graphmem.api.asking import PolicySnapshot
-from graphmem.api.memory import AgentMemory, core_of
+from graphmem.api.memory import AgentMemory
 from graphmem.server.config import ServerConfig
 from graphmem.server.graphql.levels import Levels
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 class Context:
     def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
-        self.memory, self.core, self.config = memory, core_of(memory), config
+        self.memory, self.config = memory, config
         self.levels = Levels(config)
         self._known: dict[Hashable, Any] = {}
 

@@ -9,8 +9,8 @@ from typing import Any
 import graphql
 from graphql import GraphQLResolveInfo, MiddlewareManager, OperationType
 
-from graphmem.api.memory import AgentMemory, core_of
-from graphmem.errors import EmbedderMismatchError
+from graphmem.api.memory import AgentMemory
+from graphmem.errors import EmbedderMismatchError, GraphmemError
 from graphmem.server.admission import Allowance
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import LimitError, Refusal, bad_request, formatted, store_internals
@@ -81,7 +81,7 @@ class Api:
     def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
         self._memory, self._config = memory, config
         self._documents = Documents(schema, config)
-        self._hidden = store_internals(core_of(memory).config)
+        self._hidden = store_internals(memory.config)
         self._middleware = MiddlewareManager(_resolve)
         self._policies = Allowance(max(1, int(config.max_requests * _ONE_POLICY)))
 
@@ -98,8 +98,9 @@ class Api:
         except Exception as error:
             reply = reply_of({"errors": [formatted(error)]}, 200 if isinstance(error, LimitError) else 500)
         if EmbedderMismatchError.code in reply.codes:
-            # A store that was restored or embedded again may have this very model: look afresh next time.
-            run.core.embedding.forget_space()
+            # A store that was restored or embedded again may have this very model: look afresh.
+            with contextlib.suppress(GraphmemError):
+                self._memory.check_ready()
         reply.fields = list(dict.fromkeys(run.fields))
         return reply
 

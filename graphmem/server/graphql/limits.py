@@ -1,4 +1,4 @@
-"""The server's limits on what a request brings. What a value may be at all is `memory`'s to say."""
+"""The server's limits on what a request brings. What a value may be at all is the API's to say."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

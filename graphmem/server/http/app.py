@@ -20,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 from strawberry.http.ides import get_graphql_ide_html
 
 from graphmem import timing
-from graphmem.api.memory import AgentMemory, core_of
+from graphmem.api.memory import AgentMemory
 from graphmem.errors import GraphmemError
 from graphmem.server.admission import Allowance
 from graphmem.server.config import ServerConfig
@@ -93,9 +93,9 @@ class _SharedCall(Generic[T]):
 
 class _Service:
     def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
-        self._core, self._config = core_of(memory), config
+        self._memory, self._config = memory, config
         self._api, self._access = Api(memory, config), Access(config)
-        self.metrics = Metrics(self._core)
+        self.metrics = Metrics(memory)
         # As many threads as requests, started as they are needed: none waits behind a slow one.
         self._threads = ThreadPoolExecutor(config.max_requests, "graphmem-request")
         self._requests = Allowance(config.max_requests)
@@ -197,13 +197,8 @@ class _Service:
 
     def _why_not_ready(self) -> str | None:
         """An error's code alone, since anyone may ask."""
-        embedding = self._core.embedding
         try:
-            embedding.probe()
-            stored = self._core.store.space()
-            if embedding.space_for_reading() != (stored.id if stored else None):
-                embedding.forget_space()
-                embedding.space_for_reading()
+            self._memory.check_ready()
         except GraphmemError as error:
             # A check that outlives the server finds the store closed, which is no news.
             if self._trouble != error.code and not self._has_stopped:

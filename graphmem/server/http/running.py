@@ -15,7 +15,7 @@ import uvicorn
 from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
-from graphmem.api.memory import AgentMemory, core_of
+from graphmem.api.memory import AgentMemory
 from graphmem.config import MemoryConfig
 from graphmem.errors import InvalidInputError
 from graphmem.server.config import ServerConfig
@@ -35,8 +35,7 @@ def serve_memory(
 
     With several workers, each opens the memory's store by its settings, with the model that they name.
     """
-    core = core_of(memory)
-    if config.workers > 1 and core.config.path == ":memory:":
+    if config.workers > 1 and memory.config.path == ":memory:":
         raise InvalidInputError("Workers cannot share a temporary store. Name a file.", field="workers")
     journal.write_to_stderr()
     with _listening(config) as listener, contextlib.ExitStack() as stack:
@@ -47,11 +46,11 @@ def serve_memory(
             stack.enter_context(_on_signals(server.handle_exit))
             run = functools.partial(server.run, [listener])
         else:
-            factory = functools.partial(_worker_app, core.config, config)
+            factory = functools.partial(_worker_app, memory.config, config)
             stack.enter_context(_shared_metrics())
             run = Multiprocess(_uvicorn_config(factory, config, factory=True), [listener]).run
         # Here and not in the workers, so that there is one analysis at a time.
-        stack.enter_context(Reanalysis(core).every(config.analysis_interval))
+        stack.enter_context(Reanalysis(memory).every(config.analysis_interval))
         host = f"[{config.host}]" if ":" in config.host else config.host
         on_listening(f"http://{host}:{listener.getsockname()[1]}")
         run()

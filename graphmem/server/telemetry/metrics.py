@@ -9,7 +9,7 @@ from prometheus_client.multiprocess import MultiProcessCollector, mark_process_d
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
-from graphmem.engine.runtime.core import Core
+from graphmem.api.memory import AgentMemory
 from graphmem.errors import StoreError
 from graphmem.timing import Work
 
@@ -21,24 +21,24 @@ _BYTES = tuple(4**power for power in range(4, 14))
 
 
 class _StoreSizes(Collector):
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, memory: AgentMemory) -> None:
+        self._memory = memory
 
     def collect(self) -> Iterator[Metric]:
         try:
-            heads = self._core.store.heads()
+            policies = self._memory.list_policies()
         except StoreError:
-            heads = None
-        yield GaugeMetricFamily("graphmem_store_up", "Whether the store answers.", int(heads is not None))
-        if heads is not None:
-            written = sum(head.written for head in heads)
-            yield GaugeMetricFamily("graphmem_policies", "Policies in the store.", len(heads))
+            policies = None
+        yield GaugeMetricFamily("graphmem_store_up", "Whether the store answers.", int(policies is not None))
+        if policies is not None:
+            written = sum(policy.written for policy in policies)
+            yield GaugeMetricFamily("graphmem_policies", "Policies in the store.", len(policies))
             yield GaugeMetricFamily("graphmem_nodes_written", "Nodes in them, deleted ones too.", written)
 
 
 class Metrics:
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, memory: AgentMemory) -> None:
+        self._memory = memory
         own = CollectorRegistry()
 
         def counter(name: str, help: str, *labels: str) -> Counter:
@@ -60,7 +60,9 @@ class Metrics:
         }
         self.in_flight = gauge("requests_in_flight", "GraphQL requests being answered.")
         self._cached_policies = gauge("cached_policies", "Policies whose tables are in memory.")
-        self._cached_bytes = gauge("cached_bytes", "Estimated size of those tables.")
+        self._cached_bytes = gauge(
+            "cached_bytes", "Estimated size of those tables, with their values and models."
+        )
 
         self._is_shared = SHARED_FOLDER in os.environ
         self._shown = CollectorRegistry() if self._is_shared else own
@@ -68,7 +70,7 @@ class Metrics:
             MultiProcessCollector(self._shown)  # type: ignore[no-untyped-call]
         else:
             ProcessCollector(registry=own)
-        self._shown.register(_StoreSizes(core))
+        self._shown.register(_StoreSizes(memory))
 
     def count_request(self, route: str, status: int, codes: list[str]) -> None:
         self._requests.labels(route, status).inc()
@@ -80,8 +82,9 @@ class Metrics:
             seconds
         )
         self._bytes.observe(size)
-        self._cached_policies.set(len(self._core.views))
-        self._cached_bytes.set(self._core.views.nbytes)
+        cache = self._memory.cache_info()
+        self._cached_policies.set(cache.policies)
+        self._cached_bytes.set(cache.bytes)
 
     def time_work(self, work: Work, seconds: float) -> None:
         self._work[work].observe(seconds)

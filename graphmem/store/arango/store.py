@@ -12,6 +12,7 @@ import numpy as np
 
 from graphmem.config import ArangoConfig
 from graphmem.embedders.protocol import Vectors
+from graphmem.reports import Finding
 from graphmem.store.arango import copies, layout, queries, reembedding, writes
 from graphmem.store.arango.changes import read_changes
 from graphmem.store.arango.codec import (
@@ -32,7 +33,6 @@ from graphmem.store.documents import (
     Batch,
     Changes,
     Edge,
-    Finding,
     Head,
     Hit,
     Node,

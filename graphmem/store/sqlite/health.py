@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from graphmem.store.documents import Finding
+from graphmem.reports import Finding
 
 _REBUILD = "Restore a backup, or `graphmem export` what can be read and import it into a new file."
 

@@ -11,12 +11,12 @@ from typing import Any
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
 from graphmem.errors import InvalidInputError
+from graphmem.reports import Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
     Changes,
     Edge,
-    Finding,
     Head,
     Hit,
     Node,

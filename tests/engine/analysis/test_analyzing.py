@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 import pytest
 
 from graphmem import AgentMemory, ConflictError, InvalidInputError, NotFoundError, Step
-from graphmem.api.memory import core_of
 from graphmem.engine.analysis import analyzing
 from graphmem.identity import action_id, state_id
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 from tests.support.runbooks import runbook_log
 
 

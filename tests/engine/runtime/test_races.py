@@ -4,8 +4,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.api.memory import core_of
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 
 ROUNDS = 15
 

@@ -1,7 +1,7 @@
 import pytest
 
 from graphmem import Step
-from graphmem.api.memory import core_of
+from tests.support.internals import core_of
 
 
 def vector_counts(mem):

@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, PolicySettings, Step, import_file
-from graphmem.api.memory import core_of
 from tests.samples.format_1.make import FOLDER, START, LetterEmbedder
+from tests.support.internals import core_of
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from graphmem import Step
-from graphmem.api.memory import core_of
 from graphmem.engine.advice import walks
 from graphmem.engine.reports.browsing import walk_within
 from tests.server.clients import JSON, RECORD_STEPS
+from tests.support.internals import core_of
 
 
 def hops(count, fields="text"):

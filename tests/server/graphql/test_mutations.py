@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from graphmem import state_from_messages
-from graphmem.api.memory import core_of
 from graphmem.engine.write import patching
 from tests.server.clients import RECORD_STEPS, RUNBOOK
+from tests.support.internals import core_of
 
 RECORD = "mutation ($input: RecordRewardInput!) { recordReward(input: $input) { id state reward context } }"
 UPDATE = (

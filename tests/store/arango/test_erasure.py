@@ -4,12 +4,11 @@ from dataclasses import replace
 import pytest
 
 from graphmem import Step
-from graphmem.admin.publishing import publish_values
-from graphmem.api.memory import core_of
 from graphmem.store.arango import copies
 from graphmem.store.arango.layout import COLLECTIONS, VECTORS
 from graphmem.store.arango.server import Session
 from graphmem.store.protocol import StaleError
+from tests.support.internals import core_of, publish_values
 
 SECRET = "zebracorn"
 

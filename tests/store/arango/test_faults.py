@@ -3,10 +3,9 @@ from dataclasses import replace
 import pytest
 
 from graphmem import AgentMemory, Step, StoreUnavailableError
-from graphmem.admin.publishing import publish_values
-from graphmem.api.memory import core_of
 from graphmem.store.arango import changes, server
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of, publish_values
 from tests.support.stores import driver
 
 FAULTS = [

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from graphmem import AgentMemory, PolicySettings, RewardMemory, Step
-from graphmem.admin.publishing import publish_values
-from graphmem.api.memory import core_of
+from tests.support.internals import core_of, publish_values
 from tests.support.stores import driver
 
 SAMPLE = json.loads(Path(__file__).with_name("format_1.json").read_text(encoding="utf-8"))

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from graphmem import AgentMemory, NotFoundError, StoreError
-from graphmem.api.memory import core_of
 from graphmem.store import open_store
 from graphmem.store.arango import layout
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 from tests.support.standin import StandIn
 from tests.support.stores import driver
 

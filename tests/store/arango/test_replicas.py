@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from graphmem import AgentMemory, InvalidInputError, Step
-from graphmem.api.memory import core_of
 from graphmem.store.arango import changes, layout, statements
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 from tests.support.stores import environment
 
 WRITER = """

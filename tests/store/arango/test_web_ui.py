@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from graphmem import NotFoundError, Step
-from graphmem.admin.publishing import Published, publish_values
+from graphmem import PublishReport as Published
 from graphmem.store.arango.saved_queries import SAVED_QUERIES
+from tests.support.internals import publish_values
 
 SCHEMA = Path(__file__).parents[3] / "schema"
 

@@ -7,9 +7,9 @@ import sqlite3
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, NotFoundError, Step, StoreError, StoreUnavailableError
-from graphmem.api.memory import core_of
 from graphmem.store.sqlite import database, schema
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import sqlite3
 import pytest
 
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.api.memory import core_of
 from graphmem.store.sqlite import segments
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
 
 
 @pytest.fixture(params=[1, 500], ids=["many keys", "few keys"])

@@ -1,4 +1,4 @@
-"""The GraphQL schema. Its resolvers only translate: they hand `memory`'s own records to the executor.
+"""The GraphQL schema. Its resolvers only translate: they hand the API's own records to the executor.
 
 `python -m graphmem.server.graphql.schema > schema/schema.graphql` writes it out.
 """
@@ -11,7 +11,7 @@ from graphmem.server.graphql.schema.describing import SCALARS
 from graphmem.server.graphql.schema.mutation import Mutation
 from graphmem.server.graphql.schema.query import Query
 
-schema = strawberry.Schema(Query, Mutation, config=StrawberryConfig(scalar_map=SCALARS))._schema
+schema = strawberry.Schema(Query, Mutation, config=StrawberryConfig(scalar_map=SCALARS))._schema  # noqa: SLF001
 
 
 def _drop_null_defaults() -> None:

@@ -7,11 +7,8 @@ from typing import Annotated, Any, cast
 from strawberry import ID, UNSET, argument
 
 from graphmem import checks, records, reports
-from graphmem.admin import publishing
 from graphmem.chats.messages import steps_from_messages
-from graphmem.engine.runtime.settings import half_life_of
-from graphmem.engine.write import patching
-from graphmem.identity import digest
+from graphmem.identity import chat_step_id
 from graphmem.server.graphql import limits
 from graphmem.server.graphql.schema.arguments import (
     Alpha,
@@ -102,7 +99,7 @@ class Mutation:
         limits.check_texts("messages", [asdict(step) for step in steps], info.context.config)
         face = info.context.memory.policy(policy)
         for index, step in enumerate(steps):
-            step.id = f"{digest('chat', face.name, str(step.episode)) % 2**64:016x}-{index}"
+            step.id = chat_step_id(face.name, str(step.episode), index)
         return Recorded(face.record_steps(steps))
 
     @gives(Transition)
@@ -122,7 +119,7 @@ class Mutation:
         self, info: Info, id: NodeId, input: Annotated[UpdateRewardInput, argument("The changes.")]
     ) -> records.RewardMemory:
         """Change some of a node's fields."""
-        return patching.patch(info.context.core, id, input.to_changes())
+        return info.context.memory.reward.patch(id, **input.to_changes())
 
     @gives(bool)
     def delete_reward(self, info: Info, id: NodeId) -> bool:
@@ -172,7 +169,7 @@ class Mutation:
         return info.context.memory.policy(policy).configure(
             discount=discount,
             min_similarity=min_similarity,
-            half_life=... if half_life is UNSET else half_life_of(half_life),
+            half_life=... if half_life is UNSET else checks.half_life(half_life),
             generalize=generalize,
             finished_only=finished_only,
         )
@@ -195,9 +192,9 @@ class Mutation:
         return info.context.memory.policy(policy).analyze(group_by=group_by)
 
     @gives(PublishValuesPayload)
-    def publish_values(self, info: Info, policy: PolicyName = "default") -> publishing.Published:
+    def publish_values(self, info: Info, policy: PolicyName = "default") -> reports.PublishReport:
         """Write the policy's states and values to `state_graph`, for ArangoDB's web UI. It needs ArangoDB."""
-        return publishing.publish_values(info.context.memory, policy)
+        return info.context.memory.policy(policy).publish()
 
     @gives(Lesson)
     def write_experience(

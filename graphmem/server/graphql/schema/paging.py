@@ -89,12 +89,6 @@ def page(
 
 def _key_of(cursor: str, shape: tuple[type, ...]) -> tuple[Any, ...]:
     try:
-        key = tuple(json.loads(base64.urlsafe_b64decode(cursor)))
-    except (ValueError, TypeError, RecursionError):
-        key = ()
-    bounds = {int: 2**63, float: 4 * checks.MAX_REWARD}
-    if tuple(map(type, key)) != shape or not all(
-        -bounds[type(part)] <= part < bounds[type(part)] for part in key if type(part) in bounds
-    ):
-        raise checks.invalid("after", "a cursor from this list", cursor)
-    return key
+        return checks.page_key("after", json.loads(base64.urlsafe_b64decode(cursor)), shape)
+    except (ValueError, RecursionError):
+        raise checks.invalid("after", "a cursor from this list", cursor) from None

@@ -9,13 +9,10 @@ import strawberry
 from strawberry import Parent, argument
 
 from graphmem import records, reports
-from graphmem.engine.reports import browsing
-from graphmem.engine.runtime.nodes import to_record
-from graphmem.engine.runtime.settings import settings_of
+from graphmem.reports import PolicyInfo
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
 from graphmem.server.graphql.schema.paging import After, First, Page, page
 from graphmem.server.graphql.schema.rewards import EpisodeConnection, EpisodeRef, Reward, RewardConnection
-from graphmem.store.documents import Head
 
 
 @output
@@ -48,7 +45,7 @@ class PolicySummary:
     @staticmethod
     def episodes(summary: Parent[SimpleNamespace], info: Info) -> int:
         """The number of episodes."""
-        return browsing.count_episodes(info.context.core, summary.policy)
+        return info.context.memory.policy(summary.policy).count_episodes()
 
 
 @output
@@ -117,68 +114,58 @@ class Policy:
     """A decision domain with one reward scale."""
 
     kind: PolicyKind | None = doc("What it holds. Null if it has only been configured.")
-
-    @gives(str)
-    @staticmethod
-    def name(head: Parent[Head]) -> str:
-        """Its name."""
-        return head.policy
-
-    @gives(PolicySettings)
-    @staticmethod
-    def settings(head: Parent[Head]) -> records.PolicySettings:
-        """Its stored settings."""
-        return settings_of(head)
+    name: str = doc("Its name.")
+    settings: PolicySettings = doc("Its stored settings.")
 
     @gives(PolicySummary)
     @staticmethod
-    def summary(head: Parent[Head], info: Info) -> SimpleNamespace:
+    def summary(policy: Parent[PolicyInfo], info: Info) -> SimpleNamespace:
         """Its size and immediate rewards."""
         return SimpleNamespace(
-            policy=head.policy, **info.context.memory.reward.get_policy_summary(head.policy)
+            policy=policy.name, **info.context.memory.reward.get_policy_summary(policy.name)
         )
 
     @gives(list[ActionStats])
     @staticmethod
-    def action_stats(head: Parent[Head], info: Info) -> list[SimpleNamespace]:
+    def action_stats(policy: Parent[PolicyInfo], info: Info) -> list[SimpleNamespace]:
         """Each action's immediate rewards, in code point order."""
-        stats = info.context.memory.reward.get_action_stats(head.policy)
+        stats = info.context.memory.reward.get_action_stats(policy.name)
         return [SimpleNamespace(action=action, **figures) for action, figures in stats.items()]
 
     @gives(list[Reward])
     @staticmethod
     def top_rewards(
-        head: Parent[Head], info: Info, limit: Annotated[int, argument("How many to give.")] = 10
+        policy: Parent[PolicyInfo], info: Info, limit: Annotated[int, argument("How many to give.")] = 10
     ) -> list[records.RewardMemory]:
         """The nodes with the highest rewards, highest first."""
-        return info.context.memory.reward.get_top_rewards(limit, head.policy)
+        return info.context.memory.reward.get_top_rewards(limit, policy.name)
 
     @gives(RewardConnection)
     @staticmethod
-    def rewards(head: Parent[Head], info: Info, first: First = 100, after: After = None) -> Page:
+    def rewards(policy: Parent[PolicyInfo], info: Info, first: First = 100, after: After = None) -> Page:
         """Its reward nodes, highest reward first, then in the order written."""
 
         def load(key: tuple[float, int] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
-            nodes = info.context.core.store.nodes_by_reward(head.policy, after=key, limit=limit)
-            return [(to_record(node), (float(node.total_reward), node.position)) for node in nodes]
+            nodes = info.context.memory.reward.page(policy.name, limit=limit, after=key)
+            return [(node, place) for place, node in nodes.items()]
 
         return page(first, after, (float, int), load)
 
     @gives(EpisodeConnection)
     @staticmethod
-    def episodes(head: Parent[Head], info: Info, first: First = 100, after: After = None) -> Page:
+    def episodes(policy: Parent[PolicyInfo], info: Info, first: First = 100, after: After = None) -> Page:
         """Its episodes, newest first."""
 
         def load(key: tuple[str] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
-            found = info.context.memory.policy(head.policy).episodes(
+            found = info.context.memory.policy(policy.name).episodes(
                 limit=limit, after=key[0] if key else None
             )
-            return [(EpisodeRef(head.policy, episode.id), (episode.id,)) for episode in found]
+            return [(EpisodeRef(policy.name, episode.id), (episode.id,)) for episode in found]
 
         return page(first, after, (str,), load)
 
     @gives(Analysis | None)
     @staticmethod
-    def analysis(head: Parent[Head], info: Info) -> reports.Analysis | None:
+    def analysis(policy: Parent[PolicyInfo], info: Info) -> reports.Analysis | None:
         """Its stored analysis. Null if it has none."""
-        return info.context.memory.policy(head.policy).analysis() if head.analyzed else None
+        return info.context.memory.policy(policy.name).analysis() if policy.analyzed else None

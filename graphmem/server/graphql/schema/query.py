@@ -8,6 +8,7 @@ from strawberry import ID, argument
 from graphmem import checks, records
 from graphmem.api.value_backup import ValueBackup as Backup
 from graphmem.question import Question
+from graphmem.reports import PolicyInfo
 from graphmem.server.graphql.schema.arguments import (
     Depth,
     EpisodeId,
@@ -35,7 +36,6 @@ from graphmem.server.graphql.schema.states import (
     ValueBackup,
     with_ends,
 )
-from graphmem.store.documents import Head
 
 
 @output
@@ -167,10 +167,7 @@ class Query:
     @gives(Episode | None)
     def episode(self, info: Info, id: EpisodeId, policy: PolicyName = "default") -> EpisodeRef | None:
         """An episode. Null if it has no steps."""
-        policy, id_ = checks.name("policy", policy), checks.name("id", id)
-        return (
-            EpisodeRef(policy, id_) if info.context.core.store.survey(policy, episodes=[id_]).tails else None
-        )
+        return EpisodeRef(policy, id) if info.context.memory.policy(policy).episode(id).exists() else None
 
     @gives(Reward | None)
     def reward(self, info: Info, id: NodeId) -> records.RewardMemory | None:
@@ -228,11 +225,11 @@ class Query:
         )
 
     @gives(Policy | None)
-    def policy(self, info: Info, name: PolicyName = "default") -> Head | None:
+    def policy(self, info: Info, name: PolicyName = "default") -> PolicyInfo | None:
         """A policy. Null if nothing was ever written to it."""
-        return info.context.core.store.head(checks.name("name", name))
+        return info.context.memory.policy(checks.name("name", name)).info()
 
     @gives(list[Policy])
-    def policies(self, info: Info) -> list[Head]:
+    def policies(self, info: Info) -> list[PolicyInfo]:
         """Every policy, in code point order of their names."""
-        return info.context.core.heads()
+        return info.context.memory.list_policies()

@@ -1,23 +1,17 @@
 """Reward nodes, their transitions, and episodes."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from strawberry import ID, Parent
 
-from graphmem import checks
-from graphmem.engine.reports import browsing
-from graphmem.engine.runtime.nodes import to_record
 from graphmem.records import RewardMemory
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
 from graphmem.server.graphql.schema.arguments import Depth
 from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.paging import connection_of
-from graphmem.store.documents import Node
-from graphmem.store.protocol import Direction
 
 
 @output
@@ -48,30 +42,25 @@ class Reward:
     @gives("list[Reward]")
     def successors(self, info: Info, depth: Depth = 1) -> ForEach:
         """The nodes within `depth` transitions after this one, nearest first."""
-        return ForEach(lambda level: _walk(info.context, level, "successors", depth))
+        return ForEach(lambda level: _walk(info.context, level, depth, backward=False))
 
     @gives("list[Reward]")
     def predecessors(self, info: Info, depth: Depth = 1) -> ForEach:
         """The nodes within `depth` transitions before this one, nearest first."""
-        return ForEach(lambda level: _walk(info.context, level, "predecessors", depth))
+        return ForEach(lambda level: _walk(info.context, level, depth, backward=True))
 
 
 RewardConnection = connection_of(Reward)
 
 
 def _walk(
-    context: Context, level: list[RewardMemory], direction: Direction, depth: int
+    context: Context, level: list[RewardMemory], depth: int, *, backward: bool
 ) -> list[list[RewardMemory]]:
-    if not checks.count("depth", depth):
-        return [[] for _ in level]
-    ids = {reward.id for reward in level}
-    reached = browsing.walk_within(context.core, ids, direction, depth, context.levels.nodes_left)
+    ids, budget = [reward.id for reward in level], context.levels.nodes_left
+    reached = context.memory.reward.walk(ids, depth=depth, backward=backward, max_nodes=budget)
     if reached is None:
         raise context.levels.too_many_nodes()
-    distinct = {node.id: node for nodes in reached.values() for node in nodes}
-    records = {id: to_record(node) for id, node in distinct.items()}
-    lists = {id: [records[node.id] for node in nodes] for id, nodes in reached.items()}
-    return [lists[reward.id] for reward in level]
+    return [reached[id] for id in ids]
 
 
 def rewards_by_id(context: Context, lists: Iterable[Sequence[str]]) -> list[list[RewardMemory]]:
@@ -79,8 +68,7 @@ def rewards_by_id(context: Context, lists: Iterable[Sequence[str]]) -> list[list
     lists = list(lists)
     if sum(map(len, lists)) > context.levels.nodes_left:
         raise context.levels.too_many_nodes()
-    wanted = {id for ids in lists for id in ids}
-    records = {id: to_record(node) for id, node in context.core.store.nodes(wanted).items()} if wanted else {}
+    records = context.memory.reward.retrieve_many({id for ids in lists for id in ids})
     return [[records[id] for id in ids if id in records] for ids in lists]
 
 
@@ -100,21 +88,18 @@ class Episode:
     @gives(list[Reward])
     def steps(self, info: Info) -> ForEach:
         """Its reward nodes, in order."""
-        return ForEach(
-            lambda level: [list(map(to_record, nodes)) for nodes in nodes_of_episodes(info.context, level)]
-        )
+        return ForEach(lambda level: _steps(info.context, level))
 
 
 EpisodeConnection = connection_of(Episode)
 
 
-def nodes_of_episodes(context: Context, episodes: list[EpisodeRef]) -> list[list[Node]]:
-    nodes: dict[tuple[str, str | None], list[Node]] = defaultdict(list)
-    for policy in {episode.policy for episode in episodes}:
-        ids = {episode.id for episode in episodes if episode.policy == policy}
-        for node in context.core.store.nodes_of_episodes(policy, ids):
-            nodes[policy, node.episode].append(node)
-    return [nodes[episode.policy, episode.id] for episode in episodes]
+def _steps(context: Context, level: list[EpisodeRef]) -> list[list[RewardMemory]]:
+    steps = {
+        policy: context.memory.policy(policy).steps_of(each.id for each in level if each.policy == policy)
+        for policy in {episode.policy for episode in level}
+    }
+    return [steps[episode.policy][episode.id] for episode in level]
 
 
 @output

@@ -1,0 +1,88 @@
+"""Lessons: texts that an agent wrote for its later self, with a learned utility each."""
+
+from collections.abc import Iterable
+
+from graphmem import checks
+from graphmem.engine.advice import lessons
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import lesson_node
+from graphmem.records import Lesson, Step
+
+
+class Experience:
+    """`mem.experience`. Lessons live in policies of their own, apart from steps."""
+
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def write(
+        self,
+        intent: str,
+        experience: str,
+        initial_q: float = 0.5,
+        *,
+        id: str | None = None,
+        policy: str = "experience",
+    ) -> Lesson:
+        """Store a lesson. Sending it again, id and all, gives the stored one."""
+        checks.text("intent", intent)
+        checks.text("experience", experience)
+        step = Step(intent, experience, checks.reward("initial_q", initial_q), id=id)
+        node = lesson_node(step, checks.name("policy", policy))
+        return lessons.write(self._core, node)
+
+    def retrieve(
+        self,
+        intent: str,
+        *,
+        top_k_semantic: int = 10,
+        top_k_q: int = 3,
+        q_weight: float = 0.5,
+        epsilon: float = 0.0,
+        seed: int | None = None,
+        policy: str = "experience",
+    ) -> list[Lesson]:
+        """Of the lessons of the `top_k_semantic` nearest intents, the `top_k_q` best.
+
+        `q_weight` goes from 0, similarity alone, to 1, utility alone. `epsilon` is the chance of a random
+        sample of those candidates instead.
+        """
+        intent, policy = checks.text("intent", intent), checks.name("policy", policy)
+        intents, wanted = checks.count("top_k_semantic", top_k_semantic), checks.count("top_k_q", top_k_q)
+        q_weight, epsilon = checks.share("q_weight", q_weight), checks.share("epsilon", epsilon)
+        return lessons.retrieve(
+            self._core,
+            policy,
+            intent,
+            intents=intents,
+            wanted=wanted,
+            q_weight=q_weight,
+            epsilon=epsilon,
+            seed=checks.seed(seed),
+        )
+
+    def feedback(
+        self, ids: Iterable[str], reward: float, *, alpha: float = 0.3, request_id: str | None = None
+    ) -> list[Lesson]:
+        """Move each lesson's utility by `alpha` toward `reward`, all or none, and give the lessons.
+
+        They must share a policy. A `request_id` that was used before changes nothing.
+        """
+        wanted = list(dict.fromkeys(checks.name("ids", id) for id in checks.items("ids", ids)))
+        reward, alpha = checks.reward("reward", reward), checks.share("alpha", alpha)
+        request_id = checks.optional_name("request_id", request_id)
+        return lessons.feedback(self._core, wanted, reward, alpha, request_id)
+
+    def update_q(
+        self,
+        intent: str,
+        reward: float,
+        *,
+        alpha: float = 0.3,
+        request_id: str | None = None,
+        policy: str = "experience",
+    ) -> list[Lesson]:
+        """`feedback`, for every lesson with exactly that intent."""
+        intent, policy = checks.text("intent", intent), checks.name("policy", policy)
+        ids = lessons.ids_of_intent(self._core, policy, intent)
+        return self.feedback(ids, reward, alpha=alpha, request_id=request_id)
