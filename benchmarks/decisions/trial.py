@@ -30,7 +30,7 @@ class Trial:
 
 
 def before_and_after(policy: Policy, score: Callable[[], object]) -> dict[str, object]:
-    """Score the policy on rules 1 to 6, and again after an analysis."""
+    """Score the policy with the plain model, and again after an analysis."""
     policy.configure(generalize=False)
     plain = score()
     policy.configure(generalize=True)

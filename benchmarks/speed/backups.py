@@ -17,7 +17,7 @@ from graphmem import AgentMemory, Policy, Step
 
 DISCOUNT = 0.99
 ACTIONS = 4
-MEAN_REWARD = -2  # Values are then below 0, where rule 4 has work to do.
+MEAN_REWARD = -2  # Values are then below 0, where dead ends' fallbacks matter.
 METHODS = ("value_iteration", "modified_policy_iteration", "policy_iteration")
 PATIENCE = 8  # Seconds that a method gets to show that it is the fastest.
 

@@ -70,7 +70,7 @@ def _search(config: MemoryConfig, cached: CachedEmbedder, texts: list[str], word
 
         for name, ours, vectors, k in (
             ("`search`, 20 nearest", search, cached.observations, 20),
-            ("Rule 3's search, 200 nearest", nearest, cached.states, 200),
+            ("Advice's search, 200 nearest", nearest, cached.states, 200),
         ):
             calls = {"ours": ours, "exact": lambda i, vectors=vectors: vectors @ queries[i]}
             timings = interleaved(100, calls, warm=5, burst=35)

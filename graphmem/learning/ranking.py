@@ -1,4 +1,4 @@
-"""Rules 2 and 3: which action to advise, from a state's own record and its neighbours'."""
+"""Which action to advise, from a state's own record and its neighbours'."""
 
 import math
 from collections import defaultdict
@@ -21,7 +21,7 @@ TIE = 1e-5
 
 
 class Neighbour(NamedTuple):
-    """Under rule 7's lens, `closeness` sets its weight."""
+    """Where a model has its own measure of likeness, `closeness` sets its weight."""
 
     state: int
     similarity: float
@@ -93,7 +93,7 @@ class Ranker:
         }
 
     def is_poor(self, own: list[Choice]) -> bool:
-        """Whether rule 2 lets untried actions join a state's own."""
+        """Whether untried actions may join a state's own."""
         lowest, highest = self.values.q_range
         if highest - lowest <= self._noise:
             return False
@@ -101,7 +101,7 @@ class Ranker:
         return max(choice.value for choice in own) <= bar + self._noise
 
     def with_borrowed(self, own: list[Choice], neighbours: Sequence[Neighbour]) -> list[Choice]:
-        """Rule 2, for a state whose record is poor."""
+        """For a state whose record is poor."""
         voters = self.voters(neighbours)
         votes = self.vote(voters, cautious=False)
         tried = {choice.action for choice in own}
@@ -119,7 +119,7 @@ class Ranker:
         )
 
     def borrowed(self, neighbours: Sequence[Neighbour]) -> list[Choice]:
-        """Rule 3."""
+        """For a state with no record: its neighbours' vote."""
         return self.ordered(self.vote(self.voters(neighbours)))
 
     def voters(self, neighbours: Sequence[Neighbour], limit: int = VOTERS) -> list[Voter]:
@@ -141,7 +141,7 @@ class Ranker:
     def vote(
         self, voters: list[Voter], *, cautious: bool = True, prior_weight: float = PRIOR_WEIGHT
     ) -> list[Choice]:
-        """Rule 3's scores, on Q − σ/√n or on plain Q, in any order."""
+        """The actions' scores, on Q − σ/√n or on plain Q, in any order."""
         ballots = by_action(voters)
         weights = {action: sum(voter.weight for voter, _ in cast) for action, cast in ballots.items()}
         totals = {

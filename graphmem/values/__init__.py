@@ -1,1 +1,1 @@
-"""Numerics only, no I/O. States and actions are small integers here. docs/values.md numbers the rules."""
+"""The decision process alone, with no I/O: graph, backups and solver. States and actions are numbers."""

@@ -1,4 +1,4 @@
-"""Rules 5 and 6: leaving loops, and exploring."""
+"""Leaving loops, and exploring."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ class Record(NamedTuple):
 def guard_loop(
     preferred: Sequence[str], records: Mapping[str, Record], q: Mapping[str, float], discount: float
 ) -> str:
-    """Rule 5: the first of `preferred` among those repeated least. `q` covers the tried actions."""
+    """The first of `preferred` among those repeated least. `q` covers the tried actions."""
 
     def repeats(action: str) -> int:
         record = records.get(action)
@@ -43,14 +43,14 @@ def guard_loop(
 
 
 def short_of_tries(tries: Mapping[str, int], visits: int, chance: bool) -> list[str]:
-    """Rule 6: the least tried actions, if they are due another try."""
+    """The least tried actions, if they are due another try."""
     least = min(tries.values())
     is_due = least < math.log(visits) / 2 or (chance and least < TRIES_UNDER_CHANCE)
     return [action for action, count in tries.items() if is_due and count == least]
 
 
 def optimistic_values(values: Values, offered: Ints) -> Values:
-    """Rule 6's second backup. `offered` has `state << 32 | action` for each action recorded as valid."""
+    """The backup for exploring. `offered` has `state << 32 | action` for each action recorded as valid."""
     graph = values.graph.whole
     enough = graph.count >= (TRIES_UNDER_CHANCE if graph.varied.any() else 1)
     pairs = graph.states[graph.pair_owner] << 32 | graph.action

@@ -19,7 +19,7 @@ LOCAL_SHARE = 0.25
 
 
 class Option(NamedTuple):
-    """An action that was tried in a state. `std_error` is rule 2's σ/√n, and `rows` are its latest."""
+    """An action that was tried in a state. `std_error` is σ/√n, and `rows` are its latest."""
 
     action: int
     q: float
@@ -31,7 +31,7 @@ class Option(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """By state number: what rule 2 needs of each state. The first two are NaN where nobody acted."""
+    """By state number: what ranking needs of each state. The first two are NaN where nobody acted."""
 
     best: Floats
     worst: Floats
@@ -123,7 +123,7 @@ class Values:
         return averages
 
     def std_errors(self, graph: Graph) -> Floats:
-        """Rule 2's σ/√n, for each pair of a part of the graph."""
+        """σ/√n, for each pair of a part of the graph."""
         scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
         return np.sqrt(((scatter + self.pooled_variance) / (freedom + 1))[graph.pair_owner] / graph.weight)
 
@@ -142,7 +142,7 @@ class Values:
         ahead, summary = arrays.padded(self.ahead, size, np.nan), self.summary.resized(size)
         allowed = solver.allowed_residual(self.discount, self.scale)
 
-        # A state that gains or loses its first action changes how rule 4 treats the steps into it.
+        # A state that gains or loses its first action changes whether the steps into it need a fallback.
         was_acted_in = ~np.isnan(ahead[states])
         is_acted_in = arrays.find(replacement.states, states)[1]
         ahead[states] = np.where(is_acted_in, np.nan_to_num(ahead[states]), np.nan)
@@ -174,7 +174,7 @@ def back_up(
     observed: bool = False,
     start: Floats | None = None,
 ) -> Values:
-    """Rules 1 and 4. `given` has a slot for each state number, with any fixed values outside the graph.
+    """`given` has a slot for each state number, with any fixed values outside the graph.
 
     `start` is a guess at the values, which only saves time.
     """

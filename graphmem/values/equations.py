@@ -1,4 +1,4 @@
-"""Rules 1 and 4 as sparse equations, which are quick to solve many times over."""
+"""The backup as sparse equations, which are quick to solve many times over."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 class Equations:
     """x[i] = the highest, over i's rows, of reward + later + Σ weight·x[column].
 
-    The first unknowns are the graph's states. Those after them are rule 4's fallbacks, one for each place in
-    `fallback_of`, and are capped at 0. One more, last slot of x always holds 0. `later` is the part of a
-    row that is constant but lies a step ahead, which matters under a horizon.
+    The first unknowns are the graph's states. Those after them are the fallbacks for steps whose continuation
+    nobody saw, one for each place in `fallback_of`, and are capped at 0. One more, last slot of x always
+    holds 0. `later` is the part of a row that is constant but lies a step ahead, which matters under a
+    horizon.
     """
 
     row_starts: Ints

@@ -152,7 +152,7 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Gra
 
 
 def _decay(time: Ints, row_starts: Ints, half_life: timedelta) -> Floats:
-    """Rule 8. A floor keeps the oldest observations from weighing exactly nothing."""
+    """A floor keeps the oldest observations from weighing exactly nothing."""
     newest = arrays.reduce_runs(np.maximum, time, row_starts)[arrays.owners(row_starts)]
     halvings = (newest - time) / (half_life / timedelta(microseconds=1))
     return np.asarray(np.exp2(-np.minimum(halvings, 400)))

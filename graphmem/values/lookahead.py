@@ -1,4 +1,4 @@
-"""One step of rules 1 and 4, as they are written, on any part of a graph.
+"""One step of the backup, as its equations are written, on any part of a graph.
 
 `ahead` holds the value of each state number: 0 at `END`, and NaN where nobody saw what followed.
 """

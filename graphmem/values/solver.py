@@ -12,7 +12,7 @@ from graphmem.values.equations import Equations
 # Values are right to within this share of the largest |reward|.
 TOLERANCE = 1e-6
 
-# Rule 4 mixes min with max, and there policy iteration can cycle. Plain sweeps cannot, so they take over.
+# Fallbacks mix min with max, and there policy iteration can cycle. Plain sweeps cannot, so they take over.
 MAX_POLICY_ROUNDS = 200
 MAX_SWEEPS = 20_000
 

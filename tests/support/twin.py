@@ -1,4 +1,4 @@
-"""Rules 1, 4 and 8 and rule 2's score, as plainly and slowly as they can be written."""
+"""The backup, with fallbacks and decay, and a known state's score, written as plainly as they can be."""
 
 from collections import defaultdict
 from math import sqrt

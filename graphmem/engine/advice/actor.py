@@ -126,7 +126,7 @@ class Actor:
 
 
 def _optimistic(snapshot: Snapshot, offers: Ints) -> Values:
-    """Rule 6's second backup. `offers` has `state << 32 | offer` for each row."""
+    """The backup for exploring. `offers` has `state << 32 | offer` for each row."""
     table, offered = snapshot.table, []
     actions_of: dict[int, list[int]] = {}
     for packed in arrays.distinct(offers).tolist():

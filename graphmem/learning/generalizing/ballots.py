@@ -19,7 +19,7 @@ _NEGLIGIBLE_WEIGHT = 1e-3
 class Ballots(NamedTuple):
     """Each of `states` has a run of rows, one for each action that its neighbours tried.
 
-    `matrix` has rule 3's weight for each row and each pair of the graph, and `weight` its rows' sums.
+    `matrix` has a voter's weight for each row and each pair of the graph, and `weight` its rows' sums.
     """
 
     states: Ints

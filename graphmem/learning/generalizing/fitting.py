@@ -1,4 +1,4 @@
-"""Rule 7 from end to end, on one graph."""
+"""Learning the model from end to end, on one graph."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Rule 7's ranking: how the verdicts on a log change rules 2 and 3."""
+"""The learned model's ranking: how what was found in a log changes the plain one."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence

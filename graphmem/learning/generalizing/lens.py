@@ -78,7 +78,7 @@ def _crowds(projected: Vectors) -> tuple[Floats, Floats]:
 
 
 def closeness(cosines: Floats) -> Floats:
-    """Cosines through a lens span twice the usual range. Halved, they suit rule 3's weights."""
+    """Cosines through a lens span twice the usual range. Halved, they suit the voters' weights."""
     return (1 + cosines) / 2
 
 

@@ -1,4 +1,4 @@
-"""This folder's method as a `Model`.
+"""The learned model behind the `Model` protocol.
 
 What states may borrow, and the actions' priors, rest on those of the analysed steps that still count. So a
 new step costs only a local update, and changing or deleting an analysed one has them worked out again.

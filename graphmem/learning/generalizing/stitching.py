@@ -1,4 +1,4 @@
-"""Rule 7's second backup, in which rarely seen states also draw on their neighbours."""
+"""A second backup, in which rarely seen states also draw on their neighbours."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Rule 7's tests of a log against itself: states are hidden in turn, and their neighbours vote."""
+"""Tests of a log against itself: states are hidden in turn, and their neighbours vote."""
 
 from typing import NamedTuple
 

@@ -90,7 +90,7 @@ class Analysis:
     episodes: int = doc("The number of episodes.")
     repeated_states: float = doc("The share of steps whose state is also another step's.")
     repeated_actions: float = doc("The share of steps whose action is also another step's.")
-    verdicts: list[str] = doc("The names of the verdicts on the log that hold.")
+    verdicts: list[str] = doc("Short tags for what the model found. The findings give that in words.")
     generalizes: bool = doc("Whether this analysis shapes the advice.")
     group_by: str | None = doc("The `context` item that kept episodes on one side of the split, if any.")
     held_out_episodes: int = doc("How many episodes were judged without their own steps.")
