@@ -1,5 +1,5 @@
 # ArangoDB and the API on one machine. Set GRAPHMEM_ARANGO_PASSWORD and GRAPHMEM_TOKEN first, in the
-# environment or in a file named .env. docs/deployment.md has the details.
+# environment or in a file named .env. docs/how-to/deployment.md has the details.
 name: graphmem
 
 services:

@@ -26,7 +26,7 @@ def _parse_list(value: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class ServerConfig:
-    """docs/operations.md says what each setting does. Limits hold for each worker."""
+    """docs/reference/operations.md says what each setting does. Limits hold for each worker."""
 
     host: str = "127.0.0.1"
     port: int = 8000
