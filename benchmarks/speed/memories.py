@@ -107,8 +107,6 @@ def _ask(mem, chroma, mem0, steps, wordings, *, analyzed: bool) -> None:
     }
     if chroma:
         calls["Chroma"] = lambda i: chroma.query(new[i])
-    if mem0:
-        calls["mem0"] = lambda i: mem0.search(new[i])
     taken = interleaved(rounds, calls, warm=5, burst=5)
     after, theirs = ", after `analyze()`" if analyzed else "", taken.get("Chroma")
     compare(
@@ -119,7 +117,11 @@ def _ask(mem, chroma, mem0, steps, wordings, *, analyzed: bool) -> None:
         None if analyzed else 1,
     )
     if mem0:
-        compare("The same", taken["new"], "mem0's search, no LLM", taken["mem0"], 30)
+        # Apart, since its searches take seconds, and Chroma would be timed cold after each burst of them.
+        other = list(itertools.islice(wordings, 15))
+        calls = {"ours": lambda i: policy.best_action(other[i]), "mem0": lambda i: mem0.search(other[i])}
+        apart = interleaved(10, calls, warm=5, burst=5)
+        compare("The same", apart["ours"], "mem0's search, no LLM", apart["mem0"], 30)
     # The best case, which needs no search, and so stands beside no peer.
     state(f"`best_action`, a known state with a good record{after}", str(taken["known"]))
 
