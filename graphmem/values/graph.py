@@ -86,7 +86,20 @@ class Graph:
     def select(self, states: Ints) -> "Graph":
         """Those of `states` that are here. This graph's own must be ascending."""
         places, found = arrays.find(self.states, states)
-        return self.take(places[found])
+        return self._one(int(places[0])) if len(states) == 1 and found[0] else self.take(places[found])
+
+    def _one(self, place: int) -> "Graph":
+        """`take` by slices, since most questions are about a single state."""
+        first, end = self.pair_starts[place : place + 2].tolist()
+        starts = self.outcome_starts[first : end + 1]
+        outcomes = slice(starts[0], starts[-1])
+        return Graph(
+            states=self.states[place : place + 1],
+            pair_starts=np.array([0, end - first]),
+            outcome_starts=starts - starts[0],
+            **{name: getattr(self, name)[first:end] for name in _OF_PAIRS},
+            **{name: getattr(self, name)[outcomes] for name in _OF_OUTCOMES},
+        )
 
     def __add__(self, other: "Graph") -> "Graph":
         if not len(self.states) or not len(other.states):

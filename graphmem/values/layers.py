@@ -37,6 +37,8 @@ class LayeredGraph:
 
     def select(self, states: Ints) -> Graph:
         """Those of `states` that were acted in, in any order."""
+        if not len(self.patched):
+            return self.base.select(states)
         is_patched = arrays.find(self.patched, states)[1]
         if not is_patched.any():
             return self.base.select(states)

@@ -45,6 +45,7 @@ class Excerpt(StoredLog):
         lists = Nearby.empty(states, NEIGHBOURS_ASKED)
         self._lists = nearest(geometry.vectors, lists, geometry.acted_in(self.values()))
         self._place = {state: place for place, state in enumerate(states.tolist())}
+        self._last: tuple[int, list[Neighbour]] = END, []
 
     def learn(self, learner: Learner) -> None:
         """From here on, that learner's model of this very excerpt answers."""
@@ -54,9 +55,11 @@ class Excerpt(StoredLog):
         """However unlike they are."""
         if (place := self._place.get(state)) is None:
             return []
-        near, similarity = self._lists.near[place], self._lists.similarity[place]
-        order = np.argsort(-similarity, kind="stable")[: np.count_nonzero(near)]
-        return list(map(Neighbour, near[order].tolist(), similarity[order].tolist()))
+        if self._last[0] != state:  # The trial asks for a baseline, and then the model does.
+            near, similarity = self._lists.near[place], self._lists.similarity[place]
+            order = np.argsort(-similarity, kind="stable")[: np.count_nonzero(near)]
+            self._last = state, list(map(Neighbour, near[order].tolist(), similarity[order].tolist()))
+        return self._last[1]
 
     def neighbours(self, question: Question) -> list[Neighbour]:
         near = self.nearest_to(self.snapshot.number(question) or END)
