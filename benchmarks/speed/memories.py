@@ -98,8 +98,9 @@ def _recall(
 
 
 def _ask(mem, chroma, mem0, steps, wordings, *, analyzed: bool) -> None:
-    policy, rounds = mem.policy(), 25
-    new = list(itertools.islice(wordings, rounds + 5))
+    # After a pause, Chroma takes a hundred queries or more to come up to speed.
+    policy, rounds, warm = mem.policy(), *((300, 200) if chroma else (25, 5))
+    new = list(itertools.islice(wordings, rounds + warm))
     paid = [step.state for step in steps if step.reward > 0]
     calls = {
         "new": lambda i: policy.best_action(new[i]).action,
@@ -107,7 +108,7 @@ def _ask(mem, chroma, mem0, steps, wordings, *, analyzed: bool) -> None:
     }
     if chroma:
         calls["Chroma"] = lambda i: chroma.query(new[i])
-    taken = interleaved(rounds, calls, warm=5, burst=5)
+    taken = interleaved(rounds, calls, warm=warm, burst=5)
     after, theirs = ", after `analyze()`" if analyzed else "", taken.get("Chroma")
     compare(
         f"`best_action`, a new wording{after}",
