@@ -16,7 +16,18 @@ from graphmem.errors import (
     StoreUnavailableError,
 )
 from graphmem.question import Question
-from graphmem.records import Advice, Lesson, Move, Plan, PolicySettings, RewardMemory, State, Step
+from graphmem.records import (
+    Advice,
+    Judgement,
+    Lesson,
+    Move,
+    Plan,
+    PolicySettings,
+    RatedEpisode,
+    RewardMemory,
+    State,
+    Step,
+)
 from graphmem.reports import (
     Analysis,
     CacheInfo,
@@ -25,6 +36,7 @@ from graphmem.reports import (
     ExportReport,
     Finding,
     ImportReport,
+    JudgeTrial,
     PolicyInfo,
     PublishReport,
     Statistics,
@@ -59,6 +71,8 @@ __all__ = [
     "GraphmemError",
     "ImportReport",
     "InvalidInputError",
+    "JudgeTrial",
+    "Judgement",
     "Lesson",
     "MemoryConfig",
     "Move",
@@ -70,6 +84,7 @@ __all__ = [
     "PolicySnapshot",
     "PublishReport",
     "Question",
+    "RatedEpisode",
     "RewardMemory",
     "State",
     "Statistics",

@@ -1,11 +1,14 @@
 """What a caller asks about. Every surface builds this one record, and the engine passes it on whole."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
 
 from graphmem import checks
-from graphmem.chats.messages import state_text
+from graphmem.chats.chat import Chat, tools_of
+from graphmem.chats.messages import require_one
+from graphmem.chats.reading import read_chat
 from graphmem.identity import StateRef, state_id
 
 
@@ -28,11 +31,15 @@ class Question:
     valid_actions: Collection[str] | None = None
     horizon: int | None = None
     text: str | None = field(init=False, repr=False, compare=False)
+    _chat: Chat | None = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         messages = None if self.messages is None else tuple(checks.items("messages", self.messages))
-        text, key = StateRef.checked(state_text(self.state, messages), self.state_key)
+        require_one(self.state, messages)
+        chat = None if messages is None else read_chat(messages)
+        text, key = StateRef.checked(chat.state() if chat else self.state, self.state_key)
         checked = {
+            "_chat": chat,
             "text": text,
             "state_key": key,
             "messages": messages,
@@ -49,6 +56,25 @@ def as_question(state: str | Question | None, **keywords: Any) -> Question:
         return Question(state, **keywords)
     given = {name: value for name, value in keywords.items() if value is not None}
     return replace(state, **given) if given else state
+
+
+def chat_of(question: Question) -> Chat | None:
+    return question._chat
+
+
+def with_chat(question: Question, chat: Chat) -> Question:
+    """As if it were asked with that chat's messages."""
+    asked = copy(question)
+    object.__setattr__(asked, "_chat", chat)
+    return asked
+
+
+def admitted(question: Question, actions: Iterable[str]) -> set[str] | None:
+    """Its valid actions and, in a chat, those of `actions` that are parallel calls of valid tools."""
+    if question.valid_actions is None:
+        return None
+    valid = set(question.valid_actions)
+    return valid | {a for a in (actions if question._chat else ()) if valid.issuperset(tools_of(a) or [a])}
 
 
 def state_id_of(question: Question, policy: str) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
 T = TypeVar("T")
 
 PolicyKind = Literal["steps", "experience"]
+Examples = Literal["masked", "full", "none"]
 
 
 def new_id() -> str:
@@ -91,6 +92,7 @@ class PolicySettings:
     half_life: timedelta | None = None
     generalize: bool = True
     finished_only: bool = False
+    examples: Examples = "masked"
 
 
 class TrackRecord(NamedTuple):
@@ -216,6 +218,29 @@ class Plan:
     support: int
     exact: bool
     stop_reason: StopReason
+
+
+class RatedEpisode(NamedTuple):
+    """A stored chat's id, and its rating."""
+
+    episode: str
+    rating: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Judgement:
+    """How an attempt is likely to be rated, on the policy's own scale.
+
+    `value` is the rating to expect, and `usual` the same before any turn. `reasons` say what raises and
+    lowers it most, and `similar` are the most like runs. It is `reliable` if the judge told the better runs
+    of held-out tasks from the worse ones more often than chance would.
+    """
+
+    value: float
+    usual: float
+    reasons: list[str]
+    similar: list[RatedEpisode]
+    reliable: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -26,6 +26,20 @@ class Comparison:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class JudgeTrial:
+    """The judge on `runs` rated chats, each judged without the runs of its own task.
+
+    `tasks` counts those whose runs differ in their ratings, and `separation` is the chance that it values a
+    task's better run above a worse one. It is `reliable` if it did better than under every shuffle of them.
+    """
+
+    reliable: bool
+    runs: int
+    tasks: int
+    separation: Estimate | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Analysis:
     """How far the advice can be trusted on a policy's own log.
 
@@ -39,7 +53,8 @@ class Analysis:
     The rest is measured on `held_out_episodes` episodes, each judged without its own steps or those of its
     `group_by` group, and is `None` where it cannot be measured. `agreement` is the share of the better
     episodes' steps at which the advice is the action taken. `separation` is the chance that values rate a
-    better episode above a worse one, so 0.5 is a coin's; `signal` says whether it is clearly more.
+    better episode above a worse one, so 0.5 is a coin's; `signal` says whether it is clearly more. `judge` is
+    `None` unless there are enough rated chats for one.
     """
 
     findings: list[str]
@@ -61,6 +76,7 @@ class Analysis:
     agreement: Comparison | None
     separation: Comparison | None
     signal: bool | None
+    judge: JudgeTrial | None = None
 
     def __str__(self) -> str:
         return "\n\n".join(self.findings)

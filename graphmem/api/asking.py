@@ -1,21 +1,23 @@
 """The calls that ask a policy, and the snapshot on which they all see one revision."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from graphmem import checks
 from graphmem.api.value_backup import ValueBackup
+from graphmem.chats.reading import read_chat
 from graphmem.engine.advice import walks
 from graphmem.engine.advice.advisor import as_advice
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.errors import InvalidInputError
 from graphmem.question import Question, as_question
-from graphmem.records import Advice, Move, Plan
+from graphmem.records import Advice, Judgement, Move, Plan
 
 
 class Asking(ABC):
-    """Each call takes a state's text, or a whole `Question`, of which its keywords are shorthand."""
+    """Each call takes a state's text, a chat's `messages`, or a whole `Question` in their place."""
 
     def __init__(self, core: Core, name: str) -> None:
         self._core = core
@@ -28,13 +30,16 @@ class Asking(ABC):
         self,
         state: str | Question | None = None,
         *,
+        messages: Sequence[Any] | None = None,
         valid_actions: Iterable[str] | None = None,
         horizon: int | None = None,
         state_key: str | None = None,
         limit: int | None = None,
     ) -> list[Advice]:
         """The actions that there is advice on, best first: all, or the first `limit`."""
-        question = as_question(state, valid_actions=valid_actions, horizon=horizon, state_key=state_key)
+        question = as_question(
+            state, messages=messages, valid_actions=valid_actions, horizon=horizon, state_key=state_key
+        )
         limit, log = checks.optional_count("limit", limit), self._log(question)
         return as_advice(log.snapshot, log.rank(question)[:limit])
 
@@ -42,13 +47,19 @@ class Asking(ABC):
         self,
         state: str | Question | None = None,
         *,
+        messages: Sequence[Any] | None = None,
         valid_actions: Iterable[str] | None = None,
         horizon: int | None = None,
         state_key: str | None = None,
     ) -> Advice | None:
         """The first of `rank_actions`, or `None` if nothing similar is known."""
         ranked = self.rank_actions(
-            state, valid_actions=valid_actions, horizon=horizon, state_key=state_key, limit=1
+            state,
+            messages=messages,
+            valid_actions=valid_actions,
+            horizon=horizon,
+            state_key=state_key,
+            limit=1,
         )
         return ranked[0] if ranked else None
 
@@ -78,12 +89,13 @@ class Asking(ABC):
         self,
         state: str | Question | None = None,
         *,
+        messages: Sequence[Any] | None = None,
         max_steps: int = 50,
         horizon: int | None = None,
         state_key: str | None = None,
     ) -> Plan | None:
         """Follow `best_action` and its likeliest outcome. `None` if there is no advice."""
-        question = as_question(state, horizon=horizon, state_key=state_key)
+        question = as_question(state, messages=messages, horizon=horizon, state_key=state_key)
         max_steps = checks.count("max_steps", max_steps, 1)
         return walks.plan(self._log(question), question, max_steps)
 
@@ -91,6 +103,7 @@ class Asking(ABC):
         self,
         state: str | Question | None = None,
         *,
+        messages: Sequence[Any] | None = None,
         valid_actions: Iterable[str] | None = None,
         max_chars: int = 2000,
         state_key: str | None = None,
@@ -98,9 +111,19 @@ class Asking(ABC):
         """The advice and its evidence, as a text to put in a prompt."""
         from graphmem.engine.advice import explaining  # It would only slow a first answer.
 
-        question = as_question(state, valid_actions=valid_actions, state_key=state_key)
+        question = as_question(state, messages=messages, valid_actions=valid_actions, state_key=state_key)
         max_chars = checks.count("max_chars", max_chars)
         return explaining.explain(self._core, self._log(question), question, max_chars)
+
+    def judge(self, messages: Sequence[Any]) -> Judgement | None:
+        """The rating to expect for a chat, and why. `None` until a few stored chats have differing ratings.
+
+        The chat may be finished, under way, or end in a call that has not run yet. Nothing is stored.
+        """
+        from graphmem.engine.advice import judging
+
+        chat = read_chat(messages)
+        return judging.judge(self._log(None), chat)
 
     def value_backup(
         self, *, discount: float | None = None, horizon: int | None = None, observed: bool = False

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from graphmem import checks
+from graphmem.engine.advice import crediting
 from graphmem.engine.advice.actor import Actor
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_step, to_record
@@ -107,7 +108,8 @@ class Episode:
         The step becomes terminal, unless it is `truncated` here or already was.
         """
         reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
-        rewriting.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated)
+        if rewriting.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated):
+            crediting.credit_lessons(self._core, self._policy, self.id, reward)
 
     def exists(self) -> bool:
         """Whether it has any steps."""
@@ -120,4 +122,6 @@ class Episode:
     def delete(self) -> int:
         """Remove its nodes, and give their number."""
         nodes = self._core.store.nodes_of_episodes(self._policy, [self.id])
+        if not nodes:
+            crediting.forget_lessons(self._core, self._policy, self.id)
         return rewriting.delete_nodes(self._core, self._policy, [node.id for node in nodes])

@@ -1,6 +1,6 @@
 """The planner's face: one decision domain."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from graphmem.engine.runtime.settings import info_of, settings_of, to_stored
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.write import recording, rewriting
 from graphmem.question import Question
-from graphmem.records import PolicySettings, RewardMemory, Step, new_id
+from graphmem.records import Examples, PolicySettings, RewardMemory, Step, new_id
 from graphmem.reports import Analysis, PolicyInfo, PublishReport, Statistics
 from graphmem.store.documents import Batch
 
@@ -38,13 +38,19 @@ class Policy(Asking):
         half_life: timedelta | EllipsisType | None = ...,
         generalize: bool | None = None,
         finished_only: bool | None = None,
+        examples: Examples | None = None,
     ) -> PolicySettings:
-        """Store the settings given, and give all of them. `half_life=None` switches decay off."""
+        """Store the settings given, and give all of them. `half_life=None` switches decay off.
+
+        `examples` says what quotes show: "masked" hides other people's ids and personal data, "full" only
+        credentials, and "none" quotes nothing.
+        """
         given: dict[str, object] = {
             "discount": discount,
             "min_similarity": min_similarity,
             "generalize": generalize,
             "finished_only": finished_only,
+            "examples": examples,
         }
         given = {name: value for name, value in given.items() if value is not None}
         changes = to_stored(given if half_life is ... else given | {"half_life": half_life})
@@ -60,6 +66,49 @@ class Policy(Asking):
         nodes = checks.each("steps", steps, lambda step: node_from_step(step, self.name))
         recording.record(self._core, self.name, nodes)
         return [node.id for node in nodes]
+
+    def record_chat(
+        self,
+        messages: Sequence[Any],
+        *,
+        episode: str,
+        reward: float | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> Episode:
+        """Store the turns that are not stored yet, with credentials hidden. Sending it again is safe.
+
+        A chat that parts from the stored one replaces it from there, and one whose start was trimmed
+        continues it. `reward` rates it, in place of any earlier rating. `context` is kept with each turn.
+        """
+        from graphmem.engine.advice import crediting
+        from graphmem.engine.write import chatting
+
+        sending = chatting.Sending.checked(self.name, episode, messages, reward, context)
+        chatting.record_chat(self._core, sending)
+        if sending.reward is not None:
+            crediting.credit_lessons(self._core, self.name, sending.episode, sending.reward)
+        return self.episode(sending.episode)
+
+    def advise(
+        self,
+        messages: Sequence[Any],
+        *,
+        episode: str,
+        valid_actions: Iterable[str] | None = None,
+        context: dict[str, Any] | None = None,
+        lessons: str | None = None,
+    ) -> str:
+        """`record_chat`, and a short text for the next prompt: empty if there is nothing worth saying.
+
+        `valid_actions` are the tools at hand. `lessons` names a policy of lessons: the best are shown too,
+        and the chat's first rating becomes their feedback.
+        """
+        from graphmem.engine.advice import briefing
+        from graphmem.engine.write import chatting
+
+        sending = chatting.Sending.checked(self.name, episode, messages, None, context)
+        valid, lessons = checks.valid_actions(valid_actions), checks.optional_name("lessons", lessons)
+        return briefing.advise(self._core, sending, valid, lessons)
 
     def snapshot(self) -> PolicySnapshot:
         """The policy as it is now, to ask several questions of. Later writes do not count in it."""

@@ -1,1 +1,1 @@
-"""Chats as states and steps."""
+"""Chats: one neutral form, a reader for each dialect, and masking."""

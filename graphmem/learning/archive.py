@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from graphmem.learning.chats.model import ChatModel
 from graphmem.learning.generalizing.model import GeneralizingModel
 from graphmem.learning.model import Dump, Model
 from graphmem.learning.plain import PLAIN
@@ -38,7 +39,10 @@ def decode(stored: bytes | None) -> Archive | None:
             if parts["version"] != VERSION:
                 return None
             dump = Dump(json.loads(parts["header"].tobytes()), dict(parts))
-        return Archive(dump.facts, GeneralizingModel.load(dump) if "verdicts" in dump.facts else PLAIN)
+        model = GeneralizingModel.load(dump) if "verdicts" in dump.facts else PLAIN
+        if "precedents" in dump.facts:
+            model = ChatModel(model, *dump.facts["precedents"])
+        return Archive(dump.facts, model)
     except MemoryError:
         raise
     except Exception:  # By where the damage is, zipfile and numpy raise errors of a dozen kinds.

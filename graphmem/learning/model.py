@@ -5,7 +5,7 @@ the held-out trial asks just as an agent does, only of a log that lacks some epi
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
@@ -16,6 +16,9 @@ from graphmem.question import Question
 from graphmem.records import PolicySettings
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values
+
+if TYPE_CHECKING:
+    from graphmem.learning.chats.log import ChatLog
 
 T = TypeVar("T")
 
@@ -28,6 +31,8 @@ class Names(Protocol):
 
     @property
     def state_count(self) -> int: ...
+
+    def text(self, state: int) -> str | None: ...
 
     def ids_of(self, states: Ints) -> Ints: ...
 
@@ -53,6 +58,9 @@ class LogView(Protocol):
     def steps(self, *, before: int) -> Steps:
         """Those at earlier positions."""
 
+    def chats(self) -> "ChatLog | None":
+        """`None` if no turn of a chat counts."""
+
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Compute something costly once for this revision."""
 
@@ -70,6 +78,9 @@ class LogView(Protocol):
 
     def neighbours(self, question: Question) -> list[Neighbour]:
         """The other states that are similar enough and were acted in, nearest first."""
+
+    def like_text(self, text: str) -> list[Neighbour]:
+        """The same for any text, with no state left out."""
 
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
         """For those that have a text."""

@@ -2,13 +2,13 @@
 
 from graphmem.learning.model import Dump, LogView, Model, Names
 from graphmem.learning.ranking import Choice, Ranker
-from graphmem.question import Question
+from graphmem.question import Question, admitted
 from graphmem.values.arrays import Ints
 
 
 def ranker_for(log: LogView, question: Question) -> Ranker:
-    valid = None if question.valid_actions is None else set(question.valid_actions)
-    return Ranker(log.values(question.horizon), log.names.action_names, valid)
+    names = log.names.action_names
+    return Ranker(log.values(question.horizon), names, admitted(question, names))
 
 
 class PlainModel:
@@ -42,6 +42,11 @@ class PlainModel:
     @property
     def nbytes(self) -> int:
         return 0
+
+
+class PlainLearner:
+    def learn(self, log: LogView) -> Model:
+        return PLAIN
 
 
 PLAIN: Model = PlainModel()

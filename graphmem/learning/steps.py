@@ -20,12 +20,13 @@ class Steps:
     position: Ints
     episode: Ints
     offer: Ints
+    ended: Mask
     states: int
     settings: PolicySettings
 
     @property
     def nbytes(self) -> int:
-        return 65 * len(self.counted) + 2 * self.log.link_source.nbytes
+        return 66 * len(self.counted) + 2 * self.log.link_source.nbytes
 
     def values(self, *, observed: bool = False) -> Values:
         graph = build_graph(self.log, np.flatnonzero(self.counted), self.settings.half_life)

@@ -145,6 +145,9 @@ class Batch:
     vectors: dict[VectorKey, Vectors] = field(default_factory=dict)
     space: str | None = None
 
+    # By episode, which need have no nodes: JSON to keep in place of the stored, or `None` to remove that.
+    notes: dict[str, str | None] = field(default_factory=dict)
+
     # Merged into the stored ones.
     settings: dict[str, Any] = field(default_factory=dict)
     # Replaces the stored one. It is opaque, holds no user's text, and may take tens of megabytes.

@@ -82,6 +82,9 @@ class Store(Protocol):
 
     def analysis(self, policy: str) -> bytes | None: ...
 
+    def note(self, policy: str, episode: str) -> str | None:
+        """What a batch's `notes` left for that episode."""
+
     # Nodes
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:

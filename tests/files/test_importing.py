@@ -256,8 +256,10 @@ UNRATED = {"task_id": 8, "messages": CHAT}
 def test_a_run_is_an_episode_whose_steps_carry_its_plain_fields(mem):
     report = load(mem, [RUN, RUN | {"reward": "failure"}])
     assert (report.steps, report.episodes, report.total_reward) == (4, 2, 1)
-    assert [(step.action, step.reward, step.context) for step in mem.policy().episodes()[1].steps()] == [
-        ("cancel", 0, {"task_id": 7, "arguments": {"order": 3}}),
+    assert [
+        (step.action, step.final_reward, step.context) for step in mem.policy().episodes()[1].steps()
+    ] == [
+        ("cancel", None, {"task_id": 7, "arguments": {"order": 3}}),
         ("respond", 1, {"task_id": 7, "reply": "Done"}),
     ]
 
@@ -276,7 +278,7 @@ def test_an_unrated_run_is_refused_with_both_ways_on(mem):
     with pytest.raises(InvalidInputError, match=r"row 2.*--reward N.*--skip-unrated"):
         load(mem, [RUN, UNRATED], skip_bad_rows=True)
     assert mem.policies() == []
-    assert [step.reward for step in read([RUN, UNRATED], reward=0.25)] == [0, 1, 0, 0.25]
+    assert [step.final_reward for step in read([RUN, UNRATED], reward=0.25)] == [None, 1, None, 0.25]
 
 
 def test_rating_a_skipped_run_later_adds_that_run_alone(mem):

@@ -9,6 +9,7 @@ from mcp import Client, StdioServerParameters
 
 from graphmem import Step, steps_from_messages
 from graphmem.mcp.server import build_server
+from tests.support.chats import CAREFUL, HASTY
 from tests.support.stores import environment
 
 CHAT = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "Where is my parcel?"}]
@@ -39,7 +40,7 @@ def call(ask):
 def test_every_tool_and_argument_is_described_and_readers_say_that_they_only_read(mem):
     tools = asyncio.run(build_server(mem).list_tools())
     readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
-    assert readers == {"get_advice", "explain", "plan", "recall_lessons"}
+    assert readers == {"get_advice", "explain", "plan", "judge", "recall_lessons"}
     for tool in tools:
         assert tool.description
         assert all(argument["description"] for argument in tool.input_schema["properties"].values())
@@ -155,3 +156,13 @@ def test_only_the_protocol_reaches_standard_output_while_a_model_loads(tmp_path)
     assert (rest, server.returncode) == ("", 0)
     assert "loading from Python" in noise
     assert "loading from C" in noise
+
+
+def test_chats_are_recorded_advised_and_judged(call):
+    assert call("judge", messages=HASTY) == {"judgement": None}
+    for number, (chat, rating) in enumerate([(CAREFUL, 1), (HASTY, 0)] * 3):
+        call("record_chat", messages=chat, episode=str(number), reward=rating)
+    assert "`find_order`" in call("advise", messages=CAREFUL[:1], episode="new")
+    judged = call("judge", messages=HASTY[:2])["judgement"]
+    assert judged["value"] < judged["usual"]
+    assert judged["similar"]["1"] == 0

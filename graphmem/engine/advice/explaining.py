@@ -1,17 +1,21 @@
 """Advice as a short text for a language model's prompt."""
 
-import json
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphmem.chats.messages import ARGUMENTS, REPLY
+from graphmem.chats.chat import ARGUMENTS, REPLY
+from graphmem.chats.credentials import Credentials
+from graphmem.chats.personal import Masking, data_of, text_of
+from graphmem.chats.quoting import quoted
 from graphmem.engine.advice.track_record import TrackRecords
 from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import context_of
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.engine.runtime.turns import chat_of_turns, has_chat_state, turns_among
 from graphmem.learning.ranking import Choice
-from graphmem.question import Question
-from graphmem.records import TrackRecord
+from graphmem.question import Question, chat_of
+from graphmem.records import Examples, TrackRecord
 from graphmem.store.documents import Node
 
 MAX_ACTIONS = 5
@@ -35,13 +39,17 @@ class _Entry(NamedTuple):
     choice: Choice
     record: TrackRecord
     example: _Example | None
+    details: dict[str, object]
 
 
 def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
     """The fullest text that fits, which may be empty. It is never cut off, so no quote is left open."""
     choices = log.rank(question)[:MAX_ACTIONS]
     records = map(TrackRecords(log.snapshot, choices).at, range(len(choices)))
-    entries = list(map(_Entry, choices, records, _examples(core, log.snapshot, choices)))
+    examples = _examples(core, log.snapshot, choices)
+    own = text_of(chat) if (chat := chat_of(question)) else question.text or ""
+    details = _details(core, choices, examples, log.settings.examples, own)
+    entries = list(map(_Entry, choices, records, examples, details))
     drafts = _drafts(entries) if entries else [_NO_ADVICE]
     return next((draft for draft in drafts if len(draft) <= max_chars), "")
 
@@ -58,6 +66,34 @@ def _examples(core: Core, snapshot: Snapshot, choices: list[Choice]) -> list[_Ex
     ]
 
 
+def _details(
+    core: Core, choices: list[Choice], examples: list[_Example | None], shown: Examples, own: str
+) -> Iterator[dict[str, object]]:
+    """What may be quoted of each. The rest of an example's chat tells which of its words are personal."""
+    turns = [
+        example.step for example in examples if example and has_chat_state(example.step) and shown != "none"
+    ]
+    nodes = (
+        core.store.nodes_of_episodes(turns[0].policy, {str(turn.episode) for turn in turns}) if turns else []
+    )
+    for choice, example in zip(choices, examples, strict=True):
+        if example is None or shown == "none":
+            yield {}
+            continue
+        step, context = example.step, context_of(example.step)
+        details = {
+            "situation": None if choice.exact else step.state,
+            "arguments": context.get(ARGUMENTS),
+            "reply": context.get(REPLY),
+            "outcome": step.outcome,
+        }
+        chat = turns_among([node for node in nodes if node.episode == step.episode])
+        masking = Masking(
+            shown, own, step.state, *details.values(), *(data_of(chat_of_turns(chat)) if chat else ())
+        )
+        yield {name: masking.data(detail) for name, detail in details.items() if detail}
+
+
 def _is_open(example: _Example) -> bool:
     return example.last is not None and not (example.last.terminated or example.last.truncated)
 
@@ -72,17 +108,17 @@ def _drafts(entries: list[_Entry]) -> Iterator[str]:
         for rank, entry in enumerate(entries[:shown], 1):
             lines.append(_verdict(rank, entry, length))
             if entry.example:
-                lines.append(_story(entry.example, length, exact=entry.choice.exact))
+                lines.append(_story(entry.example, entry.details, length))
         yield "\n".join(lines)
     verdicts = [_verdict(rank, entry, _QUOTE_LENGTHS[-1]) for rank, entry in enumerate(entries, 1)]
     for shown in range(len(entries), 0, -1):
         yield "\n".join([_HEADING, *verdicts[:shown]])
-    yield f"Best recorded action (quoted data): {_quoted(entries[0].choice.action, _QUOTE_LENGTHS[-1])}."
+    yield f"Best recorded action (quoted data): {_action(entries[0].choice, _QUOTE_LENGTHS[-1])}."
 
 
 def _verdict(rank: int, entry: _Entry, length: int) -> str:
-    choice, (earned, episodes), _ = entry
-    start = f"{rank}. {_quoted(choice.action, length)}: value {_figure(choice.value)}"
+    choice, (earned, episodes), *_ = entry
+    start = f"{rank}. {_action(choice, length)}: value {_figure(choice.value)}"
     if earned is None:
         return f"{start}. A guess: no similar situation tried it."
     spread = choice.std_error or 0
@@ -94,15 +130,8 @@ def _verdict(rank: int, entry: _Entry, length: int) -> str:
     return f"{start}{error}; earned {_figure(earned)} in {_counted(episodes, 'episode')}, in {where}.{luck}"
 
 
-def _story(example: _Example, length: int, *, exact: bool) -> str:
-    step, context = example.step, json.loads(example.step.context)
-    details = {
-        "situation": None if exact else step.state,
-        "arguments": context.get(ARGUMENTS),
-        "reply": context.get(REPLY),
-        "outcome": step.outcome,
-    }
-    parts = [f"{name} {_quoted(detail, length)}" for name, detail in details.items() if detail]
+def _story(example: _Example, details: dict[str, object], length: int) -> str:
+    parts = [f"{name} {quoted(detail, length)}" for name, detail in details.items()]
     return f"   Example: {'; '.join([*parts, _ending(example)])}."
 
 
@@ -121,11 +150,8 @@ def _ending(example: _Example) -> str:
     )
 
 
-def _quoted(stored: object, length: int) -> str:
-    """As a JSON string on one line, so that stored text cannot close its quote or pose as our own lines."""
-    text = stored if isinstance(stored, str) else json.dumps(stored, ensure_ascii=False)
-    quoted = json.dumps(text if len(text) <= length else text[: length - 1] + "…", ensure_ascii=False)
-    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in quoted)
+def _action(choice: Choice, length: int) -> str:
+    return quoted(Credentials().text(choice.action[: 3 * length]), length)
 
 
 def _figure(number: float) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.analysis import holdout
+from graphmem.engine.analysis.chats import try_chats
 from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.analysis.findings import findings
 from graphmem.engine.analysis.header import Header, header_from
@@ -18,11 +19,14 @@ from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.progress import Progress, unwatched
 from graphmem.engine.runtime.settings import require_kind, settings_of
 from graphmem.engine.runtime.table import NO_EPISODE, Table
+from graphmem.engine.runtime.turns import is_turn
 from graphmem.errors import InvalidInputError, NotFoundError
 from graphmem.identity import action_id
 from graphmem.learning import archive, scoring
 from graphmem.learning.archive import Archive
+from graphmem.learning.chats.judge import can_judge
 from graphmem.learning.model import Model
+from graphmem.learning.plain import PlainLearner
 from graphmem.learning.steps import Steps
 from graphmem.reports import Analysis
 from graphmem.store.documents import Batch, Head, VectorKey
@@ -32,6 +36,7 @@ from graphmem.values.arrays import Ints
 from graphmem.values.graph import FIRST_STATE
 
 OUTDATED_AFTER = 0.25
+_FIRST_NODES = 100
 
 
 class _Summary(NamedTuple):
@@ -59,22 +64,37 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         head, steps, nodes = view.head, view.table.steps(view.settings), int(view.table.rows["live"].sum())
         snapshot_with = view.snapshot_with()
     last = head and _summary(core, head)
-    if head and last and (last.header.report.group_by, last.header.revision + 1) == (group_by, head.revision):
+    is_same = last and last.header.knew_chats and last.header.report.group_by == group_by
+    if head and last and is_same and last.header.revision + 1 == head.revision:
         return _report(core, head, last)  # Nothing was written since, but that analysis itself.
     groups, snapshot = holdout.groups_of(core, policy, steps, group_by), snapshot_with(steps.values())
     geometry, vectors = geometry_of(core, snapshot, partial(progress, "Embedding"))
     material = Material(core, snapshot, steps, geometry)
 
     progress("Finding neighbours", 0)
-    learner = learner_for(material, partial(progress, "Finding neighbours"))
-    model = learner.learn(Excerpt(material))
+    whole = Excerpt(material)
+    chats = whole.chats()
+    # The model of plain steps learns from the whole log, and chats would mislead it.
+    is_mostly_chats = chats and 2 * chats.ratings.turns.sum() >= steps.counted.sum()
+    learner = (
+        PlainLearner() if is_mostly_chats else learner_for(material, partial(progress, "Finding neighbours"))
+    )
+    model = learner.learn(whole)
     vectors |= {("action", action_id(policy, name)): v for name, v in material.embedded_actions.items()}
 
     progress("Trying held-out episodes", 0)
-    trial = holdout.Trial(material=material, learner=learner, groups=groups)
-    report = _figures(steps, model, trial.run(partial(progress, "Trying held-out episodes")), group_by)
+    trial = holdout.Trial(material=material, learner=learner, groups=groups, scored=steps.counted)
+    trying, of_chats, judge = partial(progress, "Trying held-out episodes"), None, None
+    if chats:
+        model, held_out, of_chats = try_chats(
+            trial, chats, model, is_grouped=group_by is not None, progress=trying
+        )
+        judge = chats.judge_trial(group_by, anew=True) if can_judge(chats.ratings) else None
+    else:
+        held_out = trial.run(trying)
+    report = replace(_figures(steps, model, held_out, group_by), judge=judge)
     if head is None:
-        return replace(report, findings=findings(report, model.describe(), is_switched_off=False))
+        return replace(report, findings=findings(report, model.describe(), None, is_switched_off=False))
     header = Header(
         report=report,
         nodes=nodes,
@@ -82,6 +102,8 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         removals=head.removals,
         settings=_value_settings(head),
         revision=head.revision,
+        chats=of_chats,
+        knew_chats=True,
     )
     progress("Storing", 0)
     stored = Archive(asdict(header), model)
@@ -200,10 +222,16 @@ def _report(core: Core, head: Head, summary: _Summary) -> Analysis:
         header.report, outdated=_is_outdated(core, head, header), generalizes=generalizes and is_allowed
     )
     is_switched_off = generalizes and not is_allowed
-    return replace(report, findings=findings(report, description, is_switched_off=is_switched_off))
+    return replace(
+        report, findings=findings(report, description, header.chats, is_switched_off=is_switched_off)
+    )
 
 
 def _is_outdated(core: Core, head: Head, header: Header) -> bool:
+    if not header.knew_chats and any(
+        map(is_turn, core.store.nodes_in_order(head.policy, limit=_FIRST_NODES))
+    ):
+        return True
     nodes = header.nodes + head.written - header.written
     if head.removals != header.removals:
         nodes = sum(totals.nodes for totals in core.store.action_totals(head.policy))

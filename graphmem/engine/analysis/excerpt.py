@@ -8,7 +8,9 @@ import numpy as np
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.snapshot import Snapshot
+from graphmem.engine.runtime.stored_chats import StoredChats
 from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.identity import normalized
 from graphmem.learning.model import Learner
 from graphmem.learning.nearby import Geometry, Nearby, nearest
 from graphmem.learning.plain import PLAIN
@@ -64,6 +66,20 @@ class Excerpt(StoredLog):
     def neighbours(self, question: Question) -> list[Neighbour]:
         near = self.nearest_to(self.snapshot.number(question) or END)
         return [neighbour for neighbour in near if neighbour.similarity >= self.settings.min_similarity]
+
+    def like_text(self, text: str) -> list[Neighbour]:
+        geometry = self._material.geometry
+        states = geometry.acted_in(self.values())
+        if not text.strip() or not len(states):
+            return []
+        cosines = (geometry.vectors @ self._core.embedding.embed_for_store([normalized(text)])[0])[states]
+        order = np.argsort(-cosines, kind="stable")[:NEIGHBOURS_ASKED]
+        near = map(Neighbour, states[order].tolist(), cosines[order].tolist())
+        return [neighbour for neighbour in near if neighbour.similarity >= self.settings.min_similarity]
+
+    def chats(self) -> StoredChats | None:
+        counted = self._material.steps.counted
+        return self.derived("chats", lambda: self._chats(counted)) if self.names.may_hold_chats else None
 
     def steps(self, *, before: int) -> Steps:
         """Its models are learned from all of them."""

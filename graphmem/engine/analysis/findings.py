@@ -2,22 +2,34 @@
 
 from collections.abc import Iterator
 
+from graphmem.engine.analysis.header import ChatFigures
 from graphmem.engine.analysis.holdout import MIN_GROUPS
-from graphmem.reports import Analysis, Comparison, Estimate
+from graphmem.learning.chats.judge import LEAST_RUNS
+from graphmem.reports import Analysis, Comparison, Estimate, JudgeTrial
 
 _RARELY = 0.1
 # Fewer steps than this say nothing about whether actions will come to repeat.
 _ENOUGH_STEPS = 10
 
 
-def findings(report: Analysis, model: str, *, is_switched_off: bool) -> list[str]:
+def findings(report: Analysis, model: str, chats: ChatFigures | None, *, is_switched_off: bool) -> list[str]:
     """`model` is its description. It `is_switched_off` if it would shape the advice, but may not."""
     if is_switched_off:
         model += " But `generalize` is off, so none of this changes the advice."
     if not report.steps:
         found = ["This policy has no steps that count, so nothing can be measured. Record or finish some."]
+    elif chats:
+        # Values do not order the advice on chats, so the headlines only say why nothing was measured.
+        values = _headlines(report) if not report.agreement else ()
+        found = [
+            *_agreement(report, chats),
+            *values,
+            _judge(report.judge),
+            _repeats(report),
+            model + _ways(chats),
+        ]
     else:
-        found = [*_headlines(report), *_agreement(report), _repeats(report), model]
+        found = [*_headlines(report), *_agreement(report, None), _repeats(report), model]
     if report.outdated:
         found.append("The policy has changed a good deal since this analysis. Run `graphmem analyze` again.")
     return found
@@ -62,13 +74,18 @@ def _separation(figures: Comparison) -> str:
     )
 
 
-def _agreement(report: Analysis) -> Iterator[str]:
+def _agreement(report: Analysis, chats: ChatFigures | None) -> Iterator[str]:
     if figures := report.agreement:
-        split = (
-            "Episodes of one group were held out together."
-            if report.group_by
-            else "If episodes share a task or a customer, these figures flatter: analyze with `--group-by`."
-        )
+        if report.group_by:
+            split = "Episodes of one group were held out together."
+        elif chats and (chats.tasks or 0) >= MIN_GROUPS:
+            split = "Chats whose users ask for much the same were held out together, as runs of one task."
+        elif chats:
+            split = f"The log has under {MIN_GROUPS} distinct tasks, so this says nothing of new ones."
+        else:
+            split = (
+                "If episodes share a task or a customer, these figures flatter: analyze with `--group-by`."
+            )
         yield (
             f"In the better of {report.held_out_episodes:,} held-out episodes, the advice is the action "
             f"taken at {_shown(figures.graphmem)} of the steps. Always taking the commonest action gets "
@@ -76,6 +93,32 @@ def _agreement(report: Analysis) -> Iterator[str]:
             f"{_shown(figures.nearest_state)}. Agreement is only a proxy for return: advice that improves on "
             f"the logged agent disagrees with it. {split}"
         )
+
+
+def _judge(trial: JudgeTrial | None) -> str:
+    if trial is None:
+        return f"There is no judge yet: it takes {LEAST_RUNS} rated chats, and ratings that differ."
+    if trial.separation is None:
+        return (
+            "The judge cannot be tested, and so is not reliable: no request recurs with different ratings. "
+            "If a `context` item names the tasks, analyze with `--group-by`."
+        )
+    verdict = "is reliable" if trial.reliable else "is not reliable yet, since chance could have done as well"
+    return (
+        f"The judge {verdict}. Given a better and a worse run of a task that it has not seen, it values the "
+        f"better one higher {_shown(trial.separation)} of the time, where a coin gets 50%. That rests on "
+        f"{trial.tasks:,} recurring task{'s' * (trial.tasks != 1)}, among {trial.runs:,} rated runs."
+    )
+
+
+def _ways(chats: ChatFigures) -> str:
+    if chats.plain is None:
+        return ""
+    return (
+        f" Precedents agreed on {chats.with_messages:.0%} of held-out turns with `messages`, and on "
+        f"{chats.text_alone:.0%} with a state's text. The values of similar states agreed on "
+        f"{chats.plain:.0%}."
+    )
 
 
 def _repeats(report: Analysis) -> str:

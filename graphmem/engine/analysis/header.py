@@ -2,9 +2,18 @@
 
 from dataclasses import dataclass, fields
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from graphmem.reports import Analysis, Comparison, Estimate
+from graphmem.reports import Analysis, Comparison, Estimate, JudgeTrial
+
+
+class ChatFigures(NamedTuple):
+    """The number of like tasks, unless they were named; and each way's agreement, if it was measured."""
+
+    tasks: int | None
+    with_messages: float | None
+    text_alone: float | None
+    plain: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +26,9 @@ class Header:
     removals: int
     settings: dict[str, Any]
     revision: int = -1
+    chats: ChatFigures | None = None
+    # The first release took chats for plain steps.
+    knew_chats: bool = False
 
 
 def header_from(stored: dict[str, Any]) -> Header:
@@ -24,6 +36,11 @@ def header_from(stored: dict[str, Any]) -> Header:
     report = stored["report"] | {"created_at": datetime.fromisoformat(stored["report"]["created_at"])}
     for name in ("agreement", "separation"):
         report[name] = report[name] and Comparison(**{who: Estimate(**e) for who, e in report[name].items()})
+    if judge := report.get("judge"):
+        report["judge"] = JudgeTrial(
+            **judge | {"separation": judge["separation"] and Estimate(**judge["separation"])}
+        )
     own = {field.name: stored[field.name] for field in fields(Header) if field.name in stored}
     own["report"] = Analysis(**report)
+    own["chats"] = own.get("chats") and ChatFigures(*own["chats"])
     return Header(**own)

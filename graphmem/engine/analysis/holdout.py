@@ -3,7 +3,7 @@
 import functools
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +33,10 @@ _MIN_ON_EACH_SIDE = 5
 _ONE_FOLD_PAST = 5000
 _MOST_EPISODES = 400
 _MOST_QUESTIONS = 2000
+
+
+# It ranks the actions for the question of a row.
+Way = Callable[[Excerpt, Question, int], list[Choice]]
 
 
 class HeldOut(NamedTuple):
@@ -79,26 +83,35 @@ def groups_of(core: Core, policy: str, steps: Steps, key: str | None) -> Ints:
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
+    """Only episodes with `scored` rows are asked about."""
+
     material: Material
     learner: Learner
     groups: Ints
+    scored: Mask
 
     def run(self, progress: Callable[[float], None]) -> HeldOut:
+        return self.run_each([None], progress)[0]
+
+    def run_each(self, ways: Sequence[Way | None], progress: Callable[[float], None]) -> list[HeldOut]:
+        """On the same folds. `None` is the learned model's own ranking."""
         folds = list(self._folds())
         episodes = [rows for _, of_fold in folds for rows in of_fold]
         if not episodes:
-            return HeldOut()
+            return [HeldOut()] * len(ways)
         most = max(_MOST_QUESTIONS // len(episodes), 1)
-        answers: list[list[_Answer]] = []
+        answers: list[list[list[_Answer]]] = [[] for _ in ways]
         for done, (held_out, of_fold) in enumerate(folds):
             asked = [
                 rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)] for rows in of_fold
             ]
             answer = _Fold(self, held_out, np.concatenate(asked)).answer
-            answers += [[answer(row) for row in rows.tolist()] for rows in asked]
+            for rows in asked:
+                for way, of_way in zip(ways, answers, strict=True):
+                    of_way.append([answer(row, way) for row in rows.tolist()])
             progress((done + 1) / len(folds))
         firsts = np.array([rows[0] for rows in episodes])
-        return _figures(answers, self.returns[firsts], self.groups[firsts])
+        return [_figures(of_way, self.returns[firsts], self.groups[firsts]) for of_way in answers]
 
     @functools.cached_property
     def returns(self) -> Floats:
@@ -110,7 +123,7 @@ class Trial:
     def _folds(self) -> Iterator[tuple[Mask, list[Ints]]]:
         """The rows that each fold holds out, and those of each episode that it scores."""
         steps = self.material.steps
-        rows = np.flatnonzero(steps.counted & (steps.episode != NO_EPISODE))
+        rows = np.flatnonzero(self.scored & (steps.episode != NO_EPISODE))
         draw = np.random.default_rng(0)
         groups = draw.permutation(arrays.distinct(self.groups[rows]))
         if len(groups) < MIN_GROUPS:
@@ -141,17 +154,16 @@ class _Fold:
         self._commonest = [self._names[a] for a, _ in Counter(steps.log.action[kept].tolist()).most_common()]
         self._usual_return = float(trial.returns[kept].mean())
         self._usual_q = float(values.q(values.graph.whole).mean())
-        self._asked: dict[tuple[int, int], tuple[list[Choice], str | None, int | None]] = {}
+        self._asked: dict[tuple[int, int], tuple[Question, str | None, int | None]] = {}
+        self._ranked = functools.cache(self._log.rank)
 
-    def answer(self, row: int) -> _Answer:
+    def answer(self, row: int, way: Way | None) -> _Answer:
         steps = self._trial.material.steps
-        question, taken = (
-            (int(steps.log.state[row]), int(steps.offer[row])),
-            self._names[steps.log.action[row]],
-        )
-        if question not in self._asked:
-            self._asked[question] = self._ask(*question)
-        ranked, commonest, copied = self._asked[question]
+        place, taken = (int(steps.log.state[row]), int(steps.offer[row])), self._names[steps.log.action[row]]
+        if place not in self._asked:
+            self._asked[place] = self._ask(*place)
+        question, commonest, copied = self._asked[place]
+        ranked = way(self._log, question, row) if way else self._ranked(question)
         # An action that there is no advice on is rated as the state's last.
         value = next(
             (c.value for c in ranked if c.action == taken), ranked[-1].value if ranked else self._usual_q
@@ -166,15 +178,15 @@ class _Fold:
             ),
         )
 
-    def _ask(self, state: int, offer: int) -> tuple[list[Choice], str | None, int | None]:
-        """The advice, the commonest valid action, and the nearest state's latest row with a valid action."""
+    def _ask(self, state: int, offer: int) -> tuple[Question, str | None, int | None]:
+        """The question, the commonest valid action, and the nearest state's latest row with a valid one."""
         log, table = self._log, self._log.snapshot.table
         valid = json.loads(table.offers.items[offer] or "null")
         question = Question(table.text(state), state_key=table.key(state), valid_actions=valid)
         own = [Neighbour(state, 1.0)] * log.values().acted_in(state)
         copied = ranker_for(log, question).voters(own + log.nearest_to(state), 1)
         return (
-            log.rank(question),
+            question,
             next((action for action in self._commonest if valid is None or action in valid), None),
             max(option.rows[0] for option in copied[0].options) if copied else None,
         )

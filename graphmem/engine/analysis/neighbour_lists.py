@@ -11,6 +11,7 @@ from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.identity import digest
 from graphmem.learning import archive
+from graphmem.learning.chats.model import ChatModel
 from graphmem.learning.generalizing.fitting import is_large_enough
 from graphmem.learning.generalizing.model import GeneralizingLearner, GeneralizingModel
 from graphmem.learning.generalizing.stitching import visits
@@ -63,8 +64,9 @@ def _neighbour_lists(material: Material, progress: Callable[[float], None]) -> N
     lone = geometry.states[visits(values.graph.whole, size)[geometry.states] <= 1]
     kept, added = Nearby.empty(lone[:0]), candidates
     stored = archive.decode(material.core.store.analysis(snapshot.policy))
-    if stored and isinstance(stored.model, GeneralizingModel) and not stored.model.lens:
-        lists = stored.model.lists
+    model = stored and (stored.model.others if isinstance(stored.model, ChatModel) else stored.model)
+    if isinstance(model, GeneralizingModel) and not model.lens:
+        lists = model.lists
         numbers = lists.numbers(snapshot.table, size)
         is_usable = np.isin(numbers, candidates)
         is_usable[END] = True

@@ -5,11 +5,15 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from hashlib import blake2b
+from typing import Any
 
 from graphmem import checks
 from graphmem.identity import StateRef, digest, observation_text, state_id
 from graphmem.records import RewardMemory, Step, new_id
 from graphmem.store.documents import Node, VectorKey
+
+# The item of a stored context that holds what followed a chat's turn. Callers never see it.
+BESIDE = "graphmem:turn"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -93,6 +97,12 @@ def node_from_record(record: RewardMemory) -> Node:
     return node_from_step(step, checks.name("policy", record.policy), final_reward=record.final_reward)
 
 
+def context_of(node: Node) -> dict[str, Any]:
+    context: dict[str, Any] = json.loads(node.context)
+    context.pop(BESIDE, None)
+    return context
+
+
 def to_record(node: Node, score: float | None = None) -> RewardMemory:
     return RewardMemory(
         node.state,
@@ -100,7 +110,7 @@ def to_record(node: Node, score: float | None = None) -> RewardMemory:
         node.reward,
         node.outcome,
         node.policy,
-        json.loads(node.context),
+        context_of(node),
         id=node.id,
         created_at=to_datetime(node.created_at),
         score=score,
@@ -117,8 +127,16 @@ def to_record(node: Node, score: float | None = None) -> RewardMemory:
 
 
 def updated(stored: Node, supplied: Node) -> Node:
-    """The fields that a caller supplies, with the stored node's bookkeeping."""
-    return replace(supplied, **{field: getattr(stored, field) for field in _KEPT_BY_UPDATES})
+    """The fields that a caller supplies, with the stored node's bookkeeping.
+
+    What is beside a turn goes if any of its texts change, since it may repeat the ones that were removed.
+    """
+    node = replace(supplied, **{field: getattr(stored, field) for field in _KEPT_BY_UPDATES})
+    if BESIDE in stored.context and (node.state, node.action) == (stored.state, stored.action):
+        node.context = (
+            stored.context if checks.context_json(context_of(stored)) == node.context else node.context
+        )
+    return node
 
 
 def is_resend(node: Node, stored: Node) -> bool:
@@ -136,7 +154,7 @@ def observation_of(node: Node) -> str:
 
 def fingerprint(node: Node, *, is_dated: bool) -> str:
     """Of what a caller supplies. Stored nodes keep it, so its recipe may not change."""
-    context = node.context if node.context == "{}" else json.dumps(json.loads(node.context), sort_keys=True)
+    context = node.context if node.context == "{}" else json.dumps(context_of(node), sort_keys=True)
     supplied = (
         node.policy,
         node.state,

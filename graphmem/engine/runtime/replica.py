@@ -79,7 +79,7 @@ class Replica:
         return build_graph(self.table.log(), rows, self.settings.half_life)
 
     def _reset(self) -> None:
-        self.table, self._models = Table(), ModelSlot(self._store)
+        self.table, self._models = Table(), ModelSlot(self._store, self._on_growth)
         self.head: Head | None = None
         self.settings = PolicySettings()
         self._snapshot = None

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, get_args
 
 from graphmem import checks
 from graphmem.errors import ConflictError, InvalidInputError
-from graphmem.records import PolicyKind, PolicySettings
+from graphmem.records import Examples, PolicyKind, PolicySettings
 from graphmem.reports import PolicyInfo
 from graphmem.store.documents import Head
 
@@ -45,6 +45,10 @@ def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
                 raise checks.invalid(name, "longer than nothing, and at most a thousand years", value)
         elif name in ("generalize", "finished_only"):
             stored[name] = checks.flag(name, value)
+        elif name == "examples":
+            if value not in get_args(Examples):
+                raise checks.invalid(name, "'masked', 'full' or 'none'", value)
+            stored[name] = checks.string(name, value)
         else:
             raise InvalidInputError(f"There is no setting {checks.quoted(name)}.", field="settings")
     return stored

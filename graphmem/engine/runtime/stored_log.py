@@ -1,7 +1,7 @@
 """A snapshot as a model sees it, with the store and the embedder behind it."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from graphmem.learning.plain import PLAIN
 from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour
 from graphmem.learning.steps import Steps
 from graphmem.question import Question
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
+
+if TYPE_CHECKING:
+    from graphmem.engine.runtime.stored_chats import StoredChats
 
 T = TypeVar("T")
 
@@ -35,8 +38,22 @@ class StoredLog:
     def model(self) -> Model:
         if self._model is None:
             head = self.snapshot.head
-            self._model = self.snapshot.models.at(head) if head and self.settings.generalize else PLAIN
+            model = self.snapshot.models.at(head) if head and self.settings.generalize else PLAIN
+            if self.names.may_hold_chats and self.settings.generalize:
+                from graphmem.learning.chats.model import ChatModel  # It would slow a planner's first answer.
+
+                model = model if isinstance(model, ChatModel) else ChatModel(model)
+            self._model = model
         return self._model
+
+    def chats(self) -> "StoredChats | None":
+        return self.derived("chats", self._chats) if self.names.may_hold_chats else None
+
+    def _chats(self, counted: Mask | None = None) -> "StoredChats | None":
+        from graphmem.engine.runtime.stored_chats import StoredChats
+
+        chats = self.snapshot.head and StoredChats(self.snapshot, self.snapshot.head, counted)
+        return chats if chats and chats.ratings.turns.any() else None
 
     def rank(self, question: Question) -> list[Choice]:
         """The advice, best first. Every ranking that is served or tried comes from here."""
@@ -82,6 +99,10 @@ class StoredLog:
             if not is_crowded or len(hits) < limit or hits[-1].similarity < snapshot.settings.min_similarity:
                 return found[:NEIGHBOURS_ASKED]
             limit *= 5
+
+    def like_text(self, text: str) -> list[Neighbour]:
+        hits = self._core.nearest_states(self.snapshot.policy, text, NEIGHBOURS_ASKED) if text.strip() else []
+        return self.snapshot.neighbours(hits, but=None)
 
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
         """The store gives vectors only all at once, so a few are embedded."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from graphmem.chats.chat import USER
 from graphmem.engine.runtime.columns import Columns, Mark, Numbering
 from graphmem.identity import normalized
 from graphmem.learning.steps import Steps
@@ -37,9 +38,12 @@ class Table:
             **dict.fromkeys(("position", "state", "action", "next", "episode", "offer", "time"), np.int64),
             **dict.fromkeys(("live", "terminated", "ended"), bool),
             reward=float,
+            revised=np.int64,  # The revision at which it was last seen to change.
+            chatty=bool,  # Whether its state ever read like a chat's.
         )
         self.links = Columns(source=np.int64, target=np.int64)
         self.dead_rows = 0
+        self.may_hold_chats = False
         self._texts: list[str | None] = [None, None]
         self._keys: dict[int, str] = {}
         self._mentions: dict[int, dict[Mention, str]] = {}
@@ -48,7 +52,7 @@ class Table:
     @property
     def nbytes(self) -> int:
         names = len(self.states) + len(self.actions) + len(self.episodes) + len(self._keys)
-        return 4096 + 170 * self.rows.size + 16 * self.links.size + 170 * names + self._text_bytes
+        return 4096 + 180 * self.rows.size + 16 * self.links.size + 170 * names + self._text_bytes
 
     @property
     def action_names(self) -> list[str]:
@@ -110,7 +114,7 @@ class Table:
                 link_target=log.link_target[inside],
             ),
             counted=self.counted(settings.finished_only)[:size],
-            **{name: self.rows[name][:size].copy() for name in ("position", "episode", "offer")},
+            **{name: self.rows[name][:size].copy() for name in ("position", "episode", "offer", "ended")},
             states=len(self.states),
             settings=settings,
         )
@@ -144,7 +148,7 @@ class Table:
         if changes.removed:
             removed = self._find(changes.removed)
             touched += self._retire(removed)
-            self.rows["live"][removed] = False
+            self.rows["live"][removed], self.rows["revised"][removed] = False, changes.head.revision
             self.dead_rows += len(removed)
             # No graph follows a link from a dead row, so one that leads to such a row now starts there too.
             severed = np.flatnonzero(np.isin(self.links["target"], removed))
@@ -156,6 +160,7 @@ class Table:
             self.ids += [row[1] for row in changes.rows[len(updated) :]]
             rows = np.concatenate([updated, self.rows.grow(len(changes.rows) - len(updated))])
             self._write(rows, changes.rows)
+            self.rows["revised"][rows] = changes.head.revision
             touched.append(self.rows["state"][rows])
         if changes.links:
             ends, found = arrays.find(
@@ -210,6 +215,8 @@ class Table:
         }
         for name, column in columns.items():
             self.rows[name][rows] = column
+        if chatty := [place for place, text in enumerate(given["state"]) if text.startswith(USER)]:
+            self.rows["chatty"][rows[chatty]] = self.may_hold_chats = True
         self._texts += [None] * (len(self.states) - len(self._texts))
         self._name(state, given["state"], given["state_key"], given["position"], side=0)
         self._name(next, given["next_state"], given["next_state_key"], given["position"], side=1)

@@ -9,6 +9,7 @@ from graphmem import checks
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import updated, vector_keys
+from graphmem.engine.runtime.turns import has_chat_state
 from graphmem.engine.write.recording import (
     add_vectors,
     earliest_text,
@@ -51,8 +52,10 @@ def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
     core.retrying(attempt)
 
 
-def finish_episode(core: Core, policy: str, id: str, reward: float, *, truncated: bool) -> None:
-    def attempt() -> None:
+def finish_episode(core: Core, policy: str, id: str, reward: float, *, truncated: bool) -> bool:
+    """Gives whether it may be a chat."""
+
+    def attempt() -> bool:
         survey = core.store.survey(policy, episodes=[id])
         last = survey.tails.get(id)
         if last is None:
@@ -65,8 +68,9 @@ def finish_episode(core: Core, policy: str, id: str, reward: float, *, truncated
         )
         if finished != last:
             commit_rewrite(core, survey, [last], [finished])
+        return has_chat_state(last)
 
-    core.retrying(attempt)
+    return core.retrying(attempt)
 
 
 def delete_nodes(core: Core, policy: str, ids: Collection[str]) -> int:
@@ -133,16 +137,24 @@ def commit_rewrite(
     texts = {}
     if batch.removing:
         texts = unkeyed_texts(new, survey)
-        batch.release_vectors = [("state", id) for id in {node.state_id for node in old}]
-        batch.release_vectors += [("observation", id) for id in {node.observation_id for node in old}]
-        batch.drop_vectors = [("action", action_id(batch.policy, a)) for a in {node.action for node in old}]
-        batch.drop_vectors += [("dead_end", id) for id in {n.next_state_id for n in old} if id is not None]
+        release_vectors(batch, old)
+    # A chat's note goes with its first turn.
+    batch.notes = {
+        str(node.episode): None for node in batch.deletes if node.index == 0 and has_chat_state(node)
+    }
     if batch.removing or _mentions_of(old) != _mentions_of(new):
         texts |= _retext_keyed_states(core, batch, survey.head, old)
     add_vectors(core, batch, texts, {} if embedded is None else embedded)
     core.store.commit(batch)
     if bare := [id for kind, id in batch.drop_vectors if kind == "state" and (kind, id) not in texts]:
         core.retrying(lambda: _embed_revived_states(core, batch.policy, bare))
+
+
+def release_vectors(batch: Batch, old: list[Node]) -> None:
+    batch.release_vectors = [("state", id) for id in {node.state_id for node in old}]
+    batch.release_vectors += [("observation", id) for id in {node.observation_id for node in old}]
+    batch.drop_vectors = [("action", action_id(batch.policy, a)) for a in {node.action for node in old}]
+    batch.drop_vectors += [("dead_end", id) for id in {n.next_state_id for n in old} if id is not None]
 
 
 def _embed_revived_states(core: Core, policy: str, ids: list[int]) -> None:

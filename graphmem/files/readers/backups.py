@@ -34,11 +34,17 @@ def is_header(content: object) -> bool:
 
 
 def policy_line(head: Head, analysis: Analysis | None) -> Line:
+    # The first release, which knows no `examples`, can still restore a policy that never set it.
+    settings = {
+        n: v
+        for n, v in dataclasses.asdict(settings_of(head)).items()
+        if n != "examples" or n in head.settings
+    }
     return {
         "type": "policy",
         "name": head.policy,
         "kind": head.kind,
-        "settings": to_stored(dataclasses.asdict(settings_of(head))),
+        "settings": to_stored(settings),
         "analysis": analysis and {"group_by": analysis.group_by},
     }
 

@@ -3,8 +3,11 @@
 from typing import Any
 
 from graphmem import checks
-from graphmem.chats.messages import steps_from_messages
+from graphmem.chats.chat import Chat, Heard
+from graphmem.chats.parts import whole
+from graphmem.chats.reading import read_chat
 from graphmem.engine.runtime.nodes import node_from_step
+from graphmem.engine.runtime.turns import credentials_in, new_nodes
 from graphmem.errors import InvalidInputError
 from graphmem.files.parsing import cells
 from graphmem.files.parsing.columns import RUN_NAMES, Columns
@@ -16,7 +19,9 @@ _SYSTEM_PROMPTS = ("system", "system_prompt")
 
 def is_message(content: object) -> bool:
     return (
-        isinstance(content, dict) and "role" in content and bool(content.keys() & {"content", "tool_calls"})
+        isinstance(content, dict)
+        and "role" in content
+        and bool(content.keys() & {"content", "tool_calls", "parts"})
     )
 
 
@@ -49,16 +54,20 @@ class ChatReader(Reader):
         given = {
             field: column for field, column in layout.fields.items() if not cells.is_empty(record[column])
         }
-        steps = self.parsed(record, layout.fields["messages"], _steps)
+        chat = self.parsed(record, layout.fields["messages"], _chat)
         own = [*layout.rest, *([given["episode"]] if "episode" in given else [])]
-        fields = {c: record[c] for c in own if _is_plain(c, record[c]) and not cells.is_empty(record[c])}
+        fields = {
+            whole(c): _whole(record[c])
+            for c in own
+            if _is_plain(c, record[c]) and not cells.is_empty(record[c])
+        }
         moment = reward = None
         if column := given.get("created_at"):
             moment = self.parsed(record, column, self.spellings(column).moment)
         if column := given.get("reward"):
             reward = self.parsed(record, column, self.spellings(column).reward)
         # Rewards stay out of the chain, so that rating one run later leaves the ids of the others alone.
-        turns = [(step.state, step.action, step.context) for step in steps]
+        turns = [(state, t.action, t.context) for state, t in zip(chat.states(), chat.turns, strict=False)]
         self._earlier_runs = chained(self._earlier_runs or self.policy, [turns, fields, moment])
         reward = self.options.reward if reward is None else reward
         if reward is None:
@@ -67,15 +76,24 @@ class ChatReader(Reader):
             self.staging.unrated += 1
             return
         name = cells.episode_name(record[given["episode"]]) if "episode" in given else "run"
-        ids = [chained(self._earlier_runs, [reward, turn]) for turn in range(len(steps))]
-        steps[-1].reward = reward
-        for step, id in zip(steps, ids, strict=True):
-            step.id, step.episode, step.created_at = id, episode_id(name, ids[0]), moment
-            step.context = fields | (step.context or {})
-        self.staging.add_nodes(place, [node_from_step(step, self.policy) for step in steps])
+        ids = [chained(self._earlier_runs, [reward, turn]) for turn in range(len(turns))]
+        episode, credentials = episode_id(whole(name), ids[0]), credentials_in(chat, 0, fields)
+        nodes = list(new_nodes(chat, Heard(), credentials, self.policy, episode, fields))
+        nodes[-1].final_reward, nodes[-1].terminated = reward, True
+        for node, id, (state, action, context) in zip(nodes, ids, turns, strict=True):
+            # The first release stored each turn as this step, and a second import must know it again.
+            step = Step(state, action, episode=episode, context=fields | context, created_at=moment)
+            step.reward, step.terminated = node.final_reward or 0.0, node.terminated
+            given_as = node_from_step(step, self.policy)
+            node.id, node.fingerprint, node.created_at = id, given_as.fingerprint, given_as.created_at
+        self.staging.add_nodes(place, nodes)
 
 
-def _steps(messages: Any) -> list[Step]:
-    if steps := steps_from_messages(messages, 0):
-        return steps
+def _chat(messages: Any) -> Chat:
+    if (chat := read_chat(messages)).turns:
+        return chat
     raise InvalidInputError(f"{checks.quoted(messages)} has no assistant turn.")
+
+
+def _whole(value: object) -> object:
+    return whole(value) if isinstance(value, str) else value

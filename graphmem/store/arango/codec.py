@@ -111,6 +111,11 @@ def edge_document(policy: str, edge: Edge) -> Document:
     }
 
 
+def note_key(policy: str, episode: str) -> str:
+    """Its key in `store_meta`."""
+    return f"note-{hashed(policy, episode)}"
+
+
 def read_head(document: Document) -> Head:
     values = {field.name: document[field.name] for field in fields(Head)}
     values["settings"] = {name: json.loads(text) for name, text in document["settings"].items()}

@@ -34,7 +34,9 @@ class Collection(NamedTuple):
 
 # `store_meta` comes first: its presence tells this store's collections from another program's.
 COLLECTIONS = {
-    "store_meta": Collection("The format's version, the embedding space, and a re-embedding under way."),
+    "store_meta": Collection(
+        "The format's version, the embedding space, a re-embedding under way, and unrated chats' lessons."
+    ),
     "policy_heads": Collection(
         "Each policy's settings and revision. Every write advances its policy's head."
     ),

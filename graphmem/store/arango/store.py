@@ -20,6 +20,7 @@ from graphmem.store.arango.codec import (
     digits,
     hashed,
     key_of,
+    note_key,
     read_head,
     read_node,
     read_space,
@@ -126,6 +127,9 @@ class ArangoStore:
     def analysis(self, policy: str) -> bytes | None:
         parts = self._server.run(lambda s: list(s.rows(queries.ANALYSIS, 16, policy_key=key_of(policy))))
         return base64.b64decode("".join(data for _, data in sorted(parts))) if parts else None
+
+    def note(self, policy: str, episode: str) -> str | None:
+        return next(iter(self._all(queries.NOTE, key=note_key(policy, episode))), None)
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for node in self._nodes(queries.NODES, keys=_keys(ids))}

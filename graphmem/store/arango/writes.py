@@ -113,7 +113,7 @@ class Drop:
     def __call__(self, session: Session) -> bool:
         key = self._policy_key
         owned = ["reward_nodes", "memory_relations", "change_log", "analyses", "state_nodes", "state_moves"]
-        owned += VECTORS.values()
+        owned += [*VECTORS.values(), "store_meta"]
         with session.transaction(write=["policy_heads", "fences", *owned]) as inside:
             head = inside.first(f"RETURN {HEAD}", policy_key=key)
             if head and self._epoch in (None, head["epoch"]):
@@ -178,6 +178,12 @@ def _statements(batch: Batch, operation: str, creating: bool) -> Iterator[Statem
         yield from _erase_copies(key)
     yield from _change_graph(batch)
     yield from _change_vectors(batch)
+    notes = {codec.note_key(batch.policy, episode): note for episode, note in batch.notes.items()}
+    kept = [
+        {"_key": name, "policy_key": key, "note": note} for name, note in notes.items() if note is not None
+    ]
+    yield insert("store_meta", kept, "replace")
+    yield remove("store_meta", "d._key == row", [name for name, note in notes.items() if note is None])
     if batch.analysis is not None:
         text = base64.b64encode(batch.analysis).decode()
         parts = [

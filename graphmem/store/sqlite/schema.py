@@ -123,6 +123,11 @@ def select_head(db: sqlite3.Connection, policy: str) -> Head | None:
     return next(iter(select_heads(db, "WHERE name = ?", policy)), None)
 
 
+def note_name(policy: int, episode: str) -> str:
+    """Its name in `meta`."""
+    return f"note {policy} {episode}"
+
+
 def read_meta(db: sqlite3.Connection, name: str) -> str | None:
     row = db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
     return str(row[0]) if row else None

@@ -140,6 +140,11 @@ class SqliteStore:
             ).fetchone()
             return bytes(row[0]) if row else None
 
+    def note(self, policy: str, episode: str) -> str | None:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return schema.read_meta(db, schema.note_name(policy_id(head), episode)) if head else None
+
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:
             return _nodes(db, ids)

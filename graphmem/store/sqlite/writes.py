@@ -33,6 +33,11 @@ def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> None
     _change_vectors(db, batch, policy, vector_keys)
     if batch.analysis is not None:
         db.execute("INSERT OR REPLACE INTO analyses VALUES (?, ?)", (policy, batch.analysis))
+    for episode, note in batch.notes.items():
+        if note is None:
+            db.execute("DELETE FROM meta WHERE name = ?", (schema.note_name(policy, episode),))
+        else:
+            schema.write_meta(db, schema.note_name(policy, episode), note)
     if batch.removing:
         mark_erased(db)
     db.execute(
@@ -55,6 +60,7 @@ def drop_policy(db: sqlite3.Connection, head: Head) -> None:
     db.execute("DELETE FROM transitions WHERE source BETWEEN ? AND ?", schema.numbers(head))
     for table in ("vectors", "change_log", "analyses"):
         db.execute(f"DELETE FROM {table} WHERE policy = ?", (schema.policy_id(head),))
+    db.execute("DELETE FROM meta WHERE name GLOB ?", (schema.note_name(schema.policy_id(head), "*"),))
     db.execute("DELETE FROM policies WHERE id = ?", (schema.policy_id(head),))
     mark_erased(db)
 

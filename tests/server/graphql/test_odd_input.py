@@ -29,6 +29,7 @@ USUAL = {
     "Int": st.integers(1, 3),
     "Float": st.sampled_from([0.5, 1]),
     "Boolean": st.booleans(),
+    "Examples": st.sampled_from(["MASKED", "FULL", "NONE"]),
     "JSON": st.sampled_from(
         [{"customer": "acme"}, [{"role": "user", "content": "disk"}, {"role": "assistant"}]]
     ),

@@ -170,3 +170,13 @@ def test_a_closed_store_says_so(store):
     store.close()
     with pytest.raises(StoreError, match="closed"):
         store.head("p")
+
+
+def test_a_note_is_kept_replaced_and_removed_and_goes_with_its_policy(store):
+    write(store, notes={ODD: "1", "other": "2"})
+    write(store, "q", notes={ODD: "3"})
+    write(store, notes={ODD: "4", "other": None})
+    assert [store.note("p", ODD), store.note("p", "other"), store.note("q", ODD)] == ["4", None, "3"]
+    store.drop_policy("p")
+    write(store)
+    assert [store.note("p", ODD), store.note("q", ODD)] == [None, "3"]

@@ -15,8 +15,10 @@ from graphmem.server.graphql.schema.describing import JSON
 PolicyName = Annotated[str, argument("The decision domain.")]
 StateText = Annotated[str | None, argument("The situation, in words. Give this, `stateKey` or `messages`.")]
 StateKey = Annotated[str | None, argument("The key that the state was recorded with.")]
-Messages = Annotated[
-    JSON | None, argument("A chat so far, as a list of OpenAI or Anthropic messages, in place of the text.")
+Messages = Annotated[JSON | None, argument("A chat so far, as a list of messages, in place of the text.")]
+Chat = Annotated[JSON, argument("The chat so far, as a list of messages in the dialect of any common SDK.")]
+ChatContext = Annotated[
+    JSON | None, argument("The caller's own data, as a JSON object, kept with each turn.")
 ]
 ValidActions = Annotated[list[str] | None, argument("The actions to choose from. Null: any.")]
 Horizon = Annotated[int | None, argument("How many steps to look ahead, from 1. Null: to convergence.")]

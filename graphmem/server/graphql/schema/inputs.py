@@ -11,7 +11,7 @@ from graphmem.server.graphql.schema.describing import JSON, doc, input_type
 
 _STATE = "The situation, in words. Give this, `stateKey` or `messages`."
 _KEY = "Names the state, so that texts with timestamps or ids in them can be one state."
-_MESSAGES = "The chat before the action, as a list of OpenAI or Anthropic messages, in place of the text."
+_MESSAGES = "The chat before the action, as a list of messages, in place of the text."
 _ID = "Makes a retry safe: the same id and content is stored once. Null: a new id."
 _CONTEXT = "The caller's own data, as a JSON object."
 

@@ -12,17 +12,21 @@ from graphmem.identity import chat_step_id
 from graphmem.server.graphql import limits
 from graphmem.server.graphql.schema.arguments import (
     Alpha,
+    Chat,
+    ChatContext,
     Earned,
     EpisodeId,
     Intent,
     NodeId,
     PolicyName,
     RequestId,
+    ValidActions,
     question_of,
 )
+from graphmem.server.graphql.schema.chats import storable
 from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
-from graphmem.server.graphql.schema.policies import Analysis, PolicySettings
+from graphmem.server.graphql.schema.policies import Analysis, Examples, PolicySettings
 from graphmem.server.graphql.schema.rewards import (
     Episode,
     EpisodeRef,
@@ -87,7 +91,7 @@ class Mutation:
     def record_messages(
         self,
         info: Info,
-        messages: Annotated[JSON, argument("A whole chat, as a list of OpenAI or Anthropic messages.")],
+        messages: Annotated[JSON, argument("A whole chat, as a list of messages.")],
         reward: Earned,
         episode: Annotated[
             ID | None, argument("The episode's id, which makes a retry safe. Null: a new one.")
@@ -101,6 +105,47 @@ class Mutation:
         for index, step in enumerate(steps):
             step.id = chat_step_id(face.name, str(step.episode), index)
         return Recorded(face.record_steps(steps))
+
+    @gives(Episode)
+    def record_chat(
+        self,
+        info: Info,
+        messages: Chat,
+        episode: EpisodeId,
+        reward: Annotated[float | None, argument("Its rating, in place of any earlier one.")] = None,
+        context: ChatContext = None,
+        policy: PolicyName = "default",
+    ) -> EpisodeRef:
+        """Store the turns that are not stored yet, with credentials hidden.
+
+        The chat may be sent any number of times: longer, edited, or trimmed at its start.
+        """
+        info.context.memory.policy(policy).record_chat(
+            storable(info, messages), episode=episode, reward=reward, context=cast(Any, context)
+        )
+        return EpisodeRef(policy, episode)
+
+    @gives(str)
+    def advise(
+        self,
+        info: Info,
+        messages: Chat,
+        episode: EpisodeId,
+        valid_actions: ValidActions = None,
+        context: ChatContext = None,
+        lessons: Annotated[
+            str | None, argument("A policy of lessons to show. The chat's rating becomes their feedback.")
+        ] = None,
+        policy: PolicyName = "default",
+    ) -> str:
+        """`recordChat`, and a short text for the next prompt: empty if there is nothing worth saying."""
+        return info.context.memory.policy(policy).advise(
+            storable(info, messages),
+            episode=episode,
+            valid_actions=valid_actions,
+            context=cast(Any, context),
+            lessons=lessons,
+        )
 
     @gives(Transition)
     def record_transition(
@@ -164,6 +209,7 @@ class Mutation:
         half_life: Annotated[float | None, argument("In seconds. Null switches decay off.")] = UNSET,
         generalize: Annotated[bool | None, argument("Let an analysis shape the advice.")] = None,
         finished_only: Annotated[bool | None, argument("Count an episode only once it is finished.")] = None,
+        examples: Annotated[Examples | None, argument("What quoted examples show.")] = None,
     ) -> records.PolicySettings:
         """Store the settings given, and give all of them. One that is left out stays as it is."""
         return info.context.memory.policy(policy).configure(
@@ -172,6 +218,7 @@ class Mutation:
             half_life=... if half_life is UNSET else checks.half_life(half_life),
             generalize=generalize,
             finished_only=finished_only,
+            examples=cast(records.Examples, examples.value) if examples else None,
         )
 
     @gives(bool)

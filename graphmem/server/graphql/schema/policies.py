@@ -15,6 +15,13 @@ from graphmem.server.graphql.schema.paging import After, First, Page, page
 from graphmem.server.graphql.schema.rewards import EpisodeConnection, EpisodeRef, Reward, RewardConnection
 
 
+@strawberry.enum(description="What quoted examples show. Credentials are always hidden.")
+class Examples(enum.Enum):
+    MASKED = strawberry.enum_value("masked", description="No ids or personal data but the asker's own.")
+    FULL = strawberry.enum_value("full", description="Everything else: for a store of one person.")
+    NONE = strawberry.enum_value("none", description="Nothing is quoted.")
+
+
 @output
 class PolicySettings:
     """A policy's stored settings."""
@@ -23,6 +30,7 @@ class PolicySettings:
     min_similarity: float = doc("The lowest cosine at which a state counts as similar.")
     generalize: bool = doc("Whether an analysis may let states stand in for each other.")
     finished_only: bool = doc("Whether an episode counts only once it is finished.")
+    examples: Examples = doc("What quoted examples show.")
 
     @gives(float | None)
     @staticmethod
@@ -78,6 +86,18 @@ class Comparison:
 
 
 @output
+class JudgeTrial:
+    """The judge on rated chats, each judged without the runs of its own task."""
+
+    reliable: bool = doc("Whether it did better than under every shuffle of the ratings.")
+    runs: int = doc("The number of chats judged.")
+    tasks: int = doc("The number of tasks whose runs differ in their ratings.")
+    separation: Estimate | None = doc(
+        "The chance that it values a task's better run above a worse one. Null: there is no such task."
+    )
+
+
+@output
 class Analysis:
     """How far the advice can be trusted on a policy's own log."""
 
@@ -101,6 +121,7 @@ class Analysis:
         "The chance that values rate a better episode above a worse one; 0.5 is a coin's. Null: unknown."
     )
     signal: bool | None = doc("Whether `separation` is clearly above 0.5. Null: unknown.")
+    judge: JudgeTrial | None = doc("The judge's test of itself. Null without enough rated chats.")
 
 
 @strawberry.enum(description="What a policy holds. Its first write decides.")

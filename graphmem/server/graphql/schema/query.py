@@ -1,7 +1,7 @@
 """The fields that read."""
 
 from types import SimpleNamespace
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from strawberry import ID, argument
 
@@ -10,6 +10,7 @@ from graphmem.api.value_backup import ValueBackup as Backup
 from graphmem.question import Question
 from graphmem.reports import PolicyInfo
 from graphmem.server.graphql.schema.arguments import (
+    Chat,
     Depth,
     EpisodeId,
     Horizon,
@@ -23,6 +24,7 @@ from graphmem.server.graphql.schema.arguments import (
     asks,
     question_of,
 )
+from graphmem.server.graphql.schema.chats import Judgement
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
 from graphmem.server.graphql.schema.policies import Policy
 from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward
@@ -147,6 +149,14 @@ class Query:
     ) -> str:
         """The advice and its evidence, as a text to put in a prompt."""
         return info.context.snapshot(policy).explain(question, max_chars=max_chars)
+
+    @gives(Judgement | None)
+    def judge(self, info: Info, messages: Chat, policy: PolicyName = "default") -> records.Judgement | None:
+        """The rating to expect for a chat, and why. Null until a few stored chats have differing ratings.
+
+        The chat may be finished, under way, or end in a call that has not run yet.
+        """
+        return info.context.snapshot(policy).judge(cast(Any, messages))
 
     @gives(str | None)
     @asks(without=["horizon"])

@@ -1,0 +1,99 @@
+"""Score advice and the judge on new tasks, beside simpler recipes. Prints a Markdown table for each log."""
+
+import argparse
+import sys
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.chats.cost import print_cost
+from benchmarks.chats.folds import draw_figures
+from benchmarks.chats.logs import HashedWords, Run, made_up_runs, read_runs
+from benchmarks.decisions.model import CachedModel
+from graphmem import steps_from_messages
+
+_ADVICE = ("commonest", "nearest")
+_JUDGE = ("length", "shuffled", "agent")
+_BASELINES = {
+    "commonest": "commonest action",
+    "nearest": "nearest state",
+    "length": "run length",
+    "shuffled": "shuffled ratings",
+    "agent": "the agent alone",
+}
+# A row's title, its measure, what is measured, and the baselines.
+_ROWS = [
+    ("Agreement with successful runs, with `messages=`", "all", "messages", _ADVICE),
+    ("The same, on turns that call a tool", "tools", "messages", _ADVICE),
+    ("With `state_from_messages` alone", "all", "text", _ADVICE),
+    ("The judge's AUC among the runs of one task", "auc", "judge", _JUDGE),
+    ("The same, less each agent's mean value", "fair", "judge", _JUDGE[:2]),
+    ("Points gained by keeping the best of four runs", "gain", "judge", _JUDGE),
+    ("AUC at the first call, before it runs", "auc", "call", ()),
+    ("AUC after a quarter of a run", "auc", "quarter", ()),
+    ("AUC after half of it", "auc", "half", ()),
+]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.chats", description=__doc__)
+    add = parser.add_argument
+    add(
+        "logs",
+        type=Path,
+        nargs="*",
+        help="JSON lines, perhaps gzipped, with task, agent, reward and messages",
+    )
+    add("--draws", type=int, default=3, help="how many draws of the folds to average")
+    add("--hashed-words", action="store_true", help="use a word hash in place of the default model")
+    add(
+        "--cost",
+        type=int,
+        metavar="TURNS",
+        help="time the calls on so many reworded turns of the logs instead",
+    )
+    add("--quick", action="store_true", help="one draw on a made-up log; fails unless it beats the baselines")
+    options = parser.parse_args()
+    if missing := [str(log) for log in options.logs if not log.is_file()]:
+        parser.error(f"{missing[0]} is not a file")
+    if options.quick:
+        found = draw_figures(made_up_runs(), HashedWords(), 0, whole=False)
+        _print_table("Made up", [found])
+        return int(found["all messages"] <= found["all commonest"] or found["auc judge"] < 0.9)
+    if not options.logs:
+        parser.error("name a log, or give --quick")
+    if options.cost:
+        print_cost([run for log in options.logs for run in read_runs(log)], options.cost)
+        return 0
+    for log in options.logs:
+        runs = read_runs(log)
+        model = HashedWords() if options.hashed_words else _default_model(runs)
+        _print_table(
+            log.name, [draw_figures(runs, model, seed, whole=not seed) for seed in range(options.draws)]
+        )
+    return 0
+
+
+def _default_model(runs: list[Run]) -> CachedModel:
+    model = CachedModel()
+    model.skip_observations(step for run in runs for step in steps_from_messages(run.messages, 0))
+    return model
+
+
+def _print_table(title: str, draws: list[dict[str, float]]) -> None:
+    def shown(name: str, *, with_range: bool = False) -> str:
+        found, digits = [draw[name] for draw in draws if name in draw], 1 if name.startswith("gain") else 3
+        spread = (
+            f" ({min(found):.{digits}f} to {max(found):.{digits}f})" if with_range and len(found) > 1 else ""
+        )
+        return f"{fmean(found):.{digits}f}{spread}"
+
+    print(f"\n| {title} | graphmem | Beside |\n|---|---|---|")
+    for row, measure, own, others in _ROWS:
+        if f"{measure} {own}" in draws[0]:
+            known = [other for other in others if f"{measure} {other}" in draws[0]]
+            beside = ", ".join(f"{_BASELINES[other]} {shown(f'{measure} {other}')}" for other in known)
+            print(f"| {row} | {shown(f'{measure} {own}', with_range=True)} | {beside} |", flush=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

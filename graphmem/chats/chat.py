@@ -1,0 +1,97 @@
+"""The neutral form of a chat: the agent's turns, and what it heard before, between and after them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from graphmem.chats.parts import Call, Result
+
+ARGUMENTS = "arguments"
+REPLY = "reply"
+RESPOND = "respond"
+
+# Stored states and actions depend on these, so they may not change.
+CUT = 300
+PARALLEL = " + "
+USER = "User:"
+_RESULT = "\nTool result:"
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """Since the agent's last turn: the user's latest message, if there was one, and every result."""
+
+    user: str | None = None
+    results: tuple[Result, ...] = ()
+
+    @classmethod
+    def in_state(cls, state: str) -> "Heard":
+        """All that a state's text tells. It need not be a chat's."""
+        user, has_result, result = state.removeprefix(USER).partition(_RESULT)
+        return cls(user.removeprefix(" "), (Result(result.removeprefix(" ")),) if has_result else ())
+
+    def __bool__(self) -> bool:
+        return self.user is not None or bool(self.results)
+
+    def then(self, later: "Heard") -> "Heard":
+        """The latest of both."""
+        return Heard(self.user if later.user is None else later.user, later.results or self.results)
+
+    def state(self) -> str:
+        state = f"{USER} {(self.user or '')[:CUT]}"
+        return f"{state}{_RESULT} {self.results[-1].text[:CUT]}" if self.results else state
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One response of the model."""
+
+    calls: tuple[Call, ...] = ()
+    reply: str = ""
+
+    @property
+    def action(self) -> str:
+        return PARALLEL.join(sorted({call.name for call in self.calls})) or RESPOND
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What a step keeps of it."""
+        context: dict[str, Any] = {}
+        if len(self.calls) == 1:
+            context[ARGUMENTS] = self.calls[0].arguments
+        elif self.calls:
+            context[ARGUMENTS] = [{"name": call.name, ARGUMENTS: call.arguments} for call in self.calls]
+        return context | ({REPLY: self.reply} if self.reply else {})
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """`heard[i]` came before `turns[i]`, and the last of `heard` after the last turn."""
+
+    heard: Sequence[Heard]
+    turns: Sequence[Turn]
+
+    @property
+    def request(self) -> str:
+        return next((heard.user[:CUT] for heard in self.heard if heard.user), "")
+
+    def before(self, turn: int) -> "Chat":
+        return Chat(self.heard[: turn + 1], self.turns[:turn])
+
+    def latest(self) -> Iterator[Heard]:
+        """What each of `heard` comes to, with those before it."""
+        latest = Heard()
+        for heard in self.heard:
+            yield (latest := latest.then(heard))
+
+    def state(self) -> str:
+        return reduce(Heard.then, self.heard).state()
+
+    def states(self) -> list[str]:
+        """Before each turn, and now."""
+        return [latest.state() for latest in self.latest()]
+
+
+def tools_of(action: str) -> list[str]:
+    return [] if action == RESPOND else action.split(PARALLEL)

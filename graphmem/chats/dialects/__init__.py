@@ -1,0 +1,28 @@
+"""A small reader for each way of writing a chat. Each gives `None` for what is not its own.
+
+Messages and blocks are read apart, because frameworks put one vendor's blocks into their own messages.
+"""
+
+from collections.abc import Callable
+
+from graphmem.chats.dialects import anthropic, bedrock, gemini, langchain, openai, otel, responses, vercel
+from graphmem.chats.parts import Fields, Message, Part
+
+MESSAGE_READERS: list[Callable[[Fields], list[Message] | None]] = [
+    langchain.message,
+    responses.message,
+    vercel.message,
+    gemini.message,
+    openai.message,
+]
+
+BLOCK_READERS: list[Callable[[Fields], list[Part] | None]] = [
+    openai.block,
+    anthropic.block,
+    vercel.block,
+    langchain.block,
+    otel.block,
+    responses.block,
+    gemini.block,
+    bedrock.block,
+]

@@ -1,0 +1,39 @@
+"""Gemini's contents, in the REST API's camel case or the Python SDK's snake case."""
+
+from graphmem.chats import parts
+from graphmem.chats.dialects.openai import role_of
+from graphmem.chats.parts import Fields, Message, Part, first_of
+
+_NO_ACTIONS = ("inlineData", "inline_data", "fileData", "file_data", "thoughtSignature", "thought_signature")
+
+
+def message(item: Fields) -> list[Message] | None:
+    """OpenTelemetry's messages have `parts` too."""
+    if "parts" not in item or item.get("content") is not None:
+        return None
+    return [Message(role_of(item.get("role") or "user"), parts.blocks_of(item["parts"]))]
+
+
+def block(item: Fields) -> list[Part] | None:
+    if item.get("type") is not None:
+        return None
+    if (given := first_of(item, "functionCall", "function_call")) is not None:
+        called = parts.fields_of("functionCall", given)
+        return [parts.call(called.get("name"), called.get("args"), called.get("id"))]
+    if (given := first_of(item, "functionResponse", "function_response")) is not None:
+        response = parts.fields_of("functionResponse", given).get("response")
+        if not isinstance(response, dict):
+            return [parts.result(response)]
+        # A response must be an object, so the SDK wraps what a tool gave.
+        is_wrapped = len(response) == 1 and response.keys() <= {"output", "result", "error"}
+        return [
+            parts.result(next(iter(response.values())) if is_wrapped else response, response.get("error"))
+        ]
+    if (given := first_of(item, "executableCode", "executable_code")) is not None:
+        return [parts.call("code_execution", {"code": parts.fields_of("executableCode", given).get("code")})]
+    if (given := first_of(item, "codeExecutionResult", "code_execution_result")) is not None:
+        ran = parts.fields_of("codeExecutionResult", given)
+        return [parts.result(ran.get("output"), ran.get("outcome") not in (None, "OUTCOME_OK"))]
+    if isinstance(text := item.get("text"), str):
+        return [] if item.get("thought") else [text]
+    return None if first_of(item, *_NO_ACTIONS) is None else []

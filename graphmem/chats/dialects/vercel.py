@@ -1,0 +1,41 @@
+"""The Vercel AI SDK: its model messages, and its UI messages, of which one holds many turns."""
+
+from itertools import groupby
+
+from graphmem.chats import parts
+from graphmem.chats.parts import Fields, Message, Part, first_of
+
+
+def message(item: Fields) -> list[Message] | None:
+    given = item.get("parts")
+    if item.get("role") != "assistant" or not isinstance(given, list) or not given:
+        return None
+    steps = groupby(given, lambda part: isinstance(part, dict) and part.get("type") == "step-start")
+    return [Message("assistant", list(step)) for is_start, step in steps if not is_start]
+
+
+def block(item: Fields) -> list[Part] | None:
+    kind = str(item.get("type"))
+    if kind == "tool-call":
+        return [parts.call(item.get("toolName"), first_of(item, "input", "args"), item.get("toolCallId"))]
+    if kind == "tool-result":
+        output = first_of(item, "output", "result")
+        if isinstance(output, dict) and "result" not in item and "type" in output:
+            failed = output["type"] in ("error-text", "error-json", "execution-denied")
+            return [parts.result(first_of(output, "value", "reason"), failed)]
+        return [parts.result(output, item.get("isError"))]
+    if kind == "tool-invocation":
+        return _invocation(parts.fields_of("toolInvocation", item.get("toolInvocation")), None)
+    if kind.startswith(("tool-approval-", "source", "data-")):
+        return []
+    if (kind == "dynamic-tool" or kind.startswith("tool-")) and "state" in item:
+        return _invocation(item, kind.removeprefix("tool-"))
+    return None
+
+
+def _invocation(item: Fields, name: str | None) -> list[Part]:
+    called = parts.call(item.get("toolName", name), first_of(item, "input", "args"), item.get("toolCallId"))
+    failed = item.get("state") in ("output-error", "output-denied")
+    if failed or item.get("state") in ("output-available", "result"):
+        return [called, parts.result(first_of(item, "errorText", "output", "result"), failed)]
+    return [called]

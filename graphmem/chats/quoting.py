@@ -1,0 +1,28 @@
+"""Stored text inside a text for a prompt."""
+
+import json
+import re
+
+
+def quoted(stored: object, length: int) -> str:
+    """As a JSON string on one line, so that stored text cannot close its quote or pose as our own lines."""
+    text = stored if isinstance(stored, str) else json.dumps(stored, ensure_ascii=False)
+    return one_line(text if len(text) <= length else text[: length - 1] + "…")
+
+
+def one_line(data: object) -> str:
+    text = json.dumps(data, ensure_ascii=False)
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text)
+
+
+def code(name: str) -> str:
+    """A tool's or a command's name. Models make names up, so one that could be a sentence is quoted."""
+    return f"`{name}`" if re.fullmatch(r"[\w./:-]{1,80}( [\w.-]{1,20})?", name) else quoted(name, 80)
+
+
+def listed(items: list[str]) -> str:
+    """
+    >>> listed(["a", "b", "c"]), listed(["a"])
+    ('a, b and c', 'a')
+    """
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -1,0 +1,66 @@
+"""What a tool's result comes to: whether it went wrong, and the few lines that say how."""
+
+import re
+
+from graphmem.chats.chat import CUT
+from graphmem.chats.parts import Result
+
+# Of a huge result, only so much of each end is searched.
+_SEARCHED = 20_000
+_LEAD = 60
+
+# OpenAI's format has no flag for an error, and nor have the turns that the first release stored.
+_ERROR = re.compile(
+    r"""^(?:[\w.]{0,80}(?:Error|Exception):|(?i:error\b(?![ _](?:rate|count|log))|fatal\b|panic:)
+    |FAILED\b|E\ \ )
+    | ^Traceback\ \(most | ^npm\ ERR | :\ (?:fatal\ )?error\b[:\ ] | \bERROR\b | <tool_use_error>
+    | command\ not\ found | No\ such\ file\ or\ directory | Permission\ denied
+    | ["']error["']:\ ?(?:["'][^"']|\{\ ?["']|true)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_TROUBLE = re.compile(r"error|exception|fatal|fail|denied|not found|refused|timed out", re.IGNORECASE)
+_NO_NEWS = re.compile(r"Traceback \(most|.*\b(?:0|no|without) (?:errors?|fail)", re.IGNORECASE)
+
+
+def is_error(result: Result) -> bool:
+    return result.failed or bool(_ERROR.search(_ends(result.text)))
+
+
+def gist(result: Result, room: int = CUT) -> Result:
+    """A long result is cut to its error lines, if it has any.
+
+    >>> gist(Result("Collecting packages\\n" * 50 + "ERROR: no space left\\nDone"))
+    Result(text='ERROR: no space left', failed=True)
+    """
+    failed, text = is_error(result), _ends(result.text)
+    if len(text) <= CUT:
+        return Result(text, failed)
+    lines = text.splitlines()
+    found = _excerpts(lines, _ERROR) if failed else []
+    # A long line of data may well have such a word in it.
+    found = found or _excerpts([line for line in lines if failed or len(line) <= CUT], _TROUBLE)
+    if failed and not found:
+        found = (
+            [line for line in lines if line.strip()][-3:]
+            if len(lines) > 1
+            else [text[-CUT:].partition(" ")[2]]
+        )
+    return Result(("\n".join(found) or text)[:room], failed)
+
+
+def is_empty(result: Result) -> bool:
+    return result.text.strip() in ("", "[]", "{}", "null", "None")
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 2 * _SEARCHED else f"{text[:_SEARCHED]}\n{text[-_SEARCHED:]}"
+
+
+def _excerpts(lines: list[str], pattern: re.Pattern[str]) -> list[str]:
+    found = []
+    for line in lines:
+        if match := pattern.search(line):
+            excerpt = line if len(line) <= CUT or match.start() <= _LEAD else line[match.start() :]
+            if not _NO_NEWS.match(excerpt[:CUT]):
+                found.append(excerpt.strip())
+    return list(dict.fromkeys(found))

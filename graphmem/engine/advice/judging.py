@@ -1,0 +1,46 @@
+"""The judge's verdict as the `Judgement` that callers get."""
+
+from dataclasses import replace
+
+from graphmem.chats.chat import Chat, tools_of
+from graphmem.chats.credentials import Credentials
+from graphmem.chats.quoting import quoted
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.learning.chats import judge as judges
+from graphmem.learning.chats.features import run_of
+from graphmem.learning.chats.reasons import reasons
+from graphmem.records import Judgement, RatedEpisode
+
+_QUOTE = 80
+
+
+def judge(log: StoredLog, chat: Chat) -> Judgement | None:
+    chats, head = log.chats(), log.snapshot.head
+    if chats is None or head is None or not judges.can_judge(chats.ratings):
+        return None
+    chat, ratings = _without_credentials(chat), chats.ratings
+    verdict = judges.judge(ratings, run_of(chat), chats.nearest_runs)
+    if verdict is None:
+        return None
+    tools = {tool for action in log.names.action_names for tool in tools_of(action)}
+    quote = None if log.settings.examples == "none" else lambda text: quoted(text, _QUOTE)
+    return Judgement(
+        value=verdict.value,
+        usual=verdict.usual,
+        reasons=reasons(chat, verdict.effects, tools, ratings.span[1] - ratings.span[0], quote),
+        similar=[
+            RatedEpisode(str(log.names.episodes.items[episode]), float(ratings.of_episodes[episode]))
+            for episode in verdict.similar
+        ],
+        reliable=chats.judge_trial(log.snapshot.models.group_by(head)).reliable,
+    )
+
+
+def _without_credentials(chat: Chat) -> Chat:
+    """Its calls as they would be stored, since reasons quote their arguments."""
+    hide = Credentials().data
+    turns = [
+        replace(turn, calls=tuple(replace(call, arguments=hide(call.arguments)) for call in turn.calls))
+        for turn in chat.turns
+    ]
+    return Chat(chat.heard, turns)

@@ -1,0 +1,43 @@
+"""A snapshot's chats as the models see them."""
+
+from collections.abc import Mapping
+
+from graphmem.engine.runtime.chat_slot import Revision
+from graphmem.engine.runtime.snapshot import Snapshot
+from graphmem.learning.chats.features import Run
+from graphmem.learning.chats.situation import Situation
+from graphmem.learning.chats.stored import Ratings
+from graphmem.learning.chats.turns import Likeness
+from graphmem.reports import JudgeTrial
+from graphmem.store.documents import Head
+from graphmem.values.arrays import Mask
+
+
+class StoredChats:
+    """A `ChatLog`. If `counted` is given, only those rows take part."""
+
+    def __init__(self, snapshot: Snapshot, head: Head, counted: Mask | None = None) -> None:
+        self._slot = snapshot.models.chats()
+        with snapshot.past.held() as table:
+            steps, revised, chatty = (
+                table.steps(snapshot.settings),
+                table.rows["revised"],
+                table.rows["chatty"],
+            )
+            self.revision = Revision(head, snapshot.table, steps, revised.copy(), chatty.copy())
+        if counted is not None:
+            steps.counted[:] = counted
+        with self._slot.turns.held(self.revision) as index:
+            self.ratings = Ratings(steps, steps.counted & index.holds(len(steps.counted)))
+
+    def likeness(self, asked: Situation) -> Likeness:
+        with self._slot.turns.held(self.revision) as index:
+            return index.likeness(asked, len(self.ratings.turns))
+
+    def nearest_runs(self, asked: Run, limit: int) -> Mapping[int, Run]:
+        """Rated ones, by episode number."""
+        with self._slot.runs.held(self.revision) as index:
+            return index.nearest(asked, self.ratings.rated, limit)
+
+    def judge_trial(self, group_by: str | None, *, anew: bool = False) -> JudgeTrial:
+        return self._slot.judge_trial(self.revision, self.ratings, group_by, anew=anew)

@@ -1,0 +1,159 @@
+"""Storing a chat so that each turn is there once, however often and in whatever shape it is sent."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+from graphmem import checks
+from graphmem.chats.chat import ARGUMENTS, REPLY, Chat, Heard
+from graphmem.chats.credentials import Credentials
+from graphmem.chats.reading import read_chat
+from graphmem.embedders.protocol import Vectors
+from graphmem.engine.runtime import turns
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import BESIDE, vector_keys
+from graphmem.engine.runtime.settings import require_kind
+from graphmem.engine.runtime.turns import StoredTurn
+from graphmem.engine.write.aligning import Alignment, align
+from graphmem.engine.write.recording import add_vectors, unkeyed_texts
+from graphmem.engine.write.rewriting import release_vectors
+from graphmem.errors import ConflictError, InvalidInputError
+from graphmem.store.documents import Batch, Edge, Node
+from graphmem.store.protocol import StaleError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sending:
+    policy: str
+    episode: str
+    chat: Chat
+    reward: float | None
+    context: Mapping[str, Any]
+
+    @classmethod
+    def checked(
+        cls, policy: str, episode: object, messages: object, reward: object, context: object
+    ) -> "Sending":
+        items = json.loads(checks.context_json(context))
+        if taken := items.keys() & {ARGUMENTS, REPLY, BESIDE}:
+            raise InvalidInputError(
+                f"context cannot have the item {checks.quoted(min(taken))}: turns have their own. Rename it.",
+                field="context",
+            )
+        return cls(
+            policy=policy,
+            episode=checks.name("episode", episode),
+            chat=read_chat(messages),
+            reward=None if reward is None else checks.reward("reward", reward),
+            context=items,
+        )
+
+
+def record_chat(core: Core, sending: Sending) -> Chat:
+    """Gives the chat with any start that was trimmed off it."""
+    policy, episode, embedded = sending.policy, sending.episode, dict[str, Vectors]()
+
+    def attempt() -> Chat:
+        nodes = core.store.nodes_of_episodes(policy, [episode])
+        if not all(map(turns.has_chat_state, nodes)):
+            raise ConflictError(
+                f"The episode {checks.quoted(episode)} has steps that are no chat's turns. Use another id.",
+                field="episode",
+            )
+        stored = list(map(StoredTurn.of, nodes))
+        alignment = align(stored, sending.chat)
+        batch = _batch(sending, stored, alignment)
+        keys = [key for node in batch.inserts for key in vector_keys(node)]
+        survey = core.store.survey(policy, vectors=keys, episodes=[episode])
+        require_kind(survey.head, "steps")
+        if survey.tails.get(episode) != (nodes[-1] if nodes else None):
+            raise StaleError
+        if batch.inserts or batch.updates or batch.deletes:
+            batch.base = survey.head
+            add_vectors(core, batch, unkeyed_texts(batch.inserts, survey), embedded)
+            core.store.commit(batch)
+        if not alignment.offset:
+            return sending.chat
+        start, known = turns.chat_of_turns(stored).before(alignment.offset), bool(alignment.matched)
+        joint = start.heard[-1] if known else start.heard[-1].then(sending.chat.heard[0])
+        return Chat([*start.heard[:-1], joint, *sending.chat.heard[1:]], [*start.turns, *sending.chat.turns])
+
+    return core.retrying(attempt)
+
+
+def _batch(sending: Sending, stored: list[StoredTurn], alignment: Alignment) -> Batch:
+    chat, (offset, matched, parts) = sending.chat, alignment
+    kept, gone = (stored[: offset + matched], stored[offset + matched :]) if parts else (stored, [])
+    batch = Batch(policy=sending.policy, base=None, kind="steps", deletes=[each.node for each in gone])
+    release_vectors(batch, batch.deletes)
+    batch.removing = bool(gone)
+    credentials = turns.credentials_in(chat, matched, sending.context)
+    nodes = [_with_items(each, sending.context, credentials) for each in kept]
+
+    if offset + matched == len(kept):
+        before, heard = Heard(), chat.heard[matched]
+        if kept:
+            held, sent = kept[-1].checksums.after or [], turns.checksums_of(heard)
+            is_news = held[: len(sent)] != sent or (bool(matched and chat.turns[matched:]) and held != sent)
+            if is_news:
+                nodes[-1] = turns.followed_by(nodes[-1], kept[-1].checksums, heard, credentials)
+                batch.removing |= sent[: len(held)] != held
+            before = Heard.in_state(kept[-1].node.state).then(
+                Heard() if is_news else kept[-1].after or Heard()
+            )
+        context = (stored[-1].own if stored else {}) | dict(sending.context)
+        rest = Chat(chat.heard[matched:], chat.turns[matched:])
+        batch.inserts = list(
+            turns.new_nodes(rest, before, credentials, sending.policy, sending.episode, context)
+        )
+        _append(batch, nodes)
+    if sending.reward is not None:
+        _rate([*nodes, *batch.inserts], sending.reward)
+
+    # The last turn is always rewritten, so that of two writers who both change the chat's end, one is stale.
+    is_reshaped = bool(batch.inserts or gone)
+    changed = [
+        (each.node, node) for each, node in zip(kept, nodes, strict=True)
+        if node != each.node or (is_reshaped and each is kept[-1])
+    ]  # fmt: skip
+    batch.updates = [replace(new, version=old.version + 1) for old, new in changed]
+    batch.expected = {node.id: node.version for node in (*(old for old, _ in changed), *batch.deletes)}
+    return batch
+
+
+def _with_items(stored: StoredTurn, context: Mapping[str, Any], credentials: Credentials) -> Node:
+    """A copy, with the items that it lacks, so that `delete_where` finds the whole chat by any of them."""
+    if missing := {name: value for name, value in context.items() if name not in stored.own}:
+        whole = credentials.data(missing) | json.loads(stored.node.context)
+        return replace(stored.node, context=checks.context_json(whole))
+    return replace(stored.node)
+
+
+def _append(batch: Batch, earlier: Sequence[Node]) -> None:
+    """A chat that goes on after its rating takes that along."""
+    for index, node in enumerate(batch.inserts, (earlier[-1].index or 0) + 1 if earlier else 0):
+        node.index = index
+    batch.edges = [Edge(a.id, b.id, a.action) for a, b in pairwise([*earlier[-1:], *batch.inserts])]
+    if batch.inserts and earlier and (earlier[-1].terminated or earlier[-1].truncated):
+        was_last, last = earlier[-1], batch.inserts[-1]
+        for field, blank in (
+            ("reward", 0.0),
+            ("final_reward", None),
+            ("terminated", False),
+            ("truncated", False),
+        ):
+            setattr(last, field, getattr(was_last, field))
+            setattr(was_last, field, blank)
+
+
+def _rate(nodes: Sequence[Node], reward: float) -> None:
+    if not nodes:
+        raise InvalidInputError(
+            "The chat has no assistant turn yet, so there is nothing to rate.", field="reward"
+        )
+    for node in nodes:
+        if node.terminated or node.truncated or node is nodes[-1]:
+            node.reward, node.final_reward = 0.0, None
+    nodes[-1].final_reward, nodes[-1].terminated = reward, not nodes[-1].truncated

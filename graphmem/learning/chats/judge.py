@@ -1,0 +1,64 @@
+"""Is this attempt likely to succeed?"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.learning.chats.features import Run
+from graphmem.learning.chats.kernel import Fit
+from graphmem.learning.chats.stored import Ratings
+from graphmem.values.arrays import Floats
+
+LEAST_RUNS = 5
+# Solving is cubic in the runs, so only the nearest take part.
+NEAREST = 700
+_NEAREST_REQUESTS = 300
+_SIMILAR = 5
+
+
+class Verdict(NamedTuple):
+    """`effects` are by token, as shares of the ratings' span. `similar` are episode numbers."""
+
+    value: float
+    usual: float
+    effects: dict[int, float]
+    similar: list[int]
+
+
+def can_judge(ratings: Ratings) -> bool:
+    return len(ratings.rated) >= LEAST_RUNS and ratings.span[0] < ratings.span[1]
+
+
+def judge(ratings: Ratings, asked: Run, nearest: Callable[[Run, int], Mapping[int, Run]]) -> Verdict | None:
+    (low, high), mean = ratings.span, float(ratings.shares[ratings.rated].mean())
+
+    def value(fit: Fit, episodes: list[int]) -> float:
+        share = np.clip(mean + fit.expected(ratings.shares[episodes] - mean)[0], 0, 1)
+        return min(low + round(float(share), 5) * (high - low), high)
+
+    request = asked.request()
+    if not (like := nearest(request, _NEAREST_REQUESTS)):
+        return None
+    fit = Fit([run.request() for run in like.values()], [request])
+    usual = value(fit, list(like))
+    if len(request.tokens) < len(asked.tokens):
+        like = nearest(asked, NEAREST)
+        fit = Fit(list(like.values()), [asked])
+    episodes, similarities = list(like), fit.similarities[0].round(5)
+    effects = fit.effects(ratings.shares[episodes] - mean)
+    return Verdict(
+        value(fit, episodes),
+        usual,
+        dict(zip(fit.tokens[fit.counts > 1].tolist(), effects[fit.counts > 1].tolist(), strict=True)),
+        [episodes[at] for at in np.argsort(-similarities, kind="stable")[:_SIMILAR] if similarities[at] > 0],
+    )
+
+
+def expected(stored: Sequence[Run], ratings: Floats, asked: Sequence[Run]) -> Floats:
+    """`judge`'s values for many runs at once, and for each column of ratings."""
+    values, mean = np.zeros((len(asked), ratings.shape[1])), ratings.mean(axis=0)
+    for reach in {run.reach for run in asked}:
+        places = [place for place, run in enumerate(asked) if run.reach == reach]
+        values[places] = mean + Fit(stored, [asked[place] for place in places]).expected(ratings - mean)
+    return values

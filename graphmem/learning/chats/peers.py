@@ -1,0 +1,67 @@
+"""The rated runs that were in a situation like this one, closely enough to be spoken of."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.chats.chat import Heard
+from graphmem.learning.chats.log import ChatLog
+from graphmem.learning.chats.precedents import LEAST_SEEN, LEAST_TOPIC, voters
+from graphmem.learning.chats.situation import Situation
+from graphmem.learning.chats.tokens import cosine, topic
+from graphmem.values.arrays import Mask
+
+# Two errors of one tool share much boilerplate, so they must share more than other results.
+_LEAST_ERROR = 0.5
+# A request on the same topic is alike in any word order.
+SAME_TOPIC = 0.45
+_REACH = 0.07
+_MOST_RUNS = 12
+_MOST_TRIED = 200
+
+
+class Peer(NamedTuple):
+    """A run's nearest turn. `topic` is the cosine of the users' messages' topics."""
+
+    row: int
+    likeness: float
+    weight: float
+    topic: float
+
+
+class Peers(NamedTuple):
+    """The heaviest first."""
+
+    succeeded: list[Peer]
+    failed: list[Peer]
+
+
+def peers(chats: ChatLog, asked: Situation, among: Mask, text: Callable[[int], str | None]) -> Peers:
+    """`text` gives a state's."""
+    ratings, likeness, own = chats.ratings, chats.likeness(asked), topic(asked.user)
+    steps, least = ratings.steps, _LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
+    among = among & (likeness.seen >= least) & (likeness.failed == bool(asked.errors))
+
+    def is_like(row: int, shared: float) -> bool:
+        if asked.results:
+            return bool(asked.errors) or bool(likeness.last[row]) or shared >= LEAST_TOPIC
+        return shared >= SAME_TOPIC or (
+            likeness.seen[row] >= LEAST_SEEN and (shared >= LEAST_TOPIC or not own)
+        )
+
+    def nearest(runs: Mask, floor: float) -> list[Peer]:
+        rows = np.flatnonzero(among & runs[steps.episode] & (likeness.total >= floor))
+        found: dict[int, Peer] = {}
+        cast = voters(ratings, rows, likeness.total[rows])
+        for row, near, weight in zip(*(column[:_MOST_TRIED].tolist() for column in cast), strict=True):
+            shared = cosine(own, topic(Heard.in_state(text(int(steps.log.state[row])) or "").user or ""))
+            if near >= floor and is_like(row, shared):
+                floor = floor if found else max(floor, near - _REACH)
+                found.setdefault(int(steps.episode[row]), Peer(row, near, weight, shared))
+                if len(found) == _MOST_RUNS:
+                    break
+        return list(found.values())
+
+    succeeded = nearest(ratings.succeeded, 0)
+    return Peers(succeeded, nearest(ratings.failed, succeeded[0].likeness - _REACH) if succeeded else [])

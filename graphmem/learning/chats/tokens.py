@@ -1,0 +1,56 @@
+"""Texts as sets of hashed tokens, so that no model holds anyone's words."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from zlib import crc32
+
+# Chinese, Japanese and Thai have no spaces, so each character is a word, and the pairs do the rest.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
+_FILLERS = frozenset(
+    re.findall(
+        r"\S+",
+        """# a about all also am an and any are as at be been but by can could d did do does for from get had
+        has have he hello her hi his how i if in is it its just like ll m me much my need no not of ok okay on
+        or our please re s she should so some t tell thank thanks that the their them then there these they
+        this to up us ve want was we were what when where which who why will with would yes you your""",
+    )
+)
+
+
+def words(text: str) -> list[str]:
+    """Ids and amounts differ from chat to chat, so they all count as one word.
+
+    >>> words("Refund order A17, please")
+    ['refund', 'order', '#', 'please']
+    """
+    found = (_ASCII_WORD if text.isascii() else _WORD).findall(text.lower())
+    return [word if word.isalpha() or (len(word) == 1 and word > "\x7f") else "#" for word in found]
+
+
+def hashed(names: Iterable[str], salt: int = 0) -> list[int]:
+    return [crc32(name.encode(), salt) for name in names]
+
+
+def tokens(*texts: str) -> set[int]:
+    """Their words and word pairs. Texts with no words are like each other."""
+    found: set[int] = set()
+    for text in texts:
+        codes = hashed(words(text) or [""])
+        found.update(codes, [(first * 1_000_003 + second) & 0xFFFFFFFF for first, second in pairwise(codes)])
+    return found
+
+
+def stem(word: str) -> str:
+    return word.removesuffix("s")[:5]
+
+
+def topic(text: str) -> set[str]:
+    """The stems of the words that say what an English text is about. Any other keeps all its words."""
+    return {stem(word) for word in words(text) if word not in _FILLERS}
+
+
+def cosine(first: set[str], second: set[str]) -> float:
+    return float(len(first & second) / ((len(first) * len(second)) ** 0.5 or 1))
