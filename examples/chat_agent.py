@@ -1,4 +1,4 @@
-"""A tool-calling chat agent that is told what worked before, and records what it does.
+"""A tool-calling chat agent that is told before each turn what successful runs like its own did next.
 
     python examples/chat_agent.py            # one chat after another
     python examples/chat_agent.py --async    # several at once
@@ -14,39 +14,31 @@ import re
 import tempfile
 from pathlib import Path
 
-from graphmem import AgentMemory, MemoryConfig, state_from_messages, steps_from_messages
+from graphmem import AgentMemory, MemoryConfig
 
 MAX_TURNS = 10
 
 
-def chat(policy, model, tools, request):
-    """Serve one request. Gives the episode, to be finished when its rating comes, and the messages."""
-    episode, messages = policy.episode(), [{"role": "user", "content": request}]
+def chat(policy, model, tools, ticket, request):
+    """Serve one request. Gives the episode, to be finished when its rating comes."""
+    messages = [{"role": "user", "content": request}]
     for _ in range(MAX_TURNS):
-        advice = policy.explain(state_from_messages(messages))
+        advice = policy.advise(messages, episode=ticket, valid_actions=list(tools))
         messages.append(model([{"role": "system", "content": advice}, *messages]))
-        record_turn(episode, messages)
         if not run_tools(tools, messages):
             break
-    return episode, messages
+    return policy.record_chat(messages, episode=ticket)
 
 
-async def chat_async(policy, model, tools, request):
+async def chat_async(policy, model, tools, ticket, request):
     """The same. graphmem's calls block and are thread-safe, so each goes to a thread."""
-    episode, messages = policy.episode(), [{"role": "user", "content": request}]
+    messages = [{"role": "user", "content": request}]
     for _ in range(MAX_TURNS):
-        advice = await asyncio.to_thread(policy.explain, state_from_messages(messages))
+        advice = await asyncio.to_thread(policy.advise, messages, episode=ticket, valid_actions=list(tools))
         messages.append(await model([{"role": "system", "content": advice}, *messages]))
-        await asyncio.to_thread(record_turn, episode, messages)
         if not run_tools(tools, messages):
             break
-    return episode, messages
-
-
-def record_turn(episode, messages):
-    """Store the latest assistant turn in the words that `graphmem import` would use."""
-    turn = steps_from_messages(messages, 0)[-1]
-    episode.record(turn.state, turn.action, context=turn.context)
+    return await asyncio.to_thread(policy.record_chat, messages, episode=ticket)
 
 
 def run_tools(tools, messages):
@@ -68,22 +60,21 @@ TOOLS = {
 REQUESTS = [
     "My parcel has not arrived.",
     "Where is my parcel? It never arrived.",
-    "The package I ordered still has not come.",
-    "I am still waiting for my delivery.",
+    "The parcel still has not arrived.",
+    "I am waiting, but no parcel arrived.",
 ]
 
 
 def scripted_model(messages):
-    """It takes advice that has earned something. Else it tries a tool that the advice does not mention."""
+    """It follows advice. With none, it tracks a parcel only if it is asked where that is."""
     advice, latest = messages[0]["content"], messages[-1]
-    best = re.search(r'^1\. "(\w+)".*earned ([\d.]+)', advice, re.MULTILINE)
-    if best and float(best[2]) > 0:
-        action = best[1]
+    if advised := re.search(r"next called `(\w+)`", advice):
+        action = advised[1]
     elif latest["role"] == "user":
-        action = "track_parcel" if '"send_voucher"' in advice else "send_voucher"
+        action = "track_parcel" if "Where" in latest["content"] else "send_voucher"
+    elif "lost" in latest["content"]:
+        action = "ship_replacement"
     else:
-        action = "ship_replacement" if "lost" in latest["content"] else "respond"
-    if action == "respond":
         return {"role": "assistant", "content": f"Sorry about that. {latest['content']}"}
     call = {
         "id": f"call_{len(messages)}",
@@ -97,22 +88,22 @@ async def scripted_model_async(messages):
     return scripted_model(messages)
 
 
-def rate(episode, messages):
+def rate(episode):
     """The customer wanted the goods. A rating may come later, to `policy.episode(id)` in any process."""
-    reward = int("replacement" in messages[-1]["content"])
+    steps = episode.steps()
+    reward = int(any(step.action == "ship_replacement" for step in steps))
     episode.finish(reward)
-    print(
-        f"reward {reward}  {messages[0]['content']:42} {' > '.join(step.action for step in episode.steps())}"
-    )
+    print(f"reward {reward}  {steps[0].state:45} {' > '.join(step.action for step in steps)}")
 
 
 async def serve_in_pairs(policy):
     for start in range(0, len(REQUESTS), 2):
         chats = [
-            chat_async(policy, scripted_model_async, TOOLS, text) for text in REQUESTS[start : start + 2]
+            chat_async(policy, scripted_model_async, TOOLS, f"ticket-{number}", REQUESTS[number])
+            for number in (start, start + 1)
         ]
-        for episode, messages in await asyncio.gather(*chats):
-            await asyncio.to_thread(rate, episode, messages)
+        for episode in await asyncio.gather(*chats):
+            await asyncio.to_thread(rate, episode)
 
 
 def main(arguments=None):
@@ -125,14 +116,13 @@ def main(arguments=None):
         AgentMemory(MemoryConfig(path=Path(folder, "support.db"))) as memory,
     ):
         policy = memory.policy("support")
-        policy.configure(finished_only=True)  # A chat that nobody has rated is not a failure.
         if options.concurrently:
             asyncio.run(serve_in_pairs(policy))
         else:
-            for request in REQUESTS:
-                rate(*chat(policy, scripted_model, TOOLS, request))
-        print("\nWhat the model would be told next time:\n")
-        print(policy.explain(state_from_messages([{"role": "user", "content": "My order never showed up."}])))
+            for number, request in enumerate(REQUESTS):
+                rate(chat(policy, scripted_model, TOOLS, f"ticket-{number}", request))
+        print("\nWhat the model is told next time:\n")
+        print(policy.advise([{"role": "user", "content": "My parcel never arrived."}], episode="next"))
 
 
 if __name__ == "__main__":

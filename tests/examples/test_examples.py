@@ -38,4 +38,4 @@ def test_the_chat_agent_learns_from_ratings(run, arguments):
     lines = run("chat_agent.py", *arguments)
     assert lines[0].startswith("reward 0")
     assert lines[3].startswith("reward 1")
-    assert any(line.startswith('1. "track_parcel"') for line in lines)
+    assert any("next called `track_parcel`" in line for line in lines)
