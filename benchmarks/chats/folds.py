@@ -37,12 +37,13 @@ def draw_figures(runs: list[Run], model: Embedder, seed: int, *, whole: bool) ->
                     values[name][number] = _value(policy, messages)
                 same_agent = ratings[kept][agents[kept] == agents[number]]
                 values["agent"][number] = (same_agent if len(same_agent) else ratings[kept]).mean()
-            lengths = np.array([len(run.messages) for run in runs])
-            values["length"][held] = lengths[held] * np.sign(np.cov(lengths[kept], ratings[kept])[0, 1])
             if whole:
                 for number, rating in zip(kept, draw.permutation(ratings[kept]), strict=True):
                     policy.episode(str(number)).finish(rating)
                 values["shuffled"][held] = [_value(policy, runs[number].messages) for number in held]
+    # Longer or shorter, whichever does better in hindsight.
+    lengths = np.array([len(run.messages) for run in runs], float)
+    values["length"] = max(lengths, -lengths, key=lambda given: scores.auc(given, ratings, tasks))
     figures = {name: float(np.mean(each)) for name, each in agreed.items()}
     for name, given in values.items():
         figures[f"auc {name}"] = scores.auc(given, ratings, tasks)

@@ -1,6 +1,7 @@
 """The rated runs that were in a situation like this one, closely enough to be spoken of."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,13 @@ _MOST_TRIED = 200
 
 
 class Peer(NamedTuple):
-    """A run's nearest turn. `topic` is the cosine of the users' messages' topics."""
+    """A run's nearest turn. `topic` and `seen` are the cosines of the users' topics and of the results."""
 
     row: int
     likeness: float
     weight: float
     topic: float
+    seen: float
 
 
 class Peers(NamedTuple):
@@ -42,6 +44,7 @@ def peers(chats: ChatLog, asked: Situation, among: Mask, text: Callable[[int], s
     ratings, likeness, own = chats.ratings, chats.likeness(asked), topic(asked.user)
     steps, least = ratings.steps, _LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
     among = among & (likeness.seen >= least) & (likeness.failed == bool(asked.errors))
+    shared_topic = cache(lambda user: cosine(own, topic(user)))
 
     def is_like(row: int, shared: float) -> bool:
         if asked.results:
@@ -52,13 +55,19 @@ def peers(chats: ChatLog, asked: Situation, among: Mask, text: Callable[[int], s
 
     def nearest(runs: Mask, floor: float) -> list[Peer]:
         rows = np.flatnonzero(among & runs[steps.episode] & (likeness.total >= floor))
+        if len(rows) > _MOST_TRIED and not steps.settings.half_life:  # Sorting them all would take longest.
+            rows = rows[
+                likeness.total[rows] >= np.partition(likeness.total[rows], -_MOST_TRIED)[-_MOST_TRIED]
+            ]
         found: dict[int, Peer] = {}
         cast = voters(ratings, rows, likeness.total[rows])
         for row, near, weight in zip(*(column[:_MOST_TRIED].tolist() for column in cast), strict=True):
-            shared = cosine(own, topic(Heard.in_state(text(int(steps.log.state[row])) or "").user or ""))
-            if near >= floor and is_like(row, shared):
+            if near < floor or steps.episode[row] in found:
+                continue
+            shared = shared_topic(Heard.in_state(text(int(steps.log.state[row])) or "").user or "")
+            if is_like(row, shared):
                 floor = floor if found else max(floor, near - _REACH)
-                found.setdefault(int(steps.episode[row]), Peer(row, near, weight, shared))
+                found[int(steps.episode[row])] = Peer(row, near, weight, shared, likeness.seen[row])
                 if len(found) == _MOST_RUNS:
                     break
         return list(found.values())

@@ -104,3 +104,19 @@ def test_an_erased_chat_passes_no_lessons_on_to_another_with_its_id(mem, policy,
     policy.episode("new").delete()
     policy.record_chat(HASTY, episode="new", reward=0)
     assert mem.experience.retrieve(REFUND["content"])[0].uses == 0
+
+
+def test_a_shell_is_told_of_by_its_command_and_what_that_was_for(policy):
+    store(policy, (shell(("cd app && make -j4", "built")), 1), (shell(("ls", "Makefile")), 0))
+    assert said(policy, [user("Please build this project again")]) == [
+        '- One successful run next ran `make`. Example, for the request "Build the project": '
+        '"cd app && make -j4"',
+        "- One failed run instead ran `ls`.",
+    ]
+
+
+def test_another_programs_error_in_the_same_words_is_no_like_error(policy):
+    missing = "/bin/bash: line 1: {}: command not found"
+    store(policy, (shell(("cmake .", missing.format("cmake")), ("make", "built")), 1))
+    asked = [user("Copy my photos"), call("bash", command="rsync a b"), result(missing.format("rsync"))]
+    assert said(policy, asked) == []
