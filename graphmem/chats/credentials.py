@@ -63,7 +63,7 @@ _PLACES = [
     ),
     _Place("://", r"://[^\s:/@]{0,200}:(?P<bare>[^\s/]{1,200})@"),
     _Place("curl ", r"\bcurl\ [^\n|;]{0,300}?(?:-u|--user)\ [\"']?[^\s:]{1,200}:(?P<bare>[^\s\"']+)"),
-    _Place("mysql", r"\bmysql\w{0,9}\ (?:[^\n|;]{0,200}?\ )?(?-i:-p)[\"']?(?P<bare>[^\s\"']+)"),
+    _Place("mysql", r"(?<!name\ )\bmysql\w{0,9}\ (?:[^\n|;]{0,200}?\ )?(?-i:-p)[\"']?(?P<bare>[^\s\"']+)"),
     _Place("sshpass", r"\bsshpass\ -p\ ?[\"']?(?P<bare>[^\s\"']+)"),
     _Place("bearer ", r"\bBearer\ (?P<bare>(?=[a-z]*[\d_-])[\w.~+/=-]{8,})"),
 ]
