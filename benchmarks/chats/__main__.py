@@ -29,8 +29,11 @@ _ROWS = [
     ("The same, less each agent's mean value", "fair", "judge", _JUDGE[:2]),
     ("Points gained by keeping the best of four runs", "gain", "judge", _JUDGE),
     ("AUC at the first call, before it runs", "auc", "call", ()),
+    ("The same, less each agent's mean value", "fair", "call", ()),
     ("AUC after a quarter of a run", "auc", "quarter", ()),
+    ("The same, less each agent's mean value", "fair", "quarter", ()),
     ("AUC after half of it", "auc", "half", ()),
+    ("The same, less each agent's mean value", "fair", "half", ()),
 ]
 
 
@@ -56,7 +59,7 @@ def main() -> int:
     if missing := [str(log) for log in options.logs if not log.is_file()]:
         parser.error(f"{missing[0]} is not a file")
     if options.quick:
-        found = draw_figures(made_up_runs(), HashedWords(), 0, whole=False)
+        found = draw_figures(made_up_runs(), HashedWords(), 0)
         _print_table("Made up", [found])
         return int(found["all messages"] <= found["all commonest"] or found["auc judge"] < 0.9)
     if not options.logs:
@@ -67,9 +70,7 @@ def main() -> int:
     for log in options.logs:
         runs = read_runs(log)
         model = HashedWords() if options.hashed_words else _default_model(runs)
-        _print_table(
-            log.name, [draw_figures(runs, model, seed, whole=not seed) for seed in range(options.draws)]
-        )
+        _print_table(log.name, [draw_figures(runs, model, seed) for seed in range(options.draws)])
     return 0
 
 
@@ -81,7 +82,7 @@ def _default_model(runs: list[Run]) -> CachedModel:
 
 def _print_table(title: str, draws: list[dict[str, float]]) -> None:
     def shown(name: str, *, with_range: bool = False) -> str:
-        found, digits = [draw[name] for draw in draws if name in draw], 1 if name.startswith("gain") else 3
+        found, digits = [draw[name] for draw in draws], 1 if name.startswith("gain") else 3
         spread = (
             f" ({min(found):.{digits}f} to {max(found):.{digits}f})" if with_range and len(found) > 1 else ""
         )
@@ -89,10 +90,8 @@ def _print_table(title: str, draws: list[dict[str, float]]) -> None:
 
     print(f"\n| {title} | graphmem | Beside |\n|---|---|---|")
     for row, measure, own, others in _ROWS:
-        if f"{measure} {own}" in draws[0]:
-            known = [other for other in others if f"{measure} {other}" in draws[0]]
-            beside = ", ".join(f"{_BASELINES[other]} {shown(f'{measure} {other}')}" for other in known)
-            print(f"| {row} | {shown(f'{measure} {own}', with_range=True)} | {beside} |", flush=True)
+        beside = ", ".join(f"{_BASELINES[other]} {shown(f'{measure} {other}')}" for other in others)
+        print(f"| {row} | {shown(f'{measure} {own}', with_range=True)} | {beside} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,8 +14,7 @@ from graphmem import AgentMemory, Embedder, MemoryConfig, Policy, state_from_mes
 FOLDS = 5
 
 
-def draw_figures(runs: list[Run], model: Embedder, seed: int, *, whole: bool) -> dict[str, float]:
-    """Only a `whole` draw judges runs under way, and shuffled ratings: each costs as much as the rest."""
+def draw_figures(runs: list[Run], model: Embedder, seed: int) -> dict[str, float]:
     draw, ratings = np.random.default_rng(seed), np.array([run.reward for run in runs], float)
     names, tasks = np.unique([run.task for run in runs], return_inverse=True)
     agents, folds = np.array([run.agent for run in runs]), draw.permutation(len(names))[tasks] % FOLDS
@@ -33,14 +32,13 @@ def draw_figures(runs: list[Run], model: Embedder, seed: int, *, whole: bool) ->
             for name, is_right in _agreements(policy, [runs[number] for number in kept], succeeded, model):
                 agreed[name].append(is_right)
             for number in held:
-                for name, messages in _stages(runs[number], whole=whole):
+                for name, messages in _stages(runs[number]):
                     values[name][number] = _value(policy, messages)
                 same_agent = ratings[kept][agents[kept] == agents[number]]
                 values["agent"][number] = (same_agent if len(same_agent) else ratings[kept]).mean()
-            if whole:
-                for number, rating in zip(kept, draw.permutation(ratings[kept]), strict=True):
-                    policy.episode(str(number)).finish(rating)
-                values["shuffled"][held] = [_value(policy, runs[number].messages) for number in held]
+            for number, rating in zip(kept, draw.permutation(ratings[kept]), strict=True):
+                policy.episode(str(number)).finish(rating)
+            values["shuffled"][held] = [_value(policy, runs[number].messages) for number in held]
     # Longer or shorter, whichever does better in hindsight.
     lengths = np.array([len(run.messages) for run in runs], float)
     values["length"] = max(lengths, -lengths, key=lambda given: scores.auc(given, ratings, tasks))
@@ -75,16 +73,13 @@ def _agreements(
                 yield f"tools {name}", action == step.action
 
 
-def _stages(run: Run, *, whole: bool) -> Iterator[tuple[str, list]]:
+def _stages(run: Run) -> Iterator[tuple[str, list]]:
     yield "judge", run.messages
-    if whole:
-        first_call = next(
-            (place for place in run.turns if run.messages[place].get("tool_calls")), run.turns[0]
-        )
-        yield "call", run.messages[: first_call + 1]
-        ends = [*run.turns[1:], len(run.messages)]
-        for name, share in (("quarter", 0.25), ("half", 0.5)):
-            yield name, run.messages[: ends[math.ceil(share * len(ends)) - 1]]
+    first_call = next((place for place in run.turns if run.messages[place].get("tool_calls")), run.turns[0])
+    yield "call", run.messages[: first_call + 1]
+    ends = [*run.turns[1:], len(run.messages)]
+    for name, share in (("quarter", 0.25), ("half", 0.5)):
+        yield name, run.messages[: ends[math.ceil(share * len(ends)) - 1]]
 
 
 def _value(policy: Policy, messages: list) -> float:

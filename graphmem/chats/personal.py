@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from graphmem.chats.chat import Chat
+from graphmem.chats.chat import USER, Chat
 from graphmem.chats.credentials import HIDDEN, Credentials, fields_in, map_fields
 from graphmem.records import Examples
 
@@ -130,8 +130,9 @@ def _personal_values(data: object) -> Iterator[tuple[str, str]]:
     for name, value in fields_in(data):
         found = [(name, str(value))] if value is not None and not isinstance(value, bool) else []
         if isinstance(value, str):
-            found += [(m[1], (m[2] or m[3]).strip()) for m in _FIELD_IN_TEXT.finditer(value[:_SEARCHED])]
-            found += [("name", match[1]) for match in _SHAPES[-1][1].finditer(value[:_SEARCHED])]
+            prose = value[:_SEARCHED].removeprefix(USER)  # A state's label is no field.
+            found += [(m[1], (m[2] or m[3]).strip()) for m in _FIELD_IN_TEXT.finditer(prose)]
+            found += [("name", match[1]) for match in _SHAPES[-1][1].finditer(prose)]
         for field, text in found:
             if len(text) >= _SHORTEST_KNOWN and text[0] not in "[<" and (mark := _mark_of(field)):
                 yield text, mark

@@ -12,6 +12,7 @@ from graphmem.chats.personal import Masking
         ("Call +1 (555) 010-7788", "Call [number]"),
         ("Ship to 12 Elm Tree Road", "Ship to [address]"),
         ("Hello, Mia Li!", "Hello, [personal]!"),
+        ("User: My parcel never came.", "User: My parcel never came."),
         ("Add 2 bags on 2024-05-20 for $100", "Add 2 bags on 2024-05-20 for $100"),
     ],
 )

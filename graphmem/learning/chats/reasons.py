@@ -65,9 +65,8 @@ def _effects(
                 where = _WORDS_IN.get(bag) or f"in the arguments of {code(fields[0])}"
                 words[where, effect > 0][fields[-1]] = effect
     for (where, is_good), own in words.items():
-        strongest = [word for word in sorted(own, key=lambda word: (-abs(own[word]), word)) if topic(word)][
-            :_WORDS
-        ]
+        telling = [word for word in own if topic(word) and (len(word) > 2 or not word.isascii())]
+        strongest = sorted(telling, key=lambda word: (-abs(own[word]), word))[:_WORDS]
         shown = (
             listed(list(map(quote, strongest)))
             if quote
@@ -81,5 +80,7 @@ def _move(last: str, status: str, action: str) -> str:
     doing = "replying" if action == RESPOND else f"calling {listed(list(map(code, tools_of(action))))}"
     if not last:
         return "replying at once, with no tool" if action == RESPOND else f"{doing} first"
+    if last == action != RESPOND:
+        return f"{doing} again" + ("" if status in ("ok", "user") else f" {_AFTER[status].format('it')}")
     before = "the user's answer" if last == RESPOND else listed(list(map(code, tools_of(last))))
     return f"{doing} {_AFTER[status].format(before)}"
