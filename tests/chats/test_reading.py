@@ -159,7 +159,7 @@ def test_every_dialect_gives_the_same_chat_with_all_results_and_their_flags(dial
         assistant({"type": "server_tool_use", "name": "cancel", "input": ORDER}),
         assistant({"type": "tool_call", "name": "cancel", "arguments": ORDER}),
         {"role": "assistant", "parts": [{"type": "tool_call", "name": "cancel", "arguments": ORDER}]},
-        {"role": "assistant", "function_call": {"name": "cancel", "arguments": '{"order": 3}'}},
+        {"role": "Assistant ", "function_call": {"name": "cancel", "arguments": '{"order": 3}'}},
         {"type": "mcp_call", "name": "cancel", "arguments": '{"order": 3}', "output": "done"},
     ],
 )

@@ -13,9 +13,9 @@ ROLES: dict[str, Role] = {
 
 
 def role_of(name: object) -> Role:
-    if not isinstance(name, str) or name not in ROLES:
+    if not isinstance(name, str) or name.strip().lower() not in ROLES:
         raise checks.invalid("role", f"one of {', '.join(ROLES)}", name)
-    return ROLES[name]
+    return ROLES[name.strip().lower()]
 
 
 def message(item: Fields) -> list[Message]:

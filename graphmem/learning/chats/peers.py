@@ -1,6 +1,6 @@
 """The rated runs that were in a situation like this one, closely enough to be spoken of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,12 +11,15 @@ from graphmem.learning.chats.log import ChatLog
 from graphmem.learning.chats.precedents import LEAST_SEEN, LEAST_TOPIC, voters
 from graphmem.learning.chats.situation import Situation
 from graphmem.learning.chats.tokens import cosine, topic
+from graphmem.learning.ranking import Neighbour
 from graphmem.values.arrays import Mask
 
 # Two errors of one tool share much boilerplate, so they must share more than other results.
 _LEAST_ERROR = 0.5
 # A request on the same topic is alike in any word order.
 SAME_TOPIC = 0.45
+# A paraphrase's cosine lies at least this share of the way from `min_similarity` to 1.
+_PARAPHRASE = 0.5
 _REACH = 0.07
 _MOST_RUNS = 12
 _MOST_TRIED = 200
@@ -74,3 +77,21 @@ def peers(chats: ChatLog, asked: Situation, among: Mask, text: Callable[[int], s
 
     succeeded = nearest(ratings.succeeded, 0)
     return Peers(succeeded, nearest(ratings.failed, succeeded[0].likeness - _REACH) if succeeded else [])
+
+
+def paraphrased(chats: ChatLog, asked: Situation, among: Mask, near: Sequence[Neighbour]) -> Peers:
+    """For a request in new words, from the states that the embedder finds `near` it."""
+    ratings, steps = chats.ratings, chats.ratings.steps
+    meaning, least = np.zeros(steps.states), steps.settings.min_similarity
+    meaning[[each.state for each in near]] = [each.similarity for each in near]
+    alike = meaning[steps.log.state] * (among & chats.likeness(asked).last)
+    floor = max(
+        least + _PARAPHRASE * (1 - least), alike[ratings.succeeded[steps.episode]].max(initial=0) - _REACH
+    )
+
+    def nearest(runs: Mask) -> list[Peer]:
+        rows = np.flatnonzero(runs[steps.episode] & (alike >= floor))
+        cast = (column[:_MOST_RUNS].tolist() for column in voters(ratings, rows, alike[rows]))
+        return [Peer(row, cosine, weight, cosine, cosine) for row, cosine, weight in zip(*cast, strict=True)]
+
+    return Peers(nearest(ratings.succeeded), nearest(ratings.failed))

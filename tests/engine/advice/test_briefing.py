@@ -120,3 +120,16 @@ def test_another_programs_error_in_the_same_words_is_no_like_error(policy):
     store(policy, (shell(("cmake .", missing.format("cmake")), ("make", "built")), 1))
     asked = [user("Copy my photos"), call("bash", command="rsync a b"), result(missing.format("rsync"))]
     assert said(policy, asked) == []
+
+
+def test_a_cure_that_names_what_was_missing_carries_over_to_another_name(policy):
+    missing = "ModuleNotFoundError: No module named '{}'"
+    store(policy, (shell(("pytest", missing.format("yaml")), ("pip install pyyaml", "installed")), 1))
+    asked = [user("Plot my data"), call("bash", command="python plot.py"), result(missing.format("toml"))]
+    assert '"pip install pyyaml" worked' in said(policy, asked)[0]
+
+
+def test_a_request_in_other_words_is_advised_and_one_on_another_matter_is_not(real_mem):
+    store(policy := real_mem.policy(), ([user("My parcel never came."), call("track"), result()], 1))
+    assert "`track`" in said(policy, [user("The package did not arrive.")])[0]
+    assert said(policy, [user("I want to change my password.")]) == []
