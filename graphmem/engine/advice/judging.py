@@ -16,7 +16,7 @@ _QUOTE = 80
 
 def judge(log: StoredLog, chat: Chat) -> Judgement | None:
     chats, head = log.chats(), log.snapshot.head
-    if chats is None or head is None or not judges.can_judge(chats.ratings):
+    if chats is None or head is None or not chats.ratings.are_enough_to_judge:
         return None
     chat, ratings = _without_credentials(chat), chats.ratings
     verdict = judges.judge(ratings, run_of(chat), chats.nearest_runs)

@@ -10,7 +10,6 @@ import numpy as np
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.analysis import holdout
-from graphmem.engine.analysis.chats import try_chats
 from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.analysis.findings import findings
 from graphmem.engine.analysis.header import Header, header_from
@@ -24,7 +23,6 @@ from graphmem.errors import InvalidInputError, NotFoundError
 from graphmem.identity import action_id
 from graphmem.learning import archive, scoring
 from graphmem.learning.archive import Archive
-from graphmem.learning.chats.judge import can_judge
 from graphmem.learning.model import Model
 from graphmem.learning.plain import PlainLearner
 from graphmem.learning.steps import Steps
@@ -86,10 +84,12 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
     trial = holdout.Trial(material=material, learner=learner, groups=groups, scored=steps.counted)
     trying, of_chats, judge = partial(progress, "Trying held-out episodes"), None, None
     if chats:
+        from graphmem.engine.analysis.chats import try_chats  # It would bring SciPy into every import.
+
         model, held_out, of_chats = try_chats(
             trial, chats, model, is_grouped=group_by is not None, progress=trying
         )
-        judge = chats.judge_trial(group_by, anew=True) if can_judge(chats.ratings) else None
+        judge = chats.judge_trial(group_by, anew=True) if chats.ratings.are_enough_to_judge else None
     else:
         held_out = trial.run(trying)
     report = replace(_figures(steps, model, held_out, group_by), judge=judge)

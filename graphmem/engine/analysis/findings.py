@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from graphmem.engine.analysis.header import ChatFigures
 from graphmem.engine.analysis.holdout import MIN_GROUPS
-from graphmem.learning.chats.judge import LEAST_RUNS
+from graphmem.learning.chats.stored import LEAST_RUNS
 from graphmem.reports import Analysis, Comparison, Estimate, JudgeTrial
 
 _RARELY = 0.1

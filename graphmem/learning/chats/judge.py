@@ -10,7 +10,6 @@ from graphmem.learning.chats.kernel import Fit
 from graphmem.learning.chats.stored import Ratings
 from graphmem.values.arrays import Floats
 
-LEAST_RUNS = 5
 # Solving is cubic in the runs, so only the nearest take part.
 NEAREST = 700
 _NEAREST_REQUESTS = 300
@@ -24,10 +23,6 @@ class Verdict(NamedTuple):
     usual: float
     effects: dict[int, float]
     similar: list[int]
-
-
-def can_judge(ratings: Ratings) -> bool:
-    return len(ratings.rated) >= LEAST_RUNS and ratings.span[0] < ratings.span[1]
 
 
 def judge(ratings: Ratings, asked: Run, nearest: Callable[[Run, int], Mapping[int, Run]]) -> Verdict | None:

@@ -19,7 +19,7 @@ _LEAST_ERROR = 0.5
 # A request on the same topic is alike in any word order.
 SAME_TOPIC = 0.45
 # A paraphrase's cosine lies at least this share of the way from `min_similarity` to 1.
-_PARAPHRASE = 0.5
+_PARAPHRASE = 0.55
 _REACH = 0.07
 _MOST_RUNS = 12
 _MOST_TRIED = 200

@@ -11,6 +11,8 @@ from graphmem.chats.chat import Chat
 from graphmem.learning.steps import Steps
 from graphmem.values.arrays import Floats, Ints, Mask
 
+LEAST_RUNS = 5
+
 
 class StoredChat(NamedTuple):
     """With its episode's number, and each turn's row and state."""
@@ -48,6 +50,10 @@ class Ratings:
     def span(self) -> tuple[float, float]:
         given = self.of_episodes[self.rated]
         return (float(given.min()), float(given.max())) if len(given) else (0.0, 0.0)
+
+    @property
+    def are_enough_to_judge(self) -> bool:
+        return len(self.rated) >= LEAST_RUNS and self.span[0] < self.span[1]
 
     @cached_property
     def shares(self) -> Floats:
