@@ -93,5 +93,12 @@ class Chat:
         return [latest.state() for latest in self.latest()]
 
 
+def is_list_of_calls(arguments: object) -> bool:
+    """As a step's `context` has for parallel calls."""
+    return isinstance(arguments, list) and all(
+        isinstance(call, dict) and call.keys() == {"name", ARGUMENTS} for call in arguments
+    )
+
+
 def tools_of(action: str) -> list[str]:
     return [] if action == RESPOND else action.split(PARALLEL)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from graphmem.chats.chat import USER, Chat
+from graphmem.chats.chat import ARGUMENTS, USER, Chat, is_list_of_calls
 from graphmem.chats.credentials import HIDDEN, Credentials, fields_in, map_fields
 from graphmem.records import Examples
 
@@ -80,12 +80,8 @@ class Masking:
         return text
 
     def data(self, data: Any) -> Any:
-        if isinstance(data, list) and all(
-            isinstance(c, dict) and c.keys() == {"name", "arguments"} for c in data
-        ):
-            return [
-                call | {"arguments": self.data(call["arguments"])} for call in data
-            ]  # Tools' names are no people's.
+        if is_list_of_calls(data):  # Tools' names are no people's.
+            return [call | {ARGUMENTS: self.data(call[ARGUMENTS])} for call in data]
         return map_fields(self._credentials.data(data), self._field)
 
     def _field(self, name: str, value: object) -> object:

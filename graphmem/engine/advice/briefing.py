@@ -82,16 +82,17 @@ class _Briefing:
             yield f"{_counted(len(other), len(failed), 'failed').capitalize()} instead {other[0].deed}."
 
     def _cases(self, question: Question, episode: str) -> tuple[list[_Case], list[_Case]]:
-        table, steps = self._log.names, self._chats.ratings.steps
+        table, ratings, steps = self._log.names, self._chats.ratings, self._chats.ratings.steps
         valid = admitted(question, table.action_names)
         is_valid = np.array(
             [valid is None or name in valid or name == RESPOND for name in table.action_names]
         )
         is_others = steps.episode != table.episodes.numbers.get(episode, -1)
-        among = self._chats.ratings.turns & is_valid[steps.log.action] & is_others
-        found = peers(self._chats, self._asked, among, table.text)
-        if not found.succeeded and not self._chat.turns and self._chats.ratings.succeeded.any():
-            found = paraphrased(self._chats, self._asked, among, self._log.like_text(self._chat.state()))
+        among = ratings.turns & is_valid[steps.log.action] & is_others
+        likeness = self._chats.likeness(self._asked)
+        found = peers(ratings, self._asked, likeness, among, table.text)
+        if not found.succeeded and not self._chat.turns and ratings.succeeded.any():
+            found = paraphrased(ratings, likeness, among, self._log.like_text(self._chat.state()))
         ids = [table.ids[peer.row] for side in found for peer in side]
         nodes = self._core.store.nodes(ids) if ids else {}
 

@@ -22,7 +22,7 @@ class Deed(NamedTuple):
     def __str__(self) -> str:
         names = listed(list(map(code, self.names)))
         if self.is_command:
-            return f"ran {names or 'a command'}"
+            return f"ran {names}"
         if not self.names:
             return "replied to the user, with no tool call"
         return f"called {names}{' together' * (len(self.names) > 1)}"

@@ -10,7 +10,7 @@ import numpy as np
 from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.analysis.header import ChatFigures
 from graphmem.engine.analysis.holdout import MIN_GROUPS, HeldOut, Trial
-from graphmem.engine.runtime.chat_slot import read_chats
+from graphmem.engine.runtime.chat_slot import in_batches, read_chats
 from graphmem.engine.runtime.stored_chats import StoredChats
 from graphmem.learning.chats.features import user_words
 from graphmem.learning.chats.model import ChatModel
@@ -21,8 +21,6 @@ from graphmem.learning.ranking import Choice
 from graphmem.question import Question, with_chat
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
-
-_EPISODES_AT_ONCE = 2000
 
 
 class ChatOutcome(NamedTuple):
@@ -64,10 +62,8 @@ def _by_task(material: Material, chats: StoredChats, groups: Ints) -> tuple[Ints
     steps, episodes = material.steps, arrays.distinct(material.steps.episode[chats.ratings.turns])
     said = {
         stored.episode: user_words(stored.chat)
-        for start in range(0, len(episodes), _EPISODES_AT_ONCE)
-        for stored in read_chats(
-            material.core.store, chats.revision, episodes[start : start + _EPISODES_AT_ONCE]
-        )
+        for some in in_batches(episodes)
+        for stored in read_chats(material.core.store, chats.revision, some)
     }
     task = np.full(int(steps.episode.max()) + 1, -1)
     if said:

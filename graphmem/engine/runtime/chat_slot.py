@@ -38,6 +38,11 @@ class Revision(NamedTuple):
     chatty: Mask
 
 
+def in_batches(episodes: Ints) -> Iterator[Ints]:
+    """Few enough to read at once."""
+    return (episodes[at : at + _EPISODES_AT_ONCE] for at in range(0, len(episodes), _EPISODES_AT_ONCE))
+
+
 def read_chats(store: Store, at: Revision, episodes: Ints) -> Iterator[StoredChat]:
     """The store may be further on. What it has since gained is left out, and comes with a later revision."""
     numbers = {str(at.table.episodes.items[number]): number for number in episodes.tolist()}
@@ -91,9 +96,7 @@ class _Follower(Generic[Index]):
         is_read = is_changed
         if isinstance(self._index, RunIndex):
             is_read = _any_by_episode(steps, steps.ended | (steps.log.reward != 0), size)
-        changed = np.flatnonzero(is_changed)
-        for start in range(0, len(changed), _EPISODES_AT_ONCE):
-            some = changed[start : start + _EPISODES_AT_ONCE]
+        for some in in_batches(np.flatnonzero(is_changed)):
             chats = list(read_chats(self._store, at, some[is_read[some]]))
             self._index.update(some, np.flatnonzero(np.isin(steps.episode, some)), chats)
 

@@ -11,7 +11,18 @@ from typing import Any, NamedTuple
 from zlib import crc32
 
 from graphmem import checks
-from graphmem.chats.chat import ARGUMENTS, CUT, PARALLEL, REPLY, RESPOND, USER, Chat, Heard, Turn
+from graphmem.chats.chat import (
+    ARGUMENTS,
+    CUT,
+    PARALLEL,
+    REPLY,
+    RESPOND,
+    USER,
+    Chat,
+    Heard,
+    Turn,
+    is_list_of_calls,
+)
 from graphmem.chats.credentials import Credentials
 from graphmem.chats.parts import Call, Result
 from graphmem.chats.results import gist
@@ -159,11 +170,9 @@ def _checksum(text: str) -> int:
 def _calls(action: str, arguments: Any) -> list[Call]:
     if action == RESPOND and not arguments:
         return []
-    names = action.split(PARALLEL)
-    is_parallel = isinstance(arguments, list) and len(arguments) > 1
-    if is_parallel and all(isinstance(c, dict) and c.keys() == {"name", ARGUMENTS} for c in arguments):
+    if is_list_of_calls(arguments) and len(arguments) > 1:
         return [Call(str(call["name"]), call[ARGUMENTS]) for call in arguments]
-    return [Call(name, arguments) for name in names]
+    return [Call(name, arguments) for name in action.split(PARALLEL)]
 
 
 def _between(earlier: StoredTurn, later: StoredTurn) -> Heard:

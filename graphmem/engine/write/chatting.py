@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 from graphmem import checks
@@ -17,10 +16,10 @@ from graphmem.engine.runtime.nodes import BESIDE, vector_keys
 from graphmem.engine.runtime.settings import require_kind
 from graphmem.engine.runtime.turns import StoredTurn
 from graphmem.engine.write.aligning import Alignment, align
-from graphmem.engine.write.recording import add_vectors, unkeyed_texts
+from graphmem.engine.write.recording import add_vectors, link_episodes, unkeyed_texts
 from graphmem.engine.write.rewriting import release_vectors
 from graphmem.errors import ConflictError, InvalidInputError
-from graphmem.store.documents import Batch, Edge, Node
+from graphmem.store.documents import Batch, Node
 from graphmem.store.protocol import StaleError
 
 
@@ -108,7 +107,9 @@ def _batch(sending: Sending, stored: list[StoredTurn], alignment: Alignment) -> 
         batch.inserts = list(
             turns.new_nodes(rest, before, credentials, sending.policy, sending.episode, context)
         )
-        _append(batch, nodes)
+        if nodes and batch.inserts:
+            _move_ending(nodes[-1], batch.inserts[-1])
+        link_episodes(batch, {sending.episode: nodes[-1]} if nodes else {})
     if sending.reward is not None:
         _rate([*nodes, *batch.inserts], sending.reward)
 
@@ -131,21 +132,13 @@ def _with_items(stored: StoredTurn, context: Mapping[str, Any], credentials: Cre
     return replace(stored.node)
 
 
-def _append(batch: Batch, earlier: Sequence[Node]) -> None:
+def _move_ending(was_last: Node, last: Node) -> None:
     """A chat that goes on after its rating takes that along."""
-    for index, node in enumerate(batch.inserts, (earlier[-1].index or 0) + 1 if earlier else 0):
-        node.index = index
-    batch.edges = [Edge(a.id, b.id, a.action) for a, b in pairwise([*earlier[-1:], *batch.inserts])]
-    if batch.inserts and earlier and (earlier[-1].terminated or earlier[-1].truncated):
-        was_last, last = earlier[-1], batch.inserts[-1]
-        for field, blank in (
-            ("reward", 0.0),
-            ("final_reward", None),
-            ("terminated", False),
-            ("truncated", False),
-        ):
-            setattr(last, field, getattr(was_last, field))
-            setattr(was_last, field, blank)
+    if was_last.terminated or was_last.truncated:
+        last.reward, last.final_reward = was_last.reward, was_last.final_reward
+        last.terminated, last.truncated = was_last.terminated, was_last.truncated
+        was_last.reward, was_last.final_reward = 0.0, None
+        was_last.terminated = was_last.truncated = False
 
 
 def _rate(nodes: Sequence[Node], reward: float) -> None:

@@ -35,7 +35,7 @@ def record(
         batch = Batch(policy=policy, base=survey.head, kind=kind, inserts=_new_nodes(nodes, survey))
         if batch.inserts:
             if link:
-                _link_episodes(batch, survey.tails)
+                link_episodes(batch, survey.tails)
             else:
                 _require_later_indexes(batch.inserts, survey.tails)
             texts = unkeyed_texts(batch.inserts, survey) | _keyed_texts(core, batch, survey)
@@ -126,7 +126,7 @@ def _new_nodes(nodes: Sequence[Node], survey: Survey) -> list[Node]:
     return list(new.values())
 
 
-def _link_episodes(batch: Batch, stored_tails: dict[str, Node]) -> None:
+def link_episodes(batch: Batch, stored_tails: dict[str, Node]) -> None:
     tails = dict(stored_tails)
     batch.expected = {tail.id: tail.version for tail in tails.values()}
     for node in batch.inserts:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from graphmem.learning.chats.features import Bag, Run
+from graphmem.values import arrays
 from graphmem.values.arrays import Floats
 
 RIDGE = 1.5
@@ -39,7 +40,7 @@ class Fit:
         weights[~is_request] /= (len(Bag) - 1) ** 0.5
 
         def matrix(kept: NDArray[np.bool_]) -> Any:
-            starts = np.concatenate([[0], np.bincount(rows[kept], minlength=len(runs)).cumsum()])
+            starts = arrays.starts_of(np.bincount(rows[kept], minlength=len(runs)))
             shape = len(runs), len(self.tokens)
             return sparse.csr_array((weights[kept].astype(np.float32), columns[kept], starts), shape=shape)
 

@@ -12,7 +12,7 @@ from graphmem.learning.chats.situation import Situation
 from graphmem.learning.model import Dump, LogView, Model, Names
 from graphmem.learning.plain import PLAIN, ranker_for
 from graphmem.learning.ranking import VOTERS, Choice, Voter
-from graphmem.question import Question, chat_of
+from graphmem.question import Question, admitted, chat_of
 from graphmem.records import PolicySettings
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
@@ -100,7 +100,7 @@ def _by_precedents(log: LogView, chats: ChatLog, question: Question) -> list[Cho
     if text is None:
         return []
     asked, steps = Situation.of_chat(chat) if chat else Situation.of_text(text), ratings.steps
-    valid = ranker_for(log, question).valid
+    valid = admitted(question, names)
     is_valid = np.array([valid is None or name in valid for name in names])
     eligible, likeness = np.flatnonzero(ratings.turns & is_valid[steps.log.action]), chats.likeness(asked)
     cast = precedents.voters(ratings, eligible, likeness.total[eligible])

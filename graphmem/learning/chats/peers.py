@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.chats.chat import Heard
-from graphmem.learning.chats.log import ChatLog
 from graphmem.learning.chats.precedents import LEAST_SEEN, LEAST_TOPIC, voters
 from graphmem.learning.chats.situation import Situation
+from graphmem.learning.chats.stored import Ratings
 from graphmem.learning.chats.tokens import cosine, topic
+from graphmem.learning.chats.turns import Likeness
 from graphmem.learning.ranking import Neighbour
 from graphmem.values.arrays import Mask
 
@@ -42,9 +43,11 @@ class Peers(NamedTuple):
     failed: list[Peer]
 
 
-def peers(chats: ChatLog, asked: Situation, among: Mask, text: Callable[[int], str | None]) -> Peers:
+def peers(
+    ratings: Ratings, asked: Situation, likeness: Likeness, among: Mask, text: Callable[[int], str | None]
+) -> Peers:
     """`text` gives a state's."""
-    ratings, likeness, own = chats.ratings, chats.likeness(asked), topic(asked.user)
+    own = topic(asked.user)
     steps, least = ratings.steps, _LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
     among = among & (likeness.seen >= least) & (likeness.failed == bool(asked.errors))
     shared_topic = cache(lambda user: cosine(own, topic(user)))
@@ -79,12 +82,12 @@ def peers(chats: ChatLog, asked: Situation, among: Mask, text: Callable[[int], s
     return Peers(succeeded, nearest(ratings.failed, succeeded[0].likeness - _REACH) if succeeded else [])
 
 
-def paraphrased(chats: ChatLog, asked: Situation, among: Mask, near: Sequence[Neighbour]) -> Peers:
+def paraphrased(ratings: Ratings, likeness: Likeness, among: Mask, near: Sequence[Neighbour]) -> Peers:
     """For a request in new words, from the states that the embedder finds `near` it."""
-    ratings, steps = chats.ratings, chats.ratings.steps
+    steps = ratings.steps
     meaning, least = np.zeros(steps.states), steps.settings.min_similarity
     meaning[[each.state for each in near]] = [each.similarity for each in near]
-    alike = meaning[steps.log.state] * (among & chats.likeness(asked).last)
+    alike = meaning[steps.log.state] * (among & likeness.last)
     floor = max(
         least + _PARAPHRASE * (1 - least), alike[ratings.succeeded[steps.episode]].max(initial=0) - _REACH
     )

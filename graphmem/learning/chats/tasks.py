@@ -28,12 +28,11 @@ def like_tasks(said: Sequence[Collection[int]]) -> Ints:
     cosines = np.triu((vectors[anchors] @ vectors[anchors].T).toarray(), 1).round(5)
     joined, (first, second) = DisjointSet(range(len(anchors))), np.nonzero(cosines >= _LIKE_TASK)
     order = np.argsort(-cosines[first, second], kind="stable")
-    labels = np.arange(len(anchors))
     for a, b in zip(first[order].tolist(), second[order].tolist(), strict=True):
         together = joined.subset_size(a) + joined.subset_size(b)
         if cosines[a, b] >= SAME_REQUEST or together <= max(_LARGEST_SHARE * len(anchors), 2):
             joined.merge(a, b)
-    labels = np.array([joined[anchor] for anchor in labels.tolist()], np.int64)
+    labels = np.array([joined[anchor] for anchor in range(len(anchors))], np.int64)
     groups = np.full(size, -1)
     for start in range(0, size if size > len(anchors) else 0, _ROWS_AT_ONCE):
         near = (vectors[start : start + _ROWS_AT_ONCE] @ vectors[anchors].T).toarray()
