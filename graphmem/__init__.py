@@ -25,6 +25,7 @@ from graphmem.records import (
     PolicySettings,
     RatedEpisode,
     RewardMemory,
+    Situation,
     State,
     Step,
 )
@@ -86,6 +87,7 @@ __all__ = [
     "Question",
     "RatedEpisode",
     "RewardMemory",
+    "Situation",
     "State",
     "Statistics",
     "Step",

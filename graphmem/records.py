@@ -129,14 +129,15 @@ _EPISODES: Any = _OfTrackRecord("episodes")
 class Advice(_Tracked):
     """One action's prospects in one state.
 
-    `value` is the discounted return to expect (Q), and `score` only orders one answer. `exact` advice
-    comes from this very state; other advice is borrowed from similar ones, the nearest of them at
-    `similarity`, and has no `std_error`. `count` is the number of observations behind it, `support` the
-    same weighted by similarity and age, and `evidence` the ids of a few.
+    `value` is the discounted return to expect (Q), and `score` only orders one answer. `exact` advice comes
+    from this very state; other advice is borrowed from similar ones, the nearest of them at `similarity`, and
+    has no `std_error`. `count` is the number of observations behind it, `support` the same weighted by
+    similarity and age, less those whose outcome nobody saw, and `evidence` the ids of a few.
 
-    `value` assumes the best choices afterwards. `earned` is what the logged agent really got, or `None` if
-    no similar state tried the action. `episodes` counts the distinct ones behind it, and a step that has
-    none as one. These two are as of the question, but are worked out only when one is first read.
+    `value` assumes the best choices afterwards. `earned` is the mean discounted return that the episodes
+    behind the advice really got from there, of those that ended. `episodes` counts them, and a step that has
+    none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two are as of
+    the question, but are worked out only when one is first read.
     """
 
     action: str
@@ -208,8 +209,9 @@ StopReason = Literal["end", "dead_end", "loop", "limit"]
 class Plan:
     """The best action and its likeliest outcome, step after step.
 
-    `value` is the first action's. `probability` is that of this very path, and `support` the smallest
-    count on it. It is `exact` when no action was borrowed from a similar state.
+    `value` is the first action's. `probability` is that of this very path, lowered for each borrowed step,
+    and `support` the smallest count of an outcome on it. It is `exact` when no action was borrowed from a
+    similar state.
     """
 
     steps: list[Move]
@@ -218,6 +220,21 @@ class Plan:
     support: int
     exact: bool
     stop_reason: StopReason
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Situation:
+    """States that read and behave alike, as an analysis learned them.
+
+    `wordings` are their texts, the more typical ones first, and `text` is the first. `steps` counts those
+    taken there. `value` is that of `best_action`; both are `None` where it was only reached.
+    """
+
+    text: str
+    wordings: list[str]
+    value: float | None
+    best_action: str | None
+    steps: int
 
 
 class RatedEpisode(NamedTuple):

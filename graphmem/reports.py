@@ -47,8 +47,8 @@ class Analysis:
     from the log. The analysis is `outdated` once the policy has grown, or shrunk, by a quarter.
 
     `repeated_states` and `repeated_actions` are the shares of steps whose state, or action, is also another
-    step's. `generalizes` says whether a learned model shapes the advice. `verdicts` has short tags for what
-    that model found, which the findings give in words; they differ from model to model.
+    step's. `generalizes` says whether a learned model shapes the advice. `verdicts` names it: "situations"
+    (perhaps with "usual_first"), "merits" or "precedents". The findings say why it was chosen.
 
     The rest is measured on `held_out_episodes` episodes, each judged without its own steps or those of its
     `group_by` group, and is `None` where it cannot be measured. `agreement` is the share of the better
@@ -143,10 +143,11 @@ class Finding:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PublishReport:
-    """How many states and moves the graph now has. The vertices where paths stop are not counted."""
+    """How many states, moves and situations the graphs now have. Vertices where paths stop do not count."""
 
     states: int
     moves: int
+    situations: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,15 +1,22 @@
 """Writing a policy's values where the database's own UI can show them."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Literal
 
 from graphmem import checks
-from graphmem.engine.reports.state_graph import to_networkx
+from graphmem.engine.advice.walks import branches
+from graphmem.engine.reports.situations import situations
 from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.engine.runtime.table import Table
 from graphmem.errors import NotFoundError
+from graphmem.records import Situation
 from graphmem.reports import PublishReport
-from graphmem.store.documents import PublishedMove, PublishedState
+from graphmem.store.documents import PublishedGraph, PublishedMove, PublishedState
+from graphmem.values.backup import Values
+from graphmem.values.graph import END, UNFINISHED
 
-_STOPS = {("end",): "end", ("unfinished",): "unfinished"}
+_STOPS: dict[int, Literal["end", "unfinished"]] = {END: "end", UNFINISHED: "unfinished"}
 
 
 def publish(core: Core, policy: str) -> PublishReport:
@@ -20,24 +27,37 @@ def publish(core: Core, policy: str) -> PublishReport:
             raise NotFoundError(
                 f"There is no policy {checks.quoted(policy)} to publish. Check its name.", field="policy"
             )
-        graph = to_networkx(core.snapshot(policy))
-        places: dict[Any, Any] = dict(_STOPS)
-        states: list[PublishedState] = []
-        for node, data in graph.nodes(data=True):
-            if node not in _STOPS:
-                places[node] = len(states)
-                states.append(
-                    PublishedState(data["text"], data.get("key"), data.get("value"), data.get("best_action"))
-                )
-        moves = [
-            PublishedMove(
-                places[source],
-                places[target],
-                *(data[name] for name in ("action", "probability", "value", "count", "mean_reward")),
-            )
-            for source, target, data in graph.edges(data=True)
-        ]
-        core.store.publish(head, states, moves)
-        return PublishReport(states=len(states), moves=len(moves))
+        log = StoredLog(core, core.snapshot(policy))
+        states, learned = _graph(log.names, log.values(), {}), PublishedGraph([], [])
+        if found := situations(log):
+            learned = _graph(log.names, log.model.chart(log, None).values, found)
+        core.store.publish(head, states, learned)
+        return PublishReport(
+            states=len(states.states), moves=len(states.moves), situations=len(learned.states)
+        )
 
     return core.retrying(attempt)
+
+
+def _graph(table: Table, values: Values, situations: Mapping[int, Situation]) -> PublishedGraph:
+    places: dict[int, int] = {}
+    moves, best = [], {}
+    for state, actions in branches(table, values, values.graph.whole.states.tolist()).items():
+        source, best[state] = places.setdefault(state, len(places)), next(iter(actions))
+        for move, target in (branch for ways in actions.values() for branch in ways):
+            end = _STOPS[target] if target in _STOPS else places.setdefault(target, len(places))
+            moves.append(
+                PublishedMove(
+                    source, end, move.action, move.probability, move.value, move.count, move.mean_reward
+                )
+            )
+
+    def vertex(state: int) -> PublishedState:
+        text, key = table.label(state), table.key(state)
+        if situation := situations.get(state):
+            return PublishedState(text, key, situation.value, situation.best_action, situation.wordings)
+        return PublishedState(
+            text, key, float(values.summary.best[state]) if state in best else None, best.get(state)
+        )
+
+    return PublishedGraph(list(map(vertex, places)), moves)

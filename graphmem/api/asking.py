@@ -9,11 +9,12 @@ from graphmem.api.value_backup import ValueBackup
 from graphmem.chats.reading import read_chat
 from graphmem.engine.advice import walks
 from graphmem.engine.advice.advisor import as_advice
+from graphmem.engine.reports.situations import situations
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.errors import InvalidInputError
 from graphmem.question import Question, as_question
-from graphmem.records import Advice, Judgement, Move, Plan
+from graphmem.records import Advice, Judgement, Move, Plan, Situation
 
 
 class Asking(ABC):
@@ -114,6 +115,10 @@ class Asking(ABC):
         question = as_question(state, messages=messages, valid_actions=valid_actions, state_key=state_key)
         max_chars = checks.count("max_chars", max_chars)
         return explaining.explain(self._core, self._log(question), question, max_chars)
+
+    def situations(self) -> list[Situation]:
+        """The learned situations, the most visited first. There are none unless an analysis chose them."""
+        return list(situations(self._log(None)).values())
 
     def judge(self, messages: Sequence[Any]) -> Judgement | None:
         """The rating to expect for a chat, and why. `None` until a few stored chats have differing ratings.

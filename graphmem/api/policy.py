@@ -115,7 +115,7 @@ class Policy(Asking):
         return PolicySnapshot(self._core, self.name)
 
     def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Analysis:
-        """Test the log against itself, and store how far its states may stand in for each other.
+        """Test the log against itself, and store the model that does best on held-out episodes.
 
         `group_by` names a `context` item: episodes that share it stay on one side of the held-out split.
         `progress` gets a stage's name, and the share of it that is done.
@@ -169,7 +169,7 @@ class Policy(Asking):
         return policy_statistics(self._core, self.name)
 
     def publish(self) -> PublishReport:
-        """Replace its part of `state_graph`, for ArangoDB's web UI, with its states, moves and values.
+        """Replace its part of `state_graph` and `situation_graph`, which ArangoDB's web UI draws.
 
         Deleting or rewording any of its nodes withdraws that part, so that no erased text stays in it.
         """

@@ -29,7 +29,7 @@ def publish(
     arango_database: ArangoDatabase = None,
     embedding_model: EmbeddingModel = None,
 ) -> None:
-    """Write a policy's states and values to the graph state_graph, for ArangoDB's own UI."""
+    """Write a policy's states and situations, with their values, to graphs for ArangoDB's own UI."""
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
@@ -38,6 +38,8 @@ def publish(
         print_json(published)
     else:
         say(f"state_graph has {counted(published.states, 'state')} and {counted(published.moves, 'move')}.")
+        if published.situations:
+            say(f"situation_graph has {counted(published.situations, 'situation')}.")
 
 
 def reembed(

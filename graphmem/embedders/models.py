@@ -103,6 +103,10 @@ class SentenceTransformerModel:
         return unit(self._model.encode(texts, show_progress_bar=False))
 
 
+def is_default(name: str) -> bool:
+    return name in (DEFAULT_MODEL, DEFAULT_MODEL.partition("/")[2])
+
+
 def load_model(name: str) -> Embedder:
     """The model of that name, loaded once for each process."""
     with _loading:
@@ -111,7 +115,7 @@ def load_model(name: str) -> Embedder:
 
 @functools.lru_cache(maxsize=2)
 def _load_model(name: str) -> Embedder:
-    if name in (DEFAULT_MODEL, DEFAULT_MODEL.partition("/")[2]):
+    if is_default(name):
         try:
             return OnnxMiniLM()
         except Exception as error:

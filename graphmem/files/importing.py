@@ -1,5 +1,6 @@
 """Importing a log: check all of it, against the store too, and then write in atomic batches."""
 
+from graphmem.embedders.scripts import UNREADABLE
 from graphmem.engine.analysis import analyzing
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.progress import Progress
@@ -14,6 +15,8 @@ def store_checked(core: Core | None, staging: Staging, *, dry_run: bool, progres
     present, refused = _compare(core, staging, progress) if core else (0, set())
     if core and not dry_run:
         _write(core, staging, refused, progress)
+    states = (node.state for part in staging.parts for node in part.nodes)
+    is_unreadable = core is not None and core.embedding.cannot_read(states)
     return ImportReport(
         format=staging.format,
         encoding=staging.encoding,
@@ -27,7 +30,7 @@ def store_checked(core: Core | None, staging: Staging, *, dry_run: bool, progres
         already_present=staging.repeats + present,
         unrated=staging.unrated,
         bad_rows=staging.bad_rows,
-        notes=staging.notes,
+        notes=staging.notes + [UNREADABLE] * is_unreadable,
     )
 
 

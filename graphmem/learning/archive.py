@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphmem.learning.chats.model import ChatModel
-from graphmem.learning.generalizing.model import GeneralizingModel
+from graphmem.learning.merits import MeritModel
 from graphmem.learning.model import Dump, Model
 from graphmem.learning.plain import PLAIN
+from graphmem.learning.precedents import PrecedentModel
+from graphmem.learning.situations.model import SituationModel
 
 VERSION = 1
 
@@ -39,7 +41,7 @@ def decode(stored: bytes | None) -> Archive | None:
             if parts["version"] != VERSION:
                 return None
             dump = Dump(json.loads(parts["header"].tobytes()), dict(parts))
-        model = GeneralizingModel.load(dump) if "verdicts" in dump.facts else PLAIN
+        model = _model_of_steps(dump)
         if "precedents" in dump.facts:
             model = ChatModel(model, *dump.facts["precedents"])
         return Archive(dump.facts, model)
@@ -47,3 +49,15 @@ def decode(stored: bytes | None) -> Archive | None:
         raise
     except Exception:  # By where the damage is, zipfile and numpy raise errors of a dozen kinds.
         return None
+
+
+def _model_of_steps(dump: Dump) -> Model:
+    """The first release's names none: its report stays, and its model is dropped."""
+    match dump.facts.get("model"):
+        case "situations":
+            return SituationModel.load(dump)
+        case "merits":
+            return MeritModel()
+        case "precedents":
+            return PrecedentModel(for_all=dump.facts["for_all"])
+    return PLAIN

@@ -7,10 +7,12 @@ the held-out trial asks just as an agent does, only of a log that lacks some epi
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
-from graphmem.learning.ranking import Choice, Neighbour
+from graphmem.learning.choices import Choice
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Neighbour
 from graphmem.learning.steps import Steps
 from graphmem.question import Question
 from graphmem.records import PolicySettings
@@ -29,9 +31,6 @@ class Names(Protocol):
     @property
     def action_names(self) -> Sequence[str]: ...
 
-    @property
-    def state_count(self) -> int: ...
-
     def text(self, state: int) -> str | None: ...
 
     def ids_of(self, states: Ints) -> Ints: ...
@@ -49,14 +48,10 @@ class LogView(Protocol):
     @property
     def settings(self) -> PolicySettings: ...
 
-    @property
-    def revision(self) -> int: ...
-
     def values(self, horizon: int | None = None) -> Values:
         """The graph of exact states, backed up."""
 
-    def steps(self, *, before: int) -> Steps:
-        """Those at earlier positions."""
+    def steps(self) -> Steps: ...
 
     def chats(self) -> "ChatLog | None":
         """`None` if no turn of a chat counts."""
@@ -76,7 +71,7 @@ class LogView(Protocol):
     def vector(self, question: Question) -> Vectors:
         """That text's, which there must be."""
 
-    def neighbours(self, question: Question) -> list[Neighbour]:
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
         """The other states that are similar enough and were acted in, nearest first."""
 
     def like_text(self, text: str) -> list[Neighbour]:
@@ -99,6 +94,28 @@ class Dump(NamedTuple):
     arrays: dict[str, NDArray[Any]]
 
 
+class Chart(NamedTuple):
+    """The graph that a model's walks go through.
+
+    Where it has situations, the most typical state of each stands for it. `leaders` has that state for each
+    state number, and `members` all the states that count, the more typical ones first.
+    """
+
+    values: Values
+    leaders: Ints | None = None
+    members: Ints = np.empty(0, np.int64)
+
+    def nodes(self, states: Ints) -> Ints:
+        return states if self.leaders is None else self.leaders[states]
+
+    def node(self, state: int | None) -> int | None:
+        return state if state is None or self.leaders is None else int(self.leaders[state])
+
+    def members_of(self, node: int) -> Ints:
+        found = self.members[self.nodes(self.members) == node]
+        return found if len(found) else np.array([node])
+
+
 class Model(Protocol):
     """Thread-safe. One that was loaded or learned serves one set of `Names`."""
 
@@ -111,6 +128,8 @@ class Model(Protocol):
     def place(self, log: LogView, question: Question) -> int | None:
         """The recorded state at which a walk from there starts."""
 
+    def chart(self, log: LogView, horizon: int | None) -> Chart: ...
+
     def describe(self) -> str:
         """What it found and what it does, for a report. It quotes nothing from the log."""
 
@@ -120,16 +139,8 @@ class Model(Protocol):
         """With no trace of any state but those, since the others were erased."""
 
     @property
-    def generalizes(self) -> bool:
-        """Whether its advice is other than the plain model's."""
-
-    @property
     def verdicts(self) -> list[str]:
-        """`Analysis.verdicts`."""
+        """The names of its methods. The plain model has none."""
 
     @property
     def nbytes(self) -> int: ...
-
-
-class Learner(Protocol):
-    def learn(self, log: LogView) -> Model: ...

@@ -1,26 +1,36 @@
 """The plain model: a state's own record, or else its nearest neighbours'. It has nothing to learn."""
 
-from graphmem.learning.model import Dump, LogView, Model, Names
-from graphmem.learning.ranking import Choice, Ranker
+from functools import partial
+
+from graphmem.learning.choices import Choice
+from graphmem.learning.model import Chart, Dump, LogView, Model, Names
+from graphmem.learning.ranking import Ranker
 from graphmem.question import Question, admitted
 from graphmem.values.arrays import Ints
 
 
 def ranker_for(log: LogView, question: Question) -> Ranker:
-    names = log.names.action_names
-    return Ranker(log.values(question.horizon), names, admitted(question, names))
+    names, fade = log.names.action_names, log.settings.half_life is not None
+    return Ranker(log.values(question.horizon), names, admitted(question, names), fade)
 
 
 class PlainModel:
+    """Learned models extend it, and so have its answers wherever they have none of their own."""
+
     def rank(self, log: LogView, question: Question) -> list[Choice]:
-        return ranker_for(log, question).rank(log.known(question), lambda: log.neighbours(question))
+        ranker, state = ranker_for(log, question), log.known(question)
+        own = [] if state is None else ranker.own(state)
+        return ranker.known(own, partial(log.neighbours, question)) if own else self.borrowed(log, question)
 
     def borrowed(self, log: LogView, question: Question) -> list[Choice]:
-        return ranker_for(log, question).borrowed(log.neighbours(question))
+        return ranker_for(log, question).borrowed(partial(log.neighbours, question))
 
     def place(self, log: LogView, question: Question) -> int | None:
         state = log.find(question)
         return next((near.state for near in log.neighbours(question)), None) if state is None else state
+
+    def chart(self, log: LogView, horizon: int | None) -> Chart:
+        return Chart(log.values(horizon))
 
     def describe(self) -> str:
         return "Advice comes from a state's own record, or else from those of the most similar states."
@@ -32,21 +42,12 @@ class PlainModel:
         return self
 
     @property
-    def generalizes(self) -> bool:
-        return False
-
-    @property
     def verdicts(self) -> list[str]:
         return []
 
     @property
     def nbytes(self) -> int:
         return 0
-
-
-class PlainLearner:
-    def learn(self, log: LogView) -> Model:
-        return PLAIN
 
 
 PLAIN: Model = PlainModel()

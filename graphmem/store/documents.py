@@ -1,5 +1,6 @@
 """What crosses the Store protocol. Everything in here has been validated already."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -211,6 +212,7 @@ class PublishedState(NamedTuple):
     key: str | None
     value: float | None
     best_action: str | None
+    wordings: Sequence[str] = ()  # A situation's.
 
 
 class PublishedMove(NamedTuple):
@@ -223,3 +225,8 @@ class PublishedMove(NamedTuple):
     q: float
     observations: int
     mean_reward: float
+
+
+class PublishedGraph(NamedTuple):
+    states: Sequence[PublishedState]
+    moves: Sequence[PublishedMove]

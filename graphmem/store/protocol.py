@@ -14,8 +14,7 @@ from graphmem.store.documents import (
     Head,
     Hit,
     Node,
-    PublishedMove,
-    PublishedState,
+    PublishedGraph,
     Space,
     Survey,
     VectorKey,
@@ -63,8 +62,8 @@ class Store(Protocol):
     def drop_policy(self, policy: str) -> bool:
         """Remove it and all that is in it, but not its request ids. False if there was none."""
 
-    def publish(self, base: Head, states: Sequence[PublishedState], moves: Sequence[PublishedMove]) -> None:
-        """Replace the policy's part of the graph that the database's own UI shows, atomically.
+    def publish(self, base: Head, states: PublishedGraph, situations: PublishedGraph) -> None:
+        """Replace the policy's part of the graphs that the database's own UI shows, atomically.
 
         Raises `StaleError` if its `epoch` or `removals` are no longer `base`'s. The next removing batch
         withdraws it. A store that has no UI raises `InvalidInputError`.

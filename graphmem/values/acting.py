@@ -9,10 +9,13 @@ import numpy as np
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values, back_up
-from graphmem.values.graph import FIRST_STATE
+from graphmem.values.graph import END, FIRST_STATE
 from graphmem.values.lookahead import nothing_ahead
+from graphmem.values.solver import TOLERANCE
 
 TRIES_UNDER_CHANCE = 3
+# An episode gives up on an action that has never helped after this many tries.
+PATIENCE = 3
 
 
 class Record(NamedTuple):
@@ -40,6 +43,15 @@ def guard_loop(
     # An action that only waits is worth just what staying is, and rounding must not bar it.
     floor = staying * (1 + 1e-6)
     return min((action for action in preferred if action == first or q.get(action, 0) >= floor), key=repeats)
+
+
+def has_helped(values: Values, states: Ints, action: int) -> bool:
+    """Whether the action ever paid in those states, or led to a better state or end than they promise."""
+    graph = values.graph.select(states)
+    here = values.ahead[graph.states][graph.pair_owner[graph.outcome_pair]]
+    reached = np.where(graph.next == END, graph.reward, values.ahead[graph.next])
+    helps = (graph.reward > 0) | (reached > here + 2 * TOLERANCE * np.abs(here))
+    return bool(helps[graph.action[graph.outcome_pair] == action].any())
 
 
 def short_of_tries(tries: Mapping[str, int], visits: int, chance: bool) -> list[str]:

@@ -3,14 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from graphmem.values import arrays, solver
-from graphmem.values.arrays import Floats, Ints, reduce_runs, sums
+from graphmem.values import arrays, loops, solver
+from graphmem.values.arrays import Floats, Ints, Mask, reduce_runs, sums
 from graphmem.values.equations import equations
-from graphmem.values.graph import FIRST_STATE, Graph
+from graphmem.values.graph import END, FIRST_STATE, Graph
 from graphmem.values.layers import LayeredGraph
 from graphmem.values.lookahead import means, nothing_ahead, returns
 
@@ -19,14 +20,22 @@ LOCAL_SHARE = 0.25
 
 
 class Option(NamedTuple):
-    """An action that was tried in a state. `std_error` is σ/√n, and `rows` are its latest."""
+    """An action that was tried in a state.
+
+    `std_error` is σ/√n. `score` is Q less that, and less what lucky loops add to it. `worst` and `best` bound
+    its returns, `newest` is as in `Graph`, and `rows` are its latest.
+    """
 
     action: int
     q: float
     mean_reward: float
     nodes: int
-    weight: float
+    support: float
     std_error: float
+    score: float
+    worst: float
+    best: float
+    newest: float
     rows: list[int]
 
 
@@ -38,6 +47,8 @@ class Summary(NamedTuple):
     scatter: Floats  # SS
     freedom: Floats  # Σ (n − 1)
     largest_reward: Floats
+    onward: Ints  # Where the best action leads, if always to one state; else END.
+    is_lucky: Mask  # Whether that action paid, and was tried only once.
 
     def resized(self, size: int) -> "Summary":
         return Summary(
@@ -52,28 +63,37 @@ class Summary(NamedTuple):
         q, states, starts = means(graph, of_outcomes), graph.states, graph.pair_starts
         self.best[states] = reduce_runs(np.maximum, q, starts)
         self.worst[states] = reduce_runs(np.minimum, q, starts)
-        self.freedom[states] = sums(graph.weight - 1, starts)
+        self.freedom[states] = sums(graph.sample - 1, starts)
         self.largest_reward[states] = reduce_runs(
             np.maximum, np.abs(graph.reward), graph.outcome_starts[starts]
         )
         self.scatter[states] = (
-            sums(graph.weight * means(graph, (of_outcomes - q[graph.outcome_pair]) ** 2), starts)
+            sums(graph.sample * means(graph, (of_outcomes - q[graph.outcome_pair]) ** 2), starts)
             if len(of_outcomes) > len(q)
             else 0
         )
+        best = np.flatnonzero(q == self.best[states][graph.pair_owner])
+        first, last = graph.next[graph.outcome_starts[best]], graph.next[graph.outcome_starts[best + 1] - 1]
+        owners = states[graph.pair_owner[best]]
+        self.onward[owners] = np.where(first == last, first, END)
+        self.is_lucky[owners] = (graph.count[best] == 1) & (graph.mean_reward[best] > 0)
 
 
-_BLANK = (np.nan, np.nan, 0, 0, 0)
+_BLANK = (np.nan, np.nan, 0.0, 0.0, 0.0, END, False)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Values:
-    """Q is one look ahead from `ahead`, which under a horizon is a step short of it."""
+    """Q is one look ahead from `ahead`, which under a horizon is a step short of it.
+
+    They are `optimal` if they assume the best actions, with no horizon.
+    """
 
     graph: LayeredGraph
     discount: float
     ahead: Floats
     fallback: Floats | None = None
+    optimal: bool = False
     converged: bool = True
     iterations: int = 0
     residual: float = 0.0
@@ -83,7 +103,7 @@ class Values:
     def summary(self) -> Summary:
         if self.known_summary:
             return self.known_summary
-        summary = Summary(*(np.full(len(self.ahead), fill, float) for fill in _BLANK))
+        summary = Summary(*(np.full(len(self.ahead), fill) for fill in _BLANK))
         summary.fill(self.graph.whole, self.returns(self.graph.whole))
         return summary
 
@@ -97,13 +117,20 @@ class Values:
         """The policy's lowest and highest Q."""
         return float(np.fmin.reduce(self.summary.worst)), float(np.fmax.reduce(self.summary.best))
 
+    @property
+    def wary(self) -> "Values":
+        """These, or else the values without their lucky loops."""
+        return self._wary or self
+
     @cached_property
-    def pooled_variance(self) -> float:
-        return float(self.summary.scatter.sum() / max(self.summary.freedom.sum(), 1))
+    def _wary(self) -> "Values | None":
+        """`None` for these themselves: such a cycle would keep each revision's arrays alive."""
+        wary = loops.without_lucky_loops(self) if self.optimal else self
+        return None if wary is self else wary
 
     @property
     def nbytes(self) -> int:
-        return self.graph.base.nbytes + 6 * self.ahead.nbytes
+        return self.graph.base.nbytes + 8 * self.ahead.nbytes
 
     def acted_in(self, state: int) -> bool:
         return FIRST_STATE <= state < len(self.ahead) and not math.isnan(self.ahead[state])
@@ -125,22 +152,36 @@ class Values:
     def std_errors(self, graph: Graph) -> Floats:
         """σ/√n, for each pair of a part of the graph."""
         scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
-        return np.sqrt(((scatter + self.pooled_variance) / (freedom + 1))[graph.pair_owner] / graph.weight)
+        return np.sqrt((scatter / np.maximum(freedom, 1))[graph.pair_owner] / graph.sample)
 
     def options(self, states: list[int]) -> dict[int, list[Option]]:
         """For those of `states` that were acted in."""
         graph = self.graph.select(np.array(states, np.int64))
-        columns = graph.action, self.q(graph), graph.mean_reward, graph.count, graph.weight
-        rows = [[row for row in latest if row >= 0] for latest in graph.evidence.tolist()]
-        options = list(map(Option, *(c.tolist() for c in (*columns, self.std_errors(graph))), rows))
+        options = self.options_in(graph)
         starts = graph.pair_starts.tolist()
         return {state: options[starts[i] : starts[i + 1]] for i, state in enumerate(graph.states.tolist())}
+
+    def options_in(self, graph: Graph) -> list[Option]:
+        """For each pair of a part of the graph."""
+        returns, wary = self.returns(graph), self.wary
+        q = trusted_q = means(graph, returns)
+        if wary is not self:
+            unpaid = wary.graph.select(graph.states)
+            # The two may list their states in different orders.
+            order = np.argsort(unpaid.states)
+            returns = wary.returns(unpaid.take(order[unpaid.states[order].searchsorted(graph.states)]))
+            trusted_q = means(graph, returns)
+        errors = wary.std_errors(graph)
+        bounds = (reduce_runs(bound, returns, graph.outcome_starts) for bound in (np.minimum, np.maximum))
+        columns: list[NDArray[Any]] = [graph.action, q, graph.mean_reward, graph.count, graph.support]
+        columns += [errors, trusted_q - errors, *bounds, graph.newest]
+        rows = [[row for row in latest if row >= 0] for latest in graph.evidence.tolist()]
+        return list(map(Option, *(column.tolist() for column in columns), rows))
 
     def updated(self, states: Ints, replacement: Graph, size: int) -> "Values":
         """Converged values, once `states` (ascending) are as `replacement` has them, among `size` in all."""
         graph = self.graph.replacing(states, replacement)
         ahead, summary = arrays.padded(self.ahead, size, np.nan), self.summary.resized(size)
-        allowed = solver.allowed_residual(self.discount, self.scale)
 
         # A state that gains or loses its first action changes whether the steps into it need a fallback.
         was_acted_in = ~np.isnan(ahead[states])
@@ -151,7 +192,9 @@ class Values:
         def update(frontier: Ints) -> Ints:
             part = graph.select(frontier)
             summary.fill(part, returns(part, ahead, self.discount))
-            moved: Ints = part.states[np.abs(summary.best[part.states] - ahead[part.states]) > allowed]
+            best, rewards = summary.best[part.states], summary.largest_reward[part.states]
+            allowed = solver.allowed_changes(best, rewards, self.discount, self.scale)
+            moved: Ints = part.states[np.abs(best - ahead[part.states]) > allowed]
             ahead[moved] = summary.best[moved]
             return moved
 
@@ -161,7 +204,8 @@ class Values:
             settled = solver.propagate(arrays.distinct(frontier), update, graph.sources, budget)
             # Without its largest reward, a policy's values are due a finer tolerance.
             if settled and summary.largest_reward.max() >= self.scale:
-                return replace(self, graph=graph, ahead=ahead, known_summary=summary, residual=allowed)
+                residual = solver.allowed_residual(self.discount, self.scale)
+                return replace(self, graph=graph, ahead=ahead, known_summary=summary, residual=residual)
         return back_up(graph.whole, nothing_ahead(size), self.discount, start=ahead)
 
 
@@ -180,7 +224,7 @@ def back_up(
     """
     layered, ahead = LayeredGraph.of(graph), given.copy()
     if not len(graph.states):
-        return Values(graph=layered, discount=discount, ahead=ahead)
+        return Values(graph=layered, discount=discount, ahead=ahead, optimal=not observed and horizon is None)
     system = equations(graph, given, discount, observed=observed)
     if horizon is not None:
         x = solver.sweep(system, horizon - 1)
@@ -202,6 +246,7 @@ def back_up(
         graph=layered,
         discount=discount,
         ahead=ahead,
+        optimal=not observed,
         converged=converged,
         iterations=iterations,
         residual=residual,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from graphmem.values import arrays
+from graphmem.values import ages, arrays
 from graphmem.values.arrays import Floats, Ints, Mask, Sources, sums
 
 # Two stand-ins for a next state. Real states are numbered after them.
@@ -41,6 +41,7 @@ class Graph:
     count: Ints
     weight: Floats  # The effective count, which decay lowers.
     mean_reward: Floats
+    newest: Floats  # When it was last seen, in half-lives; 0 without decay.
     evidence: Ints  # Its latest rows, newest first, padded with -1.
     outcome_starts: Ints
 
@@ -64,12 +65,23 @@ class Graph:
         return sums((self.next != UNFINISHED).astype(np.int64), self.outcome_starts) > 1
 
     @cached_property
+    def support(self) -> Floats:
+        """Each pair's `weight`, less that of the steps whose outcome nobody saw."""
+        is_seen = self.next != UNFINISHED
+        return self.weight if is_seen.all() else self.weight * sums(self.share * is_seen, self.outcome_starts)
+
+    @cached_property
+    def sample(self) -> Floats:
+        """The n behind each pair's Q. Where no outcome was seen, that rests on the rewards alone."""
+        return np.where(self.support > 0, np.maximum(self.support, 1), self.weight)
+
+    @cached_property
     def sources(self) -> Sources:
         return Sources(self.states[self.pair_owner[self.outcome_pair]], self.next)
 
     @property
     def nbytes(self) -> int:
-        return 24 * len(self.states) + 80 * len(self.action) + 48 * len(self.next)
+        return 24 * len(self.states) + 104 * len(self.action) + 48 * len(self.next)
 
     def take(self, places: Ints) -> "Graph":
         """The states at those places in `states`, in that order."""
@@ -121,7 +133,7 @@ class Graph:
         return both.take(places[np.argsort(both.states[places], kind="stable")])
 
 
-_OF_PAIRS = ("action", "count", "weight", "mean_reward", "evidence")
+_OF_PAIRS = ("action", "count", "weight", "mean_reward", "newest", "evidence")
 _OF_OUTCOMES = ("next", "reward", "share", "seen")
 
 
@@ -131,7 +143,11 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Gra
     order = np.argsort(pair_keys, kind="stable")
     rows, row_starts = rows[order], arrays.runs_of(pair_keys[order])
     pair_of, firsts = arrays.owners(row_starts), rows[row_starts[:-1]]
-    weight = np.ones(len(rows)) if half_life is None else _decay(log.time[rows], row_starts, half_life)
+    weight, newest = np.ones(len(rows)), np.zeros(len(firsts))
+    if half_life:
+        moments = ages.in_half_lives(log.time[rows], half_life)
+        newest = arrays.reduce_runs(np.fmax, moments, row_starts)
+        weight = ages.faded(moments, newest[pair_of])
     total = sums(weight, row_starts)
     share = weight / total[pair_of]
 
@@ -155,6 +171,7 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Gra
         count=np.diff(row_starts),
         weight=total**2 / sums(weight**2, row_starts),
         mean_reward=sums(weight * log.reward[rows], row_starts) / total,
+        newest=newest,
         evidence=np.where(latest >= row_starts[:-1, None], rows[np.maximum(latest, 0)], -1),
         outcome_starts=arrays.runs_of(keys[outcomes] >> 32),
         next=next[outcomes],
@@ -162,13 +179,6 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Gra
         share=sums(share[members] / fan[members], starts),
         seen=np.diff(starts if len(sightings) > len(members) else sightings.searchsorted(starts)),
     )
-
-
-def _decay(time: Ints, row_starts: Ints, half_life: timedelta) -> Floats:
-    """A floor keeps the oldest observations from weighing exactly nothing."""
-    newest = arrays.reduce_runs(np.maximum, time, row_starts)[arrays.owners(row_starts)]
-    halvings = (newest - time) / (half_life / timedelta(microseconds=1))
-    return np.asarray(np.exp2(-np.minimum(halvings, 400)))
 
 
 def _branches(log: Log, rows: Ints) -> tuple[Ints, Ints, Ints]:

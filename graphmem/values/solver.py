@@ -9,8 +9,10 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 from graphmem.values.equations import Equations
 
-# Values are right to within this share of the largest |reward|.
+# A value is right to within this share of the values and rewards ahead of it, so that a huge reward elsewhere
+# does not blur it. It is never asked to be finer than FINEST of the largest |reward|, which floats can hold.
 TOLERANCE = 1e-6
+FINEST = 1e-12
 
 # Fallbacks mix min with max, and there policy iteration can cycle. Plain sweeps cannot, so they take over.
 MAX_POLICY_ROUNDS = 200
@@ -32,6 +34,12 @@ class Solution(NamedTuple):
 def allowed_residual(discount: float, scale: float) -> float:
     """No sweep may move a value by more than this. Half of the tolerance is kept for rounding."""
     return TOLERANCE / 2 * scale * (1 - discount)
+
+
+def allowed_changes(values: Floats, rewards: Floats, discount: float, scale: float) -> Floats:
+    """The same for each value, by its own size and that of its state's largest |reward|."""
+    sizes = np.minimum(np.maximum(np.maximum(np.abs(values), rewards), FINEST / TOLERANCE * scale), scale)
+    return allowed_residual(discount, 1) * sizes
 
 
 def propagate(
@@ -58,7 +66,7 @@ def sweep(equations: Equations, times: int) -> Floats:
 
 def solve(equations: Equations, discount: float, scale: float, start: Floats | None = None) -> Solution:
     """To convergence. It always ends with a plain sweep, whose largest change is the residual."""
-    allowed = allowed_residual(discount, scale)
+    rewards = np.append(arrays.reduce_runs(np.maximum, np.abs(equations.reward), equations.row_starts), 0)
     x = _level_start(equations, discount) if start is None else start
     for iteration in range(1, MAX_SWEEPS + 1):
         rows = equations.rows(x)
@@ -66,19 +74,22 @@ def solve(equations: Equations, discount: float, scale: float, start: Floats | N
         change = np.abs(swept - x)
         residual = float(change.max())
         # With a discount near 1, floats may be too coarse for the tolerance.
-        if residual <= max(allowed, 4 * float(np.spacing(np.abs(swept).max()))):
+        coarseness = 4 * float(np.spacing(np.abs(swept).max()))
+        allowed = np.maximum(allowed_changes(swept, rewards, discount, scale), coarseness)
+        moved = np.flatnonzero(change > allowed)
+        if not len(moved):
             break
         x = swept
         if iteration > MAX_POLICY_ROUNDS:
             continue
-        moved = np.flatnonzero(change > allowed)
         if iteration > 1 and len(moved) * 50 < equations.size:
             if _propagate(equations, x, moved, allowed):
                 continue
             rows = equations.rows(x)
             x = equations.highest(rows)
-        x = _follow_best_rows(equations, rows, x, max(residual / 100, allowed / 2), allowed / scale)
-    return Solution(swept, residual <= allowed, iteration, residual)
+        least = float(allowed[moved].min())
+        x = _follow_best_rows(equations, rows, x, max(residual / 100, least / 2), least / scale)
+    return Solution(swept, residual <= allowed_residual(discount, scale), iteration, residual)
 
 
 def _level_start(equations: Equations, discount: float) -> Floats:
@@ -90,10 +101,10 @@ def _level_start(equations: Equations, discount: float) -> Floats:
     return x
 
 
-def _propagate(equations: Equations, x: Floats, moved: Ints, allowed: float) -> bool:
+def _propagate(equations: Equations, x: Floats, moved: Ints, allowed: Floats) -> bool:
     def update(unknowns: Ints) -> Ints:
         values = equations.highest_at(x, unknowns)
-        moves = np.abs(values - x[unknowns]) > allowed
+        moves = np.abs(values - x[unknowns]) > allowed[unknowns]
         x[unknowns[moves]] = values[moves]
         return unknowns[moves]
 

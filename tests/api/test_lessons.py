@@ -71,3 +71,23 @@ def test_a_utility_fades_back_to_the_initial_one(mem, monkeypatch):
     monkeypatch.setattr(experience, "now", lambda: 6_000_000)
     assert mem.experience.retrieve("intent")[0].q == 0.75
     assert mem.experience.feedback([lesson.id], 0, alpha=0.5)[0].q == 0.375
+
+
+@pytest.mark.parametrize("copies", [4, 12, 150])
+def test_copies_of_a_lesson_take_one_place_and_hide_no_other(mem, copies):
+    lessons = mem.experience
+    for number in range(copies):
+        lessons.write("deploy the service to staging", "Retry the deploy.", initial_q=0)
+        lessons.write(f"deploy the service to staging ticket {number}", "retry  the deploy.", initial_q=0)
+    lessons.write("release the service to the staging cluster", "Run migrations first.", initial_q=1)
+    found = lessons.retrieve("deploy the service to staging", q_weight=0.7)
+    assert [lesson.experience for lesson in found] == ["Run migrations first.", "Retry the deploy."]
+
+
+def test_feedback_on_a_lesson_is_not_shrugged_off_by_its_copies(mem):
+    lessons = mem.experience
+    for text in ["Run it again."] * 9 + ["Seed the generator."]:
+        last = lessons.write("fix a flaky test", text)
+    (first,) = lessons.retrieve("fix a flaky test", top_k_q=1)
+    lessons.feedback([first.id], 0)
+    assert lessons.retrieve("fix a flaky test", top_k_q=1)[0].id == last.id != first.id

@@ -2,15 +2,15 @@
 
 import io
 import random
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from graphmem import AgentMemory, Step
-from graphmem.engine.analysis import analyzing
+from graphmem.engine.analysis import choosing
+from graphmem.engine.analysis.holdout import asking
 from graphmem.learning import archive
-from graphmem.learning.plain import PlainModel
+from graphmem.learning.plain import PLAIN, PlainModel
 from graphmem.store.documents import Batch
 from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
@@ -22,7 +22,7 @@ class Contrary(PlainModel):
     """It advises the worst action, and starts every walk at the parcel's loss."""
 
     def rank(self, log, question):
-        return super().rank(log, question)[::-1]
+        return PLAIN.rank(log, question)[::-1]
 
     def borrowed(self, log, question):
         return super().borrowed(log, question)[::-1]
@@ -36,7 +36,11 @@ class Contrary(PlainModel):
 
 def learn_the_contrary(monkeypatch):
     decode = archive.decode
-    monkeypatch.setattr(analyzing, "learner_for", lambda *_: SimpleNamespace(learn=lambda log: Contrary()))
+
+    def choose(trial):
+        return choosing.Chosen(lambda log: Contrary(), trial.answers(asking(lambda log: Contrary())), "")
+
+    monkeypatch.setattr(choosing, "choose", choose)
     monkeypatch.setattr(
         archive, "decode", lambda stored: stored and decode(stored)._replace(model=Contrary())
     )
@@ -72,7 +76,7 @@ def test_advice_act_plan_successors_and_the_trial_all_ask_the_model(policy, monk
 @pytest.fixture
 def analysed(mem, policy):
     """The plain model's advice, from before the analysis."""
-    policy.record_steps(runbook_log(300))
+    policy.record_steps(runbook_log(600))
     plain = rankings(policy, questions())
     assert policy.analyze().generalizes
     return plain

@@ -1,27 +1,16 @@
 import numpy as np
 
 from graphmem.embedders.protocol import unit
-from graphmem.learning import nearby
-from graphmem.learning.nearby import Nearby, nearest
+from graphmem.learning.nearby import Nearby
 
-DRAW = np.random.default_rng(0)
-VECTORS = unit(DRAW.normal(size=(30, 32))[DRAW.integers(30, size=3000)] + DRAW.normal(size=(3000, 32)) / 2)
-STATES = np.arange(2, 3000)
+VECTORS = unit(np.random.default_rng(0).normal(size=(3000, 32)))
 
 
-def recall(lists):
-    cosines = VECTORS[lists.states] @ VECTORS.T
-    cosines[:, :2] = cosines[np.arange(len(cosines)), lists.states] = -2
-    truth = np.argsort(-cosines, axis=1)[:, :50]
-    return np.mean([len({*found} & {*true}) / 50 for found, true in zip(lists.near, truth, strict=True)])
-
-
-def test_lists_that_grow_with_the_log_hold_the_nearest_other_states():
-    early = nearest(VECTORS, Nearby.empty(STATES[:200]), STATES[:20])
-    assert np.count_nonzero(early.near[0]) == 19
-    assert recall(nearest(VECTORS, early, STATES[20:])) > 0.999
-
-
-def test_a_large_log_is_searched_by_cells_and_loses_little(monkeypatch):
-    monkeypatch.setattr(nearby, "EXACT_UP_TO", 0)
-    assert recall(nearest(VECTORS, Nearby.empty(STATES[:200]), STATES)) > 0.95
+def test_each_asker_gets_the_nearest_other_states_among_those_given():
+    askers, among = np.arange(2, 2000), np.arange(2, 3000, 2)
+    nearby = Nearby(VECTORS, askers, among)
+    for state in askers[::333].tolist():
+        truth = sorted(set(among.tolist()) - {state}, key=lambda other: -VECTORS[other] @ VECTORS[state])
+        assert [near.state for near in nearby.of(state)] == truth[:200]
+        assert min(near.similarity for near in nearby.of(state, 0.3)) >= 0.3
+    assert [near.state for near in Nearby(VECTORS, askers[:1], among[:2]).of(2)] == [4]

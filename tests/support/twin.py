@@ -47,17 +47,33 @@ class Twin:
                 break
 
     def std_error(self, state, action):
-        def scatter(s):
-            return sum(
-                self.n[s][a] * mean([(w, (r - self.q[s][a]) ** 2) for w, r in returns])
-                for a, returns in self.returns[s].items()
-            )
+        scatter = sum(
+            self.sample(state, a) * mean([(w, (r - self.q[state][a]) ** 2) for w, r in returns])
+            for a, returns in self.returns[state].items()
+        )
+        freedom = sum(self.sample(state, a) - 1 for a in self.seen[state])
+        return sqrt(scatter / max(freedom, 1) / self.sample(state, action))
 
-        def freedom(s):
-            return sum(n - 1 for n in self.n[s].values())
+    def sample(self, state, action):
+        share = mean([(w, next is not UNFINISHED) for w, _, next in self.seen[state][action]])
+        return max(share * self.n[state][action], 1) if share else self.n[state][action]
 
-        pooled = sum(map(scatter, self.seen)) / max(sum(map(freedom, self.seen)), 1)
-        return sqrt((scatter(state) + pooled) / (freedom(state) + 1) / self.n[state][action])
+    def may_have_lucky_loops(self):
+        edges = nx.DiGraph(
+            (s, next) for s, of in self.seen.items() for seen in of.values() for *_, next in seen
+        )
+        return any(
+            len(self.pairs[state][action]) == 1 and reward > 0 and nx.has_path(edges, next, state)
+            for state, actions in self.seen.items()
+            for action, seen in actions.items()
+            for _, reward, next in seen
+        )
+
+    def dominates_any(self, state, action):
+        worst = min(r for _, r in self.returns[state][action])
+        return len(self.pairs[state][action]) > 1 and any(
+            max(r for _, r in returns) < worst for returns in self.returns[state].values()
+        )
 
     def _sightings(self, nodes, half_life):
         return [
@@ -147,12 +163,16 @@ def assert_values_agree(backup, twin):
 
 
 def assert_rankings_agree(policy, twin, horizon=None):
+    """Lucky loops and dominance move scores further, and have tests of their own."""
+    has_plain_scores, margin = horizon or not twin.may_have_lucky_loops(), 1e-5 * twin.scale
     for state, actions in twin.q.items():
         own = [advice for advice in policy.rank_actions(**dict(state), horizon=horizon) if advice.exact]
-        scores = [actions[advice.action] - twin.std_error(state, advice.action) for advice in own]
         assert {advice.action: advice.count for advice in own} == {
             action: len(nodes) for action, nodes in twin.pairs[state].items()
         }
-        for place, (advice, score) in enumerate(zip(own, scores, strict=True)):
-            assert abs(advice.score - score) <= 1e-5 * twin.scale, (state, advice)
-            assert score >= max(scores[place:]) - 3e-5 * twin.scale
+        for place, advice in enumerate(own):
+            assert abs(advice.value - actions[advice.action]) <= margin
+            assert advice.score >= max(later.score for later in own[place:]) - 30 * margin
+            lift = advice.score - actions[advice.action] + twin.std_error(state, advice.action)
+            if has_plain_scores:
+                assert abs(lift) <= margin or (lift > 0 and twin.dominates_any(state, advice.action)), advice

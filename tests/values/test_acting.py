@@ -1,5 +1,9 @@
 import random
 
+import pytest
+
+from graphmem import Step
+
 
 def settles_on_the_gamble(policy, run):
     """Within 100 episodes it is the advice, and exploring has chosen it ten times: no lucky start will do."""
@@ -17,3 +21,37 @@ def settles_on_the_gamble(policy, run):
 
 def test_exploring_finds_the_better_gamble_in_nine_runs_of_ten(mem):
     assert sum(settles_on_the_gamble(mem.policy(f"run {run}"), run) for run in range(100)) >= 90
+
+
+RETRIES = {
+    "free": lambda draw, n: ("error", 0),
+    "with a varying cost": lambda draw, n: ("error", -draw.random() / 1000),
+    "between two states": lambda draw, n: (f"error {'ab'[n % 2]}", 0),
+    "in new words each time": lambda draw, n: (f"the request gave an error at {draw.random()}", 0),
+}
+
+
+@pytest.mark.parametrize("kind", RETRIES)
+@pytest.mark.parametrize("seed", range(3))
+def test_within_five_tries_a_retry_that_never_helped_is_left_for_the_best_other_action(policy, kind, seed):
+    draw, actions = random.Random(seed), ["retry", "give up", "escalate"]
+    for number in range(draw.randint(2, 30)):
+        tries = [RETRIES[kind](draw, n) for n in range(4)]
+        policy.record_steps(Step(state, "retry", reward, episode=str(number)) for state, reward in tries)
+        for action, reward in (("give up", -9), ("escalate", -draw.uniform(1, 3))):
+            policy.record_steps([Step(RETRIES[kind](draw, number)[0], action, reward, terminated=True)])
+    episode, taken = policy.episode(), []
+    while len(taken) < 6 and taken[-1:] in ([], ["retry"]):
+        state, reward = RETRIES[kind](draw, len(taken))
+        taken.append(episode.act(state, actions))
+        episode.record(state, taken[-1], reward)
+    assert (taken[0], taken[-1]) == ("retry", "escalate")
+
+
+def test_a_retry_that_has_helped_is_kept_up(policy):
+    policy.record_steps([Step("busy", "retry", -1, next_state="busy")] * 5 + [Step("busy", "retry", -1)])
+    policy.record_steps([Step("busy", "quit", -50)])
+    episode = policy.episode()
+    for _ in range(8):
+        assert episode.act("busy", ["retry", "quit"]) == "retry"
+        episode.record("busy", "retry", -1, next_state="busy")

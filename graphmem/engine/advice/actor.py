@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.replica import Replica
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.learning.choices import TIE, Choice
 from graphmem.learning.plain import PLAIN
-from graphmem.learning.ranking import TIE, Ranker
+from graphmem.learning.ranking import Ranker
 from graphmem.question import Question, state_id_of
 from graphmem.timing import timed
 from graphmem.values import acting, arrays
@@ -28,6 +30,7 @@ class _Situation(NamedTuple):
     log: StoredLog
     question: Question
     records: dict[str, Record]
+    taken: Counter[str]  # In this episode, in any state.
     draw: random.Random
 
 
@@ -38,7 +41,7 @@ class Actor:
 
     def act(self, question: Question, *, explore: bool, epsilon: float, seed: int | None) -> str | None:
         with self._core.view(self._policy) as view:
-            records, steps_taken = self._records(view, question)
+            records, taken = self._records(view, question)
             snapshot = self._snapshot = self._usable_snapshot(view, question, records)
             if question.valid_actions is None and (explore or epsilon):
                 tried = arrays.distinct(snapshot.values.graph.whole.action).tolist()
@@ -47,23 +50,22 @@ class Actor:
             return None
         # One seed serves a whole run: the draw differs from step to step, and is the same on any store.
         visits = sum(record.tries for record in records.values())
-        place = f"{state_id_of(question, '')} {visits} {steps_taken}"
+        place = f"{state_id_of(question, '')} {visits} {taken.total()}"
         draw, valid = (
             random.Random(None if seed is None else f"{seed} {place}"),
             [*(question.valid_actions or ())],
         )
-        situation = _Situation(StoredLog(self._core, snapshot), question, records, draw)
+        situation = _Situation(StoredLog(self._core, snapshot), question, records, taken, draw)
         if valid and epsilon and draw.random() < epsilon:
             return draw.choice(valid)
         if valid and explore:
             return self._explore(situation, valid)
-        advised = [choice.action for choice in situation.log.rank(question)]
-        if advised:
-            return _guarded(situation, advised)
+        if advised := situation.log.rank(question):
+            return _guarded(situation, [choice.action for choice in advised], advised)
         return draw.choice(valid) if valid and epsilon else None
 
-    def _records(self, view: Replica, question: Question) -> tuple[dict[str, Record], int]:
-        """The state's record for each action tried, and the number of this episode's steps."""
+    def _records(self, view: Replica, question: Question) -> tuple[dict[str, Record], Counter[str]]:
+        """The state's record for each action tried, and how often this episode took each action anywhere."""
         table = view.table
         in_episode = table.rows["live"] & (
             table.rows["episode"] == table.episodes.numbers.get(self._episode, -1)
@@ -79,7 +81,7 @@ class Actor:
                 *(column.tolist() for column in columns), strict=True
             )
         }
-        return records, int(in_episode.sum())
+        return records, Counter(table.actions.items[a] for a in table.rows["action"][in_episode].tolist())
 
     def _usable_snapshot(self, view: Replica, question: Question, records: dict[str, Record]) -> Snapshot:
         """The last one, unless something was erased or reconfigured, or it lacks an action tried here."""
@@ -99,7 +101,7 @@ class Actor:
             return np.asarray((rows["state"] << 32 | rows["offer"])[rows["live"] & is_same])
 
     def _explore(self, situation: _Situation, valid: list[str]) -> str:
-        log, question, records, draw = situation
+        log, question, records, _, draw = situation
         if untried := [action for action in valid if action not in records]:
             voted = _voted(situation, untried)
             new_to_all = [action for action in untried if action not in voted]
@@ -146,17 +148,37 @@ def _voted(situation: _Situation, actions: list[str]) -> list[str]:
     return [choice.action for choice in PLAIN.borrowed(situation.log, question)]
 
 
-def _guarded(situation: _Situation, preferred: list[str]) -> str:
-    log, question, records, _ = situation
+def _guarded(situation: _Situation, preferred: list[str], advised: Sequence[Choice] = ()) -> str:
+    log, question, records, *_ = situation
+    choices = {choice.action: choice for choice in advised}
     first = records.get(preferred[0])
-    if not first or not first.in_episode or first.varied:
+    is_repeat = first and first.in_episode and not first.varied
+    if not is_repeat and not _is_spent(situation, preferred[0], choices):
         return preferred[0]
     state = log.known(question)
     own = [] if state is None else Ranker(log.values(), log.names.action_names, None).own(state)
     if others := [action for action in question.valid_actions or () if action not in preferred]:
-        advised = [
-            choice.action for choice in log.model.borrowed(log, replace(question, valid_actions=others))
-        ]
-        preferred = list(dict.fromkeys(preferred + advised + others))
+        borrowed = log.model.borrowed(log, replace(question, valid_actions=others))
+        choices |= {choice.action: choice for choice in borrowed}
+        preferred = list(dict.fromkeys(preferred + [choice.action for choice in borrowed] + others))
+    preferred = [action for action in preferred if not _is_spent(situation, action, choices)] or preferred
     q = {choice.action: choice.value for choice in own}
     return acting.guard_loop(preferred, records, q, log.settings.discount)
+
+
+def _is_spent(situation: _Situation, action: str, choices: dict[str, Choice]) -> bool:
+    """Whether this episode has tried it enough, and it never helped in the states that speak for it.
+
+    A retry may go round several states, or change the text each time, so its tries anywhere count.
+    """
+    log, question, records, taken, _ = situation
+    if taken[action] < acting.PATIENCE:
+        return False
+    choice, state = choices.get(action), log.known(question)
+    voters = list(choice.voters) if choice else [state] * (action in records and state is not None)
+    is_first_here = voters == [state] and not (action in records and records[action].in_episode)
+    if not voters or is_first_here:
+        return False
+    chart = log.model.chart(log, None)
+    nodes = arrays.distinct(chart.nodes(np.array(voters)))
+    return not acting.has_helped(chart.values, nodes, log.names.actions.numbers[action])

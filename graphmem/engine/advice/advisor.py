@@ -5,7 +5,7 @@ from functools import partial
 
 from graphmem.engine.advice.track_record import TrackRecords
 from graphmem.engine.runtime.snapshot import Snapshot
-from graphmem.learning.ranking import Choice
+from graphmem.learning.choices import Choice
 from graphmem.records import Advice, with_track_record
 
 

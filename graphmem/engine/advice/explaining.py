@@ -13,7 +13,7 @@ from graphmem.engine.runtime.nodes import context_of
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.turns import chat_of_turns, has_chat_state, turns_among
-from graphmem.learning.ranking import Choice
+from graphmem.learning.choices import Choice
 from graphmem.question import Question, chat_of
 from graphmem.records import Examples, TrackRecord
 from graphmem.store.documents import Node
@@ -119,13 +119,15 @@ def _drafts(entries: list[_Entry]) -> Iterator[str]:
 def _verdict(rank: int, entry: _Entry, length: int) -> str:
     choice, (earned, episodes), *_ = entry
     start = f"{rank}. {_action(choice, length)}: value {_figure(choice.value)}"
-    if earned is None:
+    if not choice.count:
         return f"{start}. A guess: no similar situation tried it."
     spread = choice.std_error or 0
     error = f" ± {_figure(spread)}" if spread > abs(choice.value) / 1000 and episodes > 1 else ""
     where = (
         "this very situation" if choice.exact else f"similar situations (similarity {choice.similarity:.2f})"
     )
+    if earned is None:
+        return f"{start}{error}; tried in {_counted(episodes, 'episode')} with no end on record, in {where}."
     luck = " That may be luck." if episodes == 1 else ""
     return f"{start}{error}; earned {_figure(earned)} in {_counted(episodes, 'episode')}, in {where}.{luck}"
 

@@ -19,6 +19,7 @@ from graphmem.values.arrays import Floats
 # The mean and spread of the default model's cosines between tasks. Candidates' own would blow up tiny gaps.
 _COSINE_MEAN, _COSINE_SPREAD = 0.39, 0.14
 _MAX_Z = 3
+_MOST_INTENTS = 10_000
 
 
 def write(core: Core, node: Node) -> Lesson:
@@ -38,17 +39,15 @@ def retrieve(
     epsilon: float,
     seed: int | None,
 ) -> list[Lesson]:
-    """The `wanted` best lessons of the nearest `intents`."""
+    """The `wanted` best lessons of the nearest `intents`. Copies of a lesson count as one."""
     draw = random.Random(None if seed is None else f"{seed} {intent}")
     head = core.store.head(policy)
     require_kind(head, "experience")
-    hits = core.nearest_states(policy, intent, intents) if head else []
-    least = settings_of(head).min_similarity
-    cosines = {id: rounded for id, cosine in hits if (rounded := round(cosine, 9)) >= least}
-    nodes = core.store.nodes_of_states(cosines) if cosines else []
+    nodes, cosines = (
+        _candidates(core, policy, intent, intents, settings_of(head).min_similarity) if head else ([], {})
+    )
     if not nodes:
         return []
-    nodes.sort(key=lambda node: (-cosines[node.state_id], node.position))
     moment = now()
     lessons = [to_lesson(node, head, moment) for node in nodes]
     similarity = np.array([cosines[node.state_id] for node in nodes])
@@ -60,6 +59,35 @@ def retrieve(
         # Clipping makes the very best utilities score alike.
         picked = sorted(range(len(nodes)), key=lambda i: (-scores[i], -q_weight * lessons[i].q))[:wanted]
     return [replace(lessons[i], similarity=float(similarity[i]), score=float(scores[i])) for i in picked]
+
+
+def _candidates(
+    core: Core, policy: str, intent: str, intents: int, least: float
+) -> tuple[list[Node], dict[int, float]]:
+    """The lessons, nearest first, and their intents' cosines. An intent with only copies takes no place."""
+    limit = intents
+    while True:
+        hits = core.nearest_states(policy, intent, limit)
+        cosines = {id: rounded for id, cosine in hits if (rounded := round(cosine, 9)) >= least}
+        nodes = core.store.nodes_of_states(cosines) if cosines else []
+        copies: dict[str, list[Node]] = {}
+        counted: set[int] = set()
+        for node in sorted(nodes, key=lambda node: (-cosines[node.state_id], node.position)):
+            text = " ".join(node.action.casefold().split())
+            if text in copies:
+                copies[text].append(node)
+            elif len(counted) < intents or node.state_id in counted:
+                copies[text] = [node]
+                counted.add(node.state_id)
+        if len(counted) == intents or len(cosines) < limit or limit >= _MOST_INTENTS:
+            return [_spokesman(same, cosines) for same in copies.values()], cosines
+        limit *= 10
+
+
+def _spokesman(copies: list[Node], cosines: dict[int, float]) -> Node:
+    """The most used of the nearest copies, so that feedback gathers on one of them."""
+    least = cosines[copies[0].state_id] - _COSINE_SPREAD
+    return max((node for node in copies if cosines[node.state_id] >= least), key=lambda node: node.uses)
 
 
 def feedback(

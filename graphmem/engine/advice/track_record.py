@@ -8,16 +8,15 @@ from functools import partial
 import numpy as np
 
 from graphmem.engine.runtime.snapshot import Past, Snapshot
-from graphmem.engine.runtime.table import NO_EPISODE
-from graphmem.learning.ranking import Choice
+from graphmem.learning.choices import Choice
+from graphmem.learning.steps import Steps
 from graphmem.records import TrackRecord
 from graphmem.timing import timed
-from graphmem.values import arrays
-from graphmem.values.backup import Values
+from graphmem.values.arrays import Floats
 
 
 class TrackRecords:
-    """Those of one answer's choices, as of its snapshot. They take a second backup, so they wait to be read.
+    """Those of one answer's choices, as of its snapshot. They are costly, so they wait to be read.
 
     Callers keep advice for long, so the snapshot is held weakly: each revision's values take megabytes.
     """
@@ -34,33 +33,28 @@ class TrackRecords:
             return self._records[place]
 
 
-def _work_out(snapshot: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
-    """Borrowed choices pool their voters'."""
-    voters = [dict(choice.voters) for choice in choices]
-    states = sorted({state for cast in voters for state in cast})
-    observed = _observed(snapshot(), past).options(states)
-    with past.held() as table:
-        rows = table.rows_of(np.array(states, np.int64), table.counted(past.settings.finished_only))
-        state_of, action_of, episode_of = (table.rows[name][rows] for name in ("state", "action", "episode"))
-    episode_of = np.where(episode_of == NO_EPISODE, -1 - rows, episode_of)  # A lone step is an episode.
+def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
+    """An episode counts once, from the first time that it took the action in a voter's state."""
+    snapshot = held()
+    steps, returns = snapshot.derived("returns", partial(_returns, past)) if snapshot else _returns(past)
+    is_voter = np.zeros(steps.states, bool)
+    for choice in choices:
+        is_voter[np.array(choice.voters, np.int64)] = True
+    rows = np.flatnonzero(is_voter[steps.log.state] & steps.counted)
+    action = steps.log.action[rows]
 
-    def record(choice: Choice, weights: dict[int, float]) -> TrackRecord:
-        action = table.actions.numbers.get(choice.action)
-        q = {state: option.q for state in weights for option in observed[state] if option.action == action}
-        if not q:
-            return TrackRecord()
-        episodes = episode_of[(action_of == action) & np.isin(state_of, list(q))]
-        earned = sum(weights[state] * q[state] for state in q) / sum(weights[state] for state in q)
-        return TrackRecord(earned, len(arrays.distinct(episodes)))
+    def record(choice: Choice) -> TrackRecord:
+        taken = rows[action == past.table.actions.numbers.get(choice.action, -1)]
+        taken = taken[np.isin(steps.log.state[taken], choice.voters)]
+        firsts = taken[np.unique(steps.runs[taken], return_index=True)[1]]
+        ended = returns[firsts][~np.isnan(returns[firsts])]
+        return TrackRecord(float(ended.mean()), len(ended)) if len(ended) else TrackRecord(None, len(firsts))
 
-    return list(map(record, choices, voters))
+    return list(map(record, choices))
 
 
-def _observed(snapshot: Snapshot | None, past: Past) -> Values:
-    """Q when the logged agent goes on as it did."""
-    if snapshot:
-        return snapshot.backed_up(observed=True)
+def _returns(past: Past) -> tuple[Steps, Floats]:
     with past.held() as table:
         steps = table.steps(past.settings)
     with timed("backup"):
-        return steps.values(observed=True)
+        return steps, steps.returns()

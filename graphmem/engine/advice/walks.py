@@ -9,7 +9,8 @@ import numpy as np
 
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.table import Table
-from graphmem.learning.ranking import Choice, Ranker
+from graphmem.learning.choices import Choice
+from graphmem.learning.ranking import Ranker
 from graphmem.question import Question
 from graphmem.records import Move, Plan, StopReason
 from graphmem.values.backup import Values
@@ -98,24 +99,25 @@ def successors(
 
 
 def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
-    """The valid actions restrict the first step only."""
-    table, values = log.names, log.values(question.horizon)
+    """Through the model's own graph. The valid actions restrict the first step only."""
+    table, chart = log.names, log.model.chart(log, question.horizon)
     steps: list[Move] = []
     choices: list[Choice] = []
-    visited = {log.known(question)}
+    visited = {chart.node(log.known(question))}
+    ranked = log.rank(question)
     stop: StopReason | None = None
     while stop is None:
-        ranked = log.rank(question)
         if not ranked:
             return None
         choice = ranked[0]
-        move, state = _likeliest(table, values, question, choice)
+        node = chart.node(choice.source)
+        move, state = _likeliest(table, chart.values, question, choice, node)
         choices.append(choice)
         steps.append(replace(move, depth=len(steps) + 1))
-        visited.add(choice.source)
+        visited.add(node)
         if state == END:
             stop = "end"
-        elif not values.acted_in(state):
+        elif not chart.values.acted_in(state):
             stop = "dead_end"
         elif state in visited:
             stop = "loop"
@@ -125,19 +127,27 @@ def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
             visited.add(state)
             text, key = table.text(state), table.key(state)
             question = replace(question, state=text, state_key=key, messages=None, valid_actions=None)
+            is_situation = len(chart.members_of(state)) > 1
+            # The state only stands for its situation, so its own record says little.
+            ranked = log.model.borrowed(log, question) if is_situation else log.rank(question)
+            ranked = [replace(each, exact=each.exact and not is_situation) for each in ranked[:1]]
     return Plan(
         steps=steps,
         value=choices[0].value,
         probability=math.prod(move.probability for move in steps),
-        support=min(move.count for move in steps),
+        support=min(0 if move.unfinished else move.count for move in steps),
         exact=all(choice.exact for choice in choices),
         stop_reason=stop,
     )
 
 
-def _likeliest(table: Table, values: Values, question: Question, choice: Choice) -> Branch:
-    if choice.source is not None:
-        return branches(table, values, [choice.source])[choice.source][choice.action][0]
+def _likeliest(table: Table, values: Values, question: Question, choice: Choice, node: int | None) -> Branch:
+    """What came of a borrowed step elsewhere need not come of it here, however often it did."""
+    if node is not None:
+        ways = branches(table, values, [node])[node][choice.action]
+        move, state = ways[0]
+        trust = 1 if choice.exact else _trust(sum(way.move.count for way in ways))
+        return Branch(replace(move, probability=move.probability * trust), state)
     # A learned model can advise an action that no similar state tried.
     untried = Move(
         state=question.text or question.state_key or "",
@@ -145,7 +155,7 @@ def _likeliest(table: Table, values: Values, question: Question, choice: Choice)
         action=choice.action,
         next_state=None,
         next_state_key=None,
-        probability=1.0,
+        probability=_trust(0),
         count=0,
         mean_reward=choice.mean_reward,
         value=choice.value,
@@ -153,6 +163,11 @@ def _likeliest(table: Table, values: Values, question: Question, choice: Choice)
         unfinished=True,
     )
     return Branch(untried, UNFINISHED)
+
+
+def _trust(sightings: int) -> float:
+    """Laplace's rule of succession."""
+    return (sightings + 1) / (sightings + 2)
 
 
 def _likeliest_first(move: Move) -> tuple[float, str, str]:

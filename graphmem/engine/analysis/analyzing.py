@@ -9,23 +9,23 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.embedders.scripts import UNREADABLE
 from graphmem.engine.analysis import holdout
-from graphmem.engine.analysis.excerpt import Excerpt, Material
+from graphmem.engine.analysis.excerpt import Material
 from graphmem.engine.analysis.findings import findings
+from graphmem.engine.analysis.geometry import geometry_of
 from graphmem.engine.analysis.header import Header, header_from
-from graphmem.engine.analysis.neighbour_lists import geometry_of, learner_for
+from graphmem.engine.analysis.learning import learn
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.progress import Progress, unwatched
 from graphmem.engine.runtime.settings import require_kind, settings_of
-from graphmem.engine.runtime.table import NO_EPISODE, Table
-from graphmem.engine.runtime.turns import is_turn
+from graphmem.engine.runtime.table import Table
 from graphmem.errors import InvalidInputError, NotFoundError
 from graphmem.identity import action_id
 from graphmem.learning import archive, scoring
 from graphmem.learning.archive import Archive
 from graphmem.learning.model import Model
-from graphmem.learning.plain import PlainLearner
-from graphmem.learning.steps import Steps
+from graphmem.learning.steps import NO_EPISODE, Steps
 from graphmem.reports import Analysis
 from graphmem.store.documents import Batch, Head, VectorKey
 from graphmem.store.protocol import space_changed
@@ -34,7 +34,7 @@ from graphmem.values.arrays import Ints
 from graphmem.values.graph import FIRST_STATE
 
 OUTDATED_AFTER = 0.25
-_FIRST_NODES = 100
+_FIRST_RELEASE = "An earlier release made this analysis, and its model is no longer used."
 
 
 class _Summary(NamedTuple):
@@ -42,11 +42,11 @@ class _Summary(NamedTuple):
 
     header: Header
     description: str
-    generalizes: bool
+    verdicts: list[str]
 
     @classmethod
     def of(cls, header: Header, model: Model) -> "_Summary":
-        return cls(header, model.describe(), model.generalizes)
+        return cls(header, model.describe(), model.verdicts)
 
 
 # A summary is a small part of what the store gives, so each memory keeps the last of each policy.
@@ -62,37 +62,17 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         head, steps, nodes = view.head, view.table.steps(view.settings), int(view.table.rows["live"].sum())
         snapshot_with = view.snapshot_with()
     last = head and _summary(core, head)
-    is_same = last and last.header.knew_chats and last.header.report.group_by == group_by
+    is_same = last and last.header.reason is not None and last.header.report.group_by == group_by
     if head and last and is_same and last.header.revision + 1 == head.revision:
         return _report(core, head, last)  # Nothing was written since, but that analysis itself.
     groups, snapshot = holdout.groups_of(core, policy, steps, group_by), snapshot_with(steps.values())
     geometry, vectors = geometry_of(core, snapshot, partial(progress, "Embedding"))
     material = Material(core, snapshot, steps, geometry)
 
-    progress("Finding neighbours", 0)
-    whole = Excerpt(material)
-    chats = whole.chats()
-    # The model of plain steps learns from the whole log, and chats would mislead it.
-    is_mostly_chats = chats and 2 * chats.ratings.turns.sum() >= steps.counted.sum()
-    learner = (
-        PlainLearner() if is_mostly_chats else learner_for(material, partial(progress, "Finding neighbours"))
-    )
-    model = learner.learn(whole)
+    learned = learn(material, groups, group_by, progress)
+    model = learned.model
     vectors |= {("action", action_id(policy, name)): v for name, v in material.embedded_actions.items()}
-
-    progress("Trying held-out episodes", 0)
-    trial = holdout.Trial(material=material, learner=learner, groups=groups, scored=steps.counted)
-    trying, of_chats, judge = partial(progress, "Trying held-out episodes"), None, None
-    if chats:
-        from graphmem.engine.analysis.chats import try_chats  # It would bring SciPy into every import.
-
-        model, held_out, of_chats = try_chats(
-            trial, chats, model, is_grouped=group_by is not None, progress=trying
-        )
-        judge = chats.judge_trial(group_by, anew=True) if chats.ratings.are_enough_to_judge else None
-    else:
-        held_out = trial.run(trying)
-    report = replace(_figures(steps, model, held_out, group_by), judge=judge)
+    report = replace(_figures(steps, model, learned.held_out, group_by), judge=learned.judge)
     if head is None:
         return replace(report, findings=findings(report, model.describe(), None, is_switched_off=False))
     header = Header(
@@ -102,8 +82,9 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         removals=head.removals,
         settings=_value_settings(head),
         revision=head.revision,
-        chats=of_chats,
-        knew_chats=True,
+        chats=learned.chats,
+        reason=learned.reason,
+        is_unreadable=core.embedding.cannot_read(map(snapshot.table.label, map(int, geometry.states))),
     )
     progress("Storing", 0)
     stored = Archive(asdict(header), model)
@@ -216,21 +197,19 @@ def _summary(core: Core, head: Head) -> _Summary | None:
 
 
 def _report(core: Core, head: Head, summary: _Summary) -> Analysis:
-    header, description, generalizes = summary
-    is_allowed = settings_of(head).generalize
+    header, description, verdicts = summary
+    is_allowed, outdated = settings_of(head).generalize, _is_outdated(core, head, header)
     report = replace(
-        header.report, outdated=_is_outdated(core, head, header), generalizes=generalizes and is_allowed
+        header.report, outdated=outdated, verdicts=verdicts, generalizes=bool(verdicts) and is_allowed
     )
-    is_switched_off = generalizes and not is_allowed
-    return replace(
-        report, findings=findings(report, description, header.chats, is_switched_off=is_switched_off)
-    )
+    reason = _FIRST_RELEASE if header.reason is None else header.reason
+    model, is_switched_off = f"{reason} {description}".strip(), bool(verdicts) and not is_allowed
+    headline, *others = findings(report, model, header.chats, is_switched_off=is_switched_off)
+    return replace(report, findings=[headline, *[UNREADABLE] * header.is_unreadable, *others])
 
 
 def _is_outdated(core: Core, head: Head, header: Header) -> bool:
-    if not header.knew_chats and any(
-        map(is_turn, core.store.nodes_in_order(head.policy, limit=_FIRST_NODES))
-    ):
+    if header.reason is None:
         return True
     nodes = header.nodes + head.written - header.written
     if head.removals != header.removals:

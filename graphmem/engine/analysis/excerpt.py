@@ -11,8 +11,7 @@ from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.engine.runtime.stored_chats import StoredChats
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.identity import normalized
-from graphmem.learning.model import Learner
-from graphmem.learning.nearby import Geometry, Nearby, nearest
+from graphmem.learning.nearby import Geometry, Nearby
 from graphmem.learning.plain import PLAIN
 from graphmem.learning.ranking import NEIGHBOURS_ASKED, Neighbour
 from graphmem.learning.steps import Steps
@@ -42,34 +41,19 @@ class Excerpt(StoredLog):
     def __init__(self, material: Material, asked: Ints | None = None) -> None:
         super().__init__(material.core, material.snapshot)
         self._model = PLAIN  # Never the stored one, which has seen the rows that are left out.
-        self._material, geometry = material, material.geometry
-        states = geometry.states[:0] if asked is None else geometry.states[np.isin(geometry.states, asked)]
-        lists = Nearby.empty(states, NEIGHBOURS_ASKED)
-        self._lists = nearest(geometry.vectors, lists, geometry.acted_in(self.values()))
-        self._place = {state: place for place, state in enumerate(states.tolist())}
-        self._last: tuple[int, list[Neighbour]] = END, []
+        self._material, self.geometry = material, material.geometry
+        vectors, states = material.geometry
+        self._acted_in = states[~np.isnan(self.values().ahead[states])]
+        self.nearby = Nearby(
+            vectors, states[:0] if asked is None else np.intersect1d(states, asked), self._acted_in
+        )
 
-    def learn(self, learner: Learner) -> None:
-        """From here on, that learner's model of this very excerpt answers."""
-        self._model = learner.learn(self)
-
-    def nearest_to(self, state: int) -> list[Neighbour]:
-        """However unlike they are."""
-        if (place := self._place.get(state)) is None:
-            return []
-        if self._last[0] != state:  # The trial asks for a baseline, and then the model does.
-            near, similarity = self._lists.near[place], self._lists.similarity[place]
-            order = np.argsort(-similarity, kind="stable")[: np.count_nonzero(near)]
-            self._last = state, list(map(Neighbour, near[order].tolist(), similarity[order].tolist()))
-        return self._last[1]
-
-    def neighbours(self, question: Question) -> list[Neighbour]:
-        near = self.nearest_to(self.snapshot.number(question) or END)
-        return [neighbour for neighbour in near if neighbour.similarity >= self.settings.min_similarity]
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
+        """It has no more than the usual number."""
+        return self.nearby.of(self.snapshot.number(question) or END, self.settings.min_similarity)
 
     def like_text(self, text: str) -> list[Neighbour]:
-        geometry = self._material.geometry
-        states = geometry.acted_in(self.values())
+        geometry, states = self.geometry, self._acted_in
         if not text.strip() or not len(states):
             return []
         cosines = (geometry.vectors @ self._core.embedding.embed_for_store([normalized(text)])[0])[states]
@@ -81,15 +65,14 @@ class Excerpt(StoredLog):
         counted = self._material.steps.counted
         return self.derived("chats", lambda: self._chats(counted)) if self.names.may_hold_chats else None
 
-    def steps(self, *, before: int) -> Steps:
-        """Its models are learned from all of them."""
+    def steps(self) -> Steps:
         return self._material.steps
 
     def vector(self, question: Question) -> Vectors:
-        return np.asarray(self._material.geometry.vectors[self.snapshot.number(question) or END])
+        return np.asarray(self.geometry.vectors[self.snapshot.number(question) or END])
 
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
-        geometry = self._material.geometry
+        geometry = self.geometry
         return {state: geometry.vectors[state] for state in states[np.isin(states, geometry.states)].tolist()}
 
     def embed_actions(self, names: Sequence[str]) -> list[Vectors]:

@@ -31,7 +31,7 @@ def findings(report: Analysis, model: str, chats: ChatFigures | None, *, is_swit
     else:
         found = [*_headlines(report), *_agreement(report, None), _repeats(report), model]
     if report.outdated:
-        found.append("The policy has changed a good deal since this analysis. Run `graphmem analyze` again.")
+        found.append("This analysis no longer fits the policy. Run `graphmem analyze` again.")
     return found
 
 

@@ -27,8 +27,9 @@ class Header:
     settings: dict[str, Any]
     revision: int = -1
     chats: ChatFigures | None = None
-    # The first release took chats for plain steps.
-    knew_chats: bool = False
+    # Why its model was chosen, in words. The first release had no chooser.
+    reason: str | None = None
+    is_unreadable: bool = False
 
 
 def header_from(stored: dict[str, Any]) -> Header:

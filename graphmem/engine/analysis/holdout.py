@@ -1,10 +1,9 @@
 """Trying the advice on episodes that took no part in it."""
 
-import functools
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +11,14 @@ import numpy as np
 from graphmem import checks
 from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.table import NO_EPISODE
 from graphmem.engine.write.rewriting import pages_of_nodes
 from graphmem.errors import InvalidInputError
 from graphmem.learning import scoring
-from graphmem.learning.model import Learner
+from graphmem.learning.choices import Choice
+from graphmem.learning.model import Model
 from graphmem.learning.plain import ranker_for
-from graphmem.learning.ranking import Choice, Neighbour
-from graphmem.learning.steps import Steps
+from graphmem.learning.ranking import Neighbour
+from graphmem.learning.steps import NO_EPISODE, Steps
 from graphmem.question import Question
 from graphmem.reports import Comparison, Estimate
 from graphmem.values import arrays
@@ -34,7 +33,7 @@ _ONE_FOLD_PAST = 5000
 _MOST_EPISODES = 400
 _MOST_QUESTIONS = 2000
 
-
+Learner = Callable[[Excerpt], Model]
 # It ranks the actions for the question of a row.
 Way = Callable[[Excerpt, Question, int], list[Choice]]
 
@@ -45,11 +44,22 @@ class HeldOut(NamedTuple):
     separation: Comparison | None = None
 
 
-class _Answer(NamedTuple):
-    """For graphmem, the commonest action and the nearest state: whether it agrees, and its rating."""
+class Answers(NamedTuple):
+    """By row asked about: whether the advice was the action taken, and that action's value and reward."""
 
-    agrees: tuple[bool, bool, bool]
-    ratings: tuple[float, float, float]
+    agrees: Floats
+    values: Floats
+    rewards: Floats
+
+    def where(self, wanted: Mask, others: "Answers") -> "Answers":
+        return Answers(*(np.where(wanted, own, other) for own, other in zip(self, others, strict=True)))
+
+
+def asking(learner: Learner) -> Way:
+    """Just as an agent asks the model that was learned from the rest of the log."""
+    learned = cache(learner)
+    ranked = cache(lambda log, question: learned(log).rank(log, question))
+    return lambda log, question, row: ranked(log, question)
 
 
 def groups_of(core: Core, policy: str, steps: Steps, key: str | None) -> Ints:
@@ -81,134 +91,153 @@ def groups_of(core: Core, policy: str, steps: Steps, key: str | None) -> Ints:
     return np.asarray(np.unique(labels, return_index=True)[1][labels])
 
 
-@dataclass(frozen=True, kw_only=True)
 class Trial:
-    """Only episodes with `scored` rows are asked about."""
+    """It asks about some `scored` rows of each held-out episode.
 
-    material: Material
-    learner: Learner
-    groups: Ints
-    scored: Mask
+    A log with too few groups of episodes has single steps held out. That is enough to choose a model, but
+    not for a report.
+    """
 
-    def run(self, progress: Callable[[float], None]) -> HeldOut:
-        return self.run_each([None], progress)[0]
+    def __init__(self, material: Material, groups: Ints, scored: Mask, on_round: Callable[[], None]) -> None:
+        steps, self.material, self.scored, self._on_round = material.steps, material, scored, on_round
+        in_episodes = scored & (steps.episode != NO_EPISODE)
+        self.has_episodes = len(arrays.distinct(groups[in_episodes])) >= MIN_GROUPS
+        runs = steps.runs
+        if not self.has_episodes:
+            in_episodes, groups, runs = scored, np.arange(len(runs)), np.arange(len(runs))
+        self._returns = np.bincount(runs, steps.log.reward * steps.counted).astype(float)[runs]
+        folds = list(_folds(np.flatnonzero(in_episodes), runs, groups))
+        most = max(_MOST_QUESTIONS // max(sum(len(episodes) for _, episodes in folds), 1), 1)
+        asked = [[_spread(rows, most) for rows in episodes] for _, episodes in folds]
+        self._folds = [
+            _Fold(material.without(held_out), np.concatenate(rows))
+            for (held_out, _), rows in zip(folds, asked, strict=True)
+        ]
+        self.logs = [fold.log for fold in self._folds]
+        self._asked = [(fold, row) for fold in self._folds for row in fold.rows.tolist()]
+        self.rows = np.array([row for _, row in self._asked], np.int64)
+        self.is_new = np.array([fold.is_new(row) for fold, row in self._asked], bool)
+        self._starts = arrays.starts_of(np.array([len(rows) for fold in asked for rows in fold], np.int64))
+        self._groups = groups[self.rows[self._starts[:-1]]]
 
-    def run_each(self, ways: Sequence[Way | None], progress: Callable[[float], None]) -> list[HeldOut]:
-        """On the same folds. `None` is the learned model's own ranking."""
-        folds = list(self._folds())
-        episodes = [rows for _, of_fold in folds for rows in of_fold]
-        if not episodes:
-            return [HeldOut()] * len(ways)
-        most = max(_MOST_QUESTIONS // len(episodes), 1)
-        answers: list[list[list[_Answer]]] = [[] for _ in ways]
-        for done, (held_out, of_fold) in enumerate(folds):
-            asked = [
-                rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)] for rows in of_fold
-            ]
-            answer = _Fold(self, held_out, np.concatenate(asked)).answer
-            for rows in asked:
-                for way, of_way in zip(ways, answers, strict=True):
-                    of_way.append([answer(row, way) for row in rows.tolist()])
-            progress((done + 1) / len(folds))
-        firsts = np.array([rows[0] for rows in episodes])
-        return [_figures(of_way, self.returns[firsts], self.groups[firsts]) for of_way in answers]
+    def answers(self, way: Way, wanted: Mask | None = None) -> Answers:
+        """Zeros stand for those that are not `wanted`."""
+        found = np.zeros((len(self.rows), len(Answers._fields)))
+        for place, (fold, row) in enumerate(self._asked):
+            if wanted is None or wanted[place]:
+                found[place] = fold.answer(row, way(fold.log, fold.question(row), row))
+        self._on_round()
+        return Answers(*found.T)
 
-    @functools.cached_property
-    def returns(self) -> Floats:
-        """By row, its episode's undiscounted return, or its own reward if it has no episode."""
-        steps = self.material.steps
-        episode, reward = steps.episode, steps.log.reward * steps.counted
-        return np.where(episode == NO_EPISODE, reward, np.bincount(episode, reward)[episode])
+    def agreement(self, answers: Answers) -> Estimate:
+        hits, better = arrays.sums(answers.agrees, self._starts), self._is_better
+        return scoring.share(hits[better], np.diff(self._starts)[better] * 1.0, self._groups[better])
 
-    def _folds(self) -> Iterator[tuple[Mask, list[Ints]]]:
-        """The rows that each fold holds out, and those of each episode that it scores."""
-        steps = self.material.steps
-        rows = np.flatnonzero(self.scored & (steps.episode != NO_EPISODE))
-        draw = np.random.default_rng(0)
-        groups = draw.permutation(arrays.distinct(self.groups[rows]))
-        if len(groups) < MIN_GROUPS:
-            return
-        rows = rows[np.argsort(steps.episode[rows], kind="stable")]
-        episodes = sorted(np.split(rows, arrays.runs_of(steps.episode[rows])[1:-1]), key=lambda rows: rows[0])
-        folds = 1 if len(rows) > _ONE_FOLD_PAST else FOLDS
-        for fold in range(folds):
-            held_out = np.isin(self.groups, groups[fold::FOLDS][:_MOST_EPISODES])
-            of_fold = [rows for rows in episodes if held_out[rows[0]]]
-            yield (
-                held_out,
-                [of_fold[place] for place in draw.permutation(len(of_fold))[: _MOST_EPISODES // folds]],
-            )
+    def separation(self, answers: Answers) -> Estimate | None:
+        better = self._is_better
+        if min(better.sum(), (~better).sum()) < _MIN_ON_EACH_SIDE:
+            return None
+        ratings = arrays.sums(answers.values, self._starts) / np.diff(self._starts)
+        # A solver's last digits must not break ties.
+        return scoring.separation(np.round(ratings / (np.abs(ratings).max() or 1), 5), better, self._groups)
+
+    def reward_error(self, answers: Answers | None) -> float:
+        """The mean squared one. With no answers, it is that of each action's mean."""
+        expected = (answers or self.answers(lambda log, question, row: [])).rewards
+        return float(np.mean((expected - self.material.steps.log.reward[self.rows]) ** 2))
+
+    def held_out(self, answers: Answers) -> HeldOut:
+        """The figures for a report, beside two baselines."""
+        if not self.has_episodes:
+            return HeldOut()
+        found = np.array([fold.baselines(row, self._returns) for fold, row in self._asked], float).T
+        is_commonest, is_copied, copied_return = found
+        every = answers, answers._replace(agrees=is_commonest, values=is_commonest)
+        compared = [*every, answers._replace(agrees=is_copied, values=copied_return)]
+        separations = [estimate for each in compared if (estimate := self.separation(each))]
+        return HeldOut(
+            len(self._groups),
+            _compared(*map(self.agreement, compared)),
+            _compared(*separations) if separations else None,
+        )
+
+    @cached_property
+    def _is_better(self) -> Mask:
+        return scoring.better_half(self._returns[self.rows[self._starts[:-1]]])
+
+
+def _folds(rows: Ints, runs: Ints, groups: Ints) -> Iterator[tuple[Mask, list[Ints]]]:
+    """The rows that each fold holds out, and those of each episode that it scores."""
+    draw = np.random.default_rng(0)
+    drawn = draw.permutation(arrays.distinct(groups[rows]))
+    if len(drawn) < MIN_GROUPS:
+        return
+    folds = 1 if len(rows) > _ONE_FOLD_PAST else FOLDS
+    for fold in range(folds):
+        held_out = np.isin(groups, drawn[fold::FOLDS][:_MOST_EPISODES])
+        some = rows[held_out[rows]]
+        some = some[np.argsort(runs[some], kind="stable")]
+        episodes = sorted(np.split(some, arrays.runs_of(runs[some])[1:-1]), key=lambda rows: rows[0])
+        yield held_out, [episodes[at] for at in draw.permutation(len(episodes))[: _MOST_EPISODES // folds]]
+
+
+def _spread(rows: Ints, most: int) -> Ints:
+    return np.asarray(rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)])
 
 
 class _Fold:
-    """The advice as it would be without some rows, for questions about the states of the `asked` ones."""
+    """The log without some rows, to be asked about `rows` of those."""
 
-    def __init__(self, trial: Trial, held_out: Mask, asked: Ints) -> None:
-        self._trial, self._names = trial, trial.material.snapshot.table.action_names
-        material = trial.material.without(held_out)
+    def __init__(self, material: Material, rows: Ints) -> None:
         steps, values = material.steps, material.snapshot.values
-        self._log = Excerpt(material, steps.log.state[asked])
-        if steps.settings.generalize:
-            self._log.learn(trial.learner)
-        kept = np.flatnonzero(steps.counted)
-        self._commonest = [self._names[a] for a, _ in Counter(steps.log.action[kept].tolist()).most_common()]
-        self._usual_return = float(trial.returns[kept].mean())
+        self.rows, self.log, self._steps = rows, Excerpt(material, steps.log.state[rows]), steps
+        self._names, taken = self.log.names.action_names, steps.log.action[steps.counted]
+        self._commonest = [self._names[action] for action, _ in Counter(taken.tolist()).most_common()]
         self._usual_q = float(values.q(values.graph.whole).mean())
-        self._asked: dict[tuple[int, int], tuple[Question, str | None, int | None]] = {}
-        self._ranked = functools.cache(self._log.rank)
-
-    def answer(self, row: int, way: Way | None) -> _Answer:
-        steps = self._trial.material.steps
-        place, taken = (int(steps.log.state[row]), int(steps.offer[row])), self._names[steps.log.action[row]]
-        if place not in self._asked:
-            self._asked[place] = self._ask(*place)
-        question, commonest, copied = self._asked[place]
-        ranked = way(self._log, question, row) if way else self._ranked(question)
-        # An action that there is no advice on is rated as the state's last.
-        value = next(
-            (c.value for c in ranked if c.action == taken), ranked[-1].value if ranked else self._usual_q
+        rewards, size = steps.log.reward[steps.counted], len(self._names)
+        counts = np.bincount(taken, minlength=size).astype(float)
+        self._usual_rewards = arrays.ratio(
+            np.bincount(taken, rewards, size).astype(float), counts, rewards.mean()
         )
-        is_copied = copied is not None and steps.log.action[copied] == steps.log.action[row]
-        return _Answer(
-            (bool(ranked) and ranked[0].action == taken, commonest == taken, is_copied),
-            (
-                value,
-                commonest == taken,
-                self._usual_return if copied is None else self._trial.returns[copied],
-            ),
-        )
+        self._question, self._recipes = cache(self._make_question), cache(self._follow_recipes)
 
-    def _ask(self, state: int, offer: int) -> tuple[Question, str | None, int | None]:
-        """The question, the commonest valid action, and the nearest state's latest row with a valid one."""
-        log, table = self._log, self._log.snapshot.table
+    def question(self, row: int) -> Question:
+        return self._question(int(self._steps.log.state[row]), int(self._steps.offer[row]))
+
+    def is_new(self, row: int) -> bool:
+        return not self.log.values().acted_in(int(self._steps.log.state[row]))
+
+    def answer(self, row: int, ranked: list[Choice]) -> tuple[bool, float, float]:
+        """An action that there is no advice on is valued as the state's last, and pays as usual."""
+        action = self._steps.log.action[row]
+        if taken := next((choice for choice in ranked if choice.action == self._names[action]), None):
+            return taken is ranked[0], taken.value, taken.mean_reward
+        return False, ranked[-1].value if ranked else self._usual_q, self._usual_rewards[action]
+
+    def baselines(self, row: int, returns: Floats) -> tuple[bool, bool, float]:
+        """Whether its action is the commonest, and the nearest state's; and what that state's episode got."""
+        steps = self._steps
+        commonest, copied = self._recipes(self.question(row), int(steps.log.state[row]))
+        is_commonest = commonest == self._names[steps.log.action[row]]
+        if copied is None:
+            return is_commonest, False, returns[steps.counted].mean()
+        return is_commonest, steps.log.action[copied] == steps.log.action[row], returns[copied]
+
+    def _make_question(self, state: int, offer: int) -> Question:
+        table = self.log.names
         valid = json.loads(table.offers.items[offer] or "null")
-        question = Question(table.text(state), state_key=table.key(state), valid_actions=valid)
+        return Question(table.text(state), state_key=table.key(state), valid_actions=valid)
+
+    def _follow_recipes(self, question: Question, state: int) -> tuple[str | None, int | None]:
+        """The commonest valid action, and the nearest state's latest row with a valid one."""
+        log, valid = self.log, question.valid_actions
         own = [Neighbour(state, 1.0)] * log.values().acted_in(state)
-        copied = ranker_for(log, question).voters(own + log.nearest_to(state), 1)
+        copied = ranker_for(log, question).voters(own + log.nearby.of(state), 1)
         return (
-            question,
             next((action for action in self._commonest if valid is None or action in valid), None),
             max(option.rows[0] for option in copied[0].options) if copied else None,
         )
 
 
-def _figures(answers: list[list[_Answer]], returns: Floats, groups: Ints) -> HeldOut:
-    """Each argument has an item for each episode."""
-    better = scoring.better_half(returns)
-    hits = np.array([np.sum([answer.agrees for answer in episode], axis=0) for episode in answers])[better]
-    ratings = np.array([np.mean([answer.ratings for answer in episode], axis=0) for episode in answers])
-    trials = np.array([len(episode) for episode in answers], float)[better]
-    agreement = _compared(*(scoring.share(column, trials, groups[better]) for column in hits.T))
-    if min(better.sum(), (~better).sum()) < _MIN_ON_EACH_SIDE:
-        return HeldOut(len(answers), agreement)
-    separation = _compared(*(scoring.separation(_rounded(column), better, groups) for column in ratings.T))
-    return HeldOut(len(answers), agreement, separation)
-
-
 def _compared(graphmem: Estimate, commonest_action: Estimate, nearest_state: Estimate) -> Comparison:
     return Comparison(graphmem=graphmem, commonest_action=commonest_action, nearest_state=nearest_state)
-
-
-def _rounded(ratings: Floats) -> Floats:
-    """A solver's last digits must not break ties."""
-    return np.asarray(np.round(ratings / (np.abs(ratings).max() or 1), 5), float)

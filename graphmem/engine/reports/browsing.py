@@ -5,8 +5,8 @@ from collections.abc import Collection
 import numpy as np
 
 from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.table import NO_EPISODE
 from graphmem.engine.write.recording import no_such_episode
+from graphmem.learning.steps import NO_EPISODE
 from graphmem.store.documents import Node
 from graphmem.store.protocol import Direction
 from graphmem.values import arrays

@@ -9,12 +9,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from graphmem.engine.runtime.table import NO_EPISODE, Table
+from graphmem.engine.runtime.table import Table
 from graphmem.engine.runtime.turns import chat_of_turns, turns_among
 from graphmem.learning.chats.runs import RunIndex
 from graphmem.learning.chats.stored import Ratings, StoredChat
 from graphmem.learning.chats.turns import TurnIndex
-from graphmem.learning.steps import Steps
+from graphmem.learning.steps import NO_EPISODE, Steps
 from graphmem.reports import JudgeTrial
 from graphmem.store.documents import Head
 from graphmem.store.protocol import Store

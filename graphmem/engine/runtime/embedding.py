@@ -2,12 +2,13 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from graphmem.embedders.models import LONG_TEXT_METHOD, load_model
+from graphmem.embedders.models import LONG_TEXT_METHOD, is_default, load_model
 from graphmem.embedders.protocol import Embedder, Vectors, embed_checked
+from graphmem.embedders.scripts import are_unreadable
 from graphmem.errors import EmbedderError, EmbedderMismatchError
 from graphmem.records import new_id
 from graphmem.store.documents import Space
@@ -69,6 +70,10 @@ class Embedding:
     @property
     def is_loaded(self) -> bool:
         return self._embedder is not None or self._probe is not None
+
+    def cannot_read(self, texts: Iterable[str]) -> bool:
+        """Only the default model's limits are known."""
+        return self._embedder is None and is_default(self._model) and are_unreadable(texts)
 
     def new_space(self) -> Space:
         return Space(id=new_id(), model=self._model, method=LONG_TEXT_METHOD, probe=self.probe().tolist())

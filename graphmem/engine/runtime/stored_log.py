@@ -9,9 +9,10 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.identity import action_id, normalized
+from graphmem.learning.choices import Choice
 from graphmem.learning.model import Model
 from graphmem.learning.plain import PLAIN
-from graphmem.learning.ranking import NEIGHBOURS_ASKED, Choice, Neighbour
+from graphmem.learning.ranking import NEIGHBOURS_ASKED, Neighbour
 from graphmem.learning.steps import Steps
 from graphmem.question import Question
 from graphmem.values.arrays import Ints, Mask
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_EMBEDDED_UP_TO = 8
+# Embedding one text takes about as long as reading this many stored vectors.
+_READS_PER_TEXT = 300
+_ALWAYS_EMBEDDED = 8
 
 
 class StoredLog:
@@ -31,7 +34,6 @@ class StoredLog:
     def __init__(self, core: Core, snapshot: Snapshot) -> None:
         self._core, self.snapshot = core, snapshot
         self.names, self.settings = snapshot.table, snapshot.settings
-        self.revision = snapshot.head.revision if snapshot.head else 0
         self._model: Model | None = None
 
     @property
@@ -62,9 +64,9 @@ class StoredLog:
     def values(self, horizon: int | None = None) -> Values:
         return self.snapshot.backed_up(horizon=horizon)
 
-    def steps(self, *, before: int) -> Steps:
+    def steps(self) -> Steps:
         with self.snapshot.past.held() as table:
-            return table.steps(self.settings, before=before)
+            return table.steps(self.settings)
 
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         return self.snapshot.derived(name, compute)
@@ -82,12 +84,12 @@ class StoredLog:
     def vector(self, question: Question) -> Vectors:
         return self._core.embedding.embed_for_store([normalized(self.text(question) or "")])[0]
 
-    def neighbours(self, question: Question) -> list[Neighbour]:
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
         snapshot, table = self.snapshot, self.snapshot.table
         state, text = snapshot.known(question), self.text(question)
         if text is None or not table.ids:
             return []
-        limit = NEIGHBOURS_ASKED
+        wanted = limit
         while True:
             if state is not None and table.text(state):
                 hits = self._core.store.nearest_to_state(snapshot.policy, table.state_id(state), limit=limit)
@@ -95,9 +97,9 @@ class StoredLog:
                 hits = self._core.nearest_states(snapshot.policy, text, limit)
             found = snapshot.neighbours(hits, but=state)
             # States of open episodes have vectors too, and must not crowd out those that count.
-            is_crowded = snapshot.settings.finished_only and len(found) < NEIGHBOURS_ASKED
+            is_crowded = snapshot.settings.finished_only and len(found) < wanted
             if not is_crowded or len(hits) < limit or hits[-1].similarity < snapshot.settings.min_similarity:
-                return found[:NEIGHBOURS_ASKED]
+                return found[:wanted]
             limit *= 5
 
     def like_text(self, text: str) -> list[Neighbour]:
@@ -108,7 +110,7 @@ class StoredLog:
         """The store gives vectors only all at once, so a few are embedded."""
         table = self.snapshot.table
         texts = {state: text for state in states.tolist() if (text := table.text(state))}
-        if len(texts) <= _EMBEDDED_UP_TO:
+        if len(texts) <= max(_ALWAYS_EMBEDDED, len(table.states) // _READS_PER_TEXT):
             return dict(zip(texts, self._core.embedding.embed_for_store(list(texts.values())), strict=True))
         stored = dict(zip(*self._core.store.vectors(self.snapshot.policy, "state"), strict=True))
         return {state: stored[id] for state in texts if (id := table.state_id(state)) in stored}

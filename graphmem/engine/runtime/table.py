@@ -10,7 +10,7 @@ import numpy as np
 from graphmem.chats.chat import USER
 from graphmem.engine.runtime.columns import Columns, Mark, Numbering
 from graphmem.identity import normalized
-from graphmem.learning.steps import Steps
+from graphmem.learning.steps import NO_EPISODE, Steps
 from graphmem.records import PolicySettings
 from graphmem.store.documents import Changes, Row
 from graphmem.values import arrays
@@ -19,8 +19,6 @@ from graphmem.values.graph import END, UNFINISHED, Log
 
 # Where a keyed state was given a text: the node's position, and 0 as its state or 1 as its next state.
 Mention = tuple[int, int]
-
-NO_EPISODE = 0
 
 _OF_LOG = ("state", "action", "reward", "next", "time")
 
@@ -57,10 +55,6 @@ class Table:
     @property
     def action_names(self) -> list[str]:
         return self.actions.items
-
-    @property
-    def state_count(self) -> int:
-        return len(self.states)
 
     def ids_of(self, states: Ints) -> Ints:
         return np.array([self.state_id(state) for state in states.tolist()], np.int64)
@@ -102,19 +96,12 @@ class Table:
             source, target = source[followed], target[followed]
         return Log(**{name: rows[name] for name in _OF_LOG}, link_source=source, link_target=target)
 
-    def steps(self, settings: PolicySettings, *, before: int | None = None) -> Steps:
-        """A copy of the rows, or of those before a position."""
-        size = self.rows.size if before is None else int(self.rows["position"].searchsorted(before))
-        log = self.log()
-        inside = (log.link_source < size) & (log.link_target < size)
+    def steps(self, settings: PolicySettings) -> Steps:
+        """A copy of the rows."""
         return Steps(
-            log=Log(
-                **{name: self.rows[name][:size].copy() for name in _OF_LOG},
-                link_source=log.link_source[inside],
-                link_target=log.link_target[inside],
-            ),
-            counted=self.counted(settings.finished_only)[:size],
-            **{name: self.rows[name][:size].copy() for name in ("position", "episode", "offer", "ended")},
+            log=Log(**{name: column.copy() for name, column in vars(self.log()).items()}),
+            counted=self.counted(settings.finished_only),
+            **{name: self.rows[name].copy() for name in ("position", "episode", "offer", "ended")},
             states=len(self.states),
             settings=settings,
         )

@@ -9,9 +9,10 @@ from graphmem.learning.chats import precedents
 from graphmem.learning.chats.log import ChatLog
 from graphmem.learning.chats.precedents import Voters
 from graphmem.learning.chats.situation import Situation
-from graphmem.learning.model import Dump, LogView, Model, Names
+from graphmem.learning.choices import Choice
+from graphmem.learning.model import Chart, Dump, LogView, Model, Names
 from graphmem.learning.plain import PLAIN, ranker_for
-from graphmem.learning.ranking import VOTERS, Choice, Voter
+from graphmem.learning.ranking import VOTERS, Voter
 from graphmem.question import Question, admitted, chat_of
 from graphmem.records import PolicySettings
 from graphmem.values import arrays
@@ -46,7 +47,7 @@ class ChatModel:
                 return found
         if question.horizon is not None or not (self.with_messages if chat_of(question) else self.text_alone):
             return PLAIN.rank(log, question)
-        found = _by_precedents(log, chats, question)
+        found = by_precedents(log, chats, question)
         if not found and len(plain_states):
             return [choice for choice in self.others.rank(log, question) if choice.source in plain_states]
         return found
@@ -57,6 +58,9 @@ class ChatModel:
 
     def place(self, log: LogView, question: Question) -> int | None:
         return self.others.place(log, question)
+
+    def chart(self, log: LogView, horizon: int | None) -> Chart:
+        return self.others.chart(log, horizon)
 
     def describe(self) -> str:
         method = "precedents: what runs like the one at hand did next, the successful ones above all"
@@ -73,7 +77,7 @@ class ChatModel:
                 "Advice on chats comes from the values of similar states, which agreed with more held-out "
                 "turns than precedents did."
             )
-        return f"{text} For its other steps: {self.others.describe()}" if self.others.generalizes else text
+        return f"{text} For its other steps: {self.others.describe()}" if self.others.verdicts else text
 
     def dump(self) -> Dump:
         facts, stored = self.others.dump()
@@ -83,19 +87,16 @@ class ChatModel:
         return replace(self, others=self.others.keeping(names, states))
 
     @property
-    def generalizes(self) -> bool:
-        return bool(self.verdicts) or self.others.generalizes
-
-    @property
     def verdicts(self) -> list[str]:
-        return ["precedents"] * (self.with_messages or self.text_alone) + self.others.verdicts
+        own = ["precedents"] * (self.with_messages or self.text_alone)
+        return list(dict.fromkeys(own + self.others.verdicts))
 
     @property
     def nbytes(self) -> int:
         return self.others.nbytes
 
 
-def _by_precedents(log: LogView, chats: ChatLog, question: Question) -> list[Choice]:
+def by_precedents(log: LogView, chats: ChatLog, question: Question) -> list[Choice]:
     chat, text, ratings, names = chat_of(question), log.text(question), chats.ratings, log.names.action_names
     if text is None:
         return []

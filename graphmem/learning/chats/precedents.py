@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.chats.chat import Heard, tools_of
+from graphmem.chats.chat import tools_of
 from graphmem.learning.chats.situation import Situation
 from graphmem.learning.chats.stored import Ratings
 from graphmem.learning.chats.tokens import cosine, stem, topic, words
 from graphmem.learning.chats.turns import Likeness
+from graphmem.values import ages
 from graphmem.values.arrays import Floats, Ints
 
 TEMPERATURE = 0.03
@@ -39,9 +40,8 @@ def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _RE
     is_near = likeness >= likeness.max(initial=0) - reach
     rows, likeness = rows[is_near], likeness[is_near]
     weights = np.exp((likeness - likeness.max(initial=0)) / TEMPERATURE)
-    if (half_life := ratings.steps.settings.half_life) and len(rows):
-        ages = (ratings.steps.log.time[rows].max() - ratings.steps.log.time[rows]) / 1e6
-        weights *= np.exp2(-np.minimum(ages / half_life.total_seconds(), 500))
+    if half_life := ratings.steps.settings.half_life:
+        weights *= ages.faded(ages.in_half_lives(ratings.steps.log.time[rows], half_life))
     order = np.argsort(-weights[::-1], kind="stable")
     return Voters(rows[::-1][order], likeness[::-1][order], weights[::-1][order])
 
@@ -83,7 +83,7 @@ def is_like(asked: Situation, state: str, seen: float) -> bool:
     if asked.results and seen >= LEAST_SEEN:
         return True
     own = topic(asked.user)
-    return cosine(own, topic(Heard.in_state(state).user or "")) >= LEAST_TOPIC if own else seen >= LEAST_SEEN
+    return cosine(own, topic(Situation.of_text(state).user)) >= LEAST_TOPIC if own else seen >= LEAST_SEEN
 
 
 @lru_cache(maxsize=4096)

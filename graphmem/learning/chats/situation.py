@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphmem.chats.chat import CUT, Chat, Heard, tools_of
+from graphmem.chats.chat import CUT, USER, Chat, Heard, tools_of
 from graphmem.chats.results import gist, is_empty, is_error
 
 
@@ -24,7 +24,12 @@ class Situation(NamedTuple):
 
     @classmethod
     def of_text(cls, text: str) -> "Situation":
+        """Of a text that is no chat's, the first line stands for the message, and the rest for a result."""
         heard = Heard.in_state(text)
+        if not text.startswith(USER):
+            first = text[:CUT].partition("\n")[0]
+            rest = text[len(first) :].strip()
+            return cls(first, (f"{rest[:CUT]} {rest[CUT:][-CUT:]}",) if rest else ())
         return cls((heard.user or "")[:CUT], tuple(result.text[:CUT] for result in heard.results))
 
     @classmethod

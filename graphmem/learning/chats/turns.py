@@ -1,5 +1,6 @@
 """Every stored turn's situation, and how like a new one it is."""
 
+import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
@@ -101,9 +102,9 @@ class TurnIndex:
     def likeness(self, asked: Situation, size: int) -> Likeness:
         self._grow(size)
         of = {name: column[:size] for name, column in self._columns.items()}
-        user, stored = self._users.cosines((asked.user,))[of["user"]], of["results" if asked.last else "line"]
+        stored = of["results" if asked.last else "line"]
         results = self._results.cosines(asked.results) if asked.results else None
-        seen = user * (stored == _NONE) if results is None else results[stored]
+        user, seen = _of_texts(self._users.cosines((asked.user,)), of["user"], results, stored)
         last, failed = self._names.cosines((asked.last or "",))[of["last"]] > 0, of["errors"] != _NONE
         if asked.last is None:
             return Likeness((user + seen) / 2, user, seen, last, failed)
@@ -123,3 +124,42 @@ class TurnIndex:
     def _grow(self, size: int) -> None:
         if size > len(self._columns["user"]):
             self._columns = {n: arrays.padded(c, size + size // 8, _NONE) for n, c in self._columns.items()}
+
+
+class TextIndex:
+    """The same for plain steps, by their states' texts alone. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._firsts, self._rests = _Sets(tokens), _Sets(tokens)
+        self._first = self._rest = np.zeros(0, np.int64)
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return self._firsts.nbytes + self._rests.nbytes + 2 * self._first.nbytes
+
+    def including(self, states: Ints, text_of: Callable[[int], str | None]) -> Mask:
+        """Add those of the states that it lacks, and say which have a text."""
+        with self._lock:
+            size = max(len(self._first), int(states.max(initial=0)) + 1)
+            first, rest = (arrays.padded(column, size, _NONE) for column in (self._first, self._rest))
+            lacking = arrays.distinct(states[first[states] == _NONE]).tolist()
+            new = {state: Situation.of_text(text) for state in lacking if (text := text_of(state))}
+            first[list(new)] = self._firsts.number([(each.user,) for each in new.values()])
+            rest[list(new)] = self._rests.number([each.results for each in new.values()])
+            self._first, self._rest = first, rest
+            return np.asarray(first[states] != _NONE)
+
+    def likeness(self, asked: Situation, states: Ints) -> Likeness:
+        with self._lock:
+            rests = self._rests.cosines(asked.results) if asked.results else None
+            firsts = self._firsts.cosines((asked.user,))
+            user, seen = _of_texts(firsts, self._first[states], rests, self._rest[states])
+        nothing = np.zeros(len(states), bool)
+        return Likeness((user + seen) / 2, user, seen, nothing, nothing)
+
+
+def _of_texts(users: Floats, user: Ints, results: Floats | None, stored: Ints) -> tuple[Floats, Floats]:
+    """From the sets' cosines and each row's sets. With no result, the latest thing seen is the message."""
+    likeness = users[user]
+    return likeness, likeness * (stored == _NONE) if results is None else results[stored]

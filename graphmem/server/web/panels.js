@@ -41,10 +41,13 @@ function choice(advice, colour) {
   const value = element("span", { className: "value", title: "Value" }, figure(advice.value) + error);
   value.style.background = colour(advice.value);
   const title = element("div", { className: "title" }, element("h3", {}, shortened(advice.action, 200)), value);
-  if (advice.earned === null) {
+  if (advice.count === 0) {
     return element("li", { className: "choice" }, title, remark("A guess: no similar state tried it."));
   }
   const source = advice.exact ? "in this state" : `in similar states (similarity ${advice.similarity.toFixed(2)})`;
+  const episodes = counted(advice.episodes, "episode");
+  const record =
+    advice.earned === null ? `tried in ${episodes} with no end on record` : `earned ${figure(advice.earned)} in ${episodes}`;
   return element(
     "li",
     { className: "choice" },
@@ -52,7 +55,7 @@ function choice(advice, colour) {
     element(
       "p",
       {},
-      `Reward ${signed(advice.meanReward)} at once · earned ${figure(advice.earned)} in ${counted(advice.episodes, "episode")}`,
+      `Reward ${signed(advice.meanReward)} at once · ${record}`,
       advice.episodes === 1 && element("span", { className: "warning" }, " · may be luck"),
     ),
     element(

@@ -1,13 +1,15 @@
-"""Writes that are worked out from a policy's text beforehand: its published graph, and staged vectors."""
+"""Writes that are worked out from a policy's text beforehand: its published graphs, and staged vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from graphmem.store.arango.codec import Document, color, hashed, key_of, label
-from graphmem.store.arango.layout import HEAD
+from graphmem.store.arango.layout import GRAPHS, HEAD
 from graphmem.store.arango.server import Session
 from graphmem.store.arango.statements import Statement, execute, fence, insert, pack, purge
-from graphmem.store.documents import Head, PublishedMove, PublishedState
+from graphmem.store.documents import Head, PublishedGraph, PublishedState
 from graphmem.store.protocol import StaleError
+
+_WORDINGS_SHOWN = 20
 
 
 def write_copy(
@@ -27,9 +29,8 @@ def write_copy(
         execute(inside, queries)
 
 
-def state_graph(
-    policy: str, states: Sequence[PublishedState], moves: Sequence[PublishedMove]
-) -> list[Statement]:
+def graph(name: str, policy: str, published: PublishedGraph) -> list[Statement]:
+    (nodes, links), (states, moves) = GRAPHS[name], published
     owner: Document = {"policy": policy, "policy_key": key_of(policy)}
     vertices: dict[int | str, Document] = {
         i: _vertex(policy, state) | owner for i, state in enumerate(states)
@@ -48,8 +49,8 @@ def state_graph(
         edges.append(
             owner
             | {
-                "_from": f"state_nodes/{vertices[move.source]['_key']}",
-                "_to": f"state_nodes/{vertices[move.target]['_key']}",
+                "_from": f"{nodes}/{vertices[move.source]['_key']}",
+                "_to": f"{nodes}/{vertices[move.target]['_key']}",
                 "action": move.action,
                 "probability": move.probability,
                 "q": move.q,
@@ -60,11 +61,12 @@ def state_graph(
                 "color": "best" if best else "other",
             }
         )
-    return [insert("state_nodes", list(vertices.values())), insert("state_moves", edges)]
+    return [insert(nodes, list(vertices.values())), insert(links, edges)]
 
 
 def _vertex(policy: str, state: PublishedState) -> Document:
-    return {
+    wordings = {"wordings": list(state.wordings[:_WORDINGS_SHOWN]), "wording_count": len(state.wordings)}
+    return (wordings if state.wordings else {}) | {
         # The same in each publication, so that a start node saved in the UI stays good.
         "_key": hashed(policy, state.key, state.text if state.key is None else None),
         "state": state.text,

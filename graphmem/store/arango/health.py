@@ -20,20 +20,21 @@ DANGLING = """FOR e IN memory_relations
 _UPGRADE = "Upgrade the server to ArangoDB 3.12.9 or later."
 
 
-def examine(session: Session, config: ArangoConfig) -> list[Finding]:
+def examine(session: Session, config: ArangoConfig, lacking: set[str]) -> list[Finding]:
+    """`lacking` are the graphs and collections that its format does not have."""
     version = vector_indexes.server_version(session)
     findings = [
         Finding("connection", "ok", f"logged in to {config.database} at {config.url} as {config.username}"),
         _version(version),
     ]
     present = {collection["name"] for collection in cast(list[Document], session.db.collections())}
-    if lost := sorted(COLLECTIONS.keys() - present):
+    if lost := sorted(COLLECTIONS.keys() - lacking - present):
         detail = f"collections are missing: {', '.join(lost)}"
         return [*findings, Finding("layout", "failure", detail, "Restore a backup with arangorestore.")]
     return [
         *findings,
-        _rights(session, config),
-        _layout(session),
+        _rights(session, config, lacking),
+        _layout(session, lacking),
         *_cluster(session),
         *(_vector_index(session, collection, version) for collection in SEARCHED),
         *_staging(session),
@@ -51,10 +52,10 @@ def _version(version: tuple[int, ...]) -> Finding:
     return Finding("server version", "ok", name)
 
 
-def _rights(session: Session, config: ArangoConfig) -> Finding:
+def _rights(session: Session, config: ArangoConfig, lacking: set[str]) -> Finding:
     # Only an administrator can read permissions, but anyone can try.
     try:
-        with session.transaction(write=COLLECTIONS):
+        with session.transaction(write=COLLECTIONS.keys() - lacking):
             return Finding("rights", "ok", f"{config.username} may write")
     except TransactionInitError as error:
         if error.http_code != 403:
@@ -65,10 +66,12 @@ def _rights(session: Session, config: ArangoConfig) -> Finding:
         return Finding("rights", "failure", f"{config.username} may not write ({error.error_message})", cure)
 
 
-def _layout(session: Session) -> Finding:
+def _layout(session: Session, lacking: set[str]) -> Finding:
     graphs = {graph["name"] for graph in cast(list[Document], session.db.graphs())}
-    lost = [f"the graph {name}" for name in GRAPHS if name not in graphs]
+    lost = [f"the graph {name}" for name in GRAPHS if name not in graphs | lacking]
     for name, collection in COLLECTIONS.items():
+        if name in lacking:
+            continue
         indexes = {
             tuple(index["fields"]) for index in cast(list[Document], session.db.collection(name).indexes())
         }

@@ -13,7 +13,10 @@ from graphmem.store.arango.server import NO_COLLECTION, NO_DATABASE, RefusedErro
 from graphmem.store.arango.transport import OutageError
 from graphmem.store.documents import VectorKind
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Version 1 lacks only this graph. It gets it when situations are first published, and not before: that takes
+# an administrator, and shuts out the releases that would not erase from it.
+SITUATIONS = "situation_graph"
 
 # How many revisions of a policy the change log covers. A reader further behind reloads.
 LOG_LENGTH = 10_000
@@ -68,10 +71,16 @@ COLLECTIONS = {
     ),
     "state_nodes": Collection("Published states, with their values and best actions.", (("policy_key",),)),
     "state_moves": Collection("Published moves, with action, probability and Q.", (("policy_key",),), True),
+    "situation_nodes": Collection("Published situations, with some of their wordings.", (("policy_key",),)),
+    "situation_moves": Collection("Published moves between situations.", (("policy_key",),), True),
 }
 
 # Each graph's vertices and edges.
-GRAPHS = {"reward_graph": ("reward_nodes", "memory_relations"), "state_graph": ("state_nodes", "state_moves")}
+GRAPHS = {
+    "reward_graph": ("reward_nodes", "memory_relations"),
+    "state_graph": ("state_nodes", "state_moves"),
+    SITUATIONS: ("situation_nodes", "situation_moves"),
+}
 
 # Queries look documents up in loops: in a cluster, DOCUMENT() may read outside the query's snapshot.
 HEAD = "FIRST(FOR h IN policy_heads FILTER h._key == @policy_key RETURN h)"
@@ -95,11 +104,11 @@ def describe() -> Document:
     }
 
 
-def prepare(server: Server, *, create: bool) -> None:
-    """Make sure that the database holds a store of this format. Any number of processes may do so at once."""
+def prepare(server: Server, *, create: bool) -> int:
+    """Make sure that the database holds a store, and give its version. Processes may do so all at once."""
     database, missing = server.config.database, None
     try:
-        version = server.run(lambda session: session.first(_VERSION))
+        version = server.run(version_of)
     except RefusedError as error:
         if error.number not in (NO_DATABASE, NO_COLLECTION):
             raise
@@ -112,11 +121,44 @@ def prepare(server: Server, *, create: bool) -> None:
         if missing == NO_DATABASE:
             _create_database(server)
         version = server.run(lambda session: _create_layout(session, server.config))
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
-            f"The database {database!r} has format version {version}, and this graphmem reads version "
+            f"The database {database!r} has format version {version}, and this graphmem reads up to "
             f"{FORMAT_VERSION}. Upgrade graphmem."
         )
+    return int(version)
+
+
+def version_of(session: Session) -> Any:
+    return session.first(_VERSION)
+
+
+def lacking(version: int) -> set[str]:
+    """The names of the graphs and collections that a store of that version does not have."""
+    return {SITUATIONS, *GRAPHS[SITUATIONS]} if version == 1 else set()
+
+
+def published(version: int) -> list[str]:
+    """The collections that hold copies for the web UI."""
+    return [name for name in (*GRAPHS["state_graph"], *GRAPHS[SITUATIONS]) if name not in lacking(version)]
+
+
+def upgrade(server: Server) -> None:
+    """From version 1. It only adds, and the version changes last, so it can be repeated."""
+
+    def add(session: Session) -> None:
+        _create_layout(session, server.config)
+        session.all('UPDATE "format" WITH {version: @version} IN store_meta', version=FORMAT_VERSION)
+
+    try:
+        server.run(add)
+    except RefusedError as error:
+        if error.status not in (401, 403):
+            raise
+        raise StoreError(
+            f"The database {server.config.database!r} has no {SITUATIONS} yet, and "
+            f"{server.config.username!r} may not create it. Publish once as a user with Administrate."
+        ) from None
 
 
 @contextmanager
@@ -194,4 +236,4 @@ def _create_layout(session: Session, config: ArangoConfig) -> Any:
         'INSERT {_key: "format", version: @version} INTO store_meta OPTIONS {overwriteMode: "ignore"}',
         version=FORMAT_VERSION,
     )
-    return session.first(_VERSION)
+    return version_of(session)

@@ -37,8 +37,7 @@ from graphmem.store.documents import (
     Head,
     Hit,
     Node,
-    PublishedMove,
-    PublishedState,
+    PublishedGraph,
     Space,
     Survey,
     VectorKey,
@@ -59,7 +58,7 @@ class ArangoStore:
         self._turns = weakref.WeakValueDictionary[str, threading.Semaphore]()
         self._turns_lock = threading.Lock()
         try:
-            layout.prepare(self._server, create=create)
+            self._version = layout.prepare(self._server, create=create)
             for search in self._searches.values():
                 self._server.run(search.keeper.look)
         except BaseException:
@@ -74,7 +73,8 @@ class ArangoStore:
         self._server.close()
 
     def check(self) -> list[Finding]:
-        return self._server.run(lambda session: examine(session, self._server.config))
+        lacking = layout.lacking(self._current_version())
+        return self._server.run(lambda session: examine(session, self._server.config, lacking))
 
     def survey(
         self,
@@ -102,16 +102,22 @@ class ArangoStore:
         )
 
     def commit(self, batch: Batch) -> None:
-        self._in_turn(batch.policy, writes.Commit(batch))
+        self._in_turn(batch.policy, writes.Commit(batch, self._published() if batch.removing else []))
         for kind, count in Counter(kind for kind, _ in batch.vectors).items():
             if search := self._searches.get(kind):
                 search.keeper.grew(count)
 
     def drop_policy(self, policy: str) -> bool:
-        return self._in_turn(policy, writes.Drop(policy))
+        return self._in_turn(policy, writes.Drop(policy, self._published()))
 
-    def publish(self, base: Head, states: Sequence[PublishedState], moves: Sequence[PublishedMove]) -> None:
-        graph = copies.state_graph(base.policy, states, moves)
+    def publish(self, base: Head, states: PublishedGraph, situations: PublishedGraph) -> None:
+        if situations.states and self._current_version() < layout.FORMAT_VERSION:
+            layout.upgrade(self._server)
+        present = self._published()
+        both = copies.graph("state_graph", base.policy, states) + copies.graph(
+            layout.SITUATIONS, base.policy, situations
+        )
+        graph = [statement for statement in both if statement.collection in present]
         self._server.run(lambda session: copies.write_copy(session, base, graph, replace=True))
 
     def head(self, policy: str) -> Head | None:
@@ -218,6 +224,15 @@ class ArangoStore:
             for action, nodes, total, lowest, highest in self._all(query, **values)
         ]
 
+    def _current_version(self) -> int:
+        """Another process may have upgraded the store."""
+        if self._version < layout.FORMAT_VERSION:
+            self._version = self._server.run(layout.version_of)
+        return self._version
+
+    def _published(self) -> list[str]:
+        return layout.published(self._current_version())
+
     def _in_turn(self, policy: str, write: Callable[[Session], T]) -> T:
         """Writes to one policy conflict in the server, so this process's threads queue here instead."""
         with self._turns_lock:
@@ -236,7 +251,7 @@ class ArangoStore:
     def _start_again(self, server: Server) -> None:
         """The server came back without the database, or someone dropped it: do what a restart would."""
         _log.warning("The database %s is gone, and is created again, empty.", server.config.database)
-        layout.prepare(server, create=True)
+        self._version = layout.prepare(server, create=True)
         if space := self._space:
             server.run(lambda session: session.all(queries.CLAIM_SPACE, space=space_document(space)))
 

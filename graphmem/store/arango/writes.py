@@ -7,7 +7,7 @@ own random id, by which a repeat finds that there is nothing left to do.
 import base64
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from graphmem.store.arango import codec, layout
@@ -69,10 +69,13 @@ _IS_VECTOR = 'd._key == CONCAT(row, "-", space.tag)'
 
 
 class Commit:
-    """One batch on its way. Calling it again is safe, whatever became of the last call."""
+    """One batch on its way. Calling it again is safe, whatever became of the last call.
 
-    def __init__(self, batch: Batch) -> None:
-        self._batch, self._operation = batch, uuid.uuid4().hex
+    A removing batch withdraws the policy from the `published` collections.
+    """
+
+    def __init__(self, batch: Batch, published: Sequence[str]) -> None:
+        self._batch, self._published, self._operation = batch, published, uuid.uuid4().hex
         self._values = _guard_values(batch) | {"operation": self._operation}
         self._plan(creating=batch.base is None)
 
@@ -85,7 +88,9 @@ class Commit:
             raise StaleError
 
     def _plan(self, *, creating: bool) -> None:
-        statements = [s for s in _statements(self._batch, self._operation, creating) if s.rows]
+        statements = [
+            s for s in _statements(self._batch, self._operation, creating, self._published) if s.rows
+        ]
         self._values["creating"] = creating
         self._collections = {statement.collection for statement in statements}
         self._queries = pack(statements)
@@ -106,13 +111,13 @@ class Commit:
 class Drop:
     """Removes one policy. Called again, it remembers what it found, and spares a successor of that name."""
 
-    def __init__(self, policy: str) -> None:
-        self._policy_key = key_of(policy)
+    def __init__(self, policy: str, published: Sequence[str]) -> None:
+        self._policy_key, self._published = key_of(policy), published
         self._epoch: str | None = None
 
     def __call__(self, session: Session) -> bool:
         key = self._policy_key
-        owned = ["reward_nodes", "memory_relations", "change_log", "analyses", "state_nodes", "state_moves"]
+        owned = ["reward_nodes", "memory_relations", "change_log", "analyses", *self._published]
         owned += [*VECTORS.values(), "store_meta"]
         with session.transaction(write=["policy_heads", "fences", *owned]) as inside:
             head = inside.first(f"RETURN {HEAD}", policy_key=key)
@@ -155,7 +160,9 @@ def _request_keys(batch: Batch) -> list[str]:
     return [] if batch.request_id is None else [hashed(batch.request_id)]
 
 
-def _statements(batch: Batch, operation: str, creating: bool) -> Iterator[Statement]:
+def _statements(
+    batch: Batch, operation: str, creating: bool, published: Sequence[str]
+) -> Iterator[Statement]:
     key = key_of(batch.policy)
     step = {
         "kind": batch.kind,
@@ -175,7 +182,7 @@ def _statements(batch: Batch, operation: str, creating: bool) -> Iterator[Statem
     yield insert("change_log", [{"entry": entry, "ring": layout.LOG_LENGTH}], "replace", _LOG_ENTRY)
     yield insert("request_ids", [{"_key": request} for request in _request_keys(batch)])
     if batch.removing:
-        yield from _erase_copies(key)
+        yield from _erase_copies(key, published)
     yield from _change_graph(batch)
     yield from _change_vectors(batch)
     notes = {codec.note_key(batch.policy, episode): note for episode, note in batch.notes.items()}
@@ -194,10 +201,10 @@ def _statements(batch: Batch, operation: str, creating: bool) -> Iterator[Statem
         yield insert("analyses", parts)
 
 
-def _erase_copies(policy_key: str) -> Iterator[Statement]:
-    """The published graph, and the vectors of a re-embedding that is under way or was cut short."""
+def _erase_copies(policy_key: str, published: Sequence[str]) -> Iterator[Statement]:
+    """The published graphs, and the vectors of a re-embedding that is under way or was cut short."""
     yield fence(policy_key)
-    for collection in ("state_moves", "state_nodes"):
+    for collection in published:
         yield remove(collection, "d.policy_key == row", [policy_key])
     for collection in VECTORS.values():
         # Two ranges, which an index serves, where `!=` would read all of the policy's vectors.

@@ -20,8 +20,7 @@ from graphmem.store.documents import (
     Head,
     Hit,
     Node,
-    PublishedMove,
-    PublishedState,
+    PublishedGraph,
     Space,
     Survey,
     VectorKey,
@@ -104,7 +103,7 @@ class SqliteStore:
                 writes.drop_policy(db, head)
             return head is not None
 
-    def publish(self, base: Head, states: Sequence[PublishedState], moves: Sequence[PublishedMove]) -> None:
+    def publish(self, base: Head, states: PublishedGraph, situations: PublishedGraph) -> None:
         raise InvalidInputError(
             "Publishing is for ArangoDB's web UI, and this is the embedded store. "
             "To see its graph in another tool, run `graphmem export FILE.graphml`."

@@ -43,10 +43,7 @@ def test_borrowed_advice_pools_its_voters_and_counts_a_shared_episode_once(mem, 
             Step("the disk is full again", "purge", 4, episode="b", terminated=True),
         ]
     )
-    earned, episodes = records_of(mem, "the disk is full")["purge"]
-    assert episodes == 2
-    assert earned == pytest.approx(policy.best_action("the disk is full").value)
-    assert 3 < earned < 1 + 0.95 * 3
+    assert records_of(mem, "the disk is full")["purge"] == (pytest.approx((1 + 0.95 * 2 + 4) / 2), 2)
 
 
 def test_open_episodes_are_not_counted_with_finished_only(mem, policy):

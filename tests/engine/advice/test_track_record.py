@@ -2,7 +2,9 @@ import copy
 import dataclasses
 import gc
 import pickle
+import random
 import weakref
+from statistics import fmean
 
 import pytest
 
@@ -38,13 +40,58 @@ def test_earned_is_what_the_logged_agent_got_and_value_what_it_could_have(suppor
 
 def test_an_episode_counts_once_and_a_step_with_none_as_one(policy):
     policy.record_steps([Step("s", "a", 1, episode="again and again")] * 3 + [Step("s", "a", 1)] * 2)
+    policy.episode("again and again").finish()
     advice = policy.best_action("s")
     assert (advice.count, advice.episodes) == (5, 3)
 
 
-def test_a_caller_who_never_reads_them_pays_for_no_second_backup(support, monkeypatch):
-    backups, observed = [], track_record._observed
-    monkeypatch.setattr(track_record, "_observed", lambda *of: backups.append(1) or observed(*of))
+@pytest.mark.parametrize("seed", range(8))
+def test_earned_is_the_mean_return_of_those_very_episodes_where_they_ended(policy, seed):
+    draw, returns, opened = random.Random(seed), {}, set()
+    for episode in map(str, range(25)):
+        hops = [
+            (draw.choice("stu"), draw.choice("ab"), draw.uniform(-3, 3)) for _ in range(draw.randint(1, 6))
+        ]
+        ending = draw.choice([{"terminated": True}, {"truncated": True}, {}])
+        policy.record_steps(
+            [Step(*hop, episode=episode) for hop in hops[:-1]] + [Step(*hops[-1], episode=episode, **ending)]
+        )
+        for place, (state, action, _) in enumerate(hops):
+            opened.add((state, action))
+            if "terminated" in ending:
+                got = sum(0.95**later * reward for later, (*_, reward) in enumerate(hops[place:]))
+                returns.setdefault((state, action), {}).setdefault(episode, got)
+    for state, action in opened:
+        (advice,) = policy.rank_actions(state, valid_actions=[action])
+        ended = returns.get((state, action), {})
+        assert advice.earned == (pytest.approx(fmean(ended.values())) if ended else None)
+        assert advice.episodes == len(ended) or not ended
+
+
+def test_steps_whose_outcome_nobody_saw_are_no_support(policy):
+    policy.record_steps(Step("s", "stall", episode=f"left {n}") for n in range(99))
+    policy.record_steps(Step("s", "solve", float(n < 80), terminated=True) for n in range(100))
+    stall = policy.rank_actions("s")[1]
+    assert (stall.count, stall.support, stall.earned, stall.episodes) == (99, 0, None, 99)
+    assert "99 episodes with no end on record" in policy.explain("s")
+    policy.record_steps(
+        [Step("s", "stall", episode="won"), Step("t", "close", 1, episode="won", terminated=True)]
+    )
+    solve, stall = policy.rank_actions("s")
+    assert (solve.action, stall.support, stall.earned, stall.episodes) == ("solve", pytest.approx(1), 0.95, 1)
+
+
+def test_steps_with_no_episode_earn_along_their_transitions(mem, policy):
+    first, second = mem.record_reward("a", "go", 1), mem.record_reward("b", "on", 2)
+    mem.reward.record_transition(first.id, second.id, "go")
+    assert policy.best_action("a").earned == pytest.approx(1 + 0.95 * 2)
+    mem.reward.record_transition(second.id, first.id, "back")
+    assert policy.best_action("a").earned is None
+
+
+def test_a_caller_who_never_reads_them_pays_for_no_pass_over_the_log(support, monkeypatch):
+    backups, returns = [], track_record._returns
+    monkeypatch.setattr(track_record, "_returns", lambda *of: backups.append(1) or returns(*of))
     ranked = support.rank_actions("it was lost")
     assert ranked == support.rank_actions("it was lost")
     assert "resend" in repr(ranked) and dataclasses.asdict(ranked[0])["value"] == 5

@@ -90,3 +90,14 @@ def test_the_state_graph_has_values_and_probabilities(policy):
     graph = policy.to_networkx()
     assert graph.nodes["a"] == {"text": "a", "value": pytest.approx(0.95), "best_action": "go"}
     assert list(graph.edges(data="probability")) == [("a", ("key", "a"), 1), (("key", "a"), ("end",), 1)]
+
+
+@pytest.mark.parametrize("copies", [1, 5, 500])
+def test_a_borrowed_step_is_never_certain_and_an_unseen_outcome_is_no_support(policy, copies):
+    policy.record_steps(
+        [Step("the disk is full", "clean", 1), Step("cut off", "go", truncated=True)] * copies
+    )
+    assert policy.plan("the disk is full").probability == 1
+    plan = policy.plan("full is the disk")
+    assert 0.5 < plan.probability == plan.steps[0].probability < 1
+    assert policy.plan("cut off").support == 0

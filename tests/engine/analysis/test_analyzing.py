@@ -6,7 +6,7 @@ import pytest
 
 from graphmem import AgentMemory, ConflictError, InvalidInputError, NotFoundError, Step
 from graphmem.engine.analysis import analyzing
-from graphmem.identity import action_id, state_id
+from graphmem.identity import state_id
 from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
 from tests.support.runbooks import runbook_log
@@ -35,7 +35,7 @@ def test_on_the_runbook_values_show_a_signal_and_the_report_is_stored(config, po
     policy.record_steps(runbook_log(1500, habit="hasty"))
     report = policy.analyze()
     assert report.signal and report.findings[0].startswith("Values show a signal")
-    assert {"trusted", "habitual", "fresh"} <= set(report.verdicts)
+    assert (report.verdicts, report.generalizes) == (["situations"], True)
     assert (report.steps, report.actions, report.repeated_states, report.repeated_actions) == (1500, 9, 0, 1)
     assert report.separation.graphmem.low > 0.5
     assert report.agreement.nearest_state.low > report.agreement.commonest_action.high
@@ -164,22 +164,17 @@ def test_an_interrupted_analysis_leaves_the_previous_one(mem, policy):
 def test_what_is_erased_during_an_analysis_is_not_put_back(mem, policy):
     draw, store = random.Random(0), core_of(mem).store
     policy.record_steps(
-        Step(
-            f"at gate {n}",
-            f"do {draw.randrange(9)}" if n else "secret act",
-            draw.random(),
-            next_state=f"end {n}",
-            episode=str(n),
-        )
+        Step(f"{place} gate {n}", action, float(place == action), next_state=f"end {n}", episode=str(n))
         for n in range(120)
+        for place, action in [draw.choices(["at the north", "by the south"], k=2)]
     )
+    erased, kept = (policy.episode(id).steps()[0].state for id in "01")
     analyzing.analyze(core_of(mem), policy.name, progress=during_storing(policy.episode("0").delete))
-    dead_ends, actions = (store.vectors(policy.name, kind)[0] for kind in ("dead_end", "action"))
+    dead_ends = store.vectors(policy.name, "dead_end")[0]
     assert len(dead_ends) == 119 and state_id(policy.name, "end 0", None) not in dead_ends
-    assert len(actions) == 9 and action_id(policy.name, "secret act") not in actions
     stored = store.analysis(policy.name)
     kept, erased = (
-        state_id(policy.name, f"at gate {n}", None).to_bytes(8, "little", signed=True) for n in (1, 0)
+        state_id(policy.name, text, None).to_bytes(8, "little", signed=True) for text in (kept, erased)
     )
     assert kept in stored and erased not in stored and b"gate" not in stored
 

@@ -27,9 +27,9 @@ def test_an_analysis_keeps_precedents_that_do_well(policy):
 def test_precedents_that_agree_less_than_the_plain_model_are_not_put_in_force(policy, monkeypatch):
     store(policy, *((run.messages, run.reward) for run in RUNS))
     policy.configure(generalize=False)
-    plain, ranked = advised(policy), model._by_precedents
+    plain, ranked = advised(policy), model.by_precedents
     policy.configure(generalize=True)
-    monkeypatch.setattr(model, "_by_precedents", lambda *asked: ranked(*asked)[::-1])
+    monkeypatch.setattr(model, "by_precedents", lambda *asked: ranked(*asked)[::-1])
     assert advised(policy) != plain
     assert "precedents" not in policy.analyze().verdicts
     assert advised(policy) == plain

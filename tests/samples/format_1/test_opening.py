@@ -21,6 +21,13 @@ def from_sqlite(tmp_path):
 
 def test_the_sqlite_file_opens_whole(from_sqlite):
     assert_whole(from_sqlite)
+    tickets = from_sqlite.policy("tickets")
+    old = tickets.analysis()
+    assert (old.outdated, old.generalizes, old.verdicts) == (True, False, []) and "earlier release" in str(
+        old
+    )
+    new = tickets.analyze_if_due()
+    assert (new.outdated, new.group_by) == (False, "desk")
     assert from_sqlite.experience.feedback(["rated"], 1, request_id="once")[0].uses == 1
 
 
@@ -49,12 +56,7 @@ def assert_whole(mem):
     assert (lesson.id, lesson.q, lesson.initial_q, lesson.uses) == ("rated", pytest.approx(0.475), 0.25, 1)
 
     analysis = mem.policy("tickets").analysis()
-    assert (analysis.steps, analysis.group_by, analysis.outdated, analysis.generalizes) == (
-        108,
-        "desk",
-        False,
-        True,
-    )
+    assert (analysis.steps, analysis.group_by) == (108, "desk")
     assert mem.policy("tickets").best_action("ticket 999: printer is jammed").action == "open tray"
 
     # Sent again as it first was, before its episode was finished, a step is still known.

@@ -1,10 +1,11 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 from strawberry.utils.str_converters import to_camel_case
 
 from graphmem import Step
 from tests.server.clients import RUNBOOK
+from tests.support.runbooks import runbook_log
 
 ADVICE = "action value score meanReward count support stdError exact similarity evidence { id }"
 MOVE = """state { text } stateKey action nextState { text } nextStateKey probability count meanReward value
@@ -94,9 +95,10 @@ def test_keys_walk_as_texts_do_and_a_dead_end_has_no_actions(api, policy):
 
 
 def test_advice_shows_what_was_really_earned(api, policy):
-    policy.record_steps([Step("space was freed", "wander off", -5, episode="lost", terminated=True)])
+    lost = [Step("disk is full", "rotate logs"), Step("space was freed", "wander off", -5, terminated=True)]
+    policy.record_steps(replace(step, episode="lost") for step in lost)
     best = api('{ bestAction(state: "disk is full") { action value earned episodes } }')
-    assert best == {"action": "rotate logs", "value": pytest.approx(4.75), "earned": 0, "episodes": 1}
+    assert best == {"action": "rotate logs", "value": pytest.approx(4.75), "earned": 0, "episodes": 2}
 
 
 @pytest.mark.parametrize("arguments", [{}, {"discount": 0.5}, {"horizon": 1}, {"observed": True}])
@@ -200,3 +202,16 @@ def test_bad_input_is_named_as_graphql_spells_it(api, field, culprit):
     error = api.error(f"{{ {field} }}")
     assert (error["code"], error["field"]) == ("INVALID_INPUT", culprit)
     assert culprit in error["message"]
+
+
+def test_situations_are_pythons(api, mem):
+    query = """{ situations(policy: "tickets", limit: 3) {
+        text value bestAction steps wordingCount wordings(limit: 2) } }"""
+    assert api(query) == []
+    mem.policy("tickets").record_steps(runbook_log())
+    mem.policy("tickets").analyze()
+    expected = mem.policy("tickets").situations()[:3]
+    assert len(expected) == 3
+    assert api(query) == [
+        camel(s) | {"wordingCount": len(s.wordings), "wordings": s.wordings[:2]} for s in expected
+    ]

@@ -87,3 +87,30 @@ def test_it_remembers_what_was_sent_and_takes_new_writes(mem, db):
         vectors,
     )
     assert publish_values(mem, "robot é").moves == db.collection("state_moves").count() == 4
+
+
+def test_it_stays_at_version_1_until_situations_are_published_and_every_process_then_erases_them(
+    config, mem, db
+):
+    def version():
+        return db.collection("store_meta").get("format")["version"]
+
+    policy = mem.policy("tickets")
+    policy.record_steps(
+        Step(
+            f"{word * 9} {'u' * (n % 3)} {n}", action, float(word == action), episode=str(n), terminated=True
+        )
+        for n in range(120)
+        for word, action in [("ao"[n % 2], "ao"[n // 2 % 2])]
+    )
+    policy.episode("0").delete()
+    assert (policy.publish().situations, version(), db.has_collection("situation_nodes")) == (0, 1, False)
+    with AgentMemory(config, VowelEmbedder()) as other:
+        other.policy("tickets").analyze()
+        assert other.policy("tickets").publish().situations == 2
+    assert (
+        version() == 2 and db.has_graph("situation_graph") and db.collection("situation_moves").count() == 4
+    )
+    assert [finding for finding in core_of(mem).store.check() if finding.status == "failure"] == []
+    policy.episode("1").delete()
+    assert db.collection("situation_nodes").count() == db.collection("situation_moves").count() == 0

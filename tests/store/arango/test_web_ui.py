@@ -9,6 +9,7 @@ from graphmem import NotFoundError, Step
 from graphmem import PublishReport as Published
 from graphmem.store.arango.saved_queries import SAVED_QUERIES
 from tests.support.internals import publish_values
+from tests.support.runbooks import runbook_log
 
 SCHEMA = Path(__file__).parents[3] / "schema"
 
@@ -70,6 +71,30 @@ def test_publishing_again_replaces_only_that_policy(robot, mem, db):
         1,
     )
     assert [move["probability"] for move in moves if move["action"] == "dock"] == [0.5, 0.5]
+
+
+def test_situations_are_a_small_connected_graph_where_states_are_many_chains(mem, policy, db):
+    policy.record_steps(runbook_log())
+    policy.analyze()
+    report, situations = policy.publish(), policy.situations()
+    assert report.situations == len(situations) < report.states / 20
+    vertices = {vertex.get("state"): vertex for vertex in published(db, "situation_nodes")}
+    for situation in situations:
+        shown = [
+            vertices[situation.text][name] for name in ("value", "best_action", "wording_count", "wordings")
+        ]
+        assert shown == [
+            situation.value,
+            situation.best_action,
+            len(situation.wordings),
+            situation.wordings[:20],
+        ]
+    start = next(vertex for vertex in vertices.values() if vertex.get("best_action") == "inspect the logs")
+    query = """WITH situation_nodes FOR v, e, p IN 1..3 OUTBOUND @start GRAPH 'situation_graph'
+        FILTER v.stop == 'end' RETURN p.edges[*].best"""
+    assert any(all(path) for path in db.aql.execute(query, bind_vars={"start": start["_id"]}))
+    policy.delete()
+    assert published(db, "situation_nodes") == published(db, "situation_moves") == []
 
 
 def test_an_unknown_policy_cannot_be_published(mem):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from graphmem import InvalidInputError
-from graphmem.store.documents import Edge, PublishedMove, PublishedState
+from graphmem.store.documents import Edge, PublishedGraph, PublishedMove, PublishedState
 from graphmem.store.protocol import StaleError
 from tests.support.batches import SPACE, at_angle, ids, node, write
 
@@ -76,7 +76,10 @@ def test_asking_for_nothing_gives_nothing(store):
 def test_publishing_is_stale_after_a_removal_or_else_points_to_export(store, config):
     write(store, inserts=[node("a")])
     base = store.head("p")
-    graph = [PublishedState("at a", None, 0.0, "go")], [PublishedMove(0, "end", "go", 1.0, 0.0, 1, 0.0)]
+    states = PublishedGraph(
+        [PublishedState("at a", None, 0.0, "go")], [PublishedMove(0, "end", "go", 1.0, 0.0, 1, 0.0)]
+    )
+    graph = states, states
     if not config.arango:
         with pytest.raises(InvalidInputError, match=r"graphmem export FILE\.graphml"):
             store.publish(base, *graph)

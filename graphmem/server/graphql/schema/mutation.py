@@ -48,10 +48,11 @@ class Transition:
 
 @output
 class PublishValuesPayload:
-    """What the published graph now holds of the policy."""
+    """What the published graphs now hold of the policy."""
 
     states: int = doc("The number of states.")
     moves: int = doc("The number of moves.")
+    situations: int = doc("The number of learned situations.")
 
 
 @output

@@ -28,7 +28,7 @@ class PolicySettings:
 
     discount: float = doc("What a reward one step later is worth, from 0 to below 1.")
     min_similarity: float = doc("The lowest cosine at which a state counts as similar.")
-    generalize: bool = doc("Whether an analysis may let states stand in for each other.")
+    generalize: bool = doc("Whether a learned model may shape the advice.")
     finished_only: bool = doc("Whether an episode counts only once it is finished.")
     examples: Examples = doc("What quoted examples show.")
 
@@ -110,8 +110,8 @@ class Analysis:
     episodes: int = doc("The number of episodes.")
     repeated_states: float = doc("The share of steps whose state is also another step's.")
     repeated_actions: float = doc("The share of steps whose action is also another step's.")
-    verdicts: list[str] = doc("Short tags for what the model found. The findings give that in words.")
-    generalizes: bool = doc("Whether this analysis shapes the advice.")
+    verdicts: list[str] = doc("The learned model: situations, usual_first, merits or precedents.")
+    generalizes: bool = doc("Whether a learned model shapes the advice.")
     group_by: str | None = doc("The `context` item that kept episodes on one side of the split, if any.")
     held_out_episodes: int = doc("How many episodes were judged without their own steps.")
     agreement: Comparison | None = doc(

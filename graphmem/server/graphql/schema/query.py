@@ -28,6 +28,7 @@ from graphmem.server.graphql.schema.chats import Judgement
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
 from graphmem.server.graphql.schema.policies import Policy
 from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward
+from graphmem.server.graphql.schema.situations import Situation
 from graphmem.server.graphql.schema.states import (
     Advice,
     Move,
@@ -119,6 +120,16 @@ class Query:
         if len(found) > budget:
             raise info.context.levels.too_many_nodes()
         return with_ends(snapshot.value_backup(horizon=question.horizon), found)
+
+    @gives(list[Situation])
+    def situations(
+        self,
+        info: Info,
+        policy: PolicyName = "default",
+        limit: Annotated[int | None, argument("Give only this many. Null: all.")] = None,
+    ) -> list[records.Situation]:
+        """The learned situations, the most visited first. There are none unless an analysis chose them."""
+        return info.context.snapshot(policy).situations()[: checks.optional_count("limit", limit)]
 
     @gives(ValueBackup)
     def value_backup(

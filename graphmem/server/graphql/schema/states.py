@@ -64,14 +64,16 @@ class Advice:
     score: float = doc("The value less a margin for luck. It only orders one answer, highest first.")
     mean_reward: float = doc("The mean immediate reward.")
     count: int = doc("The number of observations behind it.")
-    support: float = doc("The same, weighted by similarity and age.")
+    support: float = doc("The same, weighted by similarity and age, less those whose outcome nobody saw.")
     std_error: float | None = doc("The standard error of the value. Null unless `exact`.")
     exact: bool = doc("Whether it comes from this very state, and is not borrowed from similar ones.")
     similarity: float = doc("The cosine to the nearest state behind it: 1 if `exact`.")
     earned: float | None = doc(
-        "What the logged agent really earned with it: its observed Q. Null if no similar state tried it."
+        "The mean discounted return that the episodes behind it really got. Null if none of them ended."
     )
-    episodes: int = doc("The number of distinct episodes behind it. A step with no episode counts as one.")
+    episodes: int = doc(
+        "The episodes behind `earned`, or else the open ones. A step with no episode counts as one."
+    )
 
     @gives(list[Reward])
     def evidence(self, info: Info) -> ForEach:
@@ -209,8 +211,8 @@ class Plan:
 
     steps: list[Move] = doc("Its moves, in order.")
     value: float = doc("The first action's value.")
-    probability: float = doc("The chance of this very path, from 0 to 1.")
-    support: int = doc("The smallest count on the way.")
+    probability: float = doc("The chance of this very path, from 0 to 1. A borrowed step lowers it.")
+    support: int = doc("The smallest count of an outcome on the way.")
     exact: bool = doc("Whether no action was borrowed from a similar state.")
     stop_reason: StopReason = doc("Why it stops.")
 

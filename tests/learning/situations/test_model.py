@@ -1,19 +1,11 @@
-import random
 from dataclasses import replace
 
 import pytest
 
+from benchmarks.decisions.runbook import CLOSE, WORLD, situation_of
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.learning.generalizing import fitting
 from tests.support.embedders import WordEmbedder
 from tests.support.runbooks import assert_same_advice, questions, rankings, runbook_log
-
-
-@pytest.fixture(params=["lens", "no lens"])
-def either_way(request, monkeypatch):
-    """The runbook earns a lens, which a larger log would go without."""
-    if request.param == "no lens":
-        monkeypatch.setattr(fitting, "LENS_UP_TO", 0)
 
 
 def share_right(policy, asked):
@@ -27,14 +19,15 @@ def test_an_analysis_sees_through_small_talk_unless_generalize_is_off(policy):
     policy.record_steps(runbook_log(1500, "chatter"))
     asked = questions("chatter")
     before, plain = share_right(policy, asked), rankings(policy, asked)
-    assert {"focused", "pooled"} <= set(policy.analyze().verdicts)
+    assert policy.analyze().verdicts == ["situations"]
     assert before < 0.4 and share_right(policy, asked) > 0.7
     assert policy.best_action("zebra quartz") is None
     policy.configure(generalize=False)
     assert rankings(policy, asked) == plain and not policy.analysis().generalizes
+    assert policy.situations() == []
 
 
-def test_processes_and_stores_agree_after_one_analysis_and_later_writes(config, tmp_path, either_way):
+def test_processes_and_stores_agree_after_one_analysis_and_later_writes(config, tmp_path):
     """The writer numbers states as they came, and updates its values; the reader starts cold."""
     log, asked = runbook_log(), [*questions(), *(step.state for step in runbook_log()[::60])]
     answers = []
@@ -46,7 +39,7 @@ def test_processes_and_stores_agree_after_one_analysis_and_later_writes(config, 
                 policy.best_action(asked[0])
                 policy.episode("erased").delete()
             policy.record_steps(log[:550])
-            assert "trusted" in policy.analyze().verdicts
+            assert "situations" in policy.analyze().verdicts
             for start in range(550, 600, 10):
                 policy.best_action(asked[0])
                 policy.record_steps(log[start : start + 10])
@@ -57,7 +50,7 @@ def test_processes_and_stores_agree_after_one_analysis_and_later_writes(config, 
         assert_same_advice(answers[0], others)
 
 
-def test_writes_and_deletes_show_at_once(policy, either_way):
+def test_writes_and_deletes_show_at_once(policy):
     log, text = runbook_log(), next(iter(questions()))
     policy.record_steps(log)
     policy.analyze()
@@ -68,7 +61,7 @@ def test_writes_and_deletes_show_at_once(policy, either_way):
     assert_same_advice([before], [policy.rank_actions(text)])
 
 
-def test_a_deleted_reward_is_no_longer_borrowed(policy, either_way):
+def test_a_deleted_reward_is_no_longer_borrowed(policy):
     log = runbook_log()
     jackpots = [
         Step(f"{step.state} today", "a miracle", 50, terminated=True, context={"poison": 1})
@@ -85,49 +78,15 @@ def test_a_deleted_reward_is_no_longer_borrowed(policy, either_way):
     assert highest() < 20
 
 
-def test_one_lucky_run_does_not_outvote_an_agents_habit(policy):
-    draw = random.Random(0)
-    usual = [
-        Step(f"yes please go ahead {n}", "respond", float(draw.random() < 0.4), terminated=True)
-        for n in range(150)
-    ]
-    policy.record_steps([*usual, Step("yes please go ahead now", "transfer", 3, terminated=True)])
-    policy.record_steps(
-        [Step(f"yes please go ahead now {n}", "respond", 0, terminated=True) for n in "qrstuvwxyz"]
-    )
-    assert policy.best_action("yes please go ahead now then").action == "transfer"
-    verdicts = policy.analyze().verdicts
-    assert "habitual" in verdicts and "trusted" not in verdicts
-    ranked = policy.rank_actions("yes please go ahead now then")
-    assert [advice.action for advice in ranked] == ["respond", "transfer"] and ranked[0].score > ranked[
-        1
-    ].score
-
-
-def test_an_action_never_tried_is_judged_by_its_name(policy):
-    draw = random.Random(0)
-    rewards = {
-        f"{verb}_{thing}": reward for verb, reward in (("take", 1), ("smash", -1)) for thing in "abcdefgh"
-    }
-    actions = draw.choices(list(rewards), k=200)
-    policy.record_steps(Step(f"in a room {n}", a, rewards[a], terminated=True) for n, a in enumerate(actions))
-    policy.analyze()
-    ranked = policy.rank_actions("in a room", valid_actions=["smash_vase", "take_vase", "unheard"])
-    assert [(a.action, a.count, a.exact) for a in ranked] == [
-        ("take_vase", 0, False),
-        ("smash_vase", 0, False),
-    ]
-
-
 def test_a_difference_that_pays_only_later_is_not_blurred(policy):
     cures = {"disk is full": "clean up", "printer is jammed": "open tray", "login fails": "reset"}
-    for number in range(90):
+    for number in range(180):
         fault, action = list(cures)[number % 3], list(cures.values())[number // 3 % 3]
         is_cured, episode = cures[fault] == action, policy.episode()
         episode.record(f"ticket {number}: {fault}", action)
         episode.record(f"case {number}: {'all works now' if is_cured else 'still broken'}", "close")
         episode.finish(float(is_cured))
-    policy.analyze()
+    assert policy.analyze().verdicts == ["situations"]
     assert {fault: policy.best_action(f"ticket 999: {fault}").action for fault in cures} == cures
 
 
@@ -146,7 +105,7 @@ def test_a_small_policy_keeps_the_plain_rules(policy):
     assert_same_advice(rankings(policy, questions()), before)
 
 
-def test_with_finished_only_open_episodes_change_no_advice_until_they_are_finished(mem, either_way):
+def test_with_finished_only_open_episodes_change_no_advice_until_they_are_finished(mem):
     log, asked = runbook_log(1200), list(questions())
     rated = [step for step in log if int(step.episode) % 10 < 3 and step.episode != log[-1].episode]
     episodes = {step.episode for step in rated}
@@ -164,3 +123,84 @@ def test_with_finished_only_open_episodes_change_no_advice_until_they_are_finish
     assert not any(advice.exact for advice in mixed.rank_actions(last.state))
     mixed.episode("5").finish(100)
     assert (mixed.best_action(last.state).action, mixed.best_action(last.state).exact) == (last.action, True)
+
+
+@pytest.fixture
+def learned(policy):
+    policy.record_steps(runbook_log(2000))
+    assert policy.situations() == []
+    policy.analyze()
+    return policy
+
+
+def test_each_situation_has_its_wordings_its_value_and_its_best_action(learned):
+    situations = learned.situations()
+    assert {situation_of(each.text) for each in situations} == set(WORLD.rules) and len(situations) < 21
+    assert sum(each.steps for each in situations) == 2000
+    for each in situations:
+        assert {situation_of(text) for text in each.wordings} == {situation_of(each.text)}
+        best = learned.best_action(each.wordings[-1])
+        assert (each.value, each.best_action) == (best.value, best.action)
+        assert best.action == WORLD.best_actions()[situation_of(each.text)] or each.steps < 50
+
+
+def test_an_erased_text_no_longer_stands_for_its_situation(mem, learned):
+    before = learned.situations()[0]
+    for step in runbook_log(2000):
+        if before.text == step.state:
+            learned.episode(step.episode).delete()
+    after = [each for each in learned.situations() if situation_of(each.text) == situation_of(before.text)]
+    assert len(after) == 1 and before.text not in after[0].wordings
+
+
+def test_a_plan_goes_on_through_situations_where_no_episode_did(policy):
+    for number in range(200):
+        first, action = number % 2, "ab"[number // 2 % 2]
+        hop = ("the disk is full", "old logs were found", -1) if first else ("old logs were found", None, 10)
+        following = hop[1] and action == "a" and f"{hop[1]} {number}x"
+        reward = hop[2] if action == "a" else -5 + 8 * first
+        policy.record_steps([Step(f"{hop[0]} {number}", action, reward, next_state=following or None)])
+    assert policy.plan("the disk is full again").steps[0].action == "b"
+    policy.analyze()
+    plan = policy.plan("the disk is full again")
+    assert [(move.action, move.mean_reward) for move in plan.steps] == [("a", -1), ("a", 10)]
+    assert (plan.stop_reason, plan.exact) == ("end", False) and plan.support > 25
+    assert 0.5 < plan.probability < 1
+    assert policy.episode().act("the disk is full again") == "a" and '1. "a"' in policy.explain(
+        "the disk is full again"
+    )
+
+
+def test_a_rare_disaster_does_not_hide_in_a_good_situation(policy):
+    log = runbook_log(2000, habit="expert")
+    disaster = "the building has burnt to the ground"
+    policy.record_steps([*log, Step(disaster, CLOSE, -100, terminated=True)])
+    policy.analyze()
+    assert [each.wordings for each in policy.situations() if disaster in each.wordings] == [[disaster]]
+
+
+def test_a_new_kind_of_situation_counts_at_once(learned):
+    learned.record_steps(Step(f"printer {n} has caught fire somehow", "extinguish", 3) for n in range(3))
+    assert learned.best_action("printer 9 has caught fire somehow").action == "extinguish"
+    assert [each.steps for each in learned.situations() if each.best_action == "extinguish"] == [3]
+
+
+def test_what_one_state_has_shown_beyond_doubt_holds_within_its_situation(learned):
+    text = next(text for text, best in questions().items() if best == CLOSE)
+    learned.record_steps([Step(text, CLOSE, 0), Step(text, "roll back", 1)] * 2)
+    ranked = learned.rank_actions(text)
+    assert [(advice.action, advice.exact) for advice in ranked[:2]] == [("roll back", True), (CLOSE, True)]
+    assert learned.best_action(f"{text} again").action == CLOSE
+
+
+def test_a_situation_where_nothing_paid_borrows_from_a_like_one(policy):
+    for number in range(150):
+        policy.record_steps(
+            [
+                Step(f"order {number} is late and the customer is angry", "apologise", 0),
+                Step(f"the customer waits for an order and is angry {number}", "reship", 1),
+                Step(f"a lawyer wrote {number}", "reship", -5),
+            ]
+        )
+    assert policy.analyze().verdicts == ["situations"]
+    assert policy.best_action("order 999 is late and the customer is angry").action == "reship"

@@ -1,1 +1,0 @@
-"""The learned model: where states rarely repeat, similar ones stand in for each other."""

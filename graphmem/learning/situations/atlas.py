@@ -1,0 +1,101 @@
+"""Which situation a text is in."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.embedders.protocol import Vectors
+from graphmem.learning.model import LogView
+from graphmem.learning.situations.grouping import Whitening
+from graphmem.learning.situations.merging import SHARPNESS
+from graphmem.learning.steps import Steps
+from graphmem.values.arrays import Floats, Ints
+from graphmem.values.graph import END
+
+# A text belongs to a situation if its cosine there is this share of the members' own.
+ALIKE = 0.6
+NOWHERE = -1
+_PRIOR_POWER = 0.75
+# Past this many founded situations, a stray stands for itself alone.
+_MOST_FOUNDED = 1000
+
+
+class Survey(NamedTuple):
+    """What an analysis found.
+
+    By situation: its whitened centre, the least cosine of a member, and its share of the visits. Then the
+    states' ids, the more typical ones first, and their situations.
+    """
+
+    origin: Vectors
+    matrix: Vectors
+    centres: Vectors
+    bars: Floats
+    shares: Floats
+    ids: Ints
+    labels: Ints
+
+
+class Placed(NamedTuple):
+    """The states that have a situation, the more typical ones first, and each one's."""
+
+    states: Ints
+    labels: Ints
+    centres: Vectors
+
+
+class Atlas:
+    """A survey, and the states that it lacks: each joins the situation that it fits, or else founds one."""
+
+    def __init__(self, survey: Survey) -> None:
+        self.survey, self._whiten = survey, Whitening(survey.origin, survey.matrix)
+        self._placed = Placed(survey.ids[:0], survey.labels[:0], survey.centres)
+        self._is_loaded = False
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (*self.survey, *self._placed))
+
+    def placed(self, log: LogView, steps: Steps) -> Placed:
+        with self._lock:
+            if not self._is_loaded:
+                numbers, self._is_loaded = log.names.numbers_of(self.survey.ids), True
+                self._add(numbers[numbers != END], self.survey.labels[numbers != END])
+            acted_in = steps.log.state[steps.counted]
+            # In the order written, so that every process founds the same situations.
+            if new := list(dict.fromkeys(acted_in[~np.isin(acted_in, self._placed.states)].tolist())):
+                self._adopt(log.state_vectors(np.array(new)))
+            return self._placed
+
+    def likelihoods(self, vector: Vectors, placed: Placed) -> Floats:
+        """Logarithms, by situation. A founded one takes only what is much like its founder."""
+        cosines, surveyed = placed.centres @ self._whiten(vector[None])[0], len(self.survey.shares)
+        shares = np.full(len(cosines), np.median(self.survey.shares))
+        shares[:surveyed] = self.survey.shares
+        found = SHARPNESS * cosines + _PRIOR_POWER * np.log(shares + 1e-12)
+        found[surveyed:][cosines[surveyed:] < ALIKE] = -np.inf
+        return np.asarray(found)
+
+    def _adopt(self, vectors: dict[int, Vectors]) -> None:
+        if not vectors:
+            return
+        points, surveyed = self._whiten(np.array(list(vectors.values()))), len(self.survey.bars)
+        cosines = points @ self.survey.centres.T
+        labels = cosines.argmax(axis=1)
+        founded = self._placed.centres[surveyed:]
+        for stray in np.flatnonzero(cosines.max(axis=1) < self.survey.bars[labels]):
+            likeness = founded @ points[stray]
+            if likeness.max(initial=0) >= ALIKE:
+                labels[stray] = surveyed + likeness.argmax()
+            elif len(founded) < _MOST_FOUNDED:
+                labels[stray], founded = surveyed + len(founded), np.vstack([founded, points[stray]])
+            else:
+                labels[stray] = NOWHERE
+        self._placed = self._placed._replace(centres=np.vstack([self.survey.centres, founded]))
+        self._add(np.array(list(vectors)), labels)
+
+    def _add(self, states: Ints, labels: Ints) -> None:
+        old = self._placed
+        self._placed = Placed(np.append(old.states, states), np.append(old.labels, labels), old.centres)

@@ -1,0 +1,53 @@
+"""Learning the situations of a log, from end to end."""
+
+import numpy as np
+
+from graphmem.embedders.protocol import Vectors, unit
+from graphmem.learning.model import LogView
+from graphmem.learning.nearby import Geometry
+from graphmem.learning.situations.atlas import ALIKE, Atlas, Survey
+from graphmem.learning.situations.grouping import Whitening, grouped, sums
+from graphmem.learning.situations.merging import merged
+from graphmem.learning.situations.valuing import chart_of, shares_of_visits
+from graphmem.values.arrays import Floats, Ints
+
+
+def fit(log: LogView, geometry: Geometry) -> Survey | None:
+    """`None` if no state has a text."""
+    graph, steps = log.values().graph.whole, log.steps()
+    states = geometry.states[np.isin(geometry.states, np.concatenate([graph.states, graph.next]))]
+    if not len(states):
+        return None
+    vectors = geometry.vectors[states]
+    groups, totals = grouped(vectors)
+    group_of = np.full(steps.states, -1)
+    group_of[states] = groups
+    labels = merged(graph, group_of, totals)[groups]
+
+    whitening = Whitening.of(vectors, labels)
+    vectors = whitening(vectors)
+    fits, sizes = _likeness_to_the_rest(vectors, labels), np.bincount(labels)
+    # A lone wording has no rest, and takes in only what is much like itself.
+    bars = ALIKE * np.where(sizes > 1, np.bincount(labels, fits) / sizes, 1)
+    # Strays are left to the atlas. Else a rare disaster would hide in a good situation.
+    kept = np.flatnonzero((fits >= bars[labels]) | (sizes[labels] == 1) | (bars[labels] <= 0))
+    kept = kept[np.argsort(-fits[kept].round(5), kind="stable")]
+    labels = labels[kept]
+    centres = unit(sums(vectors[kept], labels))
+    survey = Survey(*whitening, centres, bars, np.ones(len(bars)), log.names.ids_of(states[kept]), labels)
+
+    placed = Atlas(survey).placed(log, steps)
+    chart = chart_of(steps, placed, None)
+    return survey._replace(shares=shares_of_visits(chart, steps)[chart.nodes(states[kept][_firsts(labels)])])
+
+
+def _likeness_to_the_rest(points: Vectors, labels: Ints) -> Floats:
+    """Each point's cosine with the sum of its group's others."""
+    totals = sums(points, labels)
+    along = np.einsum("ij,ij->i", points, totals[labels]).astype(float)
+    lengths = np.sqrt(np.maximum((totals.astype(float) ** 2).sum(axis=1)[labels] - 2 * along + 1, 1e-6))
+    return np.asarray(np.clip((along - 1) / lengths, -1, 1))
+
+
+def _firsts(labels: Ints) -> Ints:
+    return np.unique(labels, return_index=True)[1]
