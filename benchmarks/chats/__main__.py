@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.chats.as_steps import print_as_steps
 from benchmarks.chats.cost import print_cost
 from benchmarks.chats.folds import draw_figures
 from benchmarks.chats.logs import HashedWords, Run, made_up_runs, read_runs
@@ -54,6 +55,7 @@ def main() -> int:
         metavar="TURNS",
         help="time the calls on so many reworded turns of the logs instead",
     )
+    add("--as-steps", action="store_true", help="give the logs as plain steps, before and after an analysis")
     add("--quick", action="store_true", help="one draw on a made-up log; fails unless it beats the baselines")
     options = parser.parse_args()
     if missing := [str(log) for log in options.logs if not log.is_file()]:
@@ -70,7 +72,10 @@ def main() -> int:
     for log in options.logs:
         runs = read_runs(log)
         model = HashedWords() if options.hashed_words else _default_model(runs)
-        _print_table(log.name, [draw_figures(runs, model, seed) for seed in range(options.draws)])
+        if options.as_steps:
+            print_as_steps(log.name, runs, model)
+        else:
+            _print_table(log.name, [draw_figures(runs, model, seed) for seed in range(options.draws)])
     return 0
 
 

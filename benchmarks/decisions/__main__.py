@@ -1,4 +1,4 @@
-"""Score graphmem's decisions beside two simpler recipes and the optimum. Prints a Markdown table."""
+"""Score graphmem's decisions beside simpler recipes and the optimum. Prints a Markdown table."""
 
 import argparse
 import json
@@ -19,10 +19,16 @@ def main() -> int:
     add(
         "--quick",
         action="store_true",
-        help="four rows on one seed, without Java; fails if a target is missed",
+        help="five rows, without Java; fails if the mean of a row's seeds misses its target",
     )
     add("--only", nargs="+", metavar="TEXT", help="the rows whose names have one of these in them")
-    add("--seeds", type=int, nargs="+", metavar="N", help="default: 0 to 4")
+    add(
+        "--seeds",
+        type=int,
+        nargs="+",
+        metavar="N",
+        help="default: from 0, ten for the runbook and three elsewhere",
+    )
     add(
         "--tau-bench",
         type=Path,
@@ -42,13 +48,14 @@ def main() -> int:
     chosen = [row for row in known if not options.only or any(text in row.name for text in options.only)]
     if not chosen:
         parser.error(f"no such row; there are: {', '.join(row.name for row in known)}")
-    seeds, model, finished = options.seeds or range(1 if options.quick else 5), CachedModel(), []
+    model, finished = CachedModel(), []
 
     print(table.HEADING)
     for row in chosen:
         with tempfile.TemporaryDirectory() as scratch:
             results = [
-                _result(row, seed, options.keep or Path(scratch), model) for seed in seeds[: row.most_seeds]
+                _result(row, seed, options.keep or Path(scratch), model)
+                for seed in options.seeds or range(row.seeds)
             ]
         finished.append((row, results))
         print(*(table.line(figure, results) for figure in row.figures), sep="\n", flush=True)

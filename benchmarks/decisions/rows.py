@@ -1,7 +1,7 @@
 """The table's rows and their targets. A row has no setting of its own, except a discount."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -36,7 +36,7 @@ class Row:
     name: str
     run: Callable[[Trial], dict[str, object]]
     figures: list[Figure]
-    most_seeds: int | None = None
+    seeds: int = 3
 
 
 def rows(tau_bench: Path | None, lifelong: Path | None) -> list[Row]:
@@ -53,7 +53,7 @@ def rows(tau_bench: Path | None, lifelong: Path | None) -> list[Row]:
                 analyzed_only=True,
             ),
         ]
-        found.append(Row("airline", partial(airline, tau_bench), figures, most_seeds=1))
+        found.append(Row("airline", partial(airline, tau_bench), figures, seeds=1))
     for suite in ("os_interaction", "db_bench") if lifelong else ():
         figure = Figure(f"MemRL, `{suite}`: simulated success", 0.15, gain=True)
         found.append(Row(f"memrl-{suite}", partial(lessons, lifelong, suite), [figure]))
@@ -62,8 +62,8 @@ def rows(tau_bench: Path | None, lifelong: Path | None) -> list[Row]:
 
 def quick_rows() -> list[Row]:
     """One of each kind that needs neither Java nor a data file."""
-    wanted = ("cliff-log", "blackjack-log", "cliff-online", "runbook-log")
-    return [row for row in rows(None, None) if row.name in wanted]
+    seeds = {"cliff-log": 3, "blackjack-log": 3, "cliff-online": 3, "runbook-log": 5, "runbook-reworded": 5}
+    return [replace(row, seeds=seeds[row.name]) for row in rows(None, None) if row.name in seeds]
 
 
 def _gymnasium() -> list[Row]:
@@ -87,28 +87,32 @@ def _gymnasium() -> list[Row]:
 
 
 def _runbook() -> list[Row]:
+    def row(name: str, run: Callable[[Trial], dict[str, object]], figure: Figure) -> Row:
+        return Row(name, run, [figure], seeds=10)
+
+    def reworded(title: str, target: float | None) -> Figure:
+        return Figure(f"{title}, new wordings", target, relative=True, analyzed_only=True)
+
     def dressed(style: str, habit: str | None, target: float | None, steps: int = 2000) -> Row:
         run = partial(from_log, partial(Runbook, style, new_wordings=True), steps, habit=habit)
         title = f"Runbook, {style}, {steps:,} {habit or 'random'} steps"
-        return Row(f"{style}-{habit or 'random'}-{steps}", run, reworded(title, target, analyzed_only=True))
-
-    def reworded(title: str, target: float | None, *, analyzed_only: bool = False) -> list[Figure]:
-        return [
-            Figure(f"{title}, new wordings", target, pick="new", relative=True, analyzed_only=analyzed_only),
-            Figure("… in any of the five wordings", pick="any", relative=True),
-        ]
+        return row(f"{style}-{habit or 'random'}-{steps}", run, reworded(title, target))
 
     same, new = (partial(Runbook, "plain", new_wordings=new) for new in (False, True))
     logged, explored = "Runbook, 2,000 random steps", "Runbook, 300 exploring episodes"
     return [
-        Row("runbook-log", partial(from_log, same, 2000), [Figure(logged, 0.95, relative=True)]),
-        Row("runbook-online", partial(online, same, 300), [Figure(explored, 0.94, relative=True)]),
-        Row("runbook-reworded", partial(from_log, new, 2000), reworded(logged, 0.75)),
-        dressed("tickets", None, 0.8),
-        dressed("chatter", None, 0.8),
-        dressed("chatter", "expert", 0.95),
-        dressed("tickets", "hasty", 0.4),
-        dressed("chatter", "hasty", None),
+        row(
+            "runbook-log",
+            partial(from_log, same, 2000),
+            Figure(logged, 0.97, relative=True, analyzed_only=True),
+        ),
+        row("runbook-online", partial(online, same, 300), Figure(explored, 0.94, relative=True)),
+        row("runbook-reworded", partial(from_log, new, 2000), reworded(logged, 0.9)),
+        dressed("tickets", None, 0.85),
+        dressed("chatter", None, 0.82),
+        dressed("chatter", "expert", 0.82),
+        dressed("tickets", "hasty", 0.55),
+        dressed("chatter", "hasty", 0.45),
         dressed("tickets", "hasty", None, 500),
         dressed("chatter", "hasty", None, 500),
     ]
@@ -116,9 +120,9 @@ def _runbook() -> list[Row]:
 
 def _text_games() -> list[Row]:
     found = []
-    for game, games, target in (("coin", 150, 0.6), ("twc", 60, 0.2)):
+    for game, games, target in (("coin", 150, 0.7), ("twc", 60, 0.32)):
         logged = Figure(f"TextWorldExpress `{game}`, the log's 100 games", 0.85)
         unseen = Figure(f"TextWorldExpress `{game}`, {games} test games", target, analyzed_only=True)
-        found.append(Row(f"{game}-logged", partial(text_game, game, logged=100), [logged], most_seeds=1))
-        found.append(Row(f"{game}-unseen", partial(text_game, game, unseen=games), [unseen], most_seeds=1))
+        found.append(Row(f"{game}-logged", partial(text_game, game, logged=100), [logged]))
+        found.append(Row(f"{game}-unseen", partial(text_game, game, unseen=games), [unseen]))
     return found

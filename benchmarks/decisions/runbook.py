@@ -88,9 +88,6 @@ class Runbook:
     def questions(self, situation: str) -> list[str]:
         return self._tellings(self._asked[situation])
 
-    def questions_in_any_wording(self, situation: str) -> list[str]:
-        return self._tellings(WORDINGS[situation])
-
     def reset(self) -> str:
         self.situation = self._draw.choice(_STARTS)
         return self._tell()

@@ -1,5 +1,6 @@
 """Results as a Markdown table, and as learning curves."""
 
+from collections import Counter
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
@@ -14,13 +15,13 @@ _COLUMNS = {
     "told": "Told the answers",
     "reward_memory": "Reward Memory",
     "copy_nearest": "Copy the nearest",
+    "by_return": "By return",
+    "q_learning": "Q-learning",
     "graphmem": "graphmem",
     "analyzed": "After `analyze()`",
 }
-HEADING = "\n".join(
-    f"| {' | '.join(cells)} |"
-    for cells in (["Task", "Seeds", "Optimum", *_COLUMNS.values(), "While learning", "Target"], ["---"] * 10)
-)
+_TITLES = ["Task", "Seeds", "Optimum", *_COLUMNS.values(), "Model", "While learning", "Target"]
+HEADING = "\n".join(f"| {' | '.join(cells)} |" for cells in (_TITLES, ["---"] * len(_TITLES)))
 
 
 def line(figure: Figure, results: Results) -> str:
@@ -37,7 +38,7 @@ def line(figure: Figure, results: Results) -> str:
             cell += f" ± {_shown(figure, stdev(values) / len(values) ** 0.5, 2)}"
         cells.append(cell)
     during = _values(figure, [r | {"during": fmean(r["curve"])} for r in results if "curve" in r], "during")
-    cells += [_shown(figure, fmean(during)) if during else "", _target(figure, results)]
+    cells += [_models(results), _shown(figure, fmean(during)) if during else "", _target(figure, results)]
     return f"| {' | '.join(cells)} |".replace(" -", " −")
 
 
@@ -72,6 +73,12 @@ def plot_curves(finished: list[tuple[Row, Results]], file: Path) -> None:
         axes.set(xlabel="pass" if is_lessons else "episode", ylabel="success" if is_lessons else "return")
         axes.legend(loc="lower right", fontsize=8)
     canvas.savefig(file, dpi=90)
+
+
+def _models(results: Results) -> str:
+    """What the analyses chose, and how often if not always."""
+    chosen = Counter(" ".join(r["verdicts"]) or "plain" for r in results if "verdicts" in r)
+    return ", ".join(name + f" ({times})" * (len(chosen) > 1) for name, times in chosen.most_common())
 
 
 def _values(figure: Figure, results: Results, column: str) -> list[float]:

@@ -72,18 +72,12 @@ def online(
         return _columns(task, policy, log, trial) | {"curve": curve}
 
 
-def expected_return(task: Task, rank: Ranking) -> float | dict[str, float]:
-    """A runbook that is asked in new wordings has two figures: on those alone, and on all five."""
-
+def expected_return(task: Task, rank: Ranking) -> float:
     @cache
     def answer(text: str) -> str | None:
         return next(iter(rank(text, task.world.actions)), None)
 
-    asked = task.world.expected_return(lambda state: list(map(answer, task.questions(state))))
-    if not (isinstance(task, Runbook) and task.new_wordings):
-        return asked
-    mixed = task.world.expected_return(lambda state: list(map(answer, task.questions_in_any_wording(state))))
-    return {"new": asked, "any": mixed}
+    return task.world.expected_return(lambda state: list(map(answer, task.questions(state))))
 
 
 def _told_the_answers(task: Runbook, log: list[Step], trial: Trial) -> Ranking:
@@ -93,7 +87,10 @@ def _told_the_answers(task: Runbook, log: list[Step], trial: Trial) -> Ranking:
 
 
 def _stored(policy: Policy, id: str) -> list[Step]:
-    return [Step(node.state, node.action, node.reward) for node in policy.episode(id).steps()]
+    return [
+        Step(n.state, n.action, n.reward, next_state=n.next_state, terminated=n.terminated, episode=id)
+        for n in policy.episode(id).steps()
+    ]
 
 
 def _explore(task: Task, policy: Policy, id: str, trial: Trial) -> list[Step]:
@@ -106,7 +103,7 @@ def _explore(task: Task, policy: Policy, id: str, trial: Trial) -> list[Step]:
 
 
 def _columns(task: Task, policy: Policy, log: list[Step], trial: Trial) -> dict[str, object]:
-    recipes = baselines(log, trial.model)
+    recipes = baselines(log, trial.model, policy.configure().discount)
     if isinstance(task, Runbook) and task.new_wordings:
         recipes["told"] = _told_the_answers(task, log, trial)
     return {

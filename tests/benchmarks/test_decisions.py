@@ -3,11 +3,14 @@ from statistics import fmean
 
 import pytest
 
+from benchmarks.chats.logs import HashedWords
 from benchmarks.decisions import table
+from benchmarks.decisions.baselines import baselines
 from benchmarks.decisions.gym_tasks import GymTask
 from benchmarks.decisions.rows import Figure
 from benchmarks.decisions.runbook import Runbook
 from benchmarks.decisions.worlds import play
+from tests.support.histories import chain
 
 
 def test_the_optima_are_the_known_ones():
@@ -31,3 +34,20 @@ def test_a_target_missed_in_either_column_is_marked():
     assert "missed" not in table.line(figure, [{"optimum": 10, "graphmem": 8, "analyzed": 9}])
     assert "missed" in table.line(figure, [{"optimum": 10, "graphmem": 7, "analyzed": 9}])
     assert "missed" in table.line(figure, [{"optimum": 10, "graphmem": 9, "analyzed": 7}])
+
+
+def test_only_q_learning_joins_episodes_and_only_returns_look_past_the_first_reward():
+    log = chain(("start", "slow", -1), ("middle", "fail", 0), episode="1") + chain(
+        ("middle", "win", 9), episode="2"
+    )
+    log += chain(("start", "quick", 1), ("trap", "pay", -5), episode="3") + chain(
+        ("start", "quit", 0), episode="4"
+    )
+    recipes = baselines(log, HashedWords())
+    first = {name: rank("start", ["slow", "quick", "quit"])[0] for name, rank in recipes.items()}
+    assert first == {
+        "copy_nearest": "slow",
+        "reward_memory": "quick",
+        "by_return": "quit",
+        "q_learning": "slow",
+    }
