@@ -141,7 +141,9 @@ def test_each_situation_has_its_wordings_its_value_and_its_best_action(learned):
         assert {situation_of(text) for text in each.wordings} == {situation_of(each.text)}
         best = learned.best_action(each.wordings[-1])
         assert (each.value, each.best_action) == (best.value, best.action)
-        assert best.action == WORLD.best_actions()[situation_of(each.text)] or each.steps < 50
+    # A wording that was split off has too few tries to be sure of.
+    most_visited = {situation_of(each.text): each.best_action for each in reversed(situations)}
+    assert most_visited == WORLD.best_actions()
 
 
 def test_an_erased_text_no_longer_stands_for_its_situation(mem, learned):
