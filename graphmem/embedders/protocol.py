@@ -25,10 +25,10 @@ def checked_embedder(embedder: Embedder | None) -> Embedder | None:
     return embedder
 
 
-def unit(vectors: NDArray[Any]) -> Vectors:
+def unit(vectors: NDArray[Any], out: Vectors | None = None) -> Vectors:
     """Rows scaled to length 1. A zero row stays zero: it is similar to nothing."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return np.asarray(vectors / np.where(lengths > 0, lengths, 1), dtype=np.float32)
+    return np.asarray(np.divide(vectors, np.where(lengths > 0, lengths, 1), out=out), dtype=np.float32)
 
 
 def embed_checked(embedder: Embedder, texts: Sequence[str]) -> Vectors:

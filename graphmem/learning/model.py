@@ -4,6 +4,7 @@ A model is handed the log with each question, and keeps no revision of it. So ne
 the held-out trial asks just as an agent does, only of a log that lacks some episodes.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -98,7 +99,7 @@ class Chart(NamedTuple):
     """The graph that a model's walks go through.
 
     Where it has situations, the most typical state of each stands for it. `leaders` has that state for each
-    state number, and `members` all the states that count, the more typical ones first.
+    state number. `members` has all the states that count, by ascending leader, the more typical ones first.
     """
 
     values: Values
@@ -112,8 +113,11 @@ class Chart(NamedTuple):
         return state if state is None or self.leaders is None else int(self.leaders[state])
 
     def members_of(self, node: int) -> Ints:
-        found = self.members[self.nodes(self.members) == node]
-        return found if len(found) else np.array([node])
+        """A view, since each answer keeps one."""
+        if (leaders := self.leaders) is None:
+            return np.array([node])
+        start, stop = (find(self.members, node, key=leaders.item) for find in (bisect_left, bisect_right))
+        return self.members[start:stop] if start < stop else np.array([node])
 
 
 class Model(Protocol):

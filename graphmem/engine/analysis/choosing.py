@@ -59,7 +59,7 @@ class _Contest:
         self._has_new = trial.is_new.mean() >= _FEW_NEW
         self._atlas = cache(lambda log: (survey := fit(log, log.geometry)) and Atlas(survey))
         self._index = TextIndex()
-        self._precedents = cache(self._try_precedents)
+        self._tried: dict[bool, Chosen] = {}
 
     def situations(self) -> Chosen | None:
         trial, learner = self._trial, self._situations("all")
@@ -131,9 +131,17 @@ class _Contest:
     def _situations(self, use: Use) -> Learner:
         return lambda log: SituationModel(atlas, use) if (atlas := self._atlas(log)) else PLAIN
 
+    def _precedents(self, for_all: bool) -> Chosen:
+        """No `cache` here: that cycle would keep the trial's vectors in memory after the analysis."""
+        if for_all not in self._tried:
+            self._tried[for_all] = self._try_precedents(for_all)
+        return self._tried[for_all]
+
     def _try_precedents(self, for_all: bool) -> Chosen:
+        index = self._index
+
         def learner(log: Excerpt) -> Model:
-            return PrecedentModel(for_all=for_all, index=self._index)
+            return PrecedentModel(for_all=for_all, index=index)
 
         if not for_all:
             return Chosen(learner, self._for_new(learner), "")

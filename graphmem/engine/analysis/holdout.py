@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from graphmem import checks
 from graphmem.engine.analysis.excerpt import Excerpt, Material
 from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.table import Table
 from graphmem.engine.write.rewriting import pages_of_nodes
 from graphmem.errors import InvalidInputError
 from graphmem.learning import scoring
@@ -199,7 +200,8 @@ class _Fold:
         self._usual_rewards = arrays.ratio(
             np.bincount(taken, rewards, size).astype(float), counts, rewards.mean()
         )
-        self._question, self._recipes = cache(self._make_question), cache(self._follow_recipes)
+        self._recipes: dict[Question, tuple[str | None, int | None]] = {}
+        self._question = cache(partial(_question, self.log.names))
 
     def question(self, row: int) -> Question:
         return self._question(int(self._steps.log.state[row]), int(self._steps.offer[row]))
@@ -216,17 +218,14 @@ class _Fold:
 
     def baselines(self, row: int, returns: Floats) -> tuple[bool, bool, float]:
         """Whether its action is the commonest, and the nearest state's; and what that state's episode got."""
-        steps = self._steps
-        commonest, copied = self._recipes(self.question(row), int(steps.log.state[row]))
+        steps, question = self._steps, self.question(row)
+        if question not in self._recipes:
+            self._recipes[question] = self._follow_recipes(question, int(steps.log.state[row]))
+        commonest, copied = self._recipes[question]
         is_commonest = commonest == self._names[steps.log.action[row]]
         if copied is None:
             return is_commonest, False, returns[steps.counted].mean()
         return is_commonest, steps.log.action[copied] == steps.log.action[row], returns[copied]
-
-    def _make_question(self, state: int, offer: int) -> Question:
-        table = self.log.names
-        valid = json.loads(table.offers.items[offer] or "null")
-        return Question(table.text(state), state_key=table.key(state), valid_actions=valid)
 
     def _follow_recipes(self, question: Question, state: int) -> tuple[str | None, int | None]:
         """The commonest valid action, and the nearest state's latest row with a valid one."""
@@ -237,6 +236,11 @@ class _Fold:
             next((action for action in self._commonest if valid is None or action in valid), None),
             max(option.rows[0] for option in copied[0].options) if copied else None,
         )
+
+
+def _question(table: Table, state: int, offer: int) -> Question:
+    valid = json.loads(table.offers.items[offer] or "null")
+    return Question(table.text(state), state_key=table.key(state), valid_actions=valid)
 
 
 def _compared(graphmem: Estimate, commonest_action: Estimate, nearest_state: Estimate) -> Comparison:

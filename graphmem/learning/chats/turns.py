@@ -17,6 +17,8 @@ from graphmem.values.arrays import Floats, Ints, Mask
 # agent's own last words each weigh this.
 _HISTORY = 0.5
 _NONE = 0
+# As Python objects, tokens take many times the room that they take in the index.
+_SETS_AT_ONCE = 5000
 
 
 class Likeness(NamedTuple):
@@ -45,8 +47,9 @@ class _Sets:
 
     def number(self, items: Sequence[tuple[str, ...]]) -> list[int]:
         new = {key: texts for texts in items if (key := hash(texts)) not in self._numbers}
-        first = len(self._postings)
-        self._postings.add([self._tokenize(*texts) for texts in new.values()])
+        first, waiting = len(self._postings), list(new.values())
+        for start in range(0, len(waiting), _SETS_AT_ONCE):
+            self._postings.add([self._tokenize(*texts) for texts in waiting[start : start + _SETS_AT_ONCE]])
         self._numbers.update(zip(new, range(first, len(self._postings)), strict=True))
         return [self._numbers[hash(texts)] for texts in items]
 

@@ -32,7 +32,7 @@ class Whitening(NamedTuple):
     def __call__(self, vectors: Vectors) -> Vectors:
         points = vectors @ self.matrix
         points -= self.origin @ self.matrix
-        return unit(points)
+        return unit(points, out=points)
 
 
 def grouped(vectors: Vectors) -> tuple[Ints, Vectors]:

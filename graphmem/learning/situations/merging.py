@@ -70,8 +70,7 @@ class _Pairs:
     def log_bayes_factors(self, given: Ints, outcome: Ints) -> Floats:
         """One Dirichlet-multinomial of `outcome` for each `given`, against one for either group."""
         kinds = int(outcome.max()) + 1
-        cells = renumbered(given * kinds + outcome)
-        return self._gain(cells, _PRIOR_WEIGHT / kinds) - self._gain(given, _PRIOR_WEIGHT)
+        return self._gain(given * kinds + outcome, _PRIOR_WEIGHT / kinds) - self._gain(given, _PRIOR_WEIGHT)
 
     def _gain(self, cell: Ints, prior: float) -> Floats:
         def log_gammas(counts: "csr_array[np.float64]") -> Floats:

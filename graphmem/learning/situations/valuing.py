@@ -36,6 +36,7 @@ def chart_of(steps: Steps, placed: Placed, horizon: int | None) -> Chart:
     _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
     leaders = np.arange(len(standing))
     leaders[members] = members[firsts][places]
+    members = members[np.argsort(leaders[members], kind="stable")]
 
     pooled = replace(log, state=leaders[log.state], next=leaders[log.next])
     graph, given = build_graph(pooled, rows, steps.settings.half_life), nothing_ahead(len(leaders))

@@ -18,8 +18,8 @@ from graphmem.store.sqlite.schema import LISTED, VECTOR_KINDS, listed, read_meta
 _ROWS_AT_ONCE = 2048
 
 
-def as_vectors(blobs: list[bytes]) -> Vectors:
-    return np.frombuffer(b"".join(blobs), "<f4").reshape(len(blobs), -1 if blobs else 0)
+def as_vectors(data: bytes | bytearray, count: int) -> Vectors:
+    return np.frombuffer(data, "<f4").reshape(count, -1 if count else 0)
 
 
 class _Mirror:
@@ -91,7 +91,7 @@ def _catch_up(db: sqlite3.Connection, mirror: _Mirror, policy: int | None, kind:
             (policy, kind, mirror.seen),
         ).fetchone()
         labels = json.loads(ids)
-        mirror.index.add(labels, np.frombuffer(data, "<f4").reshape(len(labels), -1))
+        mirror.index.add(labels, as_vectors(data, len(labels)))
         mirror.ids.extend(labels)
         mirror.keys.extend(json.loads(keys))
         mirror.seen = labels[-1]

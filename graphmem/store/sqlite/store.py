@@ -224,7 +224,7 @@ class SqliteStore:
             space = schema.read_meta(db, "space_id")
         if not row or not space:
             return []
-        hits = self.nearest_states(policy, as_vectors([row[0]])[0], limit=limit + 1, space=space)
+        hits = self.nearest_states(policy, as_vectors(row[0], 1)[0], limit=limit + 1, space=space)
         return [hit for hit in hits if hit.state_id != state_id][:limit]
 
     def nearest_nodes(
@@ -238,13 +238,17 @@ class SqliteStore:
         return [(node, similarity[node.observation_id]) for node in nodes]
 
     def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
+        # One buffer: a blob for each vector would double the memory, and leave the heap fragmented.
+        keys, data = [], bytearray()
         with self._database.reading() as db:
-            rows = db.execute(
+            for key, blob in db.execute(
                 """SELECT key, data FROM vectors INDEXED BY vectors_by_policy
                    WHERE policy = (SELECT id FROM policies WHERE name = ?) AND kind = ?""",
                 (policy, VECTOR_KINDS[kind]),
-            ).fetchall()
-        return [row[0] for row in rows], as_vectors([row[1] for row in rows])
+            ):
+                keys.append(key)
+                data += blob
+        return keys, as_vectors(data, len(keys))
 
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]

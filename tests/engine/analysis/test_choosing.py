@@ -1,3 +1,4 @@
+import gc
 import random
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ from benchmarks.decisions.gym_tasks import GymTask
 from benchmarks.decisions.runbook import Runbook
 from benchmarks.decisions.worlds import log_of
 from graphmem import AgentMemory, Step
+from graphmem.learning.nearby import Geometry
 from tests.support.embedders import WordEmbedder
 from tests.support.runbooks import questions, rankings, runbook_log
 
@@ -87,3 +89,17 @@ def test_a_log_with_no_episodes_still_gets_its_model(policy):
     policy.record_steps(replace(step, episode=None) for step in runbook_log())
     report = policy.analyze()
     assert (report.verdicts, report.agreement) == (["situations"], None)
+
+
+@pytest.mark.parametrize(
+    "steps", [runbook_log(300), [Step(f"case {n}", "ab"[n % 3 % 2], n % 2) for n in range(150)]]
+)
+def test_an_analysis_frees_its_copy_of_the_vectors_without_the_collector(policy, steps):
+    policy.record_steps(steps)
+    gc.collect()
+    gc.disable()
+    try:
+        policy.analyze()
+        assert not [each for each in gc.get_objects() if type(each) is Geometry]
+    finally:
+        gc.enable()
