@@ -38,6 +38,12 @@ def findings(report: Analysis, model: str, chats: ChatFigures | None, *, is_swit
 def _headlines(report: Analysis) -> Iterator[str]:
     if report.separation and report.signal:
         yield f"Values show a signal: they tell better episodes from worse. {_separation(report.separation)}"
+    elif report.separation and report.verdicts == ["situations"]:
+        yield (
+            "Learned situations predict what each step pays in held-out episodes. But their values do not "
+            "clearly tell whole episodes apart, as happens when the logged agent acts much at random. "
+            f"{_separation(report.separation)}"
+        )
     elif report.separation:
         yield (
             "Values show no signal on this log: they do not clearly tell better episodes from worse, so read "

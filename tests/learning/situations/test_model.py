@@ -137,13 +137,18 @@ def test_each_situation_has_its_wordings_its_value_and_its_best_action(learned):
     situations = learned.situations()
     assert {situation_of(each.text) for each in situations} == set(WORLD.rules) and len(situations) < 21
     assert sum(each.steps for each in situations) == 2000
+    # A stray has one try, and borrows its advice.
+    situations = [each for each in situations if each.steps > 1]
     for each in situations:
         assert {situation_of(text) for text in each.wordings} == {situation_of(each.text)}
         best = learned.best_action(each.wordings[-1])
         assert (each.value, each.best_action) == (best.value, best.action)
-    # A wording that was split off has too few tries to be sure of.
-    most_visited = {situation_of(each.text): each.best_action for each in reversed(situations)}
-    assert most_visited == WORLD.best_actions()
+        assert best.action == WORLD.best_actions()[situation_of(each.text)] or each.steps < 60
+
+
+def test_a_report_on_random_play_does_not_disown_the_situations_that_it_chose(learned):
+    report = learned.analysis()
+    assert not report.signal and report.findings[0].startswith("Learned situations predict")
 
 
 def test_an_erased_text_no_longer_stands_for_its_situation(mem, learned):
