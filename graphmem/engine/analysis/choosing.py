@@ -16,6 +16,7 @@ from graphmem.learning.precedents import PrecedentModel
 from graphmem.learning.situations.atlas import Atlas
 from graphmem.learning.situations.fitting import fit
 from graphmem.learning.situations.model import SituationModel, Use
+from graphmem.learning.situations.valuing import blurring
 from graphmem.question import Question
 
 LEAST_STEPS = 100
@@ -26,6 +27,7 @@ _EXPLAINED = 0.4
 _TIED_ERRORS, _TIED_AGREEMENTS = 0.1, 0.02
 _NEARLY_ALWAYS, _SELDOM = 0.8, 0.4
 _TELLS_APART = 0.8
+_BLURRED = 0.05
 # With fewer held-out steps in new states, nothing shows what would serve those best.
 _FEW_NEW = 0.1
 
@@ -50,7 +52,8 @@ def choose(trial: Trial) -> Chosen:
             plainly, plain, f"A log of under {LEAST_STEPS} steps is too small to choose a model on."
         )
     contest = _Contest(trial, plain)
-    return contest.situations() or contest.usual_first() or contest.merits() or contest.by_agreement()
+    situations = None if contest.blurs() else contest.situations() or contest.usual_first()
+    return situations or contest.merits() or contest.by_agreement()
 
 
 class _Contest:
@@ -60,6 +63,11 @@ class _Contest:
         self._atlas = cache(lambda log: (survey := fit(log, log.geometry)) and Atlas(survey))
         self._index = TextIndex()
         self._tried: dict[bool, Chosen] = {}
+
+    def blurs(self) -> bool:
+        """Whether situations lump states that pay alike but lead apart, as the squares of a grid do."""
+        log = self._trial.logs[0]
+        return blurring(self._situations("all")(log).chart(log, None), log.values().graph.whole) > _BLURRED
 
     def situations(self) -> Chosen | None:
         trial, learner = self._trial, self._situations("all")

@@ -6,11 +6,12 @@ import numpy as np
 
 from graphmem.learning.model import Chart
 from graphmem.learning.situations.atlas import NOWHERE, Placed
+from graphmem.learning.situations.grouping import renumbered
 from graphmem.learning.steps import Steps
 from graphmem.values import arrays
-from graphmem.values.arrays import Floats
+from graphmem.values.arrays import Floats, Ints
 from graphmem.values.backup import Option, Values, back_up
-from graphmem.values.graph import END, Graph, build_graph
+from graphmem.values.graph import END, UNFINISHED, Graph, build_graph
 from graphmem.values.lookahead import means, nothing_ahead
 
 # Each action also counts this much of a try at the policy's lowest Q, so one lucky try leads nobody astray.
@@ -63,6 +64,25 @@ def shares_of_visits(chart: Chart, steps: Steps) -> Floats:
         visits = first + np.bincount(graph.next, flow * visits[source], size)
     logged = np.bincount(states, minlength=size) / len(states)
     return np.asarray(visits / visits[graph.states].sum() + _AS_LOGGED * logged)
+
+
+def blurring(chart: Chart, graph: Graph) -> float:
+    """How much likelier two steps with one action are to go the same way from one state than from one
+    situation. `graph` is of states. A step whose state and action never repeat counts as 0."""
+    known = graph.next != UNFINISHED
+    pairs, seen, onward = graph.outcome_pair[known], graph.seen[known], chart.nodes(graph.next[known])
+    state, action = graph.states[graph.pair_owner[pairs]], graph.action[pairs]
+
+    def others(start: Ints) -> tuple[Ints, Ints]:
+        """For each outcome: the other steps with its start and action, and those that went its way."""
+        pair = renumbered(start << 32 | action)
+        way = renumbered(pair << 32 | onward)
+        return np.bincount(pair, seen)[pair] - 1, np.bincount(way, seen)[way] - 1
+
+    (own, own_alike), (pooled, pooled_alike) = others(state), others(chart.nodes(state))
+    repeats = own > 0
+    lost = own_alike[repeats] / own[repeats] - pooled_alike[repeats] / pooled[repeats]
+    return float(lost @ seen[repeats] / max(seen.sum(), 1))
 
 
 def _shrunk(of_pairs: Floats, graph: Graph, values: Values) -> Floats:

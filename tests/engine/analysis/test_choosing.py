@@ -85,6 +85,21 @@ def test_a_tabular_task_keeps_the_plain_model(policy, task):
     )
 
 
+@pytest.mark.parametrize("desks_lead_apart", [False, True])
+def test_states_that_read_and_pay_alike_are_lumped_unless_they_lead_apart(policy, desks_lead_apart):
+    draw, rooms = random.Random(0), ["kitchen with a stove", "cellar full of wine", "attic under the roof"]
+    steps = []
+    for episode in map(str, range(150)):
+        room = draw.randrange(3)
+        for _ in range(10):
+            desk, action = draw.randrange(400), draw.choice("ab")
+            text = f"you are in the {rooms[room]} near desk {desk}"
+            steps.append(Step(text, action, 5.0 * (room == (action == "a")), episode=episode))
+            room = (room + (desk if desks_lead_apart else 1)) % 3
+    policy.record_steps(steps)
+    assert ("situations" in policy.analyze().verdicts) != desks_lead_apart
+
+
 def test_a_log_with_no_episodes_still_gets_its_model(policy):
     policy.record_steps(replace(step, episode=None) for step in runbook_log())
     report = policy.analyze()
