@@ -154,6 +154,15 @@ class Values:
         scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
         return np.sqrt((scatter / np.maximum(freedom, 1))[graph.pair_owner] / graph.sample)
 
+    def exploring_bonus(self, graph: Graph) -> Floats:
+        """The same, with the policy's variance as a prior: a state that never varied may yet do so."""
+        scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
+        return np.sqrt(((scatter + self._pooled_variance) / (freedom + 1))[graph.pair_owner] / graph.sample)
+
+    @cached_property
+    def _pooled_variance(self) -> float:
+        return float(self.summary.scatter.sum() / max(self.summary.freedom.sum(), 1))
+
     def options(self, states: list[int]) -> dict[int, list[Option]]:
         """For those of `states` that were acted in."""
         graph = self.graph.select(np.array(states, np.int64))

@@ -48,6 +48,18 @@ def test_within_five_tries_a_retry_that_never_helped_is_left_for_the_best_other_
     assert (taken[0], taken[-1]) == ("retry", "escalate")
 
 
+@pytest.mark.parametrize("slips", [False, True])
+def test_an_explorer_keeps_up_a_retry_that_never_helped_only_where_chance_has_a_say(policy, slips):
+    for _ in range(10):
+        policy.record_steps(Step("ice", "push", next_state=to) for to in ("ice", "edge" if slips else "ice"))
+        policy.record_steps([Step("edge", "push", next_state="ice"), Step("ice", "jump", -1)])
+    episode, taken = policy.episode(), []
+    for _ in range(5):
+        taken.append(episode.act("ice", ["push", "jump"], explore=True))
+        episode.record("ice", taken[-1], next_state="ice")
+    assert taken[0] == "push" and ("jump" in taken) != slips
+
+
 def test_a_retry_that_has_helped_is_kept_up(policy):
     policy.record_steps([Step("busy", "retry", -1, next_state="busy")] * 5 + [Step("busy", "retry", -1)])
     policy.record_steps([Step("busy", "quit", -50)])

@@ -32,6 +32,7 @@ class _Situation(NamedTuple):
     records: dict[str, Record]
     taken: Counter[str]  # In this episode, in any state.
     draw: random.Random
+    explores: bool
 
 
 class Actor:
@@ -55,7 +56,7 @@ class Actor:
             random.Random(None if seed is None else f"{seed} {place}"),
             [*(question.valid_actions or ())],
         )
-        situation = _Situation(StoredLog(self._core, snapshot), question, records, taken, draw)
+        situation = _Situation(StoredLog(self._core, snapshot), question, records, taken, draw, explore)
         if valid and epsilon and draw.random() < epsilon:
             return draw.choice(valid)
         if valid and explore:
@@ -101,7 +102,7 @@ class Actor:
             return np.asarray((rows["state"] << 32 | rows["offer"])[rows["live"] & is_same])
 
     def _explore(self, situation: _Situation, valid: list[str]) -> str:
-        log, question, records, _, draw = situation
+        log, question, records, _, draw, _ = situation
         if untried := [action for action in valid if action not in records]:
             voted = _voted(situation, untried)
             new_to_all = [action for action in untried if action not in voted]
@@ -118,7 +119,7 @@ class Actor:
         if (state := snapshot.known(question)) is not None:
             graph = snapshot.values.graph.select(np.array([state]))
             optimistic = snapshot.derived("optimistic", lambda: _optimistic(snapshot, self._offers()))
-            hoped = optimistic.q(graph) + snapshot.values.std_errors(graph)
+            hoped = optimistic.q(graph) + snapshot.values.exploring_bonus(graph)
             names = (snapshot.table.actions.items[action] for action in graph.action.tolist())
             scores |= dict(zip(names, hoped.tolist(), strict=True))
         tied = max(scores[action] for action in valid) - TIE * (snapshot.values.scale or 1)
@@ -171,8 +172,9 @@ def _is_spent(situation: _Situation, action: str, choices: dict[str, Choice]) ->
 
     A retry may go round several states, or change the text each time, so its tries anywhere count.
     """
-    log, question, records, taken, _ = situation
-    if taken[action] < acting.PATIENCE:
+    log, question, records, taken, _, explores = situation
+    # Until an explorer finds the first reward nothing has helped, and chance needs its retries.
+    if taken[action] < acting.PATIENCE or (explores and action in records and records[action].varied):
         return False
     choice, state = choices.get(action), log.known(question)
     voters = list(choice.voters) if choice else [state] * (action in records and state is not None)
