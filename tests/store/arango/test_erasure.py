@@ -59,7 +59,7 @@ def test_a_dropped_policy_leaves_no_document(mem, log, db):
 @pytest.mark.parametrize("moment", ["before", "during"])
 def test_an_erasure_that_races_with_publishing_wins(mem, log, db, monkeypatch, moment):
     """Either before the publisher's transaction begins, or just after it has taken its snapshot."""
-    name = {"before": "state_graph", "during": "execute"}[moment]
+    name = {"before": "graph", "during": "execute"}[moment]
     original = getattr(copies, name)
 
     def erase_first(*args):

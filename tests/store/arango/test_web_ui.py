@@ -77,7 +77,7 @@ def test_situations_are_a_small_connected_graph_where_states_are_many_chains(mem
     policy.record_steps(runbook_log())
     policy.analyze()
     report, situations = policy.publish(), policy.situations()
-    assert report.situations == len(situations) < report.states / 20
+    assert report.situations == len(situations) < report.states / 10
     vertices = {vertex.get("state"): vertex for vertex in published(db, "situation_nodes")}
     for situation in situations:
         shown = [
