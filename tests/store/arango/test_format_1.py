@@ -100,7 +100,7 @@ def test_it_stays_at_version_1_until_situations_are_published_and_every_process_
         Step(
             f"{word * 9} {'u' * (n % 3)} {n}", action, float(word == action), episode=str(n), terminated=True
         )
-        for n in range(120)
+        for n in range(400)
         for word, action in [("ao"[n % 2], "ao"[n // 2 % 2])]
     )
     policy.episode("0").delete()
