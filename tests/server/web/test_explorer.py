@@ -1,5 +1,7 @@
 import contextlib
 import shutil
+from itertools import dropwhile
+from statistics import fmean
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -63,7 +65,10 @@ def click_state(page, text):
 def test_advice_evidence_and_the_marked_plan_follow_the_question_and_the_horizon(visit, policy):
     policy.record_steps(demo_steps())
     alert = demo_steps()[0].state
-    best, earned = policy.best_action(alert), policy.value_backup(observed=True).q(alert, "read the logs")
+    best, starts = policy.best_action(alert), [s for s in demo_steps() if s.state == alert]
+    runs = [policy.episode(e).steps() for e in {s.episode for s in starts if s.action == best.action}]
+    tails = [dropwhile(lambda n: (n.state, n.action) != (alert, best.action), run) for run in runs]
+    earned = fmean(sum(n.reward * 0.95**later for later, n in enumerate(tail)) for tail in tails)
     page = visit()
     expect(actions(page)).to_have_text(["read the logs", "restart the pods"])
     expect(page.locator("#advice li").first).to_contain_text(f"{best.value:.3g} ± {best.std_error:.3g}")
