@@ -1,7 +1,7 @@
 """The table's rows and their targets. A row has no setting of its own, except a discount."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -61,9 +61,9 @@ def rows(tau_bench: Path | None, lifelong: Path | None) -> list[Row]:
 
 
 def quick_rows() -> list[Row]:
-    """One of each kind that needs neither Java nor a data file."""
-    seeds = {"cliff-log": 3, "blackjack-log": 3, "cliff-online": 3, "runbook-log": 5, "runbook-reworded": 5}
-    return [replace(row, seeds=seeds[row.name]) for row in rows(None, None) if row.name in seeds]
+    """One of each kind that needs neither Java nor a data file, on the same seeds as the table."""
+    names = {"cliff-log", "blackjack-log", "cliff-online", "runbook-log", "runbook-reworded"}
+    return [row for row in rows(None, None) if row.name in names]
 
 
 def _gymnasium() -> list[Row]:
