@@ -21,7 +21,8 @@ DISCOUNT = 0.95
 STATES = [f"the robot is in room {number}" for number in range(20)]
 
 RECORD = "mutation ($steps: [StepInput!]!) { recordSteps(steps: $steps) { ids } }"
-WRITE = 'mutation ($id: ID) { writeExperience(intent: "leave the room", experience: "go", id: $id) { id } }'
+WRITE = """mutation ($id: ID, $text: String!) {
+    writeExperience(intent: "leave the room", experience: $text, id: $id) { id } }"""
 RATE = 'mutation ($id: ID) { feedback(ids: ["a", "b"], reward: 1, requestId: $id) { uses } }'
 EPISODE = "query ($id: ID!) { episode(id: $id) { steps { id reward successors { id } } } }"
 VALUES = "{ valueBackup { states { nodes { text value } } } }"
@@ -86,7 +87,7 @@ class Ledger:
 
     def start(self, ask):
         for id in "ab":
-            ask(WRITE, id=id)
+            ask(WRITE, id=id, text=f"take door {id}")
         self.batches.append(walk("first", random.Random(0), STATES))
         ask(RECORD, steps=self.batches[0])
 
