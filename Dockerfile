@@ -2,22 +2,24 @@ FROM python:3.11-slim
 
 ENV PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore PYTHONUNBUFFERED=1
 
-# First, and in a layer of its own: the usual torch would bring several GB of GPU libraries.
+# The default model needs no torch. Another gets the CPU build: the usual one brings GB of GPU libraries.
+ARG EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 COPY constraints.txt /src/
-RUN pip install uv \
-    && uv pip install --system --no-cache --no-deps -c /src/constraints.txt --torch-backend=cpu torch \
-    && pip uninstall --yes uv
+RUN if [ "$EMBEDDING_MODEL" != sentence-transformers/all-MiniLM-L6-v2 ]; then \
+        pip install uv \
+        && uv pip install --system --no-cache -c /src/constraints.txt --torch-backend=cpu sentence-transformers \
+        && pip uninstall --yes uv; \
+    fi
 
-COPY pyproject.toml README.md /src/
+COPY slim /src/slim
 COPY graphmem /src/graphmem
-RUN pip install -c /src/constraints.txt /src
+RUN pip install -c /src/constraints.txt "/src/slim[server,arango,parquet]"
 
 RUN useradd --create-home --uid 10001 graphmem
 USER 10001
 WORKDIR /home/graphmem
 
 # The model is part of the image, so that a container starts without the network.
-ARG EMBEDDING_MODEL=sentence-transformers/all-MiniLM-L6-v2
 ENV GRAPHMEM_EMBEDDING_MODEL=$EMBEDDING_MODEL
 RUN python -c "import sys; from graphmem.embedders.models import load_model; load_model(sys.argv[1])" "$EMBEDDING_MODEL"
 ENV HF_HUB_OFFLINE=1

@@ -1,18 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet -c constraints.txt
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
 
 .PHONY: setup demo test lint
 
 setup: .venv/.product
 
-.venv/.product: pyproject.toml constraints.txt
+# The server, with no torch.
+.venv/.product: slim/pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(PIP) -e "./slim[server,arango]"
 	touch $@
 
-.venv/.dev: .venv/.product
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev]"
-	touch $@
+# Everything. Where the CPU build of torch is out of reach, or uv fails, pip installs as it is set up to.
+.venv/.dev: pyproject.toml slim/pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) uv
+	$(BIN)/uv pip uninstall --quiet --python $(BIN)/python graphmem-slim
+	UV_HTTP_RETRIES=0 $(UV) --no-deps --torch-backend=cpu torch 2>/dev/null || $(PIP) --no-deps torch
+	$(UV) --reinstall-package graphmem -e ".[dev]" || $(PIP) -e ".[dev]"
+	touch $@ .venv/.product
 
 demo: .venv/.product
 	$(BIN)/graphmem demo $(ARGS)

@@ -15,6 +15,7 @@ from graphmem.errors import (
     StoreError,
     StoreUnavailableError,
 )
+from graphmem.extras import needing
 from graphmem.question import Question
 from graphmem.records import (
     Advice,
@@ -50,8 +51,10 @@ if TYPE_CHECKING:
     from graphmem.api.episode import Episode
     from graphmem.api.files import CheckedFile, check_file, export_file, import_file
     from graphmem.api.memory import AgentMemory
+    from graphmem.api.messages import read_messages
     from graphmem.api.policy import Policy
     from graphmem.api.value_backup import ValueBackup
+    from graphmem.client.memory import AsyncRemoteMemory, RemoteMemory, aconnect, connect
     from graphmem.embedders.protocol import Embedder
 
 __all__ = [
@@ -59,6 +62,7 @@ __all__ = [
     "AgentMemory",
     "Analysis",
     "ArangoConfig",
+    "AsyncRemoteMemory",
     "CacheInfo",
     "CheckedFile",
     "Comparison",
@@ -87,6 +91,7 @@ __all__ = [
     "PublishReport",
     "Question",
     "RatedEpisode",
+    "RemoteMemory",
     "RewardMemory",
     "Situation",
     "State",
@@ -96,27 +101,35 @@ __all__ = [
     "StoreUnavailableError",
     "TraceReport",
     "ValueBackup",
+    "aconnect",
     "check_file",
+    "connect",
     "diagnose",
     "export_file",
     "import_file",
+    "read_messages",
     "state_from_messages",
     "steps_from_messages",
 ]
 
-# These need numpy, and are imported on first use so that `graphmem --help` starts at once.
+# These are imported on first use, so that a program loads only what it needs, and needs no more installed.
 _HOMES = {
     "AgentMemory": "api.memory",
+    "AsyncRemoteMemory": "client.memory",
     "CheckedFile": "api.files",
     "Embedder": "embedders.protocol",
     "Episode": "api.episode",
     "Policy": "api.policy",
     "PolicySnapshot": "api.asking",
+    "RemoteMemory": "client.memory",
     "ValueBackup": "api.value_backup",
+    "aconnect": "client.memory",
     "check_file": "api.files",
+    "connect": "client.memory",
     "diagnose": "admin.diagnosis",
     "export_file": "api.files",
     "import_file": "api.files",
+    "read_messages": "api.messages",
 }
 
 
@@ -129,4 +142,5 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'graphmem' has no attribute {name!r}")
-        return getattr(import_module(f"graphmem.{_HOMES[name]}"), name)
+        with needing("local", f"graphmem.{name}"):
+            return getattr(import_module(f"graphmem.{_HOMES[name]}"), name)

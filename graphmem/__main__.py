@@ -1,4 +1,18 @@
-from graphmem.cli import main
+"""The `graphmem` command, which says what to install where the command line itself is missing."""
+
+import sys
+
+from graphmem.extras import MissingExtraError, needing
+
+
+def main() -> None:
+    try:
+        with needing("cli", "The command line"):
+            from graphmem import cli
+    except MissingExtraError as error:
+        sys.exit(f"Error: {error}")
+    cli.main()
+
 
 if __name__ == "__main__":
     main()

@@ -41,6 +41,15 @@ def _check_path(setting: str, path: object) -> None:
     checks.name(setting, checked)
 
 
+def is_server_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    return bool(has_host) and url.isprintable() and not re.search(r"[ ?#]", url)
+
+
 def _server_url(url: str) -> str:
     """No message quotes the URL, since a mistyped one may hold a password."""
     if "@" in url:
@@ -49,12 +58,7 @@ def _server_url(url: str) -> str:
             "GRAPHMEM_ARANGO_PASSWORD.",
             field="url",
         )
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not url.isprintable() or re.search(r"[ ?#]|/_db(/|$)", url):
+    if not is_server_url(url) or re.search(r"/_db(/|$)", url):
         raise InvalidInputError(
             "url must be a server's address, such as http://127.0.0.1:8529, or several with commas between "
             "them. The database's name is a setting of its own.",

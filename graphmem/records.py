@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
+from dataclasses import KW_ONLY, InitVar, asdict, dataclass, field, fields
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeVar
@@ -81,6 +81,11 @@ class RewardMemory:
     def content(self) -> str:
         """`state_description`."""
         return self.state_description
+
+
+def as_dict(node: RewardMemory) -> dict[str, Any]:
+    """As `get_successor_states` gives a node."""
+    return asdict(node) | {"_key": node.id, "state": node.state, "content": node.state}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

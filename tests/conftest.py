@@ -1,8 +1,13 @@
+import contextlib
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from graphmem import AgentMemory
+from graphmem.server.config import ServerConfig
+from graphmem.server.http.app import create_app
 from tests.support.embedders import WordEmbedder
+from tests.support.live_server import Switchboard, listening
 from tests.support.stores import STORES, fresh_config
 
 settings.register_profile(
@@ -35,3 +40,22 @@ def real_mem(config):
 @pytest.fixture
 def policy(mem):
     return mem.policy()
+
+
+@pytest.fixture(scope="session")
+def switchboard():
+    board = Switchboard()
+    with listening(board, lifespan="off") as board.url:
+        yield board
+
+
+@pytest.fixture
+def serve(switchboard):
+    """`serve(mem, max_batch=2)` gives the URL of a server with those settings. `around` wraps it."""
+
+    def serve(memory, around=lambda app: app, **settings):
+        app = create_app(memory, ServerConfig(log_requests=False, **settings))
+        return stack.enter_context(switchboard.serving(around(app)))
+
+    with contextlib.ExitStack() as stack:
+        yield serve

@@ -11,6 +11,7 @@ from graphmem.engine.advice import walks
 from graphmem.engine.advice.advisor import as_advice
 from graphmem.engine.reports.situations import situations
 from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.settings import revision_of
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.errors import InvalidInputError
 from graphmem.question import Question, as_question
@@ -150,11 +151,15 @@ class Asking(ABC):
 
 
 class PolicySnapshot(Asking):
-    """A policy's steps at one moment, for several questions whose answers must fit each other."""
+    """A policy's steps at one moment, for several questions whose answers must fit each other.
+
+    `revision` is the policy's at that moment, and empty if nothing was written to it.
+    """
 
     def __init__(self, core: Core, name: str) -> None:
         super().__init__(core, name)
         self._pinned = StoredLog(core, core.snapshot(name))
+        self.revision = revision_of(self._pinned.snapshot.head)
 
     def _log(self, question: Question | None) -> StoredLog:
         return self._pinned

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from graphmem import checks
 from graphmem.api.asking import Asking, PolicySnapshot
 from graphmem.api.episode import Episode
+from graphmem.changes import configured
 from graphmem.engine.reports import browsing, state_graph
 from graphmem.engine.runtime.nodes import node_from_step, to_record
 from graphmem.engine.runtime.progress import Progress, unwatched
-from graphmem.engine.runtime.settings import info_of, settings_of, to_stored
+from graphmem.engine.runtime.settings import info_of, settings_of
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.write import recording, rewriting
 from graphmem.question import Question
@@ -45,15 +46,14 @@ class Policy(Asking):
         `examples` says what quotes show: "masked" hides other people's ids and personal data, "full" only
         credentials, and "none" quotes nothing.
         """
-        given: dict[str, object] = {
-            "discount": discount,
-            "min_similarity": min_similarity,
-            "generalize": generalize,
-            "finished_only": finished_only,
-            "examples": examples,
-        }
-        given = {name: value for name, value in given.items() if value is not None}
-        changes = to_stored(given if half_life is ... else given | {"half_life": half_life})
+        changes = configured(
+            discount=discount,
+            min_similarity=min_similarity,
+            half_life=half_life,
+            generalize=generalize,
+            finished_only=finished_only,
+            examples=examples,
+        )
         store = self._core.store
         if changes:
             self._core.retrying(

@@ -1,7 +1,6 @@
 """Reward Memory: single (state, action, reward) nodes, their edges and their statistics."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
 from typing import Any
 
 from graphmem import checks
@@ -11,7 +10,7 @@ from graphmem.engine.runtime.nodes import node_from_record, to_record
 from graphmem.engine.write import patching, recording, rewriting
 from graphmem.identity import normalized
 from graphmem.question import Question
-from graphmem.records import RewardMemory
+from graphmem.records import RewardMemory, as_dict
 from graphmem.store.documents import Edge
 from graphmem.store.protocol import Direction
 
@@ -152,7 +151,4 @@ class Rewards:
         id = checks.name("memory_id", memory_id)
         reached = self.walk([id], depth=depth, backward=backward)
         assert reached is not None
-        return [
-            asdict(node) | {"_key": node.id, "state": node.state, "content": node.state}
-            for node in reached[id]
-        ]
+        return list(map(as_dict, reached[id]))

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from dataclasses import fields as declared_fields
 from typing import Any, Literal, NamedTuple
 
 from graphmem import checks
@@ -42,7 +43,9 @@ class Message(NamedTuple):
 
 
 def plain(value: Any) -> Any:
-    """The SDKs' messages and blocks are pydantic models."""
+    """The SDKs' messages and blocks are pydantic models or dataclasses."""
+    if hasattr(value, "__dataclass_fields__") and not isinstance(value, Call | Result | type):
+        return {each.name: getattr(value, each.name) for each in declared_fields(value)}
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 

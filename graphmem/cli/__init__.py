@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from graphmem.cli import advice, demo, files, mcp, serve, upkeep
+from graphmem.cli import advice, chats, demo, files, mcp, serve, upkeep
 from graphmem.cli.options import flag
 from graphmem.cli.terminal import note, say
 from graphmem.errors import GraphmemError
+from graphmem.extras import MissingExtraError, installed, needing
 
 app = typer.Typer(
     name="graphmem",
@@ -24,6 +25,10 @@ app.command("import")(files.import_)
 app.command()(files.export)
 app.command()(advice.best)
 app.command()(advice.plan)
+app.command()(chats.explain)
+app.command()(chats.record)
+app.command()(chats.finish)
+app.command()(chats.judge)
 app.command()(advice.stats)
 app.command()(advice.analyze)
 app.command()(serve.serve)
@@ -35,9 +40,7 @@ app.command()(upkeep.doctor)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        say(f"graphmem {version('graphmem')}")
+        say(f"graphmem {installed()[1]}")
         raise typer.Exit
 
 
@@ -55,7 +58,8 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="graphmem")
-    except GraphmemError as error:
+        with needing("local", "A store on this machine"):
+            app(arguments, prog_name="graphmem")
+    except (GraphmemError, MissingExtraError) as error:
         note(f"Error: {error}")
         sys.exit(1)

@@ -14,7 +14,8 @@ from graphmem.cli.options import (
     EmbeddingModel,
     Json,
     PolicyName,
-    open_memory,
+    Url,
+    reach_memory,
     require_policy,
 )
 from graphmem.cli.terminal import (
@@ -31,7 +32,7 @@ from graphmem.errors import InvalidInputError
 from graphmem.question import Question
 
 if TYPE_CHECKING:
-    from graphmem.api.memory import AgentMemory
+    from graphmem import AgentMemory, RemoteMemory
 
 QUESTION = {
     "state": Annotated[str | None, typer.Argument(metavar="TEXT", help="The situation, in any words.")],
@@ -62,6 +63,7 @@ def best(
     question: Question,
     policy: PolicyName = "default",
     as_json: Json = False,
+    url: Url = None,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
@@ -69,7 +71,7 @@ def best(
 ) -> None:
     """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
 
-    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
         if (info := memory.policy(policy).info()) and info.kind == "experience":
             if question.state is None or question != Question(question.state):
@@ -102,7 +104,7 @@ def best(
         note("The order also weighs how sure each value is, and how similar its states are.")
 
 
-def _recall(memory: "AgentMemory", policy: str, intent: str, *, as_json: bool) -> None:
+def _recall(memory: "AgentMemory | RemoteMemory", policy: str, intent: str, *, as_json: bool) -> None:
     lessons = memory.experience.retrieve(intent, policy=policy)
     if not lessons:
         note(_NO_ADVICE)
@@ -124,13 +126,14 @@ def plan(
     max_steps: Annotated[int, typer.Option("--max-steps", metavar="N", help="Stop after N steps.")] = 50,
     policy: PolicyName = "default",
     as_json: Json = False,
+    url: Url = None,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
     embedding_model: EmbeddingModel = None,
 ) -> None:
     """Follow the best action and its likeliest outcome, step after step."""
-    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
         found = memory.policy(policy).plan(question, max_steps=max_steps)
     if found is None:
@@ -157,6 +160,7 @@ def plan(
 def stats(
     policy: PolicyName = "default",
     as_json: Json = False,
+    url: Url = None,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
@@ -164,7 +168,7 @@ def stats(
 ) -> None:
     """Show a policy's size, its rewards for each action, and whether its analysis is current."""
 
-    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
         found, policies = memory.policy(policy).statistics(), memory.policies()
     if as_json:
@@ -206,6 +210,7 @@ def analyze(
     ] = None,
     policy: PolicyName = "default",
     as_json: Json = False,
+    url: Url = None,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
@@ -214,7 +219,7 @@ def analyze(
     """Test a policy's log against itself, tune the advice to it, and report how far it can be trusted."""
 
     group_by = checks.optional_name("--group-by", group_by)
-    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
         with progress_bar() as progress:
             analysis = memory.policy(policy).analyze(group_by=group_by, progress=progress)

@@ -11,6 +11,7 @@ from graphmem.cli.serve import Host, Port
 from graphmem.cli.terminal import counted, note, print_table, say
 from graphmem.config import MemoryConfig
 from graphmem.errors import EmbedderError
+from graphmem.extras import needing
 from graphmem.records import Advice, Plan, Step
 
 if TYPE_CHECKING:
@@ -26,8 +27,12 @@ def demo(
     port: Port = None,
 ) -> None:
     """See it work on a small on-call log, in a temporary store."""
-    from graphmem.api.memory import AgentMemory
     from graphmem.server.config import ServerConfig
+
+    if serve:
+        with needing("server", "graphmem demo"):
+            from graphmem.server.http.running import serve_memory
+    from graphmem import AgentMemory
 
     config = ServerConfig.from_env(host=host, port=port, workers=1, log_requests=False) if serve else None
     with (
@@ -39,8 +44,6 @@ def demo(
         memory.policy().record_steps(steps)
         _tell(memory, steps)
         if config:
-            from graphmem.server.http.running import serve_memory
-
             memory.policy().analyze()  # For the explorer's report.
             serve_memory(memory, config, on_listening=_invite)
 

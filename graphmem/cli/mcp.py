@@ -4,7 +4,10 @@ from typing import Annotated
 
 import typer
 
-from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, PolicyName, open_memory
+from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, PolicyName, Url, reach_memory
+from graphmem.cli.terminal import note
+from graphmem.errors import StoreUnavailableError
+from graphmem.extras import needing
 
 ExperiencePolicy = Annotated[
     str,
@@ -20,13 +23,23 @@ ExperiencePolicy = Annotated[
 def mcp(
     policy: PolicyName = "default",
     experience_policy: ExperiencePolicy = "experience",
+    url: Url = None,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
     embedding_model: EmbeddingModel = None,
 ) -> None:
-    """Serve the memory to an MCP client, over standard input and output."""
-    from graphmem.mcp.server import build_server
+    """Serve the memory to an MCP client, over standard input and output. With --url, a server's memory."""
+    from graphmem import RemoteMemory
 
-    with open_memory(db, arango_url, arango_database, embedding_model) as memory:
-        build_server(memory, policy, experience_policy).run("stdio")
+    with needing("mcp", "graphmem mcp"):
+        from graphmem.mcp.server import build_server
+
+    with reach_memory(url, db, arango_url, arango_database, embedding_model) as memory:
+        try:
+            may_write = not isinstance(memory, RemoteMemory) or memory.may_write()
+        except StoreUnavailableError as error:
+            # A client starts this once, so it must outlast a server that is down for now.
+            note(f"Warning: {error}")
+            may_write = True
+        build_server(memory, policy, experience_policy, may_write=may_write).run("stdio")

@@ -12,13 +12,23 @@ from graphmem.config import ArangoConfig, MemoryConfig
 from graphmem.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
-    from graphmem.api.memory import AgentMemory
+    from graphmem import AgentMemory, RemoteMemory
 
 _STORE = "Store"
 
 # typer's help would put <bool> after a flag, as if it took a value.
 flag = functools.partial(typer.Option, metavar="")
 
+Url = Annotated[
+    str | None,
+    typer.Option(
+        "--url",
+        metavar="URL",
+        help="A running `graphmem serve`, in place of a store. Else GRAPHMEM_URL. The token comes from "
+        "GRAPHMEM_TOKEN.",
+        rich_help_panel=_STORE,
+    ),
+]
 # MemoryConfig.from_env reads these four variables, so that a flag beats the other store's variable too.
 Db = Annotated[
     str | None,
@@ -97,12 +107,29 @@ def open_memory(
     *,
     create: bool = True,
 ) -> "AgentMemory":
-    from graphmem.api.memory import AgentMemory
+    from graphmem import AgentMemory
 
     return AgentMemory(memory_config(db, arango_url, arango_database, embedding_model, create=create))
 
 
-def require_policy(memory: "AgentMemory", policy: str) -> None:
+def reach_memory(url: str | None, *store: str | None, create: bool = True) -> "AgentMemory | RemoteMemory":
+    """A server's memory, or else `open_memory`'s. Any option beats any variable."""
+    from graphmem import connect
+
+    db, arango_url, arango_database, embedding_model = store
+    has_store = (db, arango_url, arango_database) != (None, None, None)
+    if url is None and (has_store or not os.environ.get("GRAPHMEM_URL")):
+        return open_memory(db, arango_url, arango_database, embedding_model, create=create)
+    if has_store or embedding_model is not None:
+        raise InvalidInputError(
+            "A server has its own store and model: give those options or a URL, not both."
+        )
+    if url is None and (other := next(filter(os.environ.get, ("GRAPHMEM_DB", "GRAPHMEM_ARANGO_URL")), None)):
+        raise InvalidInputError(f"Set either GRAPHMEM_URL or {other}, not both.")
+    return connect(url)
+
+
+def require_policy(memory: "AgentMemory | RemoteMemory", policy: str) -> None:
     """To Python, a mistyped policy is an empty one. A person at a terminal should hear of it."""
     stored = memory.policies()
     if policy not in stored:

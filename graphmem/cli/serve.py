@@ -6,6 +6,7 @@ import typer
 
 from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, flag, open_memory
 from graphmem.cli.terminal import note
+from graphmem.extras import needing
 
 Host = Annotated[
     str | None,
@@ -46,7 +47,8 @@ def serve(
         host=host, port=port, workers=workers, allow_no_token=allow_no_token or None
     )
 
-    from graphmem.server.http.running import serve_memory
+    with needing("server", "graphmem serve"):
+        from graphmem.server.http.running import serve_memory
 
     with open_memory(db, arango_url, arango_database, embedding_model) as memory:
         serve_memory(memory, config, lambda url: note(f"Serving {url}/graphql, and the explorer at {url}/"))

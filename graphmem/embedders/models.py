@@ -3,6 +3,7 @@
 import functools
 import logging
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,11 @@ class SentenceTransformerModel:
     """Any sentence-transformers model, by name or folder, on a GPU if there is one."""
 
     def __init__(self, name: str) -> None:
+        if find_spec("sentence_transformers") is None:
+            raise EmbedderError(
+                f"The embedding model {name!r} needs sentence-transformers, which is not installed. "
+                "Run: pip install sentence-transformers"
+            )
         try:
             from sentence_transformers import SentenceTransformer
 
@@ -119,6 +125,13 @@ def _load_model(name: str) -> Embedder:
         try:
             return OnnxMiniLM()
         except Exception as error:
+            if find_spec("sentence_transformers") is None:
+                raise EmbedderError(
+                    "The default embedding model could not be loaded. Check that huggingface.co can be "
+                    f"reached. To work offline, run `hf download {ONNX_REPOSITORY} tokenizer.json "
+                    "onnx/model.onnx` on a connected machine, and copy its Hugging Face cache. "
+                    f"The cause: {type(error).__name__}: {error}"
+                ) from error
             _log.warning("The ONNX model is not to be had (%s); trying sentence-transformers.", error)
     return SentenceTransformerModel(name)
 

@@ -12,7 +12,8 @@ from graphmem.chats.traces.otlp import request_of
 from graphmem.errors import EmbedderError, InvalidInputError, StoreUnavailableError
 from graphmem.server.bodies import parsed, unpacked
 from graphmem.server.config import ServerConfig
-from graphmem.server.errors import LimitError, Refusal, formatted, past_limit, store_internals
+from graphmem.server.errors import LimitError, Refusal, formatted, store_internals
+from graphmem.server.limits import check_spans
 from graphmem.server.reply import Reply
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
@@ -31,9 +32,7 @@ class Receiver:
             coding = headers.get("content-encoding", "").strip().lower()
             body = unpacked(body, coding, self._config.max_request_bytes)
             request = request_of(parsed(body or "{}") if media == JSON else body)
-            spans = sum(len(scope.spans) for each in request.resource_spans for scope in each.scope_spans)
-            if spans > self._config.max_batch:
-                raise past_limit(f"A batch of {spans:,} spans", self._config.max_batch, "max_batch")
+            check_spans(request, self._config)
             # Headers arrive as Latin-1.
             policy = headers.get(POLICY, "").encode("latin-1").decode(errors="replace")
             report = self._memory.record_traces(request, policy=policy or None)

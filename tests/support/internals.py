@@ -3,7 +3,7 @@
 
 def core_of(memory):
     """For a test that watches the store, or makes it fail."""
-    return memory._core
+    return getattr(memory, "served", memory)._core
 
 
 def publish_values(memory, policy):

@@ -5,10 +5,21 @@ Messages and blocks are read apart, because frameworks put one vendor's blocks i
 
 from collections.abc import Callable
 
-from graphmem.chats.dialects import anthropic, bedrock, gemini, langchain, openai, otel, responses, vercel
+from graphmem.chats.dialects import (
+    anthropic,
+    bedrock,
+    gemini,
+    langchain,
+    openai,
+    otel,
+    pydantic_ai,
+    responses,
+    vercel,
+)
 from graphmem.chats.parts import Fields, Message, Part
 
 MESSAGE_READERS: list[Callable[[Fields], list[Message] | None]] = [
+    pydantic_ai.message,
     langchain.message,
     responses.message,
     vercel.message,

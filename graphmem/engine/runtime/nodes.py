@@ -8,6 +8,7 @@ from hashlib import blake2b
 from typing import Any
 
 from graphmem import checks
+from graphmem.changes import step_of
 from graphmem.identity import StateRef, digest, observation_text, state_id
 from graphmem.records import RewardMemory, Step, new_id
 from graphmem.store.documents import Node, VectorKey
@@ -75,25 +76,7 @@ def lesson_node(step: Step, policy: str) -> Node:
 
 
 def node_from_record(record: RewardMemory) -> Node:
-    checks.instance("memory", record, RewardMemory)
-    if record.state_key is None:
-        checks.text("state_description", record.state_description)
-    step = Step(
-        record.state_description,
-        record.action,
-        record.reward,
-        next_state=record.next_state,
-        terminated=record.terminated,
-        truncated=record.truncated,
-        episode=record.episode,
-        id=record.id,
-        state_key=record.state_key,
-        next_state_key=record.next_state_key,
-        valid_actions=record.valid_actions,
-        outcome=record.outcome,
-        context=record.context,
-        created_at=record.created_at,
-    )
+    step = step_of(record)
     return node_from_step(step, checks.name("policy", record.policy), final_reward=record.final_reward)
 
 

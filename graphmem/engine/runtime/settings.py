@@ -1,12 +1,10 @@
 """A policy's settings, between callers and the store."""
 
-from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, get_args
 
 from graphmem import checks
-from graphmem.errors import ConflictError, InvalidInputError
-from graphmem.records import Examples, PolicyKind, PolicySettings
+from graphmem.errors import ConflictError
+from graphmem.records import PolicyKind, PolicySettings
 from graphmem.reports import PolicyInfo
 from graphmem.store.documents import Head
 
@@ -18,6 +16,10 @@ def settings_of(head: Head | None) -> PolicySettings:
     return PolicySettings(**stored)
 
 
+def revision_of(head: Head | None) -> str:
+    return f"{head.epoch}-{head.revision}" if head else ""
+
+
 def info_of(head: Head) -> PolicyInfo:
     return PolicyInfo(
         name=head.policy,
@@ -25,33 +27,8 @@ def info_of(head: Head) -> PolicyInfo:
         settings=settings_of(head),
         written=head.written,
         analyzed=bool(head.analyzed),
-        revision=f"{head.epoch}-{head.revision}",
+        revision=revision_of(head),
     )
-
-
-def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
-    """Check some of `PolicySettings`' fields."""
-    stored: dict[str, Any] = {}
-    for name, value in changes.items():
-        if name == "discount":
-            stored[name] = checks.share(name, value)
-            if value == 1:
-                raise checks.invalid(name, "below 1", value)
-        elif name == "min_similarity":
-            stored[name] = checks.number(name, value, -1, 1)
-        elif name == "half_life":
-            stored[name] = None if value is None else checks.instance(name, value, timedelta).total_seconds()
-            if value is not None and not 0 < stored[name] <= timedelta(days=365_000).total_seconds():
-                raise checks.invalid(name, "longer than nothing, and at most a thousand years", value)
-        elif name in ("generalize", "finished_only"):
-            stored[name] = checks.flag(name, value)
-        elif name == "examples":
-            if value not in get_args(Examples):
-                raise checks.invalid(name, "'masked', 'full' or 'none'", value)
-            stored[name] = checks.string(name, value)
-        else:
-            raise InvalidInputError(f"There is no setting {checks.quoted(name)}.", field="settings")
-    return stored
 
 
 def require_kind(head: Head | None, kind: PolicyKind) -> None:

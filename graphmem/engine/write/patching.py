@@ -1,29 +1,23 @@
 """Changing some fields of a node, without undoing another writer's change to the others."""
 
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from graphmem import checks
+from graphmem.changes import check_changeable
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_record, to_record, updated, vector_keys
 from graphmem.engine.write.recording import no_such_node
 from graphmem.engine.write.rewriting import commit_rewrite
-from graphmem.errors import InvalidInputError
 from graphmem.records import RewardMemory
 from graphmem.store.protocol import StaleError
-
-_CHANGEABLE = {field.name for field in fields(RewardMemory)} - {"id", "policy", "episode", "index", "score"}
 
 
 def patch(core: Core, id: str, changes: Mapping[str, Any]) -> RewardMemory:
     """Gives the node as it now is."""
     id = checks.name("id", id)
-    if other := min(changes.keys() - _CHANGEABLE, default=None):
-        raise InvalidInputError(
-            f"{checks.quoted(other)} cannot be changed. These can: {', '.join(sorted(_CHANGEABLE))}.",
-            field=other,
-        )
+    check_changeable(changes)
 
     def attempt() -> RewardMemory:
         old = core.store.nodes([id]).get(id)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 
 from graphmem.errors import InvalidInputError
+from graphmem.extras import needing
 from graphmem.files.parsing import delimited, protobuf
 from graphmem.files.parsing.columns import Columns
 from graphmem.files.parsing.json_values import Nesting, json_lines, json_values, parsed
@@ -52,7 +53,8 @@ def find_rows(
 
         yield from workbooks.sheets_of(source, kinds)
     elif source.start.startswith(b"PAR1"):
-        from graphmem.files.parsing import parquet
+        with needing("parquet", "Reading Parquet"):
+            from graphmem.files.parsing import parquet
 
         yield "", Rows("Parquet", lambda: parquet.rows_of(source))
     elif kind == "eval":

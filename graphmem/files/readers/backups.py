@@ -9,8 +9,9 @@ from datetime import datetime
 from typing import Any
 
 from graphmem import checks
+from graphmem.changes import to_stored
 from graphmem.engine.runtime.nodes import node_from_step, to_datetime, to_microseconds
-from graphmem.engine.runtime.settings import settings_of, to_stored
+from graphmem.engine.runtime.settings import settings_of
 from graphmem.errors import InvalidInputError
 from graphmem.files.parsing.columns import Columns
 from graphmem.files.parsing.rows import Rows

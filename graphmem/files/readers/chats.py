@@ -12,12 +12,10 @@ from graphmem.engine.runtime.turns import Checksums, checksums_of, credentials_i
 from graphmem.errors import InvalidInputError
 from graphmem.files.parsing import cells
 from graphmem.files.parsing.columns import RUN_NAMES, Columns
+from graphmem.files.readers.logs.format import SNAPSHOT
 from graphmem.files.readers.reader import Reader
 from graphmem.files.staging.area import Target
 from graphmem.files.staging.runs import Run, chained, marks_of
-
-# A run that has this item is one call of a model.
-SNAPSHOT = "graphmem:snapshot"
 
 _SYSTEM_PROMPTS = ("system", "system_prompt")
 _usual_columns = Columns(RUN_NAMES, {})

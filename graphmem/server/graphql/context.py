@@ -7,13 +7,14 @@ from graphmem.api.asking import PolicySnapshot
 from graphmem.api.memory import AgentMemory
 from graphmem.server.config import ServerConfig
 from graphmem.server.graphql.levels import Levels
+from graphmem.server.graphql.snapshots import Snapshots
 
 T = TypeVar("T")
 
 
 class Context:
-    def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
-        self.memory, self.config = memory, config
+    def __init__(self, memory: AgentMemory, config: ServerConfig, snapshots: Snapshots) -> None:
+        self.memory, self.config, self.snapshots = memory, config, snapshots
         self.levels = Levels(config)
         self._known: dict[Hashable, Any] = {}
 
@@ -27,6 +28,8 @@ class Context:
     def forget(self) -> None:
         self._known.clear()
 
-    def snapshot(self, policy: str) -> PolicySnapshot:
+    def snapshot(self, policy: str, held: str | None = None) -> PolicySnapshot:
         """So that all fields of a query see one revision."""
+        if held is not None:
+            return self.snapshots.get(policy, held)
         return self.once(("snapshot", policy), lambda: self.memory.policy(policy).snapshot())

@@ -10,14 +10,15 @@ from graphql import GraphQLResolveInfo, MiddlewareManager, OperationType
 
 from graphmem.api.memory import AgentMemory
 from graphmem.errors import EmbedderMismatchError, GraphmemError
+from graphmem.server import limits
 from graphmem.server.admission import Allowance
 from graphmem.server.bodies import parsed
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import LimitError, Refusal, bad_request, formatted, store_internals
-from graphmem.server.graphql import limits
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.documents import Documents, InvalidQueryError
 from graphmem.server.graphql.schema import schema
+from graphmem.server.graphql.snapshots import Snapshots
 from graphmem.server.reply import Reply
 
 _MAX_ERRORS = 20
@@ -40,8 +41,10 @@ def refused(refusal: Refusal) -> Reply:
 class _Run(Context):
     """A request's context, with what only the executor needs of it."""
 
-    def __init__(self, memory: AgentMemory, config: ServerConfig, policies: Allowance) -> None:
-        super().__init__(memory, config)
+    def __init__(
+        self, memory: AgentMemory, config: ServerConfig, snapshots: Snapshots, policies: Allowance
+    ) -> None:
+        super().__init__(memory, config, snapshots)
         self.fields: list[str] = []
         self.held = contextlib.ExitStack()
         self._policies = policies
@@ -72,12 +75,14 @@ class Api:
         self._memory, self._config = memory, config
         self._documents = Documents(schema, config)
         self._hidden = store_internals(memory.config)
+        self._snapshots = Snapshots(memory)
         self._middleware = MiddlewareManager(_resolve)
         self._policies = Allowance(max(1, int(config.max_requests * _ONE_POLICY)))
 
     def answer(self, request: bytes | Mapping[str, str], no_mutation: Refusal | None) -> Reply:
         """`request` is a POST's body or a GET's parameters. A mutation gets `no_mutation`, if given."""
-        run = _Run(self._memory, self._config, self._policies)
+        self._snapshots.drop_expired()
+        run = _Run(self._memory, self._config, self._snapshots, self._policies)
         try:
             with run.held:
                 reply = reply_of(self._execute(run, request, no_mutation))

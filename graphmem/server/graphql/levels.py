@@ -6,14 +6,15 @@ known before any of it is written out, so a query that fans out is refused on it
 """
 
 from collections.abc import Callable, ItemsView, Sequence, ValuesView
+from itertools import chain
 from typing import Any, NamedTuple
 
 from graphql import GraphQLResolveInfo, OperationType, get_named_type, is_leaf_type
 from graphql.pyutils import Path
 
+from graphmem.server import limits
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import Refusal
-from graphmem.server.graphql import limits
 
 # What a field is taken to cost in a response, apart from its name and its text.
 _FIELD_BYTES = 32
@@ -80,7 +81,7 @@ class Levels:
             objects = self._objects[place] = []
             for result in results:
                 if type(result) in (list, tuple):
-                    objects += result
+                    objects += chain.from_iterable(result) if result and type(result[0]) is list else result
                 elif result is not None:
                     objects.append(result)
                 if len(objects) > self.nodes_left:

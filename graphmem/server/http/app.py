@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -22,7 +22,7 @@ from strawberry.http.ides import get_graphql_ide_html
 from graphmem import timing
 from graphmem.api.memory import AgentMemory
 from graphmem.errors import GraphmemError
-from graphmem.server import traces
+from graphmem.server import mcp, traces
 from graphmem.server.admission import Allowance
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import Refusal, bad_request, past_limit
@@ -58,12 +58,19 @@ def create_app(memory: AgentMemory, config: ServerConfig | None = None) -> Starl
                 CORSMiddleware,
                 allow_origins=config.allowed_origins,
                 allow_methods=["GET", "POST"],
-                allow_headers=["Authorization", "Content-Encoding", "X-Request-ID", traces.POLICY],
+                allow_headers=[
+                    "Authorization",
+                    "Content-Encoding",
+                    "X-Request-ID",
+                    traces.POLICY,
+                    *mcp.HEADERS,
+                ],
                 expose_headers=["Retry-After", "X-Request-ID"],
             )
         )
     routes = [
         Route("/graphql", service.guarded(service.graphql), methods=["GET", "POST"]),
+        Route("/mcp", service.guarded(service.answer_mcp), methods=["GET", "POST", "DELETE"]),
         Route("/v1/traces", service.receive_traces, methods=["POST"]),
         Route("/healthz", service.healthz),
         Route("/readyz", service.readyz),
@@ -99,6 +106,7 @@ class _Service:
         self._memory, self._config = memory, config
         self._api, self._access = Api(memory, config), Access(config)
         self._receiver = traces.Receiver(memory, config)
+        self._mcp = mcp.McpEndpoint(memory, config)
         self.metrics = Metrics(memory)
         # As many threads as requests, started as they are needed: none waits behind a slow one.
         self._threads = ThreadPoolExecutor(config.max_requests, "graphmem-request")
@@ -147,6 +155,16 @@ class _Service:
             )
             return _response(request, await self._in_thread(lambda: self._api.answer(asked, no_mutation)))
 
+    async def answer_mcp(self, request: Request) -> Response:
+        may_write = self._access.may_write(request.headers)
+        if request.method != "POST":
+            message = "MCP is spoken here by POST alone, with no session and no stream."
+            raise Refusal(405, "BAD_REQUEST", message, headers={"Allow": "POST"})
+        with contextlib.ExitStack() as held:
+            body = await self._body(request, held, [traces.JSON])
+            with self._admitted():
+                return _response(request, await self._mcp.answer(request, body, may_write=may_write))
+
     async def receive_traces(self, request: Request) -> Response:
         headers = request.headers
         media = traces.JSON if _media_of(request) == traces.JSON else traces.PROTOBUF
@@ -186,8 +204,13 @@ class _Service:
         response.headers.update(_EXPLORER_HEADERS)
         return response
 
-    async def _in_thread(self, answer: Callable[[], Reply]) -> Reply:
+    @contextlib.contextmanager
+    def _admitted(self) -> Iterator[None]:
         with self._requests.taking(), self.metrics.in_flight.track_inprogress():
+            yield
+
+    async def _in_thread(self, answer: Callable[[], Reply]) -> Reply:
+        with self._admitted():
             return await asyncio.get_running_loop().run_in_executor(
                 self._threads, contextvars.copy_context().run, answer
             )

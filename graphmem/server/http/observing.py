@@ -15,7 +15,7 @@ from graphmem.server.telemetry.metrics import Metrics
 # The key in a request's scope under which its endpoint leaves the reply.
 REPLY = "graphmem.reply"
 
-_ROUTES = {"/", "/graphql", "/v1/traces", "/healthz", "/readyz", "/metrics"}
+_ROUTES = {"/", "/graphql", "/mcp", "/v1/traces", "/healthz", "/readyz", "/metrics"}
 _PROBES = {"/healthz", "/readyz", "/metrics"}
 # A caller's own id is kept if it looks like one: a UUID or a trace id, and so not a user's text.
 _ID = re.compile(r"[0-9A-Fa-f-]{8,64}")

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphmem.chats.parts import list_of
-from graphmem.files.readers.chats import SNAPSHOT
-from graphmem.files.readers.logs.format import Record, at, blocks_in, known
+from graphmem.files.readers.logs.format import SNAPSHOT, Record, at, blocks_in, known
 
 
 def holds(record: Record) -> bool:

@@ -11,6 +11,7 @@ from graphmem.files.parsing.rows import Row
 from graphmem.files.readers.logs.format import Record, at, known
 from graphmem.files.staging.ledger import Groups, Ledger
 
+_SUBAGENT = "agent-"
 _KEPT = ("type", "uuid", "message", "timestamp", "cwd", "gitBranch")
 _BOOKKEEPING = ("file-history-snapshot", "queue-operation")
 _ADDED = re.compile(r"\s*<(system-reminder|local-command-\w+|ide_\w+|bash-std\w+)>")
@@ -47,7 +48,7 @@ def read(rows: Iterable[Row], file: str) -> Iterator[Row]:
             if (line.get("type") in ("user", "assistant") or at(line, "message", "role")) and not _is_made_up(
                 line
             ):
-                id = f"agent-{agent}" if agent else session
+                id = f"{_SUBAGENT}{agent}" if agent else session
                 sessions.add(id, (id, Row(place, {name: line.get(name) for name in _KEPT})))
         for lines in sessions:
             id, (place, first) = lines[0]
@@ -56,6 +57,10 @@ def read(rows: Iterable[Row], file: str) -> Iterator[Row]:
             )
             messages = _messages(row.content for _, row in lines)
             yield Row(f"the session that starts in {place}", fields | {"messages": messages})
+
+
+def is_subagent(run: object) -> bool:
+    return str(at(run, "session_id")).startswith(_SUBAGENT)
 
 
 def _is_made_up(line: Record) -> bool:

@@ -8,6 +8,9 @@ from graphmem.files.parsing.rows import Row
 
 Record = dict[str, Any]
 
+# A run that has this item is one call of a model.
+SNAPSHOT = "graphmem:snapshot"
+
 
 class Format(NamedTuple):
     """A file is of this format if it `holds` one of its first rows. `read` also gets the file's bare name."""

@@ -1,6 +1,5 @@
 """The arguments that several fields share."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from strawberry import ID, argument
@@ -24,7 +23,9 @@ ValidActions = Annotated[list[str] | None, argument("The actions to choose from.
 Horizon = Annotated[int | None, argument("How many steps to look ahead, from 1. Null: to convergence.")]
 Depth = Annotated[int, argument("How many transitions to follow.")]
 NodeId = Annotated[ID, argument("The reward node's id.")]
+NodeIds = Annotated[list[ID], argument("The reward nodes' ids.")]
 EpisodeId = Annotated[ID, argument("The episode's id, within its policy.")]
+Held = Annotated[ID | None, argument("What `snapshot` gave, to answer as of then. Null: as of now.")]
 Seed = Annotated[int | None, argument("Makes the random choices repeatable.")]
 Intent = Annotated[str, argument("The task, in words.")]
 Earned = Annotated[float, argument("The reward that the attempt earned.")]
@@ -52,4 +53,4 @@ def question_of(
     return Question(state, state_key=state_key, messages=messages, **more)
 
 
-asks = partial(takes_question, QUESTION, question_of)
+asks = takes_question(QUESTION, question_of)

@@ -1,12 +1,8 @@
-"""Chats: what may be stored of one, and the judge's answers."""
-
-from typing import Any
+"""The judge's answers."""
 
 from strawberry import ID
 
-from graphmem.chats.reading import read_chat
-from graphmem.server.graphql import limits
-from graphmem.server.graphql.schema.describing import Info, doc, output
+from graphmem.server.graphql.schema.describing import doc, output
 
 
 @output
@@ -26,9 +22,3 @@ class Judgement:
     reasons: list[str] = doc("What raises and lowers it most, in words.")
     similar: list[RatedEpisode] = doc("The stored chats that are most like it, the nearest first.")
     reliable: bool = doc("Whether the judge beat chance on this policy's held-out tasks.")
-
-
-def storable(info: Info, messages: object) -> Any:
-    """Only arguments and replies are stored whole, so only they have a limit."""
-    limits.check_texts("messages", [turn.context for turn in read_chat(messages).turns], info.context.config)
-    return messages

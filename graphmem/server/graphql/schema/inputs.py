@@ -1,12 +1,13 @@
 """What mutations take."""
 
+from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
 from strawberry import ID, UNSET
 
 from graphmem.chats.messages import state_text
-from graphmem.records import Step
+from graphmem.records import RewardMemory, Step
 from graphmem.server.graphql.schema.describing import JSON, doc, input_type
 
 _STATE = "The situation, in words. Give this, `stateKey` or `messages`."
@@ -52,9 +53,13 @@ class StepInput:
     created_at: datetime | None = doc("When it was observed. Null: now.", default=None)
 
     def to_step(self) -> Step:
-        fields: dict[str, Any] = vars(self) | {"state": state_text(self.state, self.messages)}
-        del fields["messages"]
-        return Step(**fields)
+        given: dict[str, Any] = vars(self) | {"state": state_text(self.state, self.messages)}
+        del given["messages"]
+        return Step(**given)
+
+    def to_node(self, policy: str, final_reward: float | None) -> RewardMemory:
+        given = {name: value for name, value in asdict(self.to_step()).items() if value is not None}
+        return RewardMemory(given.pop("state", ""), policy=policy, final_reward=final_reward, **given)
 
 
 @input_type

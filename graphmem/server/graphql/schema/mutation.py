@@ -1,5 +1,6 @@
 """The fields that write."""
 
+import base64
 from dataclasses import asdict
 from types import SimpleNamespace
 from typing import Annotated, Any, cast
@@ -8,8 +9,9 @@ from strawberry import ID, UNSET, argument
 
 from graphmem import checks, records, reports
 from graphmem.chats.messages import steps_from_messages
+from graphmem.chats.traces.otlp import request_of
 from graphmem.identity import chat_step_id
-from graphmem.server.graphql import limits
+from graphmem.server import limits
 from graphmem.server.graphql.schema.arguments import (
     Alpha,
     Chat,
@@ -23,7 +25,6 @@ from graphmem.server.graphql.schema.arguments import (
     ValidActions,
     question_of,
 )
-from graphmem.server.graphql.schema.chats import storable
 from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
 from graphmem.server.graphql.schema.policies import Analysis, Examples, PolicySettings
@@ -35,6 +36,10 @@ from graphmem.server.graphql.schema.rewards import (
     RecordStepsPayload,
     Reward,
 )
+from graphmem.server.graphql.schema.upkeep import TraceReport
+
+WholeNode = Annotated[StepInput, argument("The node's fields.")]
+FinalReward = Annotated[float | None, argument("The episode's late reward, if this step holds it.")]
 
 
 @output
@@ -121,8 +126,9 @@ class Mutation:
 
         The chat may be sent any number of times: longer, edited, or trimmed at its start.
         """
+        limits.check_chat(messages, info.context.config)
         info.context.memory.policy(policy).record_chat(
-            storable(info, messages), episode=episode, reward=reward, context=cast(Any, context)
+            cast(Any, messages), episode=episode, reward=reward, context=cast(Any, context)
         )
         return EpisodeRef(policy, episode)
 
@@ -140,13 +146,45 @@ class Mutation:
         policy: PolicyName = "default",
     ) -> str:
         """`recordChat`, and a short text for the next prompt: empty if there is nothing worth saying."""
+        limits.check_chat(messages, info.context.config)
         return info.context.memory.policy(policy).advise(
-            storable(info, messages),
+            cast(Any, messages),
             episode=episode,
             valid_actions=valid_actions,
             context=cast(Any, context),
             lessons=lessons,
         )
+
+    @gives(TraceReport)
+    def record_traces(
+        self,
+        info: Info,
+        request: Annotated[JSON, argument("An OTLP request: as OTLP/JSON, or protobuf's bytes in base64.")],
+        policy: Annotated[str | None, argument("Null: the one that a resource's attribute names.")] = None,
+    ) -> reports.TraceReport:
+        """Store the model calls among OpenTelemetry's spans, as `/v1/traces` does."""
+        try:
+            given = base64.b64decode(request) if isinstance(request, str) else request
+        except ValueError:
+            raise checks.invalid("request", "an object, or a text in base64", request) from None
+        spans = request_of(given)
+        limits.check_spans(spans, info.context.config)
+        return info.context.memory.record_traces(spans, policy=policy)
+
+    @gives(ID)
+    def store_reward(
+        self, info: Info, step: WholeNode, final_reward: FinalReward = None, policy: PolicyName = "default"
+    ) -> str:
+        """Store one node with any of its fields, and give its id."""
+        return info.context.memory.reward.store(step.to_node(policy, final_reward))
+
+    @gives(bool)
+    def replace_reward(
+        self, info: Info, step: WholeNode, final_reward: FinalReward = None, policy: PolicyName = "default"
+    ) -> bool:
+        """Overwrite the stored node of that id. Its policy and episode cannot change."""
+        info.context.memory.reward.update(step.to_node(policy, final_reward))
+        return True
 
     @gives(Transition)
     def record_transition(
@@ -238,6 +276,16 @@ class Mutation:
     ) -> reports.Analysis:
         """Test the log against itself, and store how far its states may stand in for each other."""
         return info.context.memory.policy(policy).analyze(group_by=group_by)
+
+    @gives(Analysis | None)
+    def analyze_if_due(self, info: Info, policy: PolicyName = "default") -> reports.Analysis | None:
+        """`analyzePolicy`, with the last `groupBy`, if its analysis is missing or outdated. Else null."""
+        return info.context.memory.policy(policy).analyze_if_due()
+
+    @gives(int)
+    def reembed(self, info: Info) -> int:
+        """Move the store to this server's embedding model, and give the number of vectors."""
+        return info.context.memory.reembed()
 
     @gives(PublishValuesPayload)
     def publish_values(self, info: Info, policy: PolicyName = "default") -> reports.PublishReport:

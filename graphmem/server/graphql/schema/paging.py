@@ -1,7 +1,5 @@
 """Relay connections, for the lists that grow."""
 
-import base64
-import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -9,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from strawberry import argument
 
 from graphmem import checks
+from graphmem.cursors import cursor_of, key_of
 from graphmem.server.graphql.schema.describing import doc, output
 
 T = TypeVar("T")
@@ -82,13 +81,6 @@ def page(
     load: Callable[[Any, int], list[tuple[object, tuple[object, ...]]]],
 ) -> Page:
     """`load(key, limit)` gives the items past that key, each with its own, whose types are `shape`."""
-    found = load(None if after is None else _key_of(after, shape), checks.count("first", first) + 1)
-    edges = [Edge(item, base64.urlsafe_b64encode(json.dumps(key).encode()).decode()) for item, key in found]
+    found = load(None if after is None else key_of(after, shape), checks.count("first", first) + 1)
+    edges = [Edge(item, cursor_of(key)) for item, key in found]
     return Page(edges[:first], len(found) > first, after is not None)
-
-
-def _key_of(cursor: str, shape: tuple[type, ...]) -> tuple[Any, ...]:
-    try:
-        return checks.page_key("after", json.loads(base64.urlsafe_b64decode(cursor)), shape)
-    except (ValueError, RecursionError):
-        raise checks.invalid("after", "a cursor from this list", cursor) from None

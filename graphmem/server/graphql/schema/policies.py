@@ -67,6 +67,10 @@ class ActionStats:
     min_reward: float = doc("Its lowest reward.")
 
 
+def action_stats(by_action: dict[str, dict[str, float]]) -> list[SimpleNamespace]:
+    return [SimpleNamespace(action=action, **figures) for action, figures in by_action.items()]
+
+
 @output
 class Estimate:
     """A figure, with its 95% interval."""
@@ -130,6 +134,26 @@ class PolicyKind(enum.Enum):
     EXPERIENCE = strawberry.enum_value("experience", description="MemRL's lessons.")
 
 
+@strawberry.enum(description="Whether a policy's analysis fits its log.")
+class AnalysisStatus(enum.Enum):
+    CURRENT = strawberry.enum_value("current", description="It does.")
+    OUTDATED = strawberry.enum_value("outdated", description="The log has grown or shrunk by a quarter.")
+    MISSING = strawberry.enum_value("missing", description="There is none.")
+
+
+@output
+class Statistics(PolicySummary):
+    """A policy's sizes and immediate rewards."""
+
+    policy: str = doc("Its name.")
+    kind: PolicyKind | None = doc("What it holds. Null if it has no nodes yet.")
+    episodes: int = doc("The number of episodes.")
+    states: int = doc("The number of distinct states.")
+    analysis: AnalysisStatus | None = doc("Null for a policy that holds no steps, and so needs none.")
+    settings: PolicySettings = doc("Its stored settings.")
+    actions: list[ActionStats] = doc("Each action's immediate rewards, in code point order.")
+
+
 @output
 class Policy:
     """A decision domain with one reward scale."""
@@ -137,6 +161,9 @@ class Policy:
     kind: PolicyKind | None = doc("What it holds. Null if it has only been configured.")
     name: str = doc("Its name.")
     settings: PolicySettings = doc("Its stored settings.")
+    written: int = doc("The number of its nodes, deleted ones too.")
+    analyzed: bool = doc("Whether it has a stored analysis.")
+    revision: str = doc("Differs after each write.")
 
     @gives(PolicySummary)
     @staticmethod
@@ -150,8 +177,7 @@ class Policy:
     @staticmethod
     def action_stats(policy: Parent[PolicyInfo], info: Info) -> list[SimpleNamespace]:
         """Each action's immediate rewards, in code point order."""
-        stats = info.context.memory.reward.get_action_stats(policy.name)
-        return [SimpleNamespace(action=action, **figures) for action, figures in stats.items()]
+        return action_stats(info.context.memory.reward.get_action_stats(policy.name))
 
     @gives(list[Reward])
     @staticmethod

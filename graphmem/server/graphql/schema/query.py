@@ -5,7 +5,7 @@ from typing import Annotated, Any, cast
 
 from strawberry import ID, argument
 
-from graphmem import checks, records
+from graphmem import checks, records, reports
 from graphmem.api.value_backup import ValueBackup as Backup
 from graphmem.question import Question
 from graphmem.reports import PolicyInfo
@@ -13,10 +13,12 @@ from graphmem.server.graphql.schema.arguments import (
     Chat,
     Depth,
     EpisodeId,
+    Held,
     Horizon,
     Intent,
     Messages,
     NodeId,
+    NodeIds,
     PolicyName,
     Seed,
     StateKey,
@@ -26,12 +28,13 @@ from graphmem.server.graphql.schema.arguments import (
 )
 from graphmem.server.graphql.schema.chats import Judgement
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
-from graphmem.server.graphql.schema.policies import Policy
-from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward
+from graphmem.server.graphql.schema.policies import Policy, Statistics, action_stats
+from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward, rewards_by_id, walk
 from graphmem.server.graphql.schema.situations import Situation
 from graphmem.server.graphql.schema.states import (
     Advice,
     Move,
+    Nearest,
     Place,
     Plan,
     Record,
@@ -39,6 +42,7 @@ from graphmem.server.graphql.schema.states import (
     ValueBackup,
     with_ends,
 )
+from graphmem.server.graphql.schema.upkeep import CacheInfo
 
 
 @output
@@ -54,36 +58,37 @@ class Query:
     """Reads. Each reflects every write that was acknowledged before it."""
 
     @gives(Advice | None)
-    @asks()
+    @asks
     def best_action(
-        self, info: Info, question: Question, policy: PolicyName = "default"
+        self, info: Info, question: Question, policy: PolicyName = "default", snapshot: Held = None
     ) -> records.Advice | None:
         """The action that works out best in the end: the first of `rankActions`. Null: nothing similar."""
-        return info.context.snapshot(policy).best_action(question)
+        return info.context.snapshot(policy, snapshot).best_action(question)
 
     @gives(list[Advice])
-    @asks()
+    @asks
     def rank_actions(
-        self, info: Info, question: Question, policy: PolicyName = "default"
+        self, info: Info, question: Question, policy: PolicyName = "default", snapshot: Held = None
     ) -> list[records.Advice]:
         """The actions that there is advice on, best first."""
-        return info.context.snapshot(policy).rank_actions(question)
+        return info.context.snapshot(policy, snapshot).rank_actions(question)
 
     @gives(Plan | None)
-    @asks(without=["valid_actions"])
+    @asks
     def plan(
         self,
         info: Info,
         question: Question,
         policy: PolicyName = "default",
         max_steps: Annotated[int, argument("The most steps to give, from 1.")] = 50,
+        snapshot: Held = None,
     ) -> Record | None:
         """The best action and its likeliest outcome, step after step. Null if there is no advice."""
-        snapshot = info.context.snapshot(policy)
-        plan = snapshot.plan(question, max_steps=max_steps)
+        asked = info.context.snapshot(policy, snapshot)
+        plan = asked.plan(question, max_steps=max_steps)
         if plan is None:
             return None
-        return Record(plan, steps=with_ends(snapshot.value_backup(horizon=question.horizon), plan.steps))
+        return Record(plan, steps=with_ends(asked.value_backup(horizon=question.horizon), plan.steps))
 
     @gives(State | None)
     def state(
@@ -94,16 +99,16 @@ class Query:
         horizon: Horizon = None,
         state_key: StateKey = None,
         messages: Messages = None,
-        nearest: Annotated[bool, argument("For an unknown text, give the nearest similar state.")] = False,
+        nearest: Nearest = False,
+        snapshot: Held = None,
     ) -> Place | None:
         """A state, to walk the graph from. Null if the policy has never acted in it or reached it."""
         question = question_of(text, state_key, messages, "text")
-        backup = info.context.snapshot(policy).value_backup(horizon=horizon)
-        state = backup.state(question, nearest=nearest)
-        return Place.of(backup, state) if state else None
+        backup = info.context.snapshot(policy, snapshot).value_backup(horizon=horizon)
+        return Place.found(backup, question, nearest=nearest)
 
     @gives(list[Move])
-    @asks(without=["valid_actions"])
+    @asks
     def successors(
         self,
         info: Info,
@@ -112,14 +117,15 @@ class Query:
         action: Annotated[str | None, argument("Restricts the first move to this action.")] = None,
         depth: Depth = 1,
         limit: Annotated[int | None, argument("Give only this many moves, the nearest. Null: all.")] = None,
+        snapshot: Held = None,
     ) -> list[Record]:
         """The recorded moves, breadth first, from this state or else the nearest similar one."""
-        snapshot, budget = info.context.snapshot(policy), info.context.levels.nodes_left
+        asked, budget = info.context.snapshot(policy, snapshot), info.context.levels.nodes_left
         most = min(budget + 1, checks.MAX_COUNT) if limit is None else limit
-        found = snapshot.successors(question, action=action, depth=depth, limit=most)
+        found = asked.successors(question, action=action, depth=depth, limit=most)
         if len(found) > budget:
             raise info.context.levels.too_many_nodes()
-        return with_ends(snapshot.value_backup(horizon=question.horizon), found)
+        return with_ends(asked.value_backup(horizon=question.horizon), found)
 
     @gives(list[Situation])
     def situations(
@@ -127,9 +133,10 @@ class Query:
         info: Info,
         policy: PolicyName = "default",
         limit: Annotated[int | None, argument("Give only this many. Null: all.")] = None,
+        snapshot: Held = None,
     ) -> list[records.Situation]:
         """The learned situations, the most visited first. There are none unless an analysis chose them."""
-        return info.context.snapshot(policy).situations()[: checks.optional_count("limit", limit)]
+        return info.context.snapshot(policy, snapshot).situations()[: checks.optional_count("limit", limit)]
 
     @gives(ValueBackup)
     def value_backup(
@@ -143,34 +150,38 @@ class Query:
         observed: Annotated[
             bool, argument("Average over the actions taken: what was really earned.")
         ] = False,
+        snapshot: Held = None,
     ) -> Backup:
         """Every state's value."""
-        return info.context.snapshot(policy).value_backup(
+        return info.context.snapshot(policy, snapshot).value_backup(
             discount=discount, horizon=horizon, observed=observed
         )
 
     @gives(str)
-    @asks(without=["horizon"])
+    @asks
     def explain(
         self,
         info: Info,
         question: Question,
         policy: PolicyName = "default",
         max_chars: Annotated[int, argument("The most characters to give.")] = 2000,
+        snapshot: Held = None,
     ) -> str:
         """The advice and its evidence, as a text to put in a prompt."""
-        return info.context.snapshot(policy).explain(question, max_chars=max_chars)
+        return info.context.snapshot(policy, snapshot).explain(question, max_chars=max_chars)
 
     @gives(Judgement | None)
-    def judge(self, info: Info, messages: Chat, policy: PolicyName = "default") -> records.Judgement | None:
+    def judge(
+        self, info: Info, messages: Chat, policy: PolicyName = "default", snapshot: Held = None
+    ) -> records.Judgement | None:
         """The rating to expect for a chat, and why. Null until a few stored chats have differing ratings.
 
         The chat may be finished, under way, or end in a call that has not run yet.
         """
-        return info.context.snapshot(policy).judge(cast(Any, messages))
+        return info.context.snapshot(policy, snapshot).judge(cast(Any, messages))
 
     @gives(str | None)
-    @asks(without=["horizon"])
+    @asks
     def act(
         self,
         info: Info,
@@ -185,6 +196,18 @@ class Query:
         run = info.context.memory.policy(policy).episode(checks.optional_name("episode", episode))
         return run.act(question, explore=explore, epsilon=epsilon, seed=seed)
 
+    @gives(ID)
+    def snapshot(self, info: Info, policy: PolicyName = "default") -> str:
+        """Hold the policy as it is now for five minutes, to pass as `snapshot` in later requests."""
+        return info.context.snapshots.hold(info.context.snapshot(policy))
+
+    @gives(list[Episode])
+    def episodes(
+        self, ids: Annotated[list[ID], argument("The episodes' ids.")], policy: PolicyName = "default"
+    ) -> list[EpisodeRef]:
+        """The episodes with those ids. One that does not exist has no steps."""
+        return [EpisodeRef(policy, id) for id in ids]
+
     @gives(Episode | None)
     def episode(self, info: Info, id: EpisodeId, policy: PolicyName = "default") -> EpisodeRef | None:
         """An episode. Null if it has no steps."""
@@ -194,6 +217,23 @@ class Query:
     def reward(self, info: Info, id: NodeId) -> records.RewardMemory | None:
         """A reward node. Null if there is none with that id."""
         return info.context.memory.reward.retrieve(id)
+
+    @gives(list[Reward])
+    def rewards(self, info: Info, ids: NodeIds) -> list[records.RewardMemory]:
+        """Those of the reward nodes that exist."""
+        return rewards_by_id(info.context, [ids])[0]
+
+    @gives(list[list[Reward]] | None)
+    def walk(
+        self,
+        info: Info,
+        ids: NodeIds,
+        depth: Depth = 1,
+        backward: Annotated[bool, argument("Go against the transitions.")] = False,
+        max_nodes: Annotated[int | None, argument("Give up past this many nodes in all.")] = None,
+    ) -> list[list[records.RewardMemory]] | None:
+        """For each id, the nodes within `depth` transitions, nearest first. Null: more than `maxNodes`."""
+        return walk(info.context, ids, depth, backward=backward, max_nodes=max_nodes)
 
     @gives(list[Reward])
     def search(
@@ -254,3 +294,20 @@ class Query:
     def policies(self, info: Info) -> list[PolicyInfo]:
         """Every policy, in code point order of their names."""
         return info.context.memory.list_policies()
+
+    @gives(Statistics)
+    def statistics(self, info: Info, policy: PolicyName = "default") -> Record:
+        """A policy's sizes, its rewards for each action, and whether its analysis is current."""
+        found = info.context.memory.policy(policy).statistics()
+        return Record(found, actions=action_stats(found.actions))
+
+    @gives(CacheInfo)
+    def cache_info(self, info: Info) -> reports.CacheInfo:
+        """The policies' tables, values and models that the answering process holds."""
+        return info.context.memory.cache_info()
+
+    @gives(bool)
+    def check_ready(self, info: Info) -> bool:
+        """True, or else an error, unless the store answers and has the vectors of the server's model."""
+        info.context.memory.check_ready()
+        return True

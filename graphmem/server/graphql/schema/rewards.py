@@ -42,25 +42,31 @@ class Reward:
     @gives("list[Reward]")
     def successors(self, info: Info, depth: Depth = 1) -> ForEach:
         """The nodes within `depth` transitions after this one, nearest first."""
-        return ForEach(lambda level: _walk(info.context, level, depth, backward=False))
+        return _around(info.context, depth, backward=False)
 
     @gives("list[Reward]")
     def predecessors(self, info: Info, depth: Depth = 1) -> ForEach:
         """The nodes within `depth` transitions before this one, nearest first."""
-        return ForEach(lambda level: _walk(info.context, level, depth, backward=True))
+        return _around(info.context, depth, backward=True)
 
 
 RewardConnection = connection_of(Reward)
 
 
-def _walk(
-    context: Context, level: list[RewardMemory], depth: int, *, backward: bool
-) -> list[list[RewardMemory]]:
-    ids, budget = [reward.id for reward in level], context.levels.nodes_left
-    reached = context.memory.reward.walk(ids, depth=depth, backward=backward, max_nodes=budget)
-    if reached is None:
+def walk(
+    context: Context, ids: Sequence[str], depth: int, *, backward: bool, max_nodes: int | None = None
+) -> list[list[RewardMemory]] | None:
+    """`None` only past the caller's own `max_nodes`."""
+    budget = context.levels.nodes_left
+    most = budget if max_nodes is None else min(max_nodes, budget)
+    reached = context.memory.reward.walk(ids, depth=depth, backward=backward, max_nodes=most)
+    if reached is None and most != max_nodes:
         raise context.levels.too_many_nodes()
-    return [reached[id] for id in ids]
+    return None if reached is None else [reached[id] for id in ids]
+
+
+def _around(context: Context, depth: int, *, backward: bool) -> ForEach:
+    return ForEach(lambda level: walk(context, [each.id for each in level], depth, backward=backward) or [])
 
 
 def rewards_by_id(context: Context, lists: Iterable[Sequence[str]]) -> list[list[RewardMemory]]:

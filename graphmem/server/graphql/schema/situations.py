@@ -22,10 +22,11 @@ class Situation:
     @gives(list[str])
     @staticmethod
     def wordings(
-        situation: Parent[records.Situation], limit: Annotated[int, argument("How many to give.")] = 100
+        situation: Parent[records.Situation],
+        limit: Annotated[int | None, argument("How many to give. Null: all.")] = 100,
     ) -> list[str]:
         """Its states' texts, the more typical ones first."""
-        return situation.wordings[: checks.count("limit", limit)]
+        return situation.wordings[: checks.optional_count("limit", limit)]
 
     @gives(int)
     @staticmethod

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
 import strawberry
-from strawberry import Parent, argument
+from strawberry import ID, Parent, argument
 
-from graphmem import records
+from graphmem import checks, records
 from graphmem.api.value_backup import ValueBackup as Backup
+from graphmem.question import Question
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
 from graphmem.server.graphql.schema.arguments import Messages, StateKey, StateText, question_of
@@ -20,6 +21,9 @@ from graphmem.server.graphql.schema.paging import After, First, Page, connection
 from graphmem.server.graphql.schema.rewards import Reward, rewards_by_id
 
 T = TypeVar("T")
+
+StateIds = Annotated[list[ID], argument("The states' ids.")]
+Nearest = Annotated[bool, argument("For an unknown text, give the nearest similar state.")]
 
 
 class Record:
@@ -44,6 +48,11 @@ class Place:
     @classmethod
     def of(cls, backup: Backup, state: records.State) -> "Place":
         return cls(backup, state.text, state.key, state)
+
+    @classmethod
+    def found(cls, backup: Backup, question: Question, *, nearest: bool) -> "Place | None":
+        state = backup.state(question, nearest=nearest)
+        return cls.of(backup, state) if state else None
 
     @classmethod
     def named(cls, backup: Backup, text: str | None, key: str | None) -> "Place | None":
@@ -120,6 +129,12 @@ class State:
 
     text: str = doc("Its text, or its key if it never had one.")
     key: str | None = doc("Its key, if it was recorded with one. Pass that as `stateKey` to ask about it.")
+
+    @gives(ID | None)
+    @staticmethod
+    def id(place: Parent[Place]) -> str | None:
+        """The same in every process. Null where a plan starts from a state that was never recorded."""
+        return str(place.recorded.id) if place.recorded else None
 
     @gives(float)
     @staticmethod
@@ -217,6 +232,14 @@ class Plan:
     stop_reason: StopReason = doc("Why it stops.")
 
 
+def _state_with_id(id: str) -> records.State:
+    """A backup knows a state by its id alone."""
+    try:
+        return records.State(id=int(id), text="", key=None, value=0.0)
+    except ValueError:
+        raise checks.invalid("states", "ids of states", id) from None
+
+
 @output
 class ValueBackup:
     """A policy's values, backed up through its state graph."""
@@ -224,6 +247,30 @@ class ValueBackup:
     converged: bool = doc("False if the values are only estimates.")
     iterations: int = doc("How many iterations the solver took.")
     residual: float = doc("How far one more sweep would move a value, at most.")
+
+    @gives(State | None)
+    @staticmethod
+    def state(
+        backup: Parent[Backup],
+        state: StateText = None,
+        state_key: StateKey = None,
+        messages: Messages = None,
+        nearest: Nearest = False,
+    ) -> Place | None:
+        """A state, with this backup's values. Null if it was never acted in or reached."""
+        return Place.found(backup, question_of(state, state_key, messages), nearest=nearest)
+
+    @gives(list[list[Advice]])
+    @staticmethod
+    def actions(backup: Parent[Backup], states: StateIds) -> list[list[records.Advice]]:
+        """For each state, the actions that were tried there, best first."""
+        return backup.actions(map(_state_with_id, states))
+
+    @gives(list[list[Move]])
+    @staticmethod
+    def moves(backup: Parent[Backup], states: StateIds) -> list[list[Record]]:
+        """For each state, how those actions turned out: best action first, then likeliest outcome first."""
+        return [with_ends(backup, moves) for moves in backup.moves(map(_state_with_id, states))]
 
     @gives(StateConnection)
     @staticmethod

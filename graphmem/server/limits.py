@@ -3,6 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from strawberry.utils.str_converters import to_camel_case
+
+from graphmem.chats.reading import read_chat
+from graphmem.chats.traces.otlp import Request
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import past_limit
 
@@ -36,8 +40,26 @@ def check_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
                 raise past_limit(name, limit, setting, field=name)
         elif isinstance(value, list) and len(value) > config.max_batch:
             raise past_limit(f"{name}, with {len(value):,} items,", config.max_batch, "max_batch", field=name)
-        elif name != "messages":  # They may carry images and whole documents, of which little is kept.
+        elif name not in ("messages", "request"):  # They may carry whole documents, of which little is kept.
             check_texts(name, value, config)
+
+
+def check_tool_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
+    """Those of an MCP tool, which has Python's names."""
+    check_arguments({to_camel_case(name): value for name, value in arguments.items()}, config)
+    if "episode" in arguments:  # The tool stores.
+        check_chat(arguments.get("messages") or [], config)
+
+
+def check_spans(request: Request, config: ServerConfig) -> None:
+    spans = sum(len(scope.spans) for each in request.resource_spans for scope in each.scope_spans)
+    if spans > config.max_batch:
+        raise past_limit(f"A batch of {spans:,} spans", config.max_batch, "max_batch")
+
+
+def check_chat(messages: object, config: ServerConfig) -> None:
+    """Only arguments and replies are stored whole, so only they have a limit."""
+    check_texts("messages", [turn.context for turn in read_chat(messages).turns], config)
 
 
 def check_texts(name: str, value: object, config: ServerConfig) -> None:

@@ -1,0 +1,58 @@
+"""pydantic-ai's requests and responses, as its objects or as `all_messages_json` writes them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from graphmem.chats import parts
+from graphmem.chats.parts import Fields, Message, Part
+
+_MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "uploaded-file")
+
+
+def message(item: Fields) -> list[Message] | None:
+    if item.get("kind") not in ("request", "response") or "parts" not in item:
+        return None
+    given = [parts.fields_of("A part", part) for part in parts.list_of("parts", item["parts"])]
+    if item["kind"] == "response":
+        return [Message("assistant", [found for part in given for found in _read(part)])]
+    # The other parts of a request are the framework's own: instructions, and notes on tools and settings.
+    return [
+        Message("user", _read(part))
+        for part in given
+        if part.get("part_kind") in ("user-prompt", "speech") or _is_result(part)
+    ]
+
+
+def _is_result(part: Fields) -> bool:
+    return str(part.get("part_kind")).endswith(("-return", "retry-prompt", "retry-feedback"))
+
+
+def _read(part: Fields) -> list[Part]:
+    kind, content = str(part.get("part_kind")), part.get("content", part.get("transcript"))
+    if kind.endswith("-call"):
+        return [parts.call(part.get("tool_name"), part.get("args"), part.get("tool_call_id"))]
+    if _is_result(part):
+        failed = kind.startswith("retry-") or part.get("outcome") in ("failed", "denied", "retried")
+        return [parts.result(content if isinstance(content, str) else _as_data(content), failed)]
+    if kind not in ("text", "user-prompt", "speech"):
+        return []
+    items = map(parts.plain, parts.blocks_of(content))
+    texts = (each.get("content") if isinstance(each, Mapping) else each for each in items)
+    return [text for text in texts if isinstance(text, str)]
+
+
+def _as_data(content: object) -> Any:
+    """A tool may give any objects, which the model sees as JSON, and files beside them."""
+
+    def data(value: object) -> object:
+        return str(value) if (fields := parts.plain(value)) is value else fields
+
+    def without_file(fields: dict[str, Any]) -> object:
+        is_file = fields.get("kind") in _MEDIA and fields.keys() & {"data", "url", "file_id"}
+        return {"type": "document"} if is_file else fields
+
+    try:
+        return json.loads(json.dumps(content, default=data), object_hook=without_file)
+    except (TypeError, ValueError, RecursionError):
+        return str(content)

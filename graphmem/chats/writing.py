@@ -1,0 +1,22 @@
+"""From the neutral form back to messages: what a chat needs to travel, with no images or system prompt."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from graphmem.chats.chat import Chat
+
+
+def messages_of(chat: Chat) -> Iterator[dict[str, Any]]:
+    """In OpenAI's dialect. Reading them gives the same chat."""
+    for heard, turn in zip(chat.heard, [*chat.turns, None], strict=True):
+        for result in heard.results:
+            yield {"role": "tool", "content": result.text} | ({"is_error": True} if result.failed else {})
+        if heard.user is not None:
+            yield {"role": "user", "content": heard.user}
+        if turn:
+            calls = [
+                {"id": call.id, "function": {"name": call.name, "arguments": json.dumps(call.arguments)}}
+                for call in turn.calls
+            ]
+            yield {"role": "assistant", "content": turn.reply, "tool_calls": calls}

@@ -1,0 +1,167 @@
+"""The verbs for scripts and hooks, which take a chat: `explain`, `record`, `finish` and `judge`."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from graphmem import checks
+from graphmem.api.signatures import takes_question
+from graphmem.cli.advice import QUESTION
+from graphmem.cli.options import (
+    ArangoDatabase,
+    ArangoUrl,
+    Db,
+    EmbeddingModel,
+    Json,
+    PolicyName,
+    Url,
+    flag,
+    reach_memory,
+    require_policy,
+)
+from graphmem.cli.terminal import figure, note, print_json, say
+from graphmem.errors import InvalidInputError
+from graphmem.extras import needing
+from graphmem.question import Question
+from graphmem.records import new_id
+
+ChatFile = Annotated[
+    str | None, typer.Option("--chat", metavar="FILE", help="The chat's file. - is standard input.")
+]
+Reward = typer.Option("--reward", metavar="N", help="The rating, in place of any earlier one.")
+
+
+def _messages(chat: str | None) -> list[Any]:
+    with needing("cli", "Reading a chat"):
+        from graphmem.api.messages import read_messages
+
+    if chat is None and sys.stdin.isatty():
+        raise InvalidInputError("Give a chat as JSON on standard input, or name its file with --chat.")
+    return read_messages(sys.stdin.buffer if chat in (None, "-") else str(chat))
+
+
+def _question(state: str | None, state_key: str | None, chat: str | None, **more: Any) -> Question:
+    has_chat = chat is not None or (state is None and state_key is None)
+    return Question(state, state_key=state_key, messages=_messages(chat) if has_chat else None, **more)
+
+
+@takes_question(QUESTION | {"chat": ChatFile}, _question, without=["horizon"])
+def explain(
+    question: Question,
+    max_chars: Annotated[int, typer.Option("--max-chars", metavar="N", help="The longest text.")] = 2000,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    url: Url = None,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Print advice as a text for a prompt: on a situation, or else on the chat on standard input."""
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        text = memory.policy(policy).explain(question, max_chars=max_chars)
+    if as_json:
+        print_json(text)
+    else:
+        _say_text(text)
+
+
+def record(
+    episode: Annotated[
+        str | None, typer.Option("--episode", metavar="ID", help="The chat's id. Else a new one.")
+    ] = None,
+    reward: Annotated[float | None, Reward] = None,
+    context: Annotated[
+        str | None, typer.Option("--context", metavar="JSON", help="An object to keep with each turn.")
+    ] = None,
+    advise: Annotated[
+        bool, flag("--advise", help="Print advice for the next turn, in place of the id.")
+    ] = False,
+    chat: ChatFile = None,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    url: Url = None,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Store the chat on standard input, and print its episode's id. Sending it again, or longer, is safe."""
+    if advise and reward is not None:
+        raise InvalidInputError("--advise is for a chat under way, and --reward ends one. Give one of them.")
+    try:
+        items = None if context is None else json.loads(context)
+    except (ValueError, RecursionError):
+        raise checks.invalid("--context", 'a JSON object, such as {"repo": "shop"}', context) from None
+    messages, episode = _messages(chat), new_id() if episode is None else episode
+    with reach_memory(url, db, arango_url, arango_database, embedding_model) as memory:
+        if advise:
+            shown = {"advice": memory.policy(policy).advise(messages, episode=episode, context=items)}
+        else:
+            memory.policy(policy).record_chat(messages, episode=episode, reward=reward, context=items)
+            shown = {}
+    if as_json:
+        print_json({"episode": episode} | shown)
+    else:
+        _say_text(shown.get("advice", episode))
+
+
+def finish(
+    episode: Annotated[
+        str, typer.Option("--episode", metavar="ID", help="The id that it was recorded with.")
+    ],
+    reward: Annotated[float, Reward],
+    truncated: Annotated[bool, flag("--truncated", help="It was cut off, and did not really end.")] = False,
+    chat: ChatFile = None,
+    policy: PolicyName = "default",
+    url: Url = None,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Rate an episode. It reads a chat only with --chat, and then stores that first."""
+    reward, episode = checks.reward("--reward", reward), checks.name("--episode", episode)
+    messages = None if chat is None else _messages(chat)
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=bool(messages)) as memory:
+        if messages:
+            memory.policy(policy).record_chat(messages, episode=episode)
+        require_policy(memory, policy)
+        memory.policy(policy).episode(episode).finish(reward, truncated=truncated)
+    note(f"Rated {checks.quoted(episode)} with {reward:g}.")
+
+
+def judge(
+    chat: ChatFile = None,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    url: Url = None,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Say how the chat on standard input is likely to be rated, and why. It stores nothing."""
+    messages = _messages(chat)
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+        require_policy(memory, policy)
+        found = memory.policy(policy).judge(messages)
+    if found is None:
+        note("No judgement yet: it takes five rated chats, whose ratings differ.")
+    if as_json:
+        print_json(found and asdict(found) | {"similar": [each._asdict() for each in found.similar]})
+    elif found:
+        say(f"Expect a rating of {figure(found.value)}. The usual for this request is {figure(found.usual)}.")
+        for reason in found.reasons:
+            say(f"- {reason}")
+        if not found.reliable:
+            say("Do not act on it yet: the judge has not beaten chance on this policy's held-out tasks.")
+
+
+def _say_text(text: str) -> None:
+    for line in text.split("\n") if text else ():
+        say(line)

@@ -1,0 +1,156 @@
+"""Moving bytes to a server. A call yields what it waits for, and is driven in a thread or in a task."""
+
+import os
+import re
+import time
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+
+from graphmem import checks
+from graphmem.config import is_server_url
+from graphmem.errors import InvalidInputError, StoreError
+
+# httpx and asyncio are imported with the first request, so that a program starts at once.
+if TYPE_CHECKING:
+    import httpx
+
+T = TypeVar("T")
+
+
+class Post(NamedTuple):
+    """Its outcome is the response, or httpx's error."""
+
+    body: bytes
+    timeout: float
+
+
+class Pause(NamedTuple):
+    seconds: float
+
+
+class Close(NamedTuple):
+    pass
+
+
+Steps = Generator[Post | Pause | Close, Any, T]
+
+
+@dataclass
+class _Shared:
+    """Sockets belong to one process or event loop, so each of those has a client.
+
+    `lacking` has the fields that records have gained since the server's release.
+    """
+
+    clients: dict[Any, Any] = field(default_factory=dict)
+    lacking: frozenset[str] = frozenset()
+    is_closed: bool = False
+
+
+@dataclass(frozen=True)
+class Connection:
+    url: str
+    token: str = field(repr=False)
+    timeout: float
+    retries: int
+    shared: _Shared = field(default_factory=_Shared, repr=False)
+
+    @classmethod
+    def checked(cls, url: object, token: object, timeout: object, retries: object) -> Self:
+        """No message quotes the URL or the token, since either may hold a secret."""
+        url = os.environ.get("GRAPHMEM_URL") if url is None else url
+        if not isinstance(url, str) or "@" in url or not is_server_url(url.strip()):
+            raise InvalidInputError(
+                "url, or GRAPHMEM_URL, must be the address of `graphmem serve`, such as "
+                "http://127.0.0.1:8000, with no login in it.",
+                field="url",
+            )
+        token = os.environ.get("GRAPHMEM_TOKEN", "") if token is None else token
+        if not isinstance(token, str) or not re.fullmatch(r"[!-~]*", token.strip()):
+            raise InvalidInputError("token must be a text in ASCII, without spaces.", field="token")
+        return cls(
+            re.sub(r"(?<!/)(/graphql|/mcp)?/*$", "", url.strip()),
+            token.strip(),
+            checks.number("timeout", timeout, 0.001, 86400),
+            checks.count("retries", retries),
+        )
+
+    def _client(self, owner: object, kind: "type[httpx.Client | httpx.AsyncClient]") -> Any:
+        if self.shared.is_closed:
+            raise StoreError("This memory is closed. Connect again.")
+        if owner not in self.shared.clients:
+            import ssl
+
+            headers = {"Content-Type": "application/json"}
+            if self.token:
+                headers["Authorization"] = f"Bearer {self.token}"
+            # Loading the authorities' certificates takes longer than a call.
+            verify = self.url.lower().startswith("https:") or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self.shared.clients.setdefault(owner, kind(headers=headers, verify=verify))
+        return self.shared.clients[owner]
+
+    def _close(self) -> None:
+        self.shared.is_closed = True
+        if client := self.shared.clients.pop(os.getpid(), None):
+            client.close()
+
+
+class Blocking(Connection):
+    def run(self, steps: Steps[T]) -> T:
+        outcome = None
+        try:
+            while True:
+                outcome = self._do(steps.send(outcome))
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    def _do(self, step: Post | Pause | Close) -> object:
+        import httpx
+
+        if isinstance(step, Pause):
+            time.sleep(step.seconds)
+        elif isinstance(step, Close):
+            self._close()
+        else:
+            try:
+                client = self._client(os.getpid(), httpx.Client)
+                return client.post(f"{self.url}/graphql", content=step.body, timeout=step.timeout)
+            except (httpx.RequestError, httpx.InvalidURL) as error:
+                return error
+        return None
+
+
+class Awaiting(Connection):
+    async def run(self, steps: Steps[T]) -> T:
+        outcome = None
+        try:
+            while True:
+                outcome = await self._do(steps.send(outcome))
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    async def _do(self, step: Post | Pause | Close) -> object:
+        import asyncio
+
+        import httpx
+
+        loop, clients = asyncio.get_running_loop(), self.shared.clients
+        for owner in list(clients):
+            if isinstance(owner, asyncio.AbstractEventLoop) and owner.is_closed():
+                clients.pop(owner, None)
+        if isinstance(step, Pause):
+            await asyncio.sleep(step.seconds)
+        elif isinstance(step, Close):
+            self._close()
+            if client := clients.pop(loop, None):
+                await client.aclose()
+        else:
+            try:
+                client = self._client(loop, httpx.AsyncClient)
+                return await client.post(f"{self.url}/graphql", content=step.body, timeout=step.timeout)
+            except (httpx.RequestError, httpx.InvalidURL) as error:
+                return error
+        return None

@@ -1,0 +1,117 @@
+"""One request, sent again for as long as that may help, and its failures as graphmem's errors."""
+
+import json
+import random
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from graphmem import errors
+from graphmem.client.connection import Connection, Pause, Post, Steps
+from graphmem.errors import GraphmemError, InvalidInputError, StoreError, StoreUnavailableError
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
+_PASSING = (408, 429, 502, 503, 504)
+# Its own generator, so that retries leave a caller's seeded `random` alone.
+_jitter = random.SystemRandom()
+
+
+class LackingError(StoreError):
+    """The server's schema has no such fields, arguments or types."""
+
+    names: frozenset[str] = frozenset()
+
+
+_ERRORS: dict[str, type[GraphmemError]] = {
+    **{kind.code: kind for kind in vars(errors).values() if hasattr(kind, "code")},
+    **dict.fromkeys(("LIMIT_EXCEEDED", "RESULT_TOO_LARGE"), InvalidInputError),
+    **dict.fromkeys(("UNAUTHENTICATED", "FORBIDDEN"), StoreError),
+    "OVERLOADED": StoreUnavailableError,
+}
+
+
+def exchange(connection: Connection, query: str, variables: Mapping[str, Any], timeout: float) -> Steps[Any]:
+    """Gives the response's data. Each attempt sends the same bytes, and so the same ids."""
+    try:
+        body = json.dumps({"query": query, "variables": variables}, separators=(",", ":")).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidInputError(f"An argument is not plain JSON: {error}") from None
+    deadline, attempts = time.monotonic() + timeout, 0
+    while True:
+        outcome = yield Post(body, max(deadline - time.monotonic(), 0.001))
+        try:
+            return _data_of(outcome, connection.url)
+        except StoreUnavailableError:
+            backoff = min(_FIRST_PAUSE * 2 ** min(attempts, 10), _LONGEST_PAUSE) * _jitter.uniform(0.5, 1)
+            pause, attempts = max(backoff, _retry_after(outcome)), attempts + 1
+            if attempts > connection.retries or time.monotonic() + pause >= deadline:
+                raise
+        yield Pause(pause)
+
+
+def _data_of(outcome: Any, url: str) -> Any:
+    if isinstance(outcome, Exception):
+        cause = f"{type(outcome).__name__}: {outcome}".removesuffix(": ")
+        raise StoreUnavailableError(
+            f"The server at {url} does not answer ({cause}). "
+            "Check the address, and that `graphmem serve` runs."
+        )
+    try:
+        reply = outcome.json()
+        if not reply.get("errors"):
+            return dict(reply["data"])
+        failure = _error_of(reply["errors"], url)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        if outcome.status_code in _PASSING:
+            raise StoreUnavailableError(
+                f"The server at {url} is unavailable (HTTP {outcome.status_code})."
+            ) from None
+        moved = f", which leads to {outcome.headers['location']}" if outcome.has_redirect_location else ""
+        raise StoreError(
+            f"{url} does not answer as graphmem does (HTTP {outcome.status_code}{moved}). "
+            "Give the address that `graphmem serve` prints."
+        ) from None
+    if outcome.status_code in _PASSING and not isinstance(failure, StoreUnavailableError):
+        raise StoreUnavailableError(str(failure))
+    raise failure
+
+
+def _error_of(reported: list[dict[str, Any]], url: str) -> GraphmemError:
+    message, details = reported[0]["message"], reported[0]["extensions"]
+    code, field = details["code"], details.get("field")
+    if code == "INVALID_QUERY":
+        return _lacking([each["message"] for each in reported], url)
+    if code == "UNAUTHENTICATED":
+        message = f"The server at {url} needs its token. Give the right one as `token`, or in GRAPHMEM_TOKEN."
+    if field:
+        in_python = re.sub(r"(?<=[a-z])[A-Z]|(?<=K)[A-Z]", lambda letter: f"_{letter[0]}", field).lower()
+        message = message.replace(f"{field}Key", f"{in_python}_key", 1).replace(field, in_python, 1)
+        field = in_python
+    error = _ERRORS.get(code, GraphmemError)(message, field=field)
+    error.code = code
+    return error
+
+
+def _lacking(messages: list[str], url: str) -> LackingError:
+    """graphql-core's messages start by quoting what is unknown."""
+    names = frozenset(found[1] for message in messages if (found := re.search(r"'(\w+)'", message)))
+    error = LackingError(
+        f"The server at {url} is of another version of graphmem, and lacks this call or a part of it: "
+        f"{', '.join(sorted(names)) or messages[0]}. Upgrade the server to this client's version."
+    )
+    error.names = names
+    return error
+
+
+def _retry_after(outcome: Any) -> float:
+    """In seconds. The header has those, or a date."""
+    from email.utils import parsedate_to_datetime
+
+    header = getattr(outcome, "headers", {}).get("retry-after", "0")
+    try:
+        return (
+            float(header) if header[:1].isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
+        )
+    except ValueError:
+        return 0

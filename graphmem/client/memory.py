@@ -1,0 +1,133 @@
+"""The entry points to a memory that `graphmem serve` holds."""
+
+from collections.abc import Generator
+from typing import Any, Self
+
+from graphmem import checks
+from graphmem.client import shapes
+from graphmem.client.arguments import given
+from graphmem.client.connection import Awaiting, Blocking, Close, Steps
+from graphmem.client.handle import Handle, Mode, call
+from graphmem.client.lessons import RemoteExperience
+from graphmem.client.policy import Progress, RemotePolicy
+from graphmem.client.rewards import RemoteRewards
+from graphmem.errors import StoreError
+from graphmem.records import RewardMemory, Step
+from graphmem.reports import CacheInfo, PolicyInfo, TraceReport
+
+
+class _Memory(Handle[Mode]):
+    def __init__(self, connection: Mode) -> None:
+        super().__init__(connection)
+        self.url = connection.url
+        self.reward: RemoteRewards[Mode] = RemoteRewards(connection)
+        self.experience: RemoteExperience[Mode] = RemoteExperience(connection)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.url!r})"
+
+    @call
+    def close(self) -> Steps[None]:
+        yield Close()
+
+    @call
+    def record_reward(
+        self,
+        state_description: str | None,
+        action: str,
+        reward: float,
+        *,
+        outcome: str = "",
+        policy: str = "default",
+        context: dict[str, Any] | None = None,
+        id: str | None = None,
+        state_key: str | None = None,
+    ) -> Steps[RewardMemory]:
+        if state_key is None:
+            checks.text("state_description", state_description)
+        step = Step(
+            state_description, action, reward, outcome=outcome, context=context, id=id, state_key=state_key
+        )
+        shape = shapes.only("rewards", shapes.REWARD)
+        nodes: list[RewardMemory] = yield from self._mutate("recordSteps", shape, policy=policy, steps=[step])
+        return nodes[0]
+
+    @call
+    def record_traces(self, request: object, *, policy: str | None = None) -> Steps[TraceReport]:
+        return self._mutate("recordTraces", shapes.TRACE_REPORT, request=request, **given(policy=policy))
+
+    def policy(self, name: str = "default") -> RemotePolicy[Mode]:
+        return RemotePolicy(self._connection, checks.name("policy", name))
+
+    @call
+    def policies(self) -> Steps[list[str]]:
+        return self._query("policies", shapes.only("name"))
+
+    @call
+    def list_policies(self) -> Steps[list[PolicyInfo]]:
+        return self._query("policies", shapes.POLICY_INFO)
+
+    @call
+    def check_ready(self) -> Steps[None]:
+        yield from self._query("checkReady")
+
+    @call
+    def may_write(self) -> Steps[bool]:
+        """False for the read token."""
+        try:
+            yield from self._mutate("__typename")
+        except StoreError as error:
+            if error.code != "FORBIDDEN":
+                raise
+            yield from self._query("__typename")  # The refusal may be of the Host, and so of this too.
+            return False
+        return True
+
+    @call
+    def cache_info(self) -> Steps[CacheInfo]:
+        return self._query("cacheInfo", shapes.CACHE_INFO)
+
+    @call
+    def reembed(self, *, progress: Progress | None = None) -> Steps[int]:
+        return self._work("reembed")
+
+
+class RemoteMemory(_Memory[Blocking]):
+    """What `connect` gives. Threads may share it."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class AsyncRemoteMemory(_Memory[Awaiting]):
+    """What `aconnect` gives. Each call is awaited, but `policy` and `episode`, which ask nothing."""
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+
+def connect(
+    url: str | None = None, token: str | None = None, *, timeout: float = 30.0, retries: int = 5
+) -> RemoteMemory:
+    """The memory that `graphmem serve` holds there, with `AgentMemory`'s calls, records and errors.
+
+    `url` and `token` default to GRAPHMEM_URL and GRAPHMEM_TOKEN. Nothing is sent until the first call. While
+    the server is unavailable, a request is sent again up to `retries` times, within `timeout` seconds in all.
+    """
+    return RemoteMemory(Blocking.checked(url, token, timeout, retries))
+
+
+def aconnect(
+    url: str | None = None, token: str | None = None, *, timeout: float = 30.0, retries: int = 5
+) -> AsyncRemoteMemory:
+    """`connect`, for asyncio."""
+    return AsyncRemoteMemory(Awaiting.checked(url, token, timeout, retries))

@@ -1,0 +1,106 @@
+"""For each record, the fields to ask for, and how to make it from the answer."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import MISSING, dataclass, field, fields, replace
+from datetime import datetime, timedelta
+from operator import itemgetter
+from typing import Any
+
+from graphmem import records, reports
+from graphmem.client.arguments import camel_case
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Of one field's value, or of each item if that is a list. Null stays `None`.
+
+    `make` gets a leaf's value, or else its parts by Python's names. `asked` is the field as it is written in
+    a query, where that is not its name in camel case. An `is_optional` one has a default to fall back on.
+    """
+
+    make: Callable[[Any], Any] = lambda value: value
+    parts: Mapping[str, "Shape"] = field(default_factory=dict)
+    asked: str = ""
+    is_optional: bool = False
+
+    def selection(self, lacking: Collection[str]) -> str:
+        asked = [
+            (part.asked or key) + part.selection(lacking)
+            for _, key, part in self._parts()
+            if not (part.is_optional and key in lacking)
+        ]
+        return f" {{ {' '.join(asked)} }}" if asked else ""
+
+    def read(self, value: Any) -> Any:
+        if value is None:
+            return None
+        if not self.parts:
+            return self.make(value)
+        if isinstance(value, list):
+            return list(map(self.read, value))
+        return self.make({name: part.read(value[key]) for name, key, part in self._parts() if key in value})
+
+    def _parts(self) -> Iterator[tuple[str, str, "Shape"]]:
+        for name, part in self.parts.items():
+            yield name, part.asked.partition("(")[0] or camel_case(name), part
+
+
+PLAIN = Shape()
+
+
+def of(*names: str, **special: Shape) -> Shape:
+    """As a dict."""
+    return Shape(parts=dict.fromkeys(names, PLAIN) | special)
+
+
+def only(name: str, shape: Shape = PLAIN) -> Shape:
+    return Shape(itemgetter(name), {name: shape})
+
+
+def _record(kind: Any, /, **special: Shape) -> Shape:
+    parts = {
+        each.name: replace(special.get(each.name, PLAIN), is_optional=each.default is not MISSING)
+        for each in fields(kind)
+    }
+    return Shape(lambda values: kind(**values), special | parts)
+
+
+_WORD = Shape(str.lower)
+_TIME = Shape(datetime.fromisoformat)
+_REWARDS = ("avg_reward", "max_reward", "min_reward")
+
+REWARD = _record(records.RewardMemory, state_description=Shape(asked="state"), created_at=_TIME)
+LESSON = _record(records.Lesson)
+ADVICE = _record(records.Advice, evidence=only("id"), earned=PLAIN, episodes=PLAIN)
+STATE = _record(records.State, id=Shape(int))
+MOVE = _record(records.Move, state=only("text"), next_state=only("text"))
+PLAN = _record(records.Plan, steps=MOVE, stop_reason=_WORD)
+SITUATION = _record(records.Situation, wordings=Shape(asked="wordings(limit: null)"))
+JUDGEMENT = _record(
+    records.Judgement,
+    similar=replace(of("episode", "rating"), make=lambda values: records.RatedEpisode(**values)),
+)
+SETTINGS = _record(
+    records.PolicySettings, half_life=Shape(lambda seconds: timedelta(seconds=seconds)), examples=_WORD
+)
+POLICY_INFO = _record(reports.PolicyInfo, kind=_WORD, settings=SETTINGS)
+SUMMARY = of("total", *_REWARDS, "unique_actions")
+ACTION_STATS = replace(of("action", "count", *_REWARDS), make=lambda values: (values.pop("action"), values))
+STATISTICS = replace(
+    _record(reports.Statistics, kind=_WORD, analysis=_WORD, settings=SETTINGS, actions=ACTION_STATS),
+    make=lambda values: reports.Statistics(**values | {"actions": dict(values["actions"])}),
+)
+_ESTIMATE = _record(reports.Estimate)
+_COMPARISON = _record(
+    reports.Comparison, graphmem=_ESTIMATE, commonest_action=_ESTIMATE, nearest_state=_ESTIMATE
+)
+ANALYSIS = _record(
+    reports.Analysis,
+    created_at=_TIME,
+    agreement=_COMPARISON,
+    separation=_COMPARISON,
+    judge=_record(reports.JudgeTrial, separation=_ESTIMATE),
+)
+PUBLISH_REPORT = _record(reports.PublishReport)
+TRACE_REPORT = _record(reports.TraceReport)
+CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))

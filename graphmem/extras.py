@@ -1,0 +1,33 @@
+"""The two distributions of this code, and what to say where a part is not installed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MissingExtraError(ModuleNotFoundError):
+    """Its message is one line, with the command that installs what is missing."""
+
+
+def installed() -> tuple[str, str]:
+    """The distribution's name, and its version."""
+    from importlib import metadata
+
+    try:
+        return "graphmem", metadata.version("graphmem")
+    except metadata.PackageNotFoundError:
+        return "graphmem-slim", metadata.version("graphmem-slim")
+
+
+@contextmanager
+def needing(extra: str, part: str) -> Iterator[None]:
+    """Around the imports of a part that comes with that extra."""
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except ModuleNotFoundError as error:
+        command = f'pip install "{installed()[0]}[{extra}]"'
+        raise MissingExtraError(
+            f"{part} needs {error.name}, which is not installed. Run: {command}",
+            name=error.name,
+        ) from None

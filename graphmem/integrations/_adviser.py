@@ -1,0 +1,132 @@
+"""What the adapters share: calls to a memory that never fail, and are waited for only briefly."""
+
+import asyncio
+import atexit
+import concurrent.futures
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from graphmem import checks
+from graphmem.client.policy import RemotePolicy, impatient
+
+if TYPE_CHECKING:
+    from graphmem.api.policy import Policy
+
+AnyPolicy: TypeAlias = "Policy | RemotePolicy[Any]"
+
+TIMEOUT = 2.0
+# With this many calls still running past their time, turns no longer wait; with the most, none is started.
+_LATE_TO_STOP_WAITING, _MOST_LATE = 2, 32
+_SECONDS_BETWEEN_WARNINGS = 60
+_SECONDS_AT_EXIT = 5
+
+_log = logging.getLogger("graphmem")
+_running: set[Future[str]] = set()
+atexit.register(lambda: concurrent.futures.wait(_running.copy(), _SECONDS_AT_EXIT))
+
+
+class Adviser:
+    """Each call runs in a thread of its own, so one that is given up on is still stored if it can be."""
+
+    def __init__(
+        self, policy: AnyPolicy, timeout: float, lessons: str | None, context: dict[str, Any] | None
+    ) -> None:
+        if not hasattr(policy, "advise"):
+            raise checks.invalid("policy", "a policy, such as memory.policy('support')", policy)
+        checks.context_json(context)
+        self._policy = impatient(policy) if isinstance(policy, RemotePolicy) else policy
+        self._timeout = checks.number("timeout", timeout, 0.001, 86400)
+        self._lessons, self._context = checks.optional_name("lessons", lessons), context
+        self._late: set[Future[str]] = set()
+        self._has_warned, self._warned_at, self._lock = False, -math.inf, threading.Lock()
+
+    def advise(self, messages: Sequence[Any], episode: str, tools: Iterable[str] | None) -> "Pending":
+        chat, valid = list(messages), None if tools is None else list(tools)
+        return self._start(
+            lambda: self._policy.advise(
+                chat, episode=episode, valid_actions=valid, context=self._context, lessons=self._lessons
+            )
+        )
+
+    def record(self, messages: Sequence[Any], episode: str, *, is_last: bool = True) -> "Pending":
+        """The last turn is waited for however slow the memory has been, since a rating may follow at once."""
+        chat = list(messages)
+
+        def record() -> str:
+            return self._policy.record_chat(chat, episode=episode, context=self._context).id
+
+        return self._start(record, is_awaited=is_last)
+
+    def last_reply(self, episode: str) -> "Pending":
+        def reply() -> str:
+            steps = self._policy.episode(episode).steps()
+            return str(steps[-1].context.get("reply", "")) if steps else ""
+
+        return self._start(reply)
+
+    def _start(self, call: Callable[[], str], *, is_awaited: bool = False) -> "Pending":
+        future, late = Future[str](), len(self._late)
+        if late >= _MOST_LATE:
+            future.set_exception(TimeoutError("too many calls are waiting"))
+        else:
+            future.set_running_or_notify_cancel()
+            _running.add(future)
+            future.add_done_callback(_running.discard)
+            threading.Thread(
+                target=_fulfil, args=(future, call), name="graphmem-adapter", daemon=True
+            ).start()
+        return Pending(
+            future, self._timeout if is_awaited or late < _LATE_TO_STOP_WAITING else 0, self._outcome
+        )
+
+    def _outcome(self, future: Future[str]) -> str:
+        if not future.done():
+            self._late.add(future)
+            future.add_done_callback(self._late.discard)
+            self._warn(f"It did not answer within {self._timeout:g} s.")
+        elif error := future.exception():
+            self._warn(f"{type(error).__name__}: {error}")
+        else:
+            self._has_warned = False
+            return future.result()
+        return ""
+
+    def _warn(self, cause: str) -> None:
+        """Once, until the memory has answered again."""
+        with self._lock:
+            if self._has_warned or time.monotonic() < self._warned_at + _SECONDS_BETWEEN_WARNINGS:
+                return
+            self._has_warned, self._warned_at = True, time.monotonic()
+        _log.warning("The agent goes on without graphmem's advice, and turns may be missing there. %s", cause)
+
+
+class Pending:
+    """A call under way. Waiting gives its text, or an empty one if it failed or took too long."""
+
+    def __init__(self, future: Future[str], seconds: float, outcome: Callable[[Future[str]], str]) -> None:
+        self._future, self._seconds, self._outcome = future, seconds, outcome
+
+    def wait(self) -> str:
+        concurrent.futures.wait([self._future], self._seconds)
+        return self._outcome(self._future)
+
+    async def wait_async(self) -> str:
+        waiting = asyncio.wrap_future(self._future)
+        try:
+            await asyncio.wait([waiting], timeout=self._seconds)
+        finally:
+            # The thread goes on. This only keeps asyncio from reporting an error that nobody has read.
+            _ = waiting.cancel() or waiting.exception()
+        return self._outcome(self._future)
+
+
+def _fulfil(future: Future[str], call: Callable[[], str]) -> None:
+    try:
+        future.set_result(call())
+    except Exception as error:
+        future.set_exception(error)

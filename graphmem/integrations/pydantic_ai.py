@@ -1,0 +1,58 @@
+"""For pydantic-ai."""
+
+from dataclasses import replace
+from typing import Any
+
+from graphmem.extras import needing
+from graphmem.integrations._adviser import TIMEOUT, Adviser, AnyPolicy
+
+with needing("pydantic-ai", __name__):
+    from pydantic_ai import AgentRunResult, ModelRequest, RunContext, UserPromptPart
+    from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
+    from pydantic_ai.models import ModelRequestContext
+
+__all__ = ["GraphmemCapability"]
+
+
+class GraphmemCapability(AbstractCapability[Any]):
+    """Stores each turn under the run's `conversation_id`, and puts the policy's advice before the model.
+
+    A turn waits `timeout` seconds for the memory at most. `lessons` and `context` are as in `advise`.
+    """
+
+    def __init__(
+        self,
+        policy: AnyPolicy,
+        *,
+        timeout: float = TIMEOUT,
+        lessons: str | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> None:
+        self._adviser = Adviser(policy, timeout, lessons, context)
+
+    @classmethod
+    def get_serialization_name(cls) -> None:
+        """A policy cannot be written in an agent's spec."""
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        offered = request_context.model_request_parameters
+        tools = (
+            None if offered.native_tools else [t.name for t in offered.function_tools + offered.output_tools]
+        )
+        advice = await self._adviser.advise(ctx.messages, str(ctx.conversation_id), tools).wait_async()
+        if not advice:
+            return request_context
+        # A new list is for this request alone. Appending to the old one would reach the history.
+        messages = [*request_context.messages, ModelRequest([UserPromptPart(advice)])]
+        return replace(request_context, messages=messages)
+
+    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        result = None
+        try:
+            result = await handler()
+            return result
+        finally:
+            messages = result.all_messages() if result else ctx.messages
+            await self._adviser.record(messages, str(ctx.conversation_id)).wait_async()
