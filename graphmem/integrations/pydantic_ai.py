@@ -7,8 +7,8 @@ from graphmem.extras import needing
 from graphmem.integrations._adviser import TIMEOUT, Adviser, AnyPolicy
 
 with needing("pydantic-ai", __name__):
-    from pydantic_ai import AgentRunResult, ModelRequest, RunContext, UserPromptPart
-    from pydantic_ai.capabilities import AbstractCapability, WrapRunHandler
+    from pydantic_ai import AgentRunResult, ModelRequest, ModelResponse, RunContext, UserPromptPart
+    from pydantic_ai.capabilities import AbstractCapability
     from pydantic_ai.models import ModelRequestContext
 
 __all__ = ["GraphmemCapability"]
@@ -48,11 +48,17 @@ class GraphmemCapability(AbstractCapability[Any]):
         messages = [*request_context.messages, ModelRequest([UserPromptPart(advice)])]
         return replace(request_context, messages=messages)
 
-    async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
-        result = None
-        try:
-            result = await handler()
-            return result
-        finally:
-            messages = result.all_messages() if result else ctx.messages
-            await self._adviser.record(messages, str(ctx.conversation_id)).wait_async()
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        chat = [*ctx.messages, response]
+        await self._adviser.record(
+            chat, str(ctx.conversation_id), is_last=not response.tool_calls
+        ).wait_async()
+        return response
+
+    async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
+        chat = result.all_messages()
+        if chat and isinstance(chat[-1], ModelRequest):  # It ended with tools' results.
+            await self._adviser.record(chat, str(ctx.conversation_id)).wait_async()
+        return result

@@ -4,12 +4,10 @@ import pytest
 
 from graphmem import Question
 from graphmem.cli import advice
-from graphmem.mcp import server
+from graphmem.mcp import tools
 from graphmem.server.graphql.schema import arguments
 
 
-@pytest.mark.parametrize(
-    ("surface", "lacking"), [(arguments, set()), (server, set()), (advice, {"messages"})]
-)
+@pytest.mark.parametrize(("surface", "lacking"), [(arguments, set()), (tools, set()), (advice, {"messages"})])
 def test_each_surface_has_one_line_for_each_argument_of_a_question(surface, lacking):
     assert surface.QUESTION.keys() == {field.name for field in fields(Question) if field.init} - lacking

@@ -1,73 +1,21 @@
-import io
 import json
-import os
 import re
 import shlex
 import subprocess
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import NamedTuple
 
 import pytest
 import typer
 
 from graphmem import Advice, Plan
-from graphmem.admin import diagnosis
-from graphmem.cli import app, main
-from graphmem.config import DEFAULT_MODEL
-from graphmem.engine.runtime import embedding
-from graphmem.errors import EmbedderError
-from tests.support.embedders import WordEmbedder
+from graphmem.cli import app
 from tests.support.formats import LOGS
-from tests.support.stores import environment
 
 ROOT = Path(__file__).parents[2]
 LOG = str(ROOT / "examples" / "support_log.csv")
 PARCEL = "Customer says the parcel has not arrived"
-
-
-class Result(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def json(self):
-        assert self.code == 0, self.err
-        return json.loads(self.out)
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    """The command line, in an empty folder and with no variables."""
-    monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if re.match("GRAPHMEM_(?!TEST)", name)]:
-        monkeypatch.delenv(name)
-
-    def run(*arguments, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        with pytest.raises(SystemExit) as exit:
-            main(list(arguments))
-        return Result(exit.value.code or 0, *capsys.readouterr())
-
-    return run
-
-
-@pytest.fixture
-def cli(run, config, monkeypatch):
-    """The same on each store, with quick models."""
-
-    def load_model(name):
-        if name not in (DEFAULT_MODEL, "other"):
-            raise EmbedderError(f"{name} could not be loaded.")
-        return WordEmbedder(salt=len(name))
-
-    for module in (embedding, diagnosis):
-        monkeypatch.setattr(module, "load_model", load_model)
-    for name, value in environment(config).items():
-        monkeypatch.setenv(name, value)
-    return run
 
 
 def test_import_shows_a_run_and_its_own_hint_rates_it(cli):

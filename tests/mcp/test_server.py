@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -97,6 +98,8 @@ def test_feedback_moves_a_lesson_once_for_each_request(call):
         ("plan", {"state": "s", "messages": CHAT}, "either state or messages"),
         ("record_step", {"state": "s", "action": " "}, "action must be"),
         ("record_step", {"state": "s", "action": "a", "reward": "NaN"}, "reward must be"),
+        ("record_step", {"state": "s", "action": "a", "rewards": 5}, "'rewards' (did you mean reward?)"),
+        ("record_chat", {"messages": CAREFUL, "episode": ""}, "episode must be"),
         ("finish_episode", {"episode": "typo", "reward": 1}, "'typo' has no steps"),
     ],
 )
@@ -166,3 +169,36 @@ def test_chats_are_recorded_advised_and_judged(call):
     judged = call("judge", messages=HASTY[:2])["judgement"]
     assert judged["value"] < judged["usual"]
     assert judged["similar"]["1"] == 0
+
+
+def test_schemas_have_nothing_that_common_clients_reject(mem):
+    for tool in asyncio.run(build_server(mem).list_tools()):
+        assert not re.search(
+            r'"anyOf"|"\$ref"|"null"|: null', json.dumps([tool.input_schema, tool.output_schema])
+        )
+        assert all(isinstance(each["type"], str) for each in tool.input_schema["properties"].values())
+
+
+@pytest.mark.parametrize("empty", [None, "", " ", [], {}])
+def test_an_empty_optional_argument_is_absent_in_every_tool(call, mem, empty):
+    chat, state = {"messages": CAREFUL, "episode": "chat"}, {"state": "disk is full"}
+    mem.experience.write("fix it", "Look first.", id="lesson")
+    needed = {
+        "record_step": state | {"action": "clean"},
+        **dict.fromkeys(("get_advice", "explain", "plan"), state),
+        **dict.fromkeys(("record_chat", "advise"), chat),
+        "judge": {"messages": CAREFUL},
+        "finish_episode": {"episode": "chat", "reward": 1},
+        "write_lesson": {"intent": "other", "experience": "Ask."},
+        "recall_lessons": {"intent": "fix it"},
+        "give_feedback": {"ids": ["lesson"], "reward": 1},
+    }
+    known = {
+        tool.name: tool.input_schema["properties"] for tool in asyncio.run(build_server(mem).list_tools())
+    }
+    assert needed.keys() == known.keys()
+    answers = {
+        tool: call(tool, **dict.fromkeys(known[tool], empty) | given) for tool, given in needed.items()
+    }
+    assert answers["get_advice"]["advice"][0]["action"] == "clean" and answers["recall_lessons"]["lessons"]
+    assert mem.policies() == ["default", "experience"]

@@ -1,0 +1,137 @@
+import asyncio
+import json
+import re
+import socket
+from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
+
+import graphql
+import pytest
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from graphmem import InvalidInputError, Step, StoreError, StoreUnavailableError, connect
+from tests.support.chats import CAREFUL
+from tests.support.surface import SCHEMA
+
+pytestmark = pytest.mark.parametrize("config", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The client's pauses, which take no time."""
+    taken = []
+    monkeypatch.setattr("graphmem.client.connection.time", type("Time", (), {"sleep": taken.append}))
+    return taken
+
+
+def answering(*responses):
+    """These come first, and then the application's own."""
+    left = list(responses)
+    return lambda app: lambda scope, receive, send: (left.pop(0) if left else app)(scope, receive, send)
+
+
+def losing_every_other_reply(app):
+    asked = []
+
+    async def ignore(message):
+        pass
+
+    async def proxy(scope, receive, send):
+        asked.append(scope)
+        await app(scope, receive, ignore if len(asked) % 2 else send)
+        if len(asked) % 2:
+            await Response("Bad gateway", 502)(scope, receive, send)
+
+    return proxy
+
+
+def test_a_write_whose_reply_was_lost_is_stored_once(mem, serve, pauses):
+    remote = connect(serve(mem, losing_every_other_reply))
+    remote.record_reward("s", "a", 1)
+    remote.policy().record_steps([Step("s", "b"), Step("s", "c")])
+    remote.policy().episode().record("s", "d")
+    remote.policy().record_chat(CAREFUL, episode="chat", reward=1)
+    lesson = remote.experience.write("intent", "lesson")
+    remote.experience.feedback([lesson.id], 1)
+    remote.experience.update_q("intent", 1)
+    assert len(pauses) == 7
+    assert [info.written for info in mem.list_policies()] == [7, 1]
+    assert mem.experience.retrieve("intent")[0].uses == 2
+
+
+def test_pauses_grow_and_honour_retry_after(mem, serve, pauses):
+    soon = format_datetime(datetime.now(UTC) + timedelta(seconds=20), usegmt=True)
+    headers = [{}, {"Retry-After": "soon"}, {}, {"Retry-After": "7"}, {"Retry-After": soon}]
+    assert connect(serve(mem, answering(*(Response("", 503, each) for each in headers)))).policies() == []
+    assert pauses[0] <= pauses[1] <= pauses[2] < 1 and pauses[3] == 7 and 10 < pauses[4] <= 20
+
+
+def test_a_retry_that_would_come_too_late_is_not_waited_for(mem, serve, pauses):
+    url = serve(mem, answering(Response("", 429, {"Retry-After": "60"})))
+    with pytest.raises(StoreUnavailableError, match="429"):
+        connect(url).policies()
+    assert pauses == []
+
+
+def test_a_server_that_is_down_or_silent_is_unavailable(mem, serve, pauses):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        with pytest.raises(StoreUnavailableError, match="does not answer"):
+            connect(f"http://127.0.0.1:{unheard.getsockname()[1]}", retries=2).policies()
+    assert len(pauses) == 2
+    with pytest.raises(StoreUnavailableError, match="Timeout"):
+        connect(serve(mem, answering(lambda *_: asyncio.sleep(1))), timeout=0.05).policies()
+
+
+def test_tokens_decide_what_a_client_may_do_and_a_refusal_is_not_retried(mem, serve, pauses, monkeypatch):
+    url = serve(mem, token="write", read_token="read")
+    with pytest.raises(StoreError, match="GRAPHMEM_TOKEN") as raised:
+        connect(url, "wrong").policies()
+    assert raised.value.code == "UNAUTHENTICATED"
+    with pytest.raises(StoreError, match="can query, but not"):
+        connect(url, "read").record_reward("s", "a", 1)
+    monkeypatch.setenv("GRAPHMEM_URL", f"{url}/graphql")
+    monkeypatch.setenv("GRAPHMEM_TOKEN", "write\n")
+    assert (connect().may_write(), connect(token="read").may_write(), pauses) == (True, False, [])
+
+
+@pytest.mark.parametrize(
+    "response",
+    [Response("<html>"), JSONResponse({"errors": ["no"]}, 404), Response("", 301, {"Location": "/x"})],
+)
+def test_another_kind_of_server_is_named_as_such(mem, serve, response):
+    with pytest.raises(StoreError, match=f"does not answer as graphmem does .HTTP {response.status_code}"):
+        connect(serve(mem, answering(response))).policies()
+
+
+def test_an_older_server_names_the_call_that_it_lacks_and_answers_the_rest(mem, serve):
+    schema = graphql.build_schema(re.sub(r"\b(advise\(|examples: Examples!)", r"no_\1", SCHEMA.read_text()))
+
+    def older(app):
+        async def respond(scope, receive, send):
+            body = await Request(scope, receive).body()
+            errors = graphql.validate(schema, graphql.parse(json.loads(body)["query"]))
+            listed = [{"message": each.message, "extensions": {"code": "INVALID_QUERY"}} for each in errors]
+
+            async def again():
+                return {"type": "http.request", "body": body}
+
+            await (JSONResponse({"errors": listed}) if errors else app)(scope, again, send)
+
+        return respond
+
+    policy = connect(serve(mem, older)).policy()
+    with pytest.raises(StoreError, match=r"another version .*: advise\. Upgrade the server"):
+        policy.advise(CAREFUL, episode="e")
+    assert policy.configure(discount=0.5).discount == 0.5
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("url", "memory:8000"), ("url", "http://me:secret@memory"), ("token", "a secret\n."), ("timeout", 0)],
+)
+def test_a_bad_setting_is_named_and_no_secret_is_quoted(config, field, value):
+    with pytest.raises(InvalidInputError, match=field) as raised:
+        connect(**{"url": "http://127.0.0.1:1", field: value})
+    assert "secret" not in str(raised.value)
