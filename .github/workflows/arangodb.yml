@@ -32,11 +32,6 @@ jobs:
       - name: Start ArangoDB
         run: docker compose up --detach --wait arangodb
 
-      - name: Install torch for the CPU
-        run: |
-          python -m venv .venv
-          pipx run uv pip install --python .venv --no-deps -c constraints.txt --torch-backend=cpu torch
-
       - name: Test on both stores
         run: make test
         env:

@@ -32,7 +32,7 @@ def demo(
     if serve:
         with needing("server", "graphmem demo"):
             from graphmem.server.http.running import serve_memory
-    from graphmem import AgentMemory
+    from graphmem.api.memory import AgentMemory
 
     config = ServerConfig.from_env(host=host, port=port, workers=1, log_requests=False) if serve else None
     with (

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from graphmem import checks
-from graphmem.config import ArangoConfig, MemoryConfig
+from graphmem.config import ArangoConfig, MemoryConfig, read_variables
 from graphmem.errors import InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def open_memory(
     *,
     create: bool = True,
 ) -> "AgentMemory":
-    from graphmem import AgentMemory
+    from graphmem.api.memory import AgentMemory
 
     return AgentMemory(memory_config(db, arango_url, arango_database, embedding_model, create=create))
 
@@ -126,7 +126,7 @@ def reach_memory(url: str | None, *store: str | None, create: bool = True) -> "A
         )
     if url is None and (other := next(filter(os.environ.get, ("GRAPHMEM_DB", "GRAPHMEM_ARANGO_URL")), None)):
         raise InvalidInputError(f"Set either GRAPHMEM_URL or {other}, not both.")
-    return connect(url)
+    return connect(url, **read_variables("GRAPHMEM_", {"timeout": float}))
 
 
 def require_policy(memory: "AgentMemory | RemoteMemory", policy: str) -> None:

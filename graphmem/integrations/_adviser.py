@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 AnyPolicy: TypeAlias = "Policy | RemotePolicy[Any]"
 
-TIMEOUT = 2.0
 # With this many calls still running past their time, turns no longer wait; with the most, none is started.
 _LATE_TO_STOP_WAITING, _MOST_LATE = 2, 32
 _SECONDS_BETWEEN_WARNINGS = 60
@@ -42,7 +41,7 @@ class Adviser:
         self._policy = impatient(policy) if isinstance(policy, RemotePolicy) else policy
         self._timeout = checks.number("timeout", timeout, 0.001, 86400)
         self._lessons, self._context = checks.optional_name("lessons", lessons), context
-        self._late: set[Future[str]] = set()
+        self._due: dict[Future[str], float] = {}
         self._has_warned, self._warned_at, self._lock = False, -math.inf, threading.Lock()
 
     def advise(self, messages: Sequence[Any], episode: str, tools: Iterable[str] | None) -> "Pending":
@@ -70,24 +69,22 @@ class Adviser:
         return self._start(reply)
 
     def _start(self, call: Callable[[], str], *, is_awaited: bool = False) -> "Pending":
-        future, late = Future[str](), len(self._late)
+        future, now = Future[str](), time.monotonic()
+        late = sum(due < now for due in self._due.copy().values())
         if late >= _MOST_LATE:
-            future.set_exception(TimeoutError("too many calls are waiting"))
+            future.set_exception(TimeoutError("Too many calls are waiting for it."))
         else:
             future.set_running_or_notify_cancel()
+            self._due[future] = now + self._timeout
             _running.add(future)
+            future.add_done_callback(self._due.pop)
             future.add_done_callback(_running.discard)
-            threading.Thread(
-                target=_fulfil, args=(future, call), name="graphmem-adapter", daemon=True
-            ).start()
-        return Pending(
-            future, self._timeout if is_awaited or late < _LATE_TO_STOP_WAITING else 0, self._outcome
-        )
+            threading.Thread(None, _fulfil, "graphmem-adapter", (future, call), daemon=True).start()
+        seconds = self._timeout if is_awaited or late < _LATE_TO_STOP_WAITING else 0
+        return Pending(future, seconds, self._outcome)
 
     def _outcome(self, future: Future[str]) -> str:
         if not future.done():
-            self._late.add(future)
-            future.add_done_callback(self._late.discard)
             self._warn(f"It did not answer within {self._timeout:g} s.")
         elif error := future.exception():
             self._warn(f"{type(error).__name__}: {error}")

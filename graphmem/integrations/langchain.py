@@ -4,39 +4,30 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from graphmem.extras import needing
-from graphmem.integrations._adviser import TIMEOUT, Adviser, AnyPolicy, Pending
+from graphmem.integrations._adapter import Adapter
+from graphmem.integrations._adviser import Pending
 
 with needing("langchain", __name__):
-    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain.agents.middleware.types import ToolCallRequest
     from langchain_core.messages import HumanMessage, ToolMessage
     from langgraph.config import get_config
 
 __all__ = ["GraphmemMiddleware"]
 
 
-class GraphmemMiddleware(AgentMiddleware[Any, Any, Any]):
+class GraphmemMiddleware(Adapter, AgentMiddleware[Any, Any, Any]):
     """Stores each turn under the run's `thread_id`, and puts the policy's advice before the model.
 
-    With no `thread_id`, the episode is the id of the chat's first message. A turn waits `timeout` seconds for
-    the memory at most. `lessons` and `context` are as in `advise`.
+    With no `thread_id`, the episode is the id of the chat's first message.
     """
 
     # It only wraps calls. Other hooks are nodes, which would show in streams and count toward the step limit.
 
-    def __init__(
-        self,
-        policy: AnyPolicy,
-        *,
-        timeout: float = TIMEOUT,
-        lessons: str | None = None,
-        context: dict[str, Any] | None = None,
-    ) -> None:
-        self._adviser = Adviser(policy, timeout, lessons, context)
-
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        response = handler(_with_advice(request, self._advise(request).wait()))
+        response = handler(self._with_advice(request, self._advise(request).wait()))
         self._record(request.state, response.result).wait()
         return response
 
@@ -45,7 +36,7 @@ class GraphmemMiddleware(AgentMiddleware[Any, Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        response = await handler(_with_advice(request, await self._advise(request).wait_async()))
+        response = await handler(self._with_advice(request, await self._advise(request).wait_async()))
         await self._record(request.state, response.result).wait_async()
         return response
 
@@ -68,6 +59,13 @@ class GraphmemMiddleware(AgentMiddleware[Any, Any, Any]):
         messages = request.state["messages"]
         return self._adviser.advise(messages, _episode(messages), tools)
 
+    def _with_advice(self, request: ModelRequest[Any], advice: str) -> ModelRequest[Any]:
+        episode = _episode(request.state["messages"])
+        placed = self._placer.placed(
+            request.messages, advice, HumanMessage, episode=episode, model=request.model
+        )
+        return request.override(messages=placed)
+
     def _record(self, state: Any, new: list[Any]) -> Pending:
         messages, is_last = [*state["messages"], *new], not (new and getattr(new[-1], "tool_calls", None))
         return self._adviser.record(messages, _episode(messages), is_last=is_last)
@@ -81,10 +79,6 @@ def _episode(messages: list[Any]) -> str:
     # An agent that a tool runs inherits the thread, but has a chat of its own.
     callers = [part for part in config.get("checkpoint_ns", "").split("|")[:-1] if part.startswith("tools:")]
     return "/".join([str(thread), *callers])
-
-
-def _with_advice(request: ModelRequest[Any], advice: str) -> ModelRequest[Any]:
-    return request.override(messages=[*request.messages, HumanMessage(advice)]) if advice else request
 
 
 def _ends_the_run(request: ToolCallRequest, result: object) -> bool:

@@ -1,37 +1,28 @@
 """For the OpenAI Agents SDK."""
 
 import inspect
+import json
 from dataclasses import replace
 from typing import Any
 
 from graphmem.extras import needing
-from graphmem.integrations._adviser import TIMEOUT, Adviser, AnyPolicy
+from graphmem.integrations._adapter import Adapter
 from graphmem.records import new_id
 
 with needing("openai-agents", __name__):
     from agents import Agent, Handoff, RunConfig, RunHooks, Runner, RunResult, RunResultStreaming
+    from agents.models import get_default_model
     from agents.run import CallModelData, ModelInputData
 
 __all__ = ["GraphmemRunner"]
 
 
-class GraphmemRunner:
+class GraphmemRunner(Adapter):
     """In place of `Runner`: it also stores each turn, and puts the policy's advice before the model.
 
     The episode is `episode` if a call gives one; else its `conversation_id`, the id of its `session`, or its
-    `group_id`. A turn waits `timeout` seconds for the memory at most. `lessons` and `context` are as in
-    `advise`.
+    `group_id`.
     """
-
-    def __init__(
-        self,
-        policy: AnyPolicy,
-        *,
-        timeout: float = TIMEOUT,
-        lessons: str | None = None,
-        context: dict[str, Any] | None = None,
-    ) -> None:
-        self._adviser = Adviser(policy, timeout, lessons, context)
 
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         return await Runner.run(starting_agent, input, **self._watched(**options))
@@ -51,7 +42,7 @@ class GraphmemRunner:
         is_hosted = any(
             map(options.get, ("conversation_id", "previous_response_id", "auto_previous_response_id"))
         )
-        run = _Run(self._adviser, episode, config, hooks or RunHooks(), is_hosted=is_hosted)
+        run = _Run(self, episode, config, hooks or RunHooks(), is_hosted=is_hosted)
         return options | {"hooks": run, "run_config": replace(config, call_model_input_filter=run.advise)}
 
 
@@ -62,10 +53,17 @@ class _Run(RunHooks[Any]):
     """
 
     def __init__(
-        self, adviser: Adviser, episode: str, config: RunConfig, hooks: RunHooks[Any], *, is_hosted: bool
+        self,
+        runner: GraphmemRunner,
+        episode: str,
+        config: RunConfig,
+        hooks: RunHooks[Any],
+        *,
+        is_hosted: bool,
     ) -> None:
-        self._adviser, self._episode, self._is_hosted = adviser, episode, is_hosted
-        self._filter, self._hooks = config.call_model_input_filter, hooks
+        self._adviser, self._placer = runner._adviser, runner._placer
+        self._episode, self._is_hosted, self._hooks = episode, is_hosted, hooks
+        self._filter, self._model = config.call_model_input_filter, config.model
         self._agent: Agent[Any] | None = None
         self._chat: list[Any] = []
         self._results: list[dict[str, Any]] = []
@@ -77,17 +75,24 @@ class _Run(RunHooks[Any]):
         given = list(data.model_data.input)
         filtered = self._filter(data) if self._filter else data.model_data
         sent = await filtered if inspect.isawaitable(filtered) else filtered
-        if self._agent not in (None, data.agent):  # One that is a tool gets the filter, but not the hooks.
+        if self._agent and self._agent is not data.agent:  # A tool's agent gets the filter, but no hooks.
             return sent
-        if self._is_hosted and not self._chat:
-            # A chat that starts with the last stored turn continues it.
-            reply = await self._adviser.last_reply(self._episode).wait_async()
-            self._chat = [{"role": "assistant", "content": reply}] if reply else []
-        self._chat, self._results = [*self._chat, *given] if self._is_hosted else given, []
+        self._chat, self._results = await self._chat_with(given), []
         advice = await self._adviser.advise(self._chat, self._episode, _tools_of(data.agent)).wait_async()
-        if advice and self._is_hosted:
-            return replace(sent, instructions=f"{sent.instructions or ''}\n\n{advice}".lstrip())
-        return replace(sent, input=[*sent.input, {"role": "user", "content": advice}]) if advice else sent
+        if self._is_hosted:
+            return replace(sent, instructions="\n\n".join(filter(None, (sent.instructions, advice))) or None)
+        model = self._model or data.agent.model or get_default_model()
+        placed = self._placer.placed(sent.input, advice, _as_message, episode=self._episode, model=model)
+        return replace(sent, input=placed)
+
+    async def _chat_with(self, given: list[Any]) -> list[Any]:
+        if not self._is_hosted:
+            # A handoff may hide turns from the next agent, but they were taken all the same.
+            return given if len(given) > len(self._chat) else [*self._chat, *self._results]
+        if not self._chat and (reply := await self._adviser.last_reply(self._episode).wait_async()):
+            # A chat that starts with the last stored turn continues it.
+            return [{"role": "assistant", "content": reply}, *given]
+        return [*self._chat, *given]
 
     async def on_agent_start(self, context: Any, agent: Agent[Any]) -> None:
         self._agent = agent
@@ -103,10 +108,18 @@ class _Run(RunHooks[Any]):
         self._results.append({"role": "tool", "content": str(result)})
         await self._hooks.on_tool_end(context, agent, tool, result)
 
+    async def on_handoff(self, context: Any, from_agent: Agent[Any], to_agent: Agent[Any]) -> None:
+        self._results.append({"role": "tool", "content": json.dumps({"assistant": to_agent.name})})
+        await self._hooks.on_handoff(context, from_agent, to_agent)
+
     async def on_agent_end(self, context: Any, agent: Agent[Any], output: Any) -> None:
         if self._chat and self._results:  # A tool's result was the final output.
             await self._adviser.record([*self._chat, *self._results], self._episode).wait_async()
         await self._hooks.on_agent_end(context, agent, output)
+
+
+def _as_message(advice: str) -> dict[str, str]:
+    return {"role": "user", "content": advice}
 
 
 def _tools_of(agent: Agent[Any]) -> list[str] | None:

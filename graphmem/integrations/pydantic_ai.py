@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from graphmem.extras import needing
-from graphmem.integrations._adviser import TIMEOUT, Adviser, AnyPolicy
+from graphmem.integrations._adapter import Adapter
 
 with needing("pydantic-ai", __name__):
     from pydantic_ai import AgentRunResult, ModelRequest, ModelResponse, RunContext, UserPromptPart
@@ -14,21 +14,8 @@ with needing("pydantic-ai", __name__):
 __all__ = ["GraphmemCapability"]
 
 
-class GraphmemCapability(AbstractCapability[Any]):
-    """Stores each turn under the run's `conversation_id`, and puts the policy's advice before the model.
-
-    A turn waits `timeout` seconds for the memory at most. `lessons` and `context` are as in `advise`.
-    """
-
-    def __init__(
-        self,
-        policy: AnyPolicy,
-        *,
-        timeout: float = TIMEOUT,
-        lessons: str | None = None,
-        context: dict[str, Any] | None = None,
-    ) -> None:
-        self._adviser = Adviser(policy, timeout, lessons, context)
+class GraphmemCapability(Adapter, AbstractCapability[Any]):
+    """Stores each turn under the run's `conversation_id`, and puts the policy's advice before the model."""
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -41,11 +28,12 @@ class GraphmemCapability(AbstractCapability[Any]):
         tools = (
             None if offered.native_tools else [t.name for t in offered.function_tools + offered.output_tools]
         )
-        advice = await self._adviser.advise(ctx.messages, str(ctx.conversation_id), tools).wait_async()
-        if not advice:
-            return request_context
+        episode = str(ctx.conversation_id)
+        advice = await self._adviser.advise(ctx.messages, episode, tools).wait_async()
         # A new list is for this request alone. Appending to the old one would reach the history.
-        messages = [*request_context.messages, ModelRequest([UserPromptPart(advice)])]
+        messages = self._placer.placed(
+            request_context.messages, advice, _as_message, episode=episode, model=request_context.model
+        )
         return replace(request_context, messages=messages)
 
     async def after_model_request(
@@ -62,3 +50,7 @@ class GraphmemCapability(AbstractCapability[Any]):
         if chat and isinstance(chat[-1], ModelRequest):  # It ended with tools' results.
             await self._adviser.record(chat, str(ctx.conversation_id)).wait_async()
         return result
+
+
+def _as_message(advice: str) -> ModelRequest:
+    return ModelRequest([UserPromptPart(advice)])

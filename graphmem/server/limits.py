@@ -1,5 +1,6 @@
 """The server's limits on what a request brings. What a value may be at all is the API's to say."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -59,7 +60,8 @@ def check_spans(request: Request, config: ServerConfig) -> None:
 
 def check_chat(messages: object, config: ServerConfig) -> None:
     """Only arguments and replies are stored whole, so only they have a limit."""
-    check_texts("messages", [turn.context for turn in read_chat(messages).turns], config)
+    if len(json.dumps(messages)) > config.max_text_bytes:  # Far quicker than reading it.
+        check_texts("messages", [turn.context for turn in read_chat(messages).turns], config)
 
 
 def check_texts(name: str, value: object, config: ServerConfig) -> None:

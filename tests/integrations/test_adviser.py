@@ -1,13 +1,16 @@
 """What every adapter promises."""
 
+import itertools
 import os
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
 from graphmem import InvalidInputError, aconnect, connect
+from graphmem.integrations._adviser import Adviser
 from tests.support.chats import REFUND, actions
 from tests.support.frameworks import ANSWER, FRAMEWORKS, INSTRUCTIONS, MODES, THREAD
 from tests.support.stores import environment
@@ -40,6 +43,16 @@ def test_each_turn_is_stored_and_advised_at_the_prompts_end_alone(framework, mod
     assert steps[1].state == f"User: {REQUEST}\nTool result: one order, paid"
     assert REQUEST in agent.history() and HEADING not in agent.history() + str(steps)
     assert warnings(caplog) == []
+
+
+@each_framework
+def test_with_kept_advice_each_request_starts_with_the_whole_one_before(framework, remote, policy):
+    agent = framework(remote, keep_advice=True, **PATIENT)
+    for text in (REQUEST, "And the other lamp too"):
+        agent.say(text)
+    assert all(later[: len(earlier)] == earlier for earlier, later in itertools.pairwise(agent.seen))
+    assert str(agent.seen[-1]).count(HEADING) > 2
+    assert HEADING not in agent.history() + str(policy.episode(THREAD).steps())
 
 
 @each_framework
@@ -101,3 +114,25 @@ def test_a_slow_memory_is_not_waited_for_and_still_gets_the_turns(framework, mod
 def test_a_memory_in_place_of_a_policy_is_refused_at_once(framework, mem):
     with pytest.raises(InvalidInputError, match=r"memory\.policy"):
         framework(mem)
+
+
+def test_turns_stop_waiting_for_a_memory_that_hangs_and_wait_again_once_it_is_back():
+    gates = [threading.Event() for _ in range(4)]
+
+    class Gated:
+        def advise(self, messages, *, episode, **options):
+            return gates[int(episode)].wait(60) and "Look first."
+
+    adviser = Adviser(Gated(), 0.05, None, None)
+    hung = [adviser.advise([], turn, None) for turn in "01"]
+    assert [each.wait() for each in hung] == ["", ""]
+    adviser._timeout = 60
+    assert [adviser.advise([], "2", None).wait() for _ in range(3)] == [""] * 3
+    for gate in gates[:2]:
+        gate.set()
+    while len(adviser._due) > 3:
+        time.sleep(0.001)
+    # The three that nobody waited for are still under way, but they are not late.
+    threading.Timer(0.02, gates[3].set).start()
+    assert adviser.advise([], "3", None).wait() == "Look first."
+    gates[2].set()

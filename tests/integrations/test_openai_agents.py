@@ -49,8 +49,10 @@ def test_a_result_that_ends_the_run_is_stored(scripted, policy):
     assert actions(policy.record_chat(chat, episode="own")) == ["find_order"] and policy.info() == before
 
 
-def test_a_handoff_continues_the_episode_and_an_agent_as_a_tool_stays_out_of_it(scripted, policy):
-    from agents import Agent
+@pytest.mark.parametrize("hides_turns", [False, True])
+def test_a_handoff_continues_the_episode_and_a_tools_agent_stays_out_of_it(scripted, policy, hides_turns):
+    from agents import Agent, handoff
+    from agents.extensions.handoff_filters import remove_all_tools
     from agents.testing import ScriptedModel, assistant_message, function_call
 
     def agent(name, *turns, **more):
@@ -62,7 +64,7 @@ def test_a_handoff_continues_the_episode_and_an_agent_as_a_tool_stays_out_of_it(
         function_call("ask_clerk", {"input": "Is it paid?"}, call_id="a"),
         function_call("transfer_to_support", {}, call_id="b"),
         tools=[clerk],
-        handoffs=[scripted.agent],
+        handoffs=[handoff(scripted.agent, input_filter=remove_all_tools) if hides_turns else scripted.agent],
     )
     scripted.runner.run_sync(desk, REQUEST, episode="own")
     assert actions(policy.episode("own")) == ["ask_clerk", "transfer_to_support", *TURNS]
