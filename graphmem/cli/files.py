@@ -1,5 +1,6 @@
 """`graphmem import` and `graphmem export`."""
 
+import os
 import sys
 from contextlib import ExitStack
 from typing import Annotated, Literal
@@ -94,11 +95,14 @@ def import_(
     The format is told from the content. A file with a bad row stores nothing. Importing a file again changes
     only what is new.
     """
-    from graphmem import AgentMemory, check_file
+    from graphmem.api.files import check_file
+    from graphmem.api.memory import AgentMemory
 
     config = memory_config(
         db, arango_url, arango_database, embedding_model, create=bool(file) and not dry_run
     )
+    if os.environ.get("GRAPHMEM_URL") and not (config.path or config.arango):
+        note("GRAPHMEM_URL takes no files, so this goes to ./graphmem.db. Name the server's store with --db.")
     with ExitStack() as stack:
         with progress_bar() as progress:
             checking = check_file(

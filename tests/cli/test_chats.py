@@ -75,5 +75,6 @@ def test_an_option_beats_the_urls_variable_and_two_places_are_refused(run, monke
     assert "GRAPHMEM_URL, must be the address" in run("stats").err
     assert "a.db" in run("stats", "--db", "a.db").err
     assert "not both" in run("stats", "--db", "a.db", "--url", "http://127.0.0.1:1").err
+    assert "GRAPHMEM_URL takes no files" in run("import", "absent.csv").err
     monkeypatch.setenv("GRAPHMEM_DB", "a.db")
     assert "GRAPHMEM_URL or GRAPHMEM_DB" in run("stats").err

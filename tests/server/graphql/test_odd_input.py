@@ -63,7 +63,7 @@ def selection_of(kind, depth=2):
     fields = (
         name + selection_of(field.type, depth - 1)
         for name, field in kind.fields.items()
-        if not field.args.keys() & {"state"}
+        if not field.args.keys() & {"state", "states"}
         and (depth or graphql.is_leaf_type(graphql.get_named_type(field.type)))
     )
     return f" {{ __typename {' '.join(fields)} }}"

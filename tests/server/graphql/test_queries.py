@@ -215,3 +215,14 @@ def test_situations_are_pythons(api, mem):
     assert api(query) == [
         camel(s) | {"wordingCount": len(s.wordings), "wordings": s.wordings[:2]} for s in expected
     ]
+
+
+def test_a_held_snapshot_outlives_writes_until_newer_ones_push_it_out(api, policy):
+    best = 'query ($held: ID) { bestAction(state: "s", snapshot: $held) { count } }'
+    held = []
+    for _ in range(17):
+        policy.episode().record("s", "a")
+        held.append(api("{ snapshot }"))
+    assert [api(best, held=id)["count"] for id in held[1:]] == list(range(2, 18))
+    assert api.error(best, held=held[0])["code"] == "CONFLICT"
+    assert api.error('{ valueBackup { moves(states: ["s"]) { action } } }')["field"] == "states"
