@@ -22,14 +22,21 @@ SCHEMA = ROOT / "schema" / "schema.graphql"
 
 def surface():
     """A program that relies only on these lines works as long as none of them goes."""
+    from graphmem.integrations.langchain import GraphmemMiddleware
+    from graphmem.integrations.openai_agents import GraphmemRunner
+    from graphmem.integrations.pydantic_ai import GraphmemCapability
+
     with graphmem.AgentMemory(graphmem.MemoryConfig(path=":memory:")) as mem:
         policy = mem.policy()
         handles = [mem, mem.reward, mem.experience, policy, policy.episode(), policy.value_backup()]
+        handles += [graphmem.connect("http://127.0.0.1:1"), GraphmemRunner(policy)]
         lines = {line for handle in handles for line in _of_handle(handle)}
         lines |= {f"route {method} {r.path}" for r in create_app(mem).routes for method in r.methods}
     exported = [getattr(graphmem, name) for name in graphmem.__all__]
     lines |= {f"python {name}" for name in graphmem.__all__}
     lines |= {line for thing in [*exported, Comparison, Estimate] for line in _of_export(thing)}
+    for adapter in (GraphmemMiddleware, GraphmemRunner, GraphmemCapability):
+        lines |= set(_of_signature(f"{adapter.__module__}.{adapter.__name__}", adapter))
     return lines | set(_of_verbs())
 
 
