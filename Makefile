@@ -19,7 +19,7 @@ setup: .venv/.product
 	$(PIP) uv
 	$(BIN)/uv pip uninstall --quiet --python $(BIN)/python graphmem-slim
 	UV_HTTP_RETRIES=0 $(UV) --no-deps --torch-backend=cpu torch 2>/dev/null || $(PIP) --no-deps torch
-	$(UV) --reinstall-package graphmem -e ".[dev]" || $(PIP) -e ".[dev]"
+	$(UV) --compile-bytecode --reinstall-package graphmem -e ".[dev]" || $(PIP) --compile -e ".[dev]"
 	touch $@ .venv/.product
 
 demo: .venv/.product
