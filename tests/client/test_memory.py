@@ -10,6 +10,7 @@ import pytest
 
 from graphmem import (
     ConflictError,
+    GraphmemError,
     InvalidInputError,
     Question,
     RewardMemory,
@@ -162,3 +163,14 @@ def test_connecting_loads_no_numpy_and_sends_nothing():
         "import sys, graphmem; graphmem.connect('http://127.0.0.1:1').policy(); print('numpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
+
+
+def test_publishing_has_the_local_outcome(mem, policy, serve):
+    def outcome(policy):
+        try:
+            return policy.publish()
+        except GraphmemError as error:  # It needs ArangoDB.
+            return type(error), str(error)
+
+    policy.record_steps(RUNBOOK)
+    assert outcome(connect(serve(mem)).policy()) == outcome(policy)

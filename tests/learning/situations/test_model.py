@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.decisions.runbook import CLOSE, WORLD, situation_of
-from graphmem import AgentMemory, MemoryConfig, Step
+from graphmem import AgentMemory, MemoryConfig, Step, connect
 from tests.support.embedders import WordEmbedder
 from tests.support.runbooks import assert_same_advice, questions, rankings, runbook_log
 
@@ -133,8 +133,9 @@ def learned(policy):
     return policy
 
 
-def test_each_situation_has_its_wordings_its_value_and_its_best_action(learned):
+def test_each_situation_has_its_wordings_its_value_and_its_best_action(mem, learned, serve):
     situations = learned.situations()
+    assert connect(serve(mem)).policy().situations() == situations
     assert {situation_of(each.text) for each in situations} == set(WORLD.rules) and len(situations) < 21
     assert sum(each.steps for each in situations) == 2000
     # A stray has one try, and borrows its advice.
