@@ -139,6 +139,11 @@ def each(field: str, value: object, convert: Callable[[Any], T]) -> list[T]:
     return converted
 
 
+def names(field: str, value: object) -> list[str]:
+    """Each of them once, in their order."""
+    return list(dict.fromkeys(name(field, each) for each in items(field, value)))
+
+
 def valid_actions(value: object) -> tuple[str, ...] | None:
     """Distinct actions in code point order, so that the caller's order decides nothing."""
     if value is None:

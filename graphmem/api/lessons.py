@@ -68,7 +68,7 @@ class Experience:
 
         They must share a policy. A `request_id` that was used before changes nothing.
         """
-        wanted = list(dict.fromkeys(checks.name("ids", id) for id in checks.items("ids", ids)))
+        wanted = checks.names("ids", ids)
         reward, alpha = checks.reward("reward", reward), checks.share("alpha", alpha)
         request_id = checks.optional_name("request_id", request_id)
         return lessons.feedback(self._core, wanted, reward, alpha, request_id)

@@ -151,7 +151,7 @@ class Policy(Asking):
 
     def steps_of(self, episodes: Iterable[str]) -> dict[str, list[RewardMemory]]:
         """`Episode.steps` for each of those ids, in one call to the store."""
-        ids = [checks.name("episodes", id) for id in checks.items("episodes", episodes)]
+        ids = checks.names("episodes", episodes)
         steps: dict[str, list[RewardMemory]] = {id: [] for id in ids}
         for node in self._core.store.nodes_of_episodes(self.name, steps.keys()) if ids else ():
             steps[str(node.episode)].append(to_record(node))

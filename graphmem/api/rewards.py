@@ -33,7 +33,7 @@ class Rewards:
 
     def retrieve_many(self, ids: Iterable[str]) -> dict[str, RewardMemory]:
         """Those that exist, by id, in one call to the store."""
-        wanted = {checks.name("ids", id) for id in checks.items("ids", ids)}
+        wanted = set(checks.names("ids", ids))
         return {id: to_record(node) for id, node in self._core.store.nodes(wanted).items()} if wanted else {}
 
     def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> list[RewardMemory]:
@@ -132,10 +132,7 @@ class Rewards:
 
         `None` if they are more than `max_nodes` in all, which is found out without loading many more.
         """
-        starts, depth = (
-            {checks.name("ids", id) for id in checks.items("ids", ids)},
-            checks.count("depth", depth),
-        )
+        starts, depth = set(checks.names("ids", ids)), checks.count("depth", depth)
         direction: Direction = "predecessors" if checks.flag("backward", backward) else "successors"
         budget = checks.MAX_COUNT - 1 if max_nodes is None else checks.count("max_nodes", max_nodes)
         if not depth:

@@ -48,11 +48,11 @@ def or_new_id(id: str | None) -> str:
     return new_id() if id is None else id
 
 
-def of_step(step: Step) -> dict[str, Any]:
+def _step(step: Step) -> dict[str, Any]:
     """It gets its id here, so that a retry stores it once."""
     checks.instance("step", step, Step)
     values = {each.name: getattr(step, each.name) for each in fields(Step)}
-    return {"id": new_id()} | given(**values) | {name: values[name] for name in _NEVER_NULL}
+    return checked({"id": new_id()} | given(**values) | {name: values[name] for name in _NEVER_NULL})
 
 
 def camel_case(name: str) -> str:
@@ -63,11 +63,6 @@ def camel_case(name: str) -> str:
 def checked(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """As JSON, under GraphQL's names."""
     return {camel_case(name): ARGUMENTS[name].check(name, value) for name, value in arguments.items()}
-
-
-def names(field: str, value: object) -> list[str]:
-    """Each of them once."""
-    return list(dict.fromkeys(checks.name(field, name) for name in checks.items(field, value)))
 
 
 def _context(field: str, value: object) -> object:
@@ -106,7 +101,7 @@ ARGUMENTS = {
     **_alike("state next_state outcome after", "String", checks.string),
     **_alike("id episode request_id from_id to_id", "ID", checks.name),
     **_alike("snapshot", "ID", checks.string),
-    **_alike("ids", "[ID!]", names),
+    **_alike("ids", "[ID!]", checks.names),
     **_alike("states", "[ID!]", _states),
     **_alike("reward final_reward initial_q", "Float", checks.reward),
     **_alike("alpha epsilon q_weight discount", "Float", checks.share),
@@ -122,11 +117,7 @@ ARGUMENTS = {
     **_alike("messages", "JSON", lambda _, value: list(messages_of(read_chat(value)))),
     **_alike("context", "JSON", _context),
     **_alike("request", "JSON", _traces),
-    **_alike("step", "StepInput", lambda _, step: checked(of_step(step))),
-    **_alike(
-        "steps",
-        "[StepInput!]",
-        lambda field, value: checks.each(field, value, lambda step: checked(of_step(step))),
-    ),
+    **_alike("step", "StepInput", lambda _, step: _step(step)),
+    **_alike("steps", "[StepInput!]", lambda field, value: checks.each(field, value, _step)),
     **_alike("input", "UpdateRewardInput", _changes),
 }

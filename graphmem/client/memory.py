@@ -9,8 +9,9 @@ from graphmem.client.arguments import given
 from graphmem.client.connection import Awaiting, Blocking, Close, Steps
 from graphmem.client.handle import Handle, Mode, call
 from graphmem.client.lessons import RemoteExperience
-from graphmem.client.policy import Progress, RemotePolicy
+from graphmem.client.policy import RemotePolicy
 from graphmem.client.rewards import RemoteRewards
+from graphmem.engine.runtime.progress import Progress
 from graphmem.errors import StoreError
 from graphmem.records import RewardMemory, Step
 from graphmem.reports import CacheInfo, PolicyInfo, TraceReport

@@ -1,7 +1,6 @@
 """A remote policy, as `graphmem.api.policy` describes it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from types import EllipsisType
 from typing import Any
@@ -9,16 +8,15 @@ from typing import Any
 from graphmem import checks
 from graphmem.changes import configured
 from graphmem.client import shapes
-from graphmem.client.arguments import given, names, or_new_id
+from graphmem.client.arguments import given, or_new_id
 from graphmem.client.asking import RemoteAsking, RemotePolicySnapshot
 from graphmem.client.connection import Blocking, Steps
 from graphmem.client.episode import RemoteEpisode
 from graphmem.client.handle import Field, Mode, call
 from graphmem.cursors import cursor_of
+from graphmem.engine.runtime.progress import Progress
 from graphmem.records import Examples, PolicySettings, RewardMemory, Step
 from graphmem.reports import Analysis, PolicyInfo, PublishReport, Statistics
-
-Progress = Callable[[str, float], None]
 
 
 class RemotePolicy(RemoteAsking[Mode]):
@@ -116,7 +114,7 @@ class RemotePolicy(RemoteAsking[Mode]):
 
     @call
     def steps_of(self, episodes: Iterable[str]) -> Steps[dict[str, list[RewardMemory]]]:
-        ids, shape = names("episodes", episodes), shapes.only("steps", shapes.REWARD)
+        ids, shape = checks.names("episodes", episodes), shapes.only("steps", shapes.REWARD)
         steps = yield from self._in_parts(
             ids, lambda part: self._query("episodes", shape, policy=self.name, ids=part)
         )
@@ -149,5 +147,5 @@ class RemotePolicy(RemoteAsking[Mode]):
 
 def impatient(policy: RemotePolicy[Any]) -> RemotePolicy[Blocking]:
     """The same policy for a thread, which tries again only once: enough for a connection that went stale."""
-    connection = Blocking(**vars(policy._connection))
-    return RemotePolicy(replace(connection, retries=min(connection.retries, 1)), policy.name)
+    settings = vars(policy._connection) | {"retries": min(policy._connection.retries, 1)}
+    return RemotePolicy(Blocking(**settings), policy.name)

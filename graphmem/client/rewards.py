@@ -6,7 +6,7 @@ from typing import Any
 from graphmem import checks
 from graphmem.changes import check_changeable, step_of
 from graphmem.client import shapes
-from graphmem.client.arguments import given, names, of_situation
+from graphmem.client.arguments import given, of_situation
 from graphmem.client.connection import Steps
 from graphmem.client.handle import Field, Handle, Mode, call
 from graphmem.cursors import cursor_of, key_of
@@ -28,7 +28,7 @@ class RemoteRewards(Handle[Mode]):
     @call
     def retrieve_many(self, ids: Iterable[str]) -> Steps[dict[str, RewardMemory]]:
         found = yield from self._in_parts(
-            names("ids", ids), lambda part: self._query("rewards", shapes.REWARD, ids=part)
+            checks.names("ids", ids), lambda part: self._query("rewards", shapes.REWARD, ids=part)
         )
         return {node.id: node for node in found}
 
@@ -115,7 +115,7 @@ class RemoteRewards(Handle[Mode]):
     def walk(
         self, ids: Iterable[str], *, depth: int = 1, backward: bool = False, max_nodes: int | None = None
     ) -> Steps[dict[str, list[RewardMemory]] | None]:
-        starts = names("ids", ids)
+        starts = checks.names("ids", ids)
         reached = yield from self._query(
             "walk", shapes.REWARD, ids=starts, depth=depth, backward=backward, **given(max_nodes=max_nodes)
         )

@@ -1,8 +1,9 @@
 """For each record, the fields to ask for, and how to make it from the answer."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from datetime import datetime, timedelta
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -26,7 +27,7 @@ class Shape:
     def selection(self, lacking: Collection[str]) -> str:
         asked = [
             (part.asked or key) + part.selection(lacking)
-            for _, key, part in self._parts()
+            for _, key, part in self._parts
             if not (part.is_optional and key in lacking)
         ]
         return f" {{ {' '.join(asked)} }}" if asked else ""
@@ -38,11 +39,15 @@ class Shape:
             return self.make(value)
         if isinstance(value, list):
             return list(map(self.read, value))
-        return self.make({name: part.read(value[key]) for name, key, part in self._parts() if key in value})
+        return self.make({name: part.read(value[key]) for name, key, part in self._parts if key in value})
 
-    def _parts(self) -> Iterator[tuple[str, str, "Shape"]]:
-        for name, part in self.parts.items():
-            yield name, part.asked.partition("(")[0] or camel_case(name), part
+    @cached_property
+    def _parts(self) -> list[tuple[str, str, "Shape"]]:
+        """Each with its names in Python and in the answer."""
+        return [
+            (name, part.asked.partition("(")[0] or camel_case(name), part)
+            for name, part in self.parts.items()
+        ]
 
 
 PLAIN = Shape()
