@@ -57,6 +57,8 @@ def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
             stored[name] = checks.share(name, value)
             if value == 1:
                 raise checks.invalid(name, "below 1", value)
+        elif name == "holdout":
+            stored[name] = checks.share(name, value)
         elif name == "min_similarity":
             stored[name] = checks.number(name, value, -1, 1)
         elif name == "half_life":

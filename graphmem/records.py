@@ -98,6 +98,7 @@ class PolicySettings:
     generalize: bool = True
     finished_only: bool = False
     examples: Examples = "masked"
+    holdout: float = 0.0
 
 
 class TrackRecord(NamedTuple):

@@ -143,11 +143,16 @@ class Finding:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PublishReport:
-    """How many states, moves and situations the graphs now have. Vertices where paths stop do not count."""
+    """How many states, moves and situations the graphs now have. Vertices where paths stop do not count.
+
+    `map_start` and `map_depth` are the viewer's settings for `policy_map`, or `None` if it has no map there.
+    """
 
     states: int
     moves: int
     situations: int = 0
+    map_start: str | None = field(default=None, compare=False)
+    map_depth: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,18 +1,23 @@
-"""Writing a policy's values where the database's own UI can show them."""
+"""Writing a policy's map and values where the database's own UI can show them."""
 
 from collections.abc import Mapping
 from typing import Literal
 
 from graphmem import checks
 from graphmem.engine.advice.walks import branches
+from graphmem.engine.reports.review.maps import policy_map
+from graphmem.engine.reports.review.report import habits_of
+from graphmem.engine.reports.review.runs import runs_of
 from graphmem.engine.reports.situations import situations
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.table import Table
 from graphmem.errors import NotFoundError
+from graphmem.insights.maps import MAP_NODES
+from graphmem.insights.selection import Selection
 from graphmem.records import Situation
 from graphmem.reports import PublishReport
-from graphmem.store.documents import PublishedGraph, PublishedMove, PublishedState
+from graphmem.store.documents import PublishedGraph, PublishedMap, PublishedMove, PublishedState
 from graphmem.values.backup import Values
 from graphmem.values.graph import END, UNFINISHED
 
@@ -31,12 +36,23 @@ def publish(core: Core, policy: str) -> PublishReport:
         states, learned = _graph(log.names, log.values(), {}), PublishedGraph([], [])
         if found := situations(log):
             learned = _graph(log.names, log.model.chart(log, None).values, found)
-        core.store.publish(head, states, learned)
+        view = core.store.publish(head, states, learned, _map(core, log))
         return PublishReport(
-            states=len(states.states), moves=len(states.moves), situations=len(learned.states)
+            states=len(states.states),
+            moves=len(states.moves),
+            situations=len(learned.states),
+            map_start=view.start if view else None,
+            map_depth=view.depth if view else None,
         )
 
     return core.retrying(attempt)
+
+
+def _map(core: Core, log: StoredLog) -> PublishedMap:
+    runs = runs_of(core, log.snapshot)
+    everything = runs.selected(Selection())
+    habits, _ = habits_of(runs, log, everything)
+    return PublishedMap(policy_map(runs, log, everything, MAP_NODES), habits, bool(runs.is_chat.any()))
 
 
 def _graph(table: Table, values: Values, situations: Mapping[int, Situation]) -> PublishedGraph:

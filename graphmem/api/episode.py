@@ -9,7 +9,7 @@ from graphmem.engine.advice import crediting
 from graphmem.engine.advice.actor import Actor
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_step, to_record
-from graphmem.engine.write import recording, rewriting
+from graphmem.engine.write import assigning, recording, rewriting
 from graphmem.identity import StateRef, state_id
 from graphmem.question import Question, as_question, state_id_of
 from graphmem.records import RewardMemory, Step
@@ -124,4 +124,5 @@ class Episode:
         nodes = self._core.store.nodes_of_episodes(self._policy, [self.id])
         if not nodes:
             crediting.forget_lessons(self._core, self._policy, self.id)
+            assigning.forget_assignment(self._core, self._policy, self.id)
         return rewriting.delete_nodes(self._core, self._policy, [node.id for node in nodes])

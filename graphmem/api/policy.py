@@ -6,8 +6,9 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 from graphmem import checks
-from graphmem.api.asking import Asking, PolicySnapshot
+from graphmem.api.asking import PolicySnapshot
 from graphmem.api.episode import Episode
+from graphmem.api.reviewing import Reviewing
 from graphmem.changes import configured
 from graphmem.engine.reports import browsing, state_graph
 from graphmem.engine.runtime.nodes import node_from_step, to_record
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 
-class Policy(Asking):
+class Policy(Reviewing):
     """A decision domain with one reward scale. It exists from its first write.
 
     Each call that takes a state also takes its `state_key`, and then the text is optional; or a whole
@@ -40,11 +41,13 @@ class Policy(Asking):
         generalize: bool | None = None,
         finished_only: bool | None = None,
         examples: Examples | None = None,
+        holdout: float | None = None,
     ) -> PolicySettings:
         """Store the settings given, and give all of them. `half_life=None` switches decay off.
 
         `examples` says what quotes show: "masked" hides other people's ids and personal data, "full" only
-        credentials, and "none" quotes nothing.
+        credentials, and "none" quotes nothing. `holdout` is the share of episodes to which `advise` says
+        nothing, so that `report` can measure what the advice is worth.
         """
         changes = configured(
             discount=discount,
@@ -53,6 +56,7 @@ class Policy(Asking):
             generalize=generalize,
             finished_only=finished_only,
             examples=examples,
+            holdout=holdout,
         )
         store = self._core.store
         if changes:
@@ -98,7 +102,8 @@ class Policy(Asking):
         context: dict[str, Any] | None = None,
         lessons: str | None = None,
     ) -> str:
-        """`record_chat`, and a short text for the next prompt: empty if there is nothing worth saying.
+        """`record_chat`, and a short text for the next prompt: empty if there is nothing worth saying, or
+        the episode is held out.
 
         `valid_actions` are the tools at hand. `lessons` names a policy of lessons: the best are shown too,
         and the chat's first rating becomes their feedback.
@@ -169,7 +174,7 @@ class Policy(Asking):
         return policy_statistics(self._core, self.name)
 
     def publish(self) -> PublishReport:
-        """Replace its part of `state_graph` and `situation_graph`, which ArangoDB's web UI draws.
+        """Replace its part of `policy_map`, `state_graph` and `situation_graph`, for ArangoDB's web UI.
 
         Deleting or rewording any of its nodes withdraws that part, so that no erased text stays in it.
         """

@@ -11,6 +11,8 @@ _SEPARATOR = re.compile(r"&&|\|\||[;|\n]")
 # A folder, or an opening bracket or quote, and their closing ones.
 _AROUND_A_NAME = re.compile(r"""^.*[/(\[`]\b|^["']|[)\]`"']+$""")
 _PROGRAM = re.compile(r"[A-Za-z][\w.-]{0,29}")
+# A longer one with a single dash may have a password joined to it.
+_FLAG = re.compile(r"-[A-Za-z]{1,3}|--[a-z][a-z-]{1,20}")
 _WRAPPERS = ("sudo", "env", "time", "nohup", "exec", "bash", "sh", "zsh", "npx")
 _PRELUDES = ("cd", "export", "source", "set")
 _WITH_VERBS = re.compile(r"git|npm|yarn|pnpm|pip3?|uv|cargo|go|docker|kubectl|apt|apt-get|gh")
@@ -39,18 +41,25 @@ def program_of(command: str) -> str | None:
     >>> program_of("cd app && CI=1 sudo /usr/bin/git status -s | head"), program_of("python -m pytest -x")
     ('git status', 'pytest')
     """
+    return next((program for program, _ in programs_of(command)), None)
+
+
+def programs_of(command: str) -> list[tuple[str, list[str]]]:
+    """Each with its plain flags. One that only prepares, as `cd` does, counts only among its like.
+
+    >>> programs_of("cd app; git push --force origin | tee -a log")
+    [('git push', ['--force']), ('tee', ['-a'])]
+    """
     programs = []
     for simple in _SEPARATOR.split(command[:2000]):
         words = [_AROUND_A_NAME.sub("", word) for word in simple.split() if "=" not in word]
         words = [word for word in words if word and word not in _WRAPPERS]
         if words[:1] and words[0].startswith("python") and words[1:2] == ["-m"]:
             words = words[2:]
-        words = [word for word in words if not word.startswith("-")]
+        flags, words = list(filter(_FLAG.fullmatch, words)), [w for w in words if not w.startswith("-")]
         if words and _PROGRAM.fullmatch(words[0]):
             has_verb = (
                 _WITH_VERBS.fullmatch(words[0]) and words[1:] and re.fullmatch(r"[a-z-]{1,20}", words[1])
             )
-            programs.append(" ".join(words[: 2 if has_verb else 1]))
-    return next(
-        (program for program in programs if program not in _PRELUDES), programs[0] if programs else None
-    )
+            programs.append((" ".join(words[: 2 if has_verb else 1]), flags))
+    return [each for each in programs if each[0] not in _PRELUDES] or programs[:1]

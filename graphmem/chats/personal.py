@@ -51,6 +51,7 @@ _SHAPES = [
         ),
     )
 ]
+_EMAIL = _SHAPES[0][1]
 _SHORTEST_KNOWN = 3
 _SEARCHED = 2000
 
@@ -104,6 +105,18 @@ class Masking:
         return value in self._own and bool(
             re.search(rf"(?<![\w.@-]){re.escape(value)}(?![\w@]|[.-]\w)", self._own)
         )
+
+
+def shown_name(examples: Examples, name: str, field: str = "") -> str:
+    """An episode's id, or the value of a `context` item. Most look like ids, and are no use once masked.
+
+    >>> shown_name("masked", "gpt-4o-2024-05-13", "model"), shown_name("masked", "ann_7", "customer")
+    ('gpt-4o-2024-05-13', '[personal]')
+    """
+    name = str(Credentials().data({field: name})[field])
+    if examples == "full":
+        return name
+    return _mark_of(field) or _EMAIL.sub("[email]", name)
 
 
 def data_of(chat: Chat) -> list[object]:

@@ -3,6 +3,8 @@
 import json
 import re
 
+_NAME = re.compile(r"[\w./:-]{1,80}( [\w.-]{1,20})?( -[\w-]{1,22})?")
+
 
 def quoted(stored: object, length: int) -> str:
     """As a JSON string on one line, so that stored text cannot close its quote or pose as our own lines."""
@@ -17,7 +19,7 @@ def one_line(data: object) -> str:
 
 def code(name: str) -> str:
     """A tool's or a command's name. Models make names up, so one that could be a sentence is quoted."""
-    return f"`{name}`" if re.fullmatch(r"[\w./:-]{1,80}( [\w.-]{1,20})?", name) else quoted(name, 80)
+    return f"`{name}`" if _NAME.fullmatch(name) else quoted(name, 80)
 
 
 def listed(items: list[str]) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from graphmem.cli import advice, chats, demo, files, mcp, serve, upkeep
+from graphmem.cli import advice, chats, demo, files, mcp, report, serve, upkeep
 from graphmem.cli.options import flag
 from graphmem.cli.terminal import note, say
 from graphmem.errors import GraphmemError
@@ -29,6 +29,7 @@ app.command()(chats.explain)
 app.command()(chats.record)
 app.command()(chats.finish)
 app.command()(chats.judge)
+app.command()(report.report)
 app.command()(advice.stats)
 app.command()(advice.analyze)
 app.command()(serve.serve)

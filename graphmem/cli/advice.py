@@ -19,7 +19,6 @@ from graphmem.cli.options import (
     require_policy,
 )
 from graphmem.cli.terminal import (
-    counted,
     figure,
     note,
     print_json,
@@ -29,6 +28,7 @@ from graphmem.cli.terminal import (
     say,
 )
 from graphmem.errors import InvalidInputError
+from graphmem.insights.wording import counted
 from graphmem.question import Question
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """The verbs for scripts and hooks, which take a chat: `explain`, `record`, `finish` and `judge`."""
 
-import json
 import sys
 from dataclasses import asdict
 from typing import Annotated, Any
@@ -18,6 +17,7 @@ from graphmem.cli.options import (
     Json,
     PolicyName,
     Url,
+    context_items,
     flag,
     reach_memory,
     require_policy,
@@ -93,10 +93,7 @@ def record(
     """Store the chat on standard input, and print its episode's id. Sending it again, or longer, is safe."""
     if advise and reward is not None:
         raise InvalidInputError("--advise is for a chat under way, and --reward ends one. Give one of them.")
-    try:
-        items = None if context is None else json.loads(context)
-    except (ValueError, RecursionError):
-        raise checks.invalid("--context", 'a JSON object, such as {"repo": "shop"}', context) from None
+    items = context_items(context)
     messages, episode = _messages(chat), new_id() if episode is None else episode
     with reach_memory(url, db, arango_url, arango_database, embedding_model) as memory:
         if advise:

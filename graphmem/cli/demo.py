@@ -1,17 +1,22 @@
-"""`graphmem demo`: a quick fix that pays now and costs later, on model-written on-call episodes."""
+"""`graphmem demo`: a quick fix that pays now and costs later, and a chat agent's costly habit."""
 
 import json
 from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlencode
 
+from graphmem.cli.demo_chats import POLICY, record_demo_chats
 from graphmem.cli.options import flag
 from graphmem.cli.serve import Host, Port
-from graphmem.cli.terminal import counted, note, print_table, say
+from graphmem.cli.terminal import note, print_paragraphs, print_table, say
 from graphmem.config import MemoryConfig
 from graphmem.errors import EmbedderError
 from graphmem.extras import needing
+from graphmem.insights import wording
+from graphmem.insights.report import Report
+from graphmem.insights.wording import counted
 from graphmem.records import Advice, Plan, Step
 
 if TYPE_CHECKING:
@@ -26,7 +31,7 @@ def demo(
     host: Host = None,
     port: Port = None,
 ) -> None:
-    """See it work on a small on-call log, in a temporary store."""
+    """See it work on a small on-call log and some generated chats, in a temporary store."""
     from graphmem.server.config import ServerConfig
 
     if serve:
@@ -43,8 +48,11 @@ def demo(
         steps = demo_steps()
         memory.policy().record_steps(steps)
         _tell(memory, steps)
+        record_demo_chats(memory.policy(POLICY))
+        _tell_of_chats(memory.policy(POLICY).report())
         if config:
-            memory.policy().analyze()  # For the explorer's report.
+            for name in memory.policies():
+                memory.policy(name).analyze()  # For the explorer's "Can I trust this?".
             serve_memory(memory, config, on_listening=_invite)
 
 
@@ -86,6 +94,16 @@ def _tell(memory: "AgentMemory", steps: list[Step]) -> None:
         say("No one incident took this whole path: graphmem joined them where they met.")
 
 
+def _tell_of_chats(report: Report) -> None:
+    say()
+    say(f'It also holds a shop\'s chats, as the policy "{POLICY}". They are made up, by a simulated agent.')
+    say()
+    habits = (
+        f"Its costliest habit: {habit.description}. {wording.of_habit(habit)}" for habit in report.habits[:1]
+    )
+    print_paragraphs([report.summary, *habits, *wording.of_lift(report)], indent="  ")
+
+
 def _retell(memory: "AgentMemory", advice: Advice) -> None:
     node = memory.reward.retrieve(advice.evidence[0])
     assert node and node.episode
@@ -100,7 +118,8 @@ def _was_taken_whole(plan: Plan, steps: list[Step]) -> bool:
 
 def _invite(url: str) -> None:
     say()
-    say(f"Explore the graph at {url}/")
+    say(f"Explore the chats at {url}/#{urlencode({'policy': POLICY})}")
+    say(f"and the planner at {url}/")
     say(f"or paste this at {url}/graphql")
     say()
     say(f"  {QUERY}")

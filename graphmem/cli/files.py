@@ -19,8 +19,9 @@ from graphmem.cli.options import (
     memory_config,
     open_memory,
 )
-from graphmem.cli.terminal import counted, note, print_json, print_paragraphs, progress_bar, say
+from graphmem.cli.terminal import note, print_json, print_paragraphs, progress_bar, say
 from graphmem.errors import InvalidInputError, NotFoundError
+from graphmem.insights.wording import counted
 
 _READING = "Reading"
 

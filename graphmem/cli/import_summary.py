@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Collection
 
 from graphmem import checks
-from graphmem.cli.terminal import counted, note, print_table, say
+from graphmem.cli.terminal import note, print_table, say
+from graphmem.insights.wording import counted
 from graphmem.reports import ImportReport
 
 _MOST_NAMED = 10

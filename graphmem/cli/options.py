@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import json
 import os
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -72,6 +73,13 @@ PolicyName = Annotated[
     str, typer.Option("--policy", metavar="NAME", envvar="GRAPHMEM_POLICY", help="The decision domain.")
 ]
 Json = Annotated[bool, flag("--json", help="Print JSON, with Python's field names.")]
+
+
+def context_items(context: str | None) -> Any:
+    try:
+        return None if context is None else json.loads(context)
+    except (ValueError, RecursionError):
+        raise checks.invalid("--context", 'a JSON object, such as {"repo": "shop"}', context) from None
 
 
 def memory_config(

@@ -65,9 +65,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float
     Console(width=None if sys.stdout.isatty() else 100_000).print(table)
 
 
-def print_paragraphs(paragraphs: Iterable[str]) -> None:
+def print_paragraphs(paragraphs: Iterable[str], indent: str = "") -> None:
     width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
-    print("\n\n".join(textwrap.fill(safe(paragraph), width) for paragraph in paragraphs), flush=True)
+    wrapper = textwrap.TextWrapper(width, indent, indent, break_on_hyphens=False)
+    print("\n\n".join(wrapper.fill(safe(paragraph)) for paragraph in paragraphs), flush=True)
 
 
 def _cell(value: str | int | float | None) -> str:
@@ -80,10 +81,6 @@ def figure(value: float) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e9 else f"{value:.2e}"
-
-
-def counted(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 @contextmanager

@@ -16,8 +16,9 @@ from graphmem.cli.options import (
     open_memory,
     require_policy,
 )
-from graphmem.cli.terminal import counted, print_json, progress_bar, say
+from graphmem.cli.terminal import note, print_json, progress_bar, say
 from graphmem.errors import GraphmemError
+from graphmem.insights.wording import counted
 from graphmem.reports import Finding
 
 
@@ -29,7 +30,7 @@ def publish(
     arango_database: ArangoDatabase = None,
     embedding_model: EmbeddingModel = None,
 ) -> None:
-    """Write a policy's states and situations, with their values, to graphs for ArangoDB's own UI."""
+    """Write a policy's map, habits, states and situations to graphs for ArangoDB's own UI."""
 
     with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
         require_policy(memory, policy)
@@ -37,6 +38,12 @@ def publish(
     if as_json:
         print_json(published)
     else:
+        if published.map_start:
+            say(
+                f"policy_map has its map. View it from {published.map_start}, at depth {published.map_depth}."
+            )
+        else:
+            note("This database has no policy_map yet. It gets one when an administrator publishes chats.")
         say(f"state_graph has {counted(published.states, 'state')} and {counted(published.moves, 'move')}.")
         if published.situations:
             say(f"situation_graph has {counted(published.situations, 'situation')}.")

@@ -96,24 +96,29 @@ def _alike(arguments: str, type: str, check: Check) -> dict[str, Argument]:
 
 
 ARGUMENTS = {
-    **_alike("policy name lessons state_key next_state_key group_by", "String", checks.name),
+    **_alike("policy name lessons state_key next_state_key group_by by", "String", checks.name),
     **_alike("action intent experience query", "String", checks.text),
-    **_alike("state next_state outcome after", "String", checks.string),
+    **_alike("state next_state outcome after having text", "String", checks.string),
     **_alike("id episode request_id from_id to_id", "ID", checks.name),
     **_alike("snapshot", "ID", checks.string),
     **_alike("ids", "[ID!]", checks.names),
     **_alike("states", "[ID!]", _states),
     **_alike("reward final_reward initial_q", "Float", checks.reward),
-    **_alike("alpha epsilon q_weight discount", "Float", checks.share),
+    **_alike("alpha epsilon q_weight discount holdout", "Float", checks.share),
     **_alike("min_similarity half_life", "Float", lambda _, setting: setting),
-    **_alike("first limit depth max_chars max_nodes top_k top_k_semantic top_k_q", "Int", checks.count),
+    **_alike(
+        "first limit offset depth max_chars max_nodes top_k top_k_semantic top_k_q", "Int", checks.count
+    ),
     **_alike("horizon max_steps", "Int", lambda field, value: checks.count(field, value, 1)),
     **_alike("seed", "Int", _seed),
-    **_alike("terminated truncated explore observed nearest backward", "Boolean", checks.flag),
+    **_alike("terminated truncated explore observed nearest backward judged", "Boolean", checks.flag),
     **_alike("generalize finished_only same_policy_only", "Boolean", checks.flag),
     **_alike("valid_actions", "[String!]", lambda _, value: checks.valid_actions(value)),
-    **_alike("created_at", "DateTime", lambda field, value: checks.moment(field, value).isoformat()),
+    **_alike(
+        "created_at since until", "DateTime", lambda field, value: checks.moment(field, value).isoformat()
+    ),
     **_alike("examples", "Examples", lambda _, setting: setting.upper()),
+    **_alike("verdict", "RunVerdict", lambda _, verdict: verdict.upper()),
     **_alike("messages", "JSON", lambda _, value: list(messages_of(read_chat(value)))),
     **_alike("context", "JSON", _context),
     **_alike("request", "JSON", _traces),

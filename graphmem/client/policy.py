@@ -9,17 +9,18 @@ from graphmem import checks
 from graphmem.changes import configured
 from graphmem.client import shapes
 from graphmem.client.arguments import given, or_new_id
-from graphmem.client.asking import RemoteAsking, RemotePolicySnapshot
+from graphmem.client.asking import RemotePolicySnapshot
 from graphmem.client.connection import Blocking, Steps
 from graphmem.client.episode import RemoteEpisode
 from graphmem.client.handle import Field, Mode, call
+from graphmem.client.reviewing import RemoteReviewing
 from graphmem.cursors import cursor_of
 from graphmem.engine.runtime.progress import Progress
 from graphmem.records import Examples, PolicySettings, RewardMemory, Step
 from graphmem.reports import Analysis, PolicyInfo, PublishReport, Statistics
 
 
-class RemotePolicy(RemoteAsking[Mode]):
+class RemotePolicy(RemoteReviewing[Mode]):
     """A server tells nothing of its work until the end, so `progress` is never called."""
 
     @call
@@ -32,6 +33,7 @@ class RemotePolicy(RemoteAsking[Mode]):
         generalize: bool | None = None,
         finished_only: bool | None = None,
         examples: Examples | None = None,
+        holdout: float | None = None,
     ) -> Steps[PolicySettings]:
         changes = configured(
             discount=discount,
@@ -40,6 +42,7 @@ class RemotePolicy(RemoteAsking[Mode]):
             generalize=generalize,
             finished_only=finished_only,
             examples=examples,
+            holdout=holdout,
         )
         settings: PolicySettings | None
         if changes:

@@ -9,6 +9,7 @@ from typing import Any
 
 from graphmem import records, reports
 from graphmem.client.arguments import camel_case
+from graphmem.insights import episodes, maps, report
 
 
 @dataclass(frozen=True)
@@ -109,3 +110,22 @@ ANALYSIS = _record(
 PUBLISH_REPORT = _record(reports.PublishReport)
 TRACE_REPORT = _record(reports.TraceReport)
 CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))
+_TALLY = _record(report.Tally)
+REPORT = _record(
+    report.Report,
+    period=_WORD,
+    periods=_record(report.Period, start=_TIME, end=_TIME),
+    groups=_record(report.Group),
+    habits=_record(report.Habit),
+    errors=_record(report.RecurringError),
+    lift=_record(report.Lift, verdict=_WORD, advised=_TALLY, held_out=_TALLY),
+)
+POLICY_MAP = _record(maps.PolicyMap, nodes=_record(maps.MapNode, kind=_WORD), edges=_record(maps.MapEdge))
+_EPISODE_SUMMARY = _record(episodes.EpisodeSummary, started_at=_TIME, outcome=_WORD)
+FOUND_EPISODES = _record(episodes.FoundEpisodes, episodes=_EPISODE_SUMMARY)
+TRANSCRIPT = _record(
+    episodes.Transcript,
+    episode=_EPISODE_SUMMARY,
+    lines=_record(episodes.TranscriptLine, kind=_WORD),
+    parting=_record(episodes.Parting),
+)

@@ -15,6 +15,7 @@ from graphmem import checks
 from graphmem.config import store_file
 from graphmem.engine.analysis.analyzing import stored_analysis
 from graphmem.engine.reports.state_graph import to_networkx
+from graphmem.engine.runtime.assignments import assignments_of
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.progress import Progress
 from graphmem.engine.write.rewriting import pages_of_nodes
@@ -115,6 +116,8 @@ class _Export:
                     if written.get("ids", edge.target) is not None:
                         self.edges += 1
                         yield backups.edge_line(head.policy, edge)
+            for episode, assignment in assignments_of(self._core.store, head).items():
+                yield backups.assignment_line(head.policy, episode, assignment)
         self.check_heads()
         yield backups.last_line(consistent=self.consistent)
 

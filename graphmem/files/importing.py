@@ -55,6 +55,7 @@ def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None
     for policy, target in staging.targets.items():
         if target.settings is not None:
             restoring.restore_policy(core, policy, target.kind, target.settings)
+            restoring.restore_assignments(core, policy, target.assignments)
     done = 0
     for parts in plan.parts.batches():
         _add(core, parts, staging.targets[parts[0].policy])

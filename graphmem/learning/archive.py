@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphmem.learning.chats.model import ChatModel
 from graphmem.learning.merits import MeritModel
@@ -15,19 +16,22 @@ from graphmem.learning.precedents import PrecedentModel
 from graphmem.learning.situations.model import SituationModel
 
 VERSION = 1
+_TRAIT = "trait_"
 
 
 class Archive(NamedTuple):
-    """The `header` is JSON. Once stored, it also has the model's facts."""
+    """The `header` is JSON. Once stored, it also has the model's facts. `traits` only save a report time."""
 
     header: dict[str, Any]
     model: Model
+    traits: dict[str, NDArray[Any]]
 
 
 def encode(archive: Archive) -> bytes:
     dump, file = archive.model.dump(), io.BytesIO()
     text = json.dumps(archive.header | dump.facts, default=datetime.isoformat)
     parts: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **dump.arrays}
+    parts |= {_TRAIT + name: column for name, column in archive.traits.items()}
     np.savez(file, version=VERSION, **parts)
     return file.getvalue()
 
@@ -44,7 +48,8 @@ def decode(stored: bytes | None) -> Archive | None:
         model = _model_of_steps(dump)
         if "precedents" in dump.facts:
             model = ChatModel(model, *dump.facts["precedents"])
-        return Archive(dump.facts, model)
+        traits = {n.removeprefix(_TRAIT): column for n, column in dump.arrays.items() if n.startswith(_TRAIT)}
+        return Archive(dump.facts, model, traits)
     except MemoryError:
         raise
     except Exception:  # By where the damage is, zipfile and numpy raise errors of a dozen kinds.

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.insights.maps import PolicyMap
+from graphmem.insights.report import Habit
 from graphmem.records import PolicyKind
 
 # Only the first two are searched. An analysis keeps the other two, so as not to embed them again.
@@ -234,3 +236,18 @@ class PublishedMove(NamedTuple):
 class PublishedGraph(NamedTuple):
     states: Sequence[PublishedState]
     moves: Sequence[PublishedMove]
+
+
+class PublishedMap(NamedTuple):
+    """It `has_chats` if it shows what the graph of states cannot."""
+
+    map: PolicyMap
+    habits: Sequence[Habit]
+    has_chats: bool
+
+
+class MapView(NamedTuple):
+    """What to enter in the viewer's settings."""
+
+    start: str
+    depth: int

@@ -13,8 +13,10 @@ from graphmem.store.documents import (
     Edge,
     Head,
     Hit,
+    MapView,
     Node,
     PublishedGraph,
+    PublishedMap,
     Space,
     Survey,
     VectorKey,
@@ -62,11 +64,13 @@ class Store(Protocol):
     def drop_policy(self, policy: str) -> bool:
         """Remove it and all that is in it, but not its request ids. False if there was none."""
 
-    def publish(self, base: Head, states: PublishedGraph, situations: PublishedGraph) -> None:
+    def publish(
+        self, base: Head, states: PublishedGraph, situations: PublishedGraph, drawn: PublishedMap
+    ) -> MapView | None:
         """Replace the policy's part of the graphs that the database's own UI shows, atomically.
 
         Raises `StaleError` if its `epoch` or `removals` are no longer `base`'s. The next removing batch
-        withdraws it. A store that has no UI raises `InvalidInputError`.
+        withdraws it. A store that has no UI raises `InvalidInputError`. Gives `None` if it left the map out.
         """
 
     # Policies
@@ -83,6 +87,9 @@ class Store(Protocol):
 
     def note(self, policy: str, episode: str) -> str | None:
         """What a batch's `notes` left for that episode."""
+
+    def notes(self, policy: str, prefix: str) -> dict[str, str]:
+        """All whose names start with that, which has no wildcard of a shell in it."""
 
     # Nodes
 

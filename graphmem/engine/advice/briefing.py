@@ -8,15 +8,17 @@ import numpy as np
 
 from graphmem.chats.chat import RESPOND, Chat, Turn
 from graphmem.chats.credentials import Credentials
+from graphmem.chats.deeds import Deed
 from graphmem.chats.quoting import quoted
 from graphmem.chats.results import is_error
 from graphmem.engine.advice.crediting import show_lessons
-from graphmem.engine.advice.telling import Deed, Teller
+from graphmem.engine.advice.telling import Teller
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.settings import require_kind
 from graphmem.engine.runtime.stored_chats import StoredChats
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.turns import StoredTurn, chat_of_turns, turns_among
+from graphmem.engine.write.assigning import is_held_out
 from graphmem.engine.write.chatting import Sending, record_chat
 from graphmem.learning.chats.peers import SAME_TOPIC, Peer, paraphrased, peers
 from graphmem.learning.chats.situation import Situation
@@ -49,6 +51,8 @@ def advise(core: Core, sending: Sending, valid_actions: Collection[str] | None, 
         require_kind(core.store.head(lessons), "experience")
     chat, policy, episode = record_chat(core, sending), sending.policy, sending.episode
     log = StoredLog(core, core.snapshot(policy))
+    if is_held_out(core, log.snapshot.head, episode):
+        return ""
     question, chats = with_chat(Question(chat.state(), valid_actions=valid_actions), chat), log.chats()
     lines = list(_Briefing(core, log, chats, chat).lines(question, episode)) if chats else []
     for lesson in show_lessons(core, policy, episode, chat.request, lessons) if lessons else ():

@@ -1,31 +1,17 @@
 """A stored turn in words: what it did, and as much of it as may be quoted."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-from graphmem.chats.chat import Chat, Turn, tools_of
-from graphmem.chats.commands import command_of, program_of
+from graphmem.chats.chat import Chat, Turn
+from graphmem.chats.commands import command_of
 from graphmem.chats.credentials import Credentials
+from graphmem.chats.deeds import Deed
 from graphmem.chats.personal import Masking, data_of, text_of
-from graphmem.chats.quoting import code, listed, one_line, quoted
+from graphmem.chats.quoting import code, one_line, quoted
 from graphmem.records import Examples
 
 _REPLY, _DATA, _VALUE, _COMMAND, _REQUEST = 140, 240, 60, 180, 120
-
-
-class Deed(NamedTuple):
-    """`names` are those of its tools or, if it `is_command`, of the programs that it ran."""
-
-    names: tuple[str, ...]
-    is_command: bool = False
-
-    def __str__(self) -> str:
-        names = listed(list(map(code, self.names)))
-        if self.is_command:
-            return f"ran {names}"
-        if not self.names:
-            return "replied to the user, with no tool call"
-        return f"called {names}{' together' * (len(self.names) > 1)}"
 
 
 @dataclass(frozen=True)
@@ -36,11 +22,7 @@ class Teller:
     examples: Examples
 
     def deed(self, turn: Turn) -> Deed:
-        commands = list(map(command_of, turn.calls))
-        if not commands or None in commands:
-            return Deed(tuple(tools_of(turn.action)))
-        programs = {program_of(Credentials().text(command[:500])) for command in commands if command}
-        return Deed(tuple(sorted(filter(None, programs))), is_command=True)
+        return Deed.of(turn, Credentials().text)
 
     def example(self, turn: Turn, source: Chat, failed: Turn | None = None) -> str:
         """The end of a sentence. `failed` is the call that gave an error before it."""

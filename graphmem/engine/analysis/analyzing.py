@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.embedders.scripts import UNREADABLE
@@ -19,6 +20,7 @@ from graphmem.engine.analysis.learning import learn
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.progress import Progress, unwatched
 from graphmem.engine.runtime.settings import require_kind, settings_of
+from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.engine.runtime.table import Table
 from graphmem.errors import InvalidInputError, NotFoundError
 from graphmem.identity import action_id
@@ -87,7 +89,7 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         is_unreadable=core.embedding.cannot_read(map(snapshot.table.label, map(int, geometry.states))),
     )
     progress("Storing", 0)
-    stored = Archive(asdict(header), model)
+    stored = Archive(asdict(header), model, _traits(snapshot, head))
     latest = core.retrying(lambda: _commit(core, head, space.id if space else None, stored, vectors))
     progress("Storing", 1)
     return _report(core, latest, _Summary.of(header, model))
@@ -148,6 +150,15 @@ def _figures(steps: Steps, model: Model, held_out: holdout.HeldOut, group_by: st
     )
 
 
+def _traits(snapshot: Snapshot, head: Head) -> dict[str, NDArray[Any]]:
+    if not snapshot.table.may_hold_chats:
+        return {}
+    from graphmem.engine.runtime import stored_chats, trait_slot  # They would bring SciPy into every import.
+
+    at = stored_chats.revision_at(snapshot, head, snapshot.settings)
+    return trait_slot.dumped(snapshot.models.traits(at), at)
+
+
 def _repeated(items: Ints) -> float:
     return float(np.mean(np.bincount(items)[items] > 1)) if len(items) else 0.0
 
@@ -164,7 +175,7 @@ def _commit(
             if space and (current := core.store.space()) and current.id != space:
                 raise space_changed()
             model, vectors = _surviving(view.table, head.policy, stored.model, vectors)
-            stored = stored._replace(model=model)
+            stored = stored._replace(model=model, traits={})
     encoded = archive.encode(stored)
     written_in = core.embedding.space_for_writing() if vectors else None
     core.store.commit(

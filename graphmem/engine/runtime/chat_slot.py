@@ -38,6 +38,14 @@ class Revision(NamedTuple):
     chatty: Mask
 
 
+def changed_chats(at: Revision, changed: Mask) -> Ints:
+    """The episodes that may be chats, and have such a row."""
+    size = len(at.table.episodes)
+    found = _any_by_episode(at.steps, changed, size) & _any_by_episode(at.steps, at.chatty, size)
+    found[NO_EPISODE] = False
+    return np.flatnonzero(found)
+
+
 def in_batches(episodes: Ints) -> Iterator[Ints]:
     """Few enough to read at once."""
     return (episodes[at : at + _EPISODES_AT_ONCE] for at in range(0, len(episodes), _EPISODES_AT_ONCE))
@@ -88,15 +96,12 @@ class _Follower(Generic[Index]):
         if self._index.is_mostly_stale:
             self._start_again()
         steps, size = at.steps, len(at.table.episodes)
-        is_changed = _any_by_episode(steps, at.revised > self._revision, size) & _any_by_episode(
-            steps, at.chatty, size
-        )
-        is_changed[NO_EPISODE] = False
+        changed = changed_chats(at, at.revised > self._revision)
         # The judge learns only from rated runs, so a chat under way costs it nothing.
-        is_read = is_changed
+        is_read = np.ones(size, bool)
         if isinstance(self._index, RunIndex):
             is_read = _any_by_episode(steps, steps.ended | (steps.log.reward != 0), size)
-        for some in in_batches(np.flatnonzero(is_changed)):
+        for some in in_batches(changed):
             chats = list(read_chats(self._store, at, some[is_read[some]]))
             self._index.update(some, np.flatnonzero(np.isin(steps.episode, some)), chats)
 

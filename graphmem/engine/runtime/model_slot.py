@@ -10,7 +10,9 @@ from graphmem.store.documents import Head
 from graphmem.store.protocol import Store
 
 if TYPE_CHECKING:
-    from graphmem.engine.runtime.chat_slot import ChatSlot
+    from graphmem.engine.runtime.chat_slot import ChatSlot, Revision
+    from graphmem.engine.runtime.trait_slot import Stored, TraitSlot
+    from graphmem.learning.review.traits import Traits
 
 
 class ModelSlot:
@@ -21,11 +23,14 @@ class ModelSlot:
         self._model, self._analyzed = PLAIN, 0
         self._group_by: str | None = None
         self._chats: ChatSlot | None = None
+        self._traits: TraitSlot | None = None
+        self._stored_traits: Stored = {}
         self._lock = threading.Lock()
 
     @property
     def nbytes(self) -> int:
-        return self._model.nbytes + (self._chats.nbytes if self._chats else 0)
+        parts = self._model, self._chats, self._traits, *self._stored_traits.values()
+        return sum(part.nbytes for part in parts if part is not None)
 
     def at(self, head: Head) -> Model:
         """That head's model, or a later one."""
@@ -36,6 +41,7 @@ class ModelSlot:
                 stored = archive.decode(self._store.analysis(head.policy))
                 self._model, self._analyzed = stored.model if stored else PLAIN, head.analyzed
                 self._group_by = stored.header["report"]["group_by"] if stored else None
+                self._stored_traits = stored.traits if stored and not self._traits else {}
             return self._model
 
     def group_by(self, head: Head) -> str | None:
@@ -49,3 +55,13 @@ class ModelSlot:
         with self._lock:
             self._chats = self._chats or ChatSlot(self._store, self._on_growth)
             return self._chats
+
+    def traits(self, at: "Revision") -> "Traits":
+        from graphmem.engine.runtime.trait_slot import TraitSlot
+
+        self.at(at.head)
+        with self._lock:
+            slot = self._traits = self._traits or TraitSlot(self._store)
+        traits, self._stored_traits = slot.at(at, self._stored_traits), {}
+        self._on_growth()
+        return traits

@@ -22,7 +22,7 @@ from graphmem.values.lookahead import nothing_ahead
 
 T = TypeVar("T")
 
-_REMEMBERED = 4
+_REMEMBERED = 6
 
 
 class Past(NamedTuple):

@@ -8,9 +8,16 @@ from graphmem.learning.chats.features import Run
 from graphmem.learning.chats.situation import Situation
 from graphmem.learning.chats.stored import Ratings
 from graphmem.learning.chats.turns import Likeness
+from graphmem.records import PolicySettings
 from graphmem.reports import JudgeTrial
 from graphmem.store.documents import Head
 from graphmem.values.arrays import Mask
+
+
+def revision_at(snapshot: Snapshot, head: Head, settings: PolicySettings) -> Revision:
+    with snapshot.past.held() as table:
+        revised, chatty = table.rows["revised"].copy(), table.rows["chatty"].copy()
+        return Revision(head, snapshot.table, table.steps(settings), revised, chatty)
 
 
 class StoredChats:
@@ -18,13 +25,8 @@ class StoredChats:
 
     def __init__(self, snapshot: Snapshot, head: Head, counted: Mask | None = None) -> None:
         self._slot = snapshot.models.chats()
-        with snapshot.past.held() as table:
-            steps, revised, chatty = (
-                table.steps(snapshot.settings),
-                table.rows["revised"],
-                table.rows["chatty"],
-            )
-            self.revision = Revision(head, snapshot.table, steps, revised.copy(), chatty.copy())
+        self.revision = revision_at(snapshot, head, snapshot.settings)
+        steps = self.revision.steps
         if counted is not None:
             steps.counted[:] = counted
         with self._slot.turns.held(self.revision) as index:

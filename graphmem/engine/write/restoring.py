@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from graphmem.engine.runtime.assignments import Assignment, assignments_of, note_name
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.settings import require_kind
+from graphmem.engine.write.recording import record_notes
 from graphmem.records import PolicyKind
 from graphmem.store.documents import Batch
 
@@ -19,3 +21,9 @@ def restore_policy(core: Core, policy: str, kind: PolicyKind | None, settings: d
             core.store.commit(Batch(policy=policy, base=head, kind=kind, settings=settings))
 
     core.retrying(attempt)
+
+
+def restore_assignments(core: Core, policy: str, assignments: dict[str, Assignment]) -> None:
+    """An episode that is in an arm already stays there."""
+    stored = assignments_of(core.store, core.store.head(policy)) if assignments else {}
+    record_notes(core, policy, {note_name(e): a.note for e, a in assignments.items() if e not in stored})

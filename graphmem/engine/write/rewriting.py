@@ -4,9 +4,11 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from operator import attrgetter
+from typing import Any
 
 from graphmem import checks
 from graphmem.embedders.protocol import Vectors
+from graphmem.engine.runtime import assignments
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import updated, vector_keys
 from graphmem.engine.runtime.turns import TRACE, beside, has_chat_state, trace_note
@@ -96,13 +98,13 @@ def delete_where(core: Core, policy: str, context: object) -> int:
         raise InvalidInputError(
             "context must have an item to match. To remove all, use delete.", field="context"
         )
-    ids = []
-    for page in pages_of_nodes(core, policy):
-        for node in page:
-            held = json.loads(node.context)
-            if all(key in held and _same_json(held[key], value) for key, value in wanted.items()):
-                ids.append(node.id)
+    nodes = (node for page in pages_of_nodes(core, policy) for node in page)
+    ids = [node.id for node in nodes if has_items(json.loads(node.context), wanted)]
     return delete_nodes(core, policy, ids)
+
+
+def has_items(context: dict[str, Any], wanted: dict[str, Any]) -> bool:
+    return all(key in context and _same_json(context[key], value) for key, value in wanted.items())
 
 
 def pages_of_nodes(core: Core, policy: str) -> Iterator[list[Node]]:
@@ -145,6 +147,8 @@ def commit_rewrite(
     batch.notes = {
         str(node.episode): None for node in batch.deletes if node.index == 0 and has_chat_state(node)
     }
+    if assignments.may_have_assignments(survey.head):
+        batch.notes |= {assignments.note_name(str(n.episode)): None for n in batch.deletes if n.index == 0}
     traces = {json.loads(node.context).get(TRACE) for node in batch.deletes if "span" in beside(node)}
     batch.notes |= dict.fromkeys(map(trace_note, traces))
     if batch.removing or _mentions_of(old) != _mentions_of(new):

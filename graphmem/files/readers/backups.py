@@ -1,6 +1,6 @@
-"""The export in JSON Lines: a header, then each policy with its nodes and edges, then a last line.
+"""The export in JSON Lines: a header, each policy with its nodes, edges and assignments, and a last line.
 
-Released formats stay readable for ever, so a change to these lines needs a new `FORMAT`.
+Released formats stay readable for ever, so a change to what a line means needs a new `FORMAT`.
 """
 
 import dataclasses
@@ -10,6 +10,7 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.changes import to_stored
+from graphmem.engine.runtime.assignments import Assignment
 from graphmem.engine.runtime.nodes import node_from_step, to_datetime, to_microseconds
 from graphmem.engine.runtime.settings import settings_of
 from graphmem.errors import InvalidInputError
@@ -31,6 +32,8 @@ _STEP_FIELDS = (
     *("id", "state", "state_key", "action", "reward", "next_state", "next_state_key", "terminated"),
     *("truncated", "episode", "valid_actions", "outcome", "context", "created_at"),
 )
+# The first release, which does not know these, can still restore a policy that never set them.
+_LATER_SETTINGS = ("examples", "holdout")
 _STORED_FIELDS = ("index", "final_reward", "initial_q", "uses", "rated_at", "fingerprint")
 
 
@@ -39,11 +42,10 @@ def is_header(content: object) -> bool:
 
 
 def policy_line(head: Head, analysis: Analysis | None) -> Line:
-    # The first release, which knows no `examples`, can still restore a policy that never set it.
     settings = {
         n: v
         for n, v in dataclasses.asdict(settings_of(head)).items()
-        if n != "examples" or n in head.settings
+        if n not in _LATER_SETTINGS or n in head.settings
     }
     return {
         "type": "policy",
@@ -68,6 +70,11 @@ def node_line(node: Node) -> Line:
 
 def edge_line(policy: str, edge: Edge) -> Line:
     return {"type": "edge", "policy": policy, **edge._asdict()}
+
+
+def assignment_line(policy: str, episode: str, assignment: Assignment) -> Line:
+    line = {"type": "assignment", "policy": policy, "episode": episode, **assignment._asdict()}
+    return line | {"at": to_datetime(assignment.at).isoformat()}
 
 
 def last_line(*, consistent: bool) -> Line:
@@ -98,20 +105,21 @@ class BackupReader(Reader):
     def take(self, place: str, line: Any) -> None:
         kind = checks.instance("the line", line, dict).get("type")
         self._has_ended = kind == "end"
+        takers = {"node": self._take_node, "edge": self._take_edge, "assignment": self._take_assignment}
         try:
             if kind == "policy":
                 self._take_policy(line)
-            elif kind in ("node", "edge"):
+            elif isinstance(kind, str) and kind in takers:
                 policy = checks.name("policy", line["policy"])
                 if policy in self.staging.targets:
-                    (self._take_node if kind == "node" else self._take_edge)(policy, place, line)
+                    takers[kind](policy, place, line)
                 elif policy not in self._passed_over:
-                    raise InvalidInputError(f"a {kind} must follow its policy's line.")
+                    raise InvalidInputError(f"this {kind} must follow its policy's line.")
             elif kind == "end":
                 if not line["consistent"]:
                     self.staging.note("The store was being written to while this export was made.")
             elif line != HEADER:
-                raise checks.invalid("type", "policy, node, edge or end", kind)
+                raise checks.invalid("type", "policy, node, edge, assignment or end", kind)
         except KeyError as error:
             raise InvalidInputError(f"{error} is missing.") from None
 
@@ -187,6 +195,13 @@ class BackupReader(Reader):
                 )
         edge = Edge(source, target, checks.text("action", line["action"]))
         self.staging.parts.with_room(policy, is_linked=True).edges.append(edge)
+
+    def _take_assignment(self, policy: str, place: str, line: Line) -> None:
+        self.staging.targets[policy].assignments[checks.name("episode", line["episode"])] = Assignment(
+            checks.flag("held_out", line["held_out"]),
+            checks.share("share", line["share"]),
+            to_microseconds(_moment("at", line["at"])),
+        )
 
 
 def _moment(field: str, value: object) -> datetime:

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphmem import checks
+from graphmem.engine.runtime.assignments import Assignment
 from graphmem.engine.write.weaving import Arrival
 from graphmem.errors import InvalidInputError
 from graphmem.files.staging.ledger import Groups, Ledger, Spool
@@ -21,12 +22,13 @@ CURE_FOR_IDS = "If the column holds no unique ids, `--map id=` leaves it to the 
 
 @dataclass(slots=True, kw_only=True)
 class Target:
-    """A policy to write to. Only an export brings `settings`."""
+    """A policy to write to. Only an export brings `settings` and `assignments`."""
 
     kind: PolicyKind | None
     settings: dict[str, Any] | None = None
     wants_analysis: bool = True
     group_by: str | None = None
+    assignments: dict[str, Assignment] = field(default_factory=dict, compare=False)
 
 
 class Refusals:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.learning.chats.features import Run
+from graphmem.learning.chats.features import Bag, Run
 from graphmem.learning.chats.kernel import Fit
 from graphmem.learning.chats.stored import Ratings
 from graphmem.values.arrays import Floats
@@ -14,6 +14,8 @@ from graphmem.values.arrays import Floats
 NEAREST = 700
 _NEAREST_REQUESTS = 300
 _SIMILAR = 5
+
+Nearest = Callable[[Run, int], Mapping[int, Run]]
 
 
 class Verdict(NamedTuple):
@@ -25,29 +27,38 @@ class Verdict(NamedTuple):
     similar: list[int]
 
 
-def judge(ratings: Ratings, asked: Run, nearest: Callable[[Run, int], Mapping[int, Run]]) -> Verdict | None:
-    (low, high), mean = ratings.span, float(ratings.shares[ratings.rated].mean())
-
-    def value(fit: Fit, episodes: list[int]) -> float:
-        share = np.clip(mean + fit.expected(ratings.shares[episodes] - mean)[0], 0, 1)
-        return min(low + round(float(share), 5) * (high - low), high)
-
+def judge(ratings: Ratings, asked: Run, nearest: Nearest) -> Verdict | None:
     request = asked.request()
     if not (like := nearest(request, _NEAREST_REQUESTS)):
         return None
     fit = Fit([run.request() for run in like.values()], [request])
-    usual = value(fit, list(like))
+    usual = _value(ratings, fit, list(like))
     if len(request.tokens) < len(asked.tokens):
         like = nearest(asked, NEAREST)
         fit = Fit(list(like.values()), [asked])
     episodes, similarities = list(like), fit.similarities[0].round(5)
-    effects = fit.effects(ratings.shares[episodes] - mean)
+    effects = fit.effects(ratings.shares[episodes] - ratings.mean_share)
     return Verdict(
-        value(fit, episodes),
+        _value(ratings, fit, episodes),
         usual,
         dict(zip(fit.tokens[fit.counts > 1].tolist(), effects[fit.counts > 1].tolist(), strict=True)),
         [episodes[at] for at in np.argsort(-similarities, kind="stable")[:_SIMILAR] if similarities[at] > 0],
     )
+
+
+def value_of(ratings: Ratings, asked: Run, nearest: Nearest) -> float | None:
+    """`judge`'s value alone."""
+    if (asked.bags == Bag.REQUEST).all():
+        verdict = judge(ratings, asked, nearest)
+        return verdict.value if verdict else None
+    like = nearest(asked, NEAREST)
+    return _value(ratings, Fit(list(like.values()), [asked]), list(like)) if like else None
+
+
+def _value(ratings: Ratings, fit: Fit, episodes: list[int]) -> float:
+    (low, high), mean = ratings.span, ratings.mean_share
+    share = np.clip(mean + fit.expected(ratings.shares[episodes] - mean)[0], 0, 1)
+    return min(low + round(float(share), 5) * (high - low), high)
 
 
 def expected(stored: Sequence[Run], ratings: Floats, asked: Sequence[Run]) -> Floats:

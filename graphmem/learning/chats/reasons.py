@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from graphmem.chats.chat import RESPOND, Chat, tools_of
+from graphmem.chats.chat import Chat
+from graphmem.chats.deeds import STATUSES, Deed, move_in_words
 from graphmem.chats.quoting import code, listed
 from graphmem.learning.chats.features import ERROR, SEPARATOR, Bag, named_tokens
 from graphmem.learning.chats.tokens import hashed, topic
@@ -11,7 +12,6 @@ from graphmem.learning.chats.tokens import hashed, topic
 _EACH_WAY = 3
 _LEAST_EFFECT = 0.005
 _WORDS = 3
-_AFTER = {"ok": "after {}", "empty": "after {} gave nothing", "error": "after {} failed", "user": "after {}"}
 _WORDS_IN = {Bag.REPLIES: "in its replies", Bag.RESULTS: "in its tools' results"}
 
 
@@ -50,7 +50,7 @@ def _effects(
                 continue
             if bag == Bag.MOVES:
                 yield (
-                    _move(*fields) if len(fields) == 3 and fields[1] in _AFTER else f"calling {code(name)}",
+                    _move(*fields) if len(fields) == 3 and fields[1] in STATUSES else f"calling {code(name)}",
                     effect,
                 )
             elif bag == Bag.ARGUMENTS:
@@ -77,10 +77,4 @@ def _effects(
 
 
 def _move(last: str, status: str, action: str) -> str:
-    doing = "replying" if action == RESPOND else f"calling {listed(list(map(code, tools_of(action))))}"
-    if not last:
-        return "replying at once, with no tool" if action == RESPOND else f"{doing} first"
-    if last == action != RESPOND:
-        return f"{doing} again" + ("" if status in ("ok", "user") else f" {_AFTER[status].format('it')}")
-    before = "the user's answer" if last == RESPOND else listed(list(map(code, tools_of(last))))
-    return f"{doing} {_AFTER[status].format(before)}"
+    return move_in_words(Deed.of_action(last) if last else None, status, Deed.of_action(action))

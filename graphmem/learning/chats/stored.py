@@ -65,6 +65,10 @@ class Ratings:
         return np.nan_to_num(shares, nan=shares[self.rated].mean())
 
     @cached_property
+    def mean_share(self) -> float:
+        return float(self.shares[self.rated].mean())
+
+    @cached_property
     def failed(self) -> Mask:
         return np.asarray(self.of_episodes < sum(self.span) / 2)
 

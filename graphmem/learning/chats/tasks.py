@@ -43,12 +43,22 @@ def like_tasks(said: Sequence[Collection[int]]) -> Ints:
     return groups
 
 
-def same_requests(requests: Sequence[Collection[int]], groups: Ints) -> Ints:
-    """Within `groups`: each run with no label yet starts one, with all that ask for nearly the same."""
-    vectors, labels = _unit_vectors(requests), np.full(len(requests), -1)
-    for place, row in enumerate((vectors @ vectors.T).toarray()):
-        if labels[place] < 0:
-            labels[(labels < 0) & (row >= SAME_REQUEST) & (groups == groups[place])] = labels[place] = place
+def same_requests(requests: Sequence[Collection[int]], groups: Ints, leaders: int = 0) -> Ints:
+    """Within `groups`: each run with no label yet starts one, with all that ask for nearly the same.
+
+    A label is the place of the run that started it. The first few are known to be such `leaders`.
+    """
+    vectors, labels = _unit_vectors(requests), np.arange(len(requests))
+    for start in range(leaders, len(requests), _ROWS_AT_ONCE // 4):
+        end = min(start + _ROWS_AT_ONCE // 4, len(requests))
+        rivals = np.flatnonzero(labels[:end] == np.arange(end))
+        near = (vectors[rivals] @ vectors[start:end].T).tocoo()
+        is_same = near.data >= SAME_REQUEST
+        first, second = rivals[near.row[is_same]], start + near.col[is_same]
+        is_led = (first < second) & (groups[first] == groups[second])
+        for leader, run in zip(first[is_led].tolist(), second[is_led].tolist(), strict=True):
+            if labels[leader] == leader and labels[run] == run:
+                labels[run] = leader
     return labels
 
 

@@ -13,10 +13,11 @@ from graphmem.store.arango.server import NO_COLLECTION, NO_DATABASE, RefusedErro
 from graphmem.store.arango.transport import OutageError
 from graphmem.store.documents import VectorKind
 
-FORMAT_VERSION = 2
-# Version 1 lacks only this graph. It gets it when situations are first published, and not before: that takes
-# an administrator, and shuts out the releases that would not erase from it.
-SITUATIONS = "situation_graph"
+FORMAT_VERSION = 3
+SITUATIONS, MAP = "situation_graph", "policy_map"
+# Later versions only add these graphs. A store gets them when one is first needed, and not before: that takes
+# an administrator, and shuts out the releases that would not erase from them.
+_ADDED_IN = {SITUATIONS: 2, MAP: 3}
 
 # How many revisions of a policy the change log covers. A reader further behind reloads.
 LOG_LENGTH = 10_000
@@ -29,6 +30,10 @@ VECTORS: dict[VectorKind, str] = {
 }
 
 
+class MayNotUpgradeError(StoreError):
+    pass
+
+
 class Collection(NamedTuple):
     holds: str
     indexes: tuple[tuple[str, ...], ...] = ()
@@ -38,7 +43,7 @@ class Collection(NamedTuple):
 # `store_meta` comes first: its presence tells this store's collections from another program's.
 COLLECTIONS = {
     "store_meta": Collection(
-        "The format's version, the embedding space, a re-embedding under way, and unrated chats' lessons."
+        "The format's version, the embedding space, a re-embedding under way, and notes on episodes."
     ),
     "policy_heads": Collection(
         "Each policy's settings and revision. Every write advances its policy's head."
@@ -73,6 +78,10 @@ COLLECTIONS = {
     "state_moves": Collection("Published moves, with action, probability and Q.", (("policy_key",),), True),
     "situation_nodes": Collection("Published situations, with some of their wordings.", (("policy_key",),)),
     "situation_moves": Collection("Published moves between situations.", (("policy_key",),), True),
+    "map_nodes": Collection(
+        "The published map's tools or states. Its start has the habits.", (("policy_key",),)
+    ),
+    "map_moves": Collection("Its edges, with how their episodes ended.", (("policy_key",),), True),
 }
 
 # Each graph's vertices and edges.
@@ -80,6 +89,7 @@ GRAPHS = {
     "reward_graph": ("reward_nodes", "memory_relations"),
     "state_graph": ("state_nodes", "state_moves"),
     SITUATIONS: ("situation_nodes", "situation_moves"),
+    MAP: ("map_nodes", "map_moves"),
 }
 
 # Queries look documents up in loops: in a cluster, DOCUMENT() may read outside the query's snapshot.
@@ -135,16 +145,21 @@ def version_of(session: Session) -> Any:
 
 def lacking(version: int) -> set[str]:
     """The names of the graphs and collections that a store of that version does not have."""
-    return {SITUATIONS, *GRAPHS[SITUATIONS]} if version == 1 else set()
+    return {name for graph, since in _ADDED_IN.items() if version < since for name in (graph, *GRAPHS[graph])}
 
 
 def published(version: int) -> list[str]:
     """The collections that hold copies for the web UI."""
-    return [name for name in (*GRAPHS["state_graph"], *GRAPHS[SITUATIONS]) if name not in lacking(version)]
+    return [
+        name
+        for graph in ("state_graph", *_ADDED_IN)
+        for name in GRAPHS[graph]
+        if name not in lacking(version)
+    ]
 
 
 def upgrade(server: Server) -> None:
-    """From version 1. It only adds, and the version changes last, so it can be repeated."""
+    """It only adds, and the version changes last, so it can be repeated."""
 
     def add(session: Session) -> None:
         _create_layout(session, server.config)
@@ -155,7 +170,7 @@ def upgrade(server: Server) -> None:
     except RefusedError as error:
         if error.status not in (401, 403):
             raise
-        raise StoreError(
+        raise MayNotUpgradeError(
             f"The database {server.config.database!r} has no {SITUATIONS} yet, and "
             f"{server.config.username!r} may not create it. Publish once as a user with Administrate."
         ) from None

@@ -74,6 +74,9 @@ TOTALS_OF_STATES = f"FOR n IN reward_nodes FILTER n.state_id IN @states {_TOTALS
 ANALYSIS = "FOR a IN analyses FILTER a.policy_key == @policy_key RETURN [a.offset, a.data]"
 
 NOTE = "FOR m IN store_meta FILTER m._key == @key RETURN m.note"
+NOTES = """
+    FOR m IN store_meta FILTER m.policy_key == @policy_key AND STARTS_WITH(m.name, @prefix)
+        RETURN [m.name, m.note]"""
 
 WHOLE_SPACE = 'FOR m IN store_meta FILTER m._key == "space" RETURN m'
 CLAIM_SPACE = 'INSERT @space INTO store_meta OPTIONS {overwriteMode: "ignore"}'

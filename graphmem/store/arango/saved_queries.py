@@ -28,6 +28,35 @@ def _saved(name: str, query: str, **parameters: Any) -> dict[str, Any]:
 
 SAVED_QUERIES = [
     _saved(
+        "the map",
+        f"""
+        // The editor labels a vertex by its key, and finds it by its id.
+        FOR move IN map_moves
+          FILTER move.{_IN_POLICY}
+          LET ends = (
+            FOR n IN map_nodes FILTER n._id IN [move._from, move._to] RETURN MERGE(n, {{_key: n.label}}))
+          SORT move.episodes DESC
+          RETURN {{vertices: ends, edges: [move]}}""",
+    ),
+    _saved(
+        "the map's start",
+        f"""
+        // Enter both in the viewer's settings for policy_map.
+        FOR n IN map_nodes
+          FILTER n.{_IN_POLICY} AND n.depth != null
+          RETURN {{start_node: n._id, depth: n.depth}}""",
+    ),
+    _saved(
+        "the costliest habits",
+        f"""
+        // These are associations, not causes. Read one of the examples with the query "an episode".
+        FOR n IN map_nodes
+          FILTER n.{_IN_POLICY} AND n.habits != null
+          FOR habit IN n.habits
+            SORT habit.cost * habit.episodes DESC
+            RETURN habit""",
+    ),
+    _saved(
         "start nodes",
         f"""
         // States where paths begin come first. Paste a start_node into the graph viewer's settings.
@@ -97,7 +126,9 @@ SAVED_QUERIES = [
         FOR n IN reward_nodes
           FILTER n.{_IN_POLICY} AND n.episode == TO_STRING(@episode)
           SORT n.index
-          RETURN {{start_node: n._id, state: n.state, action: n.action, reward: n.total_reward}}""",
+          LET turn = JSON_PARSE(n.context)
+          RETURN {{start_node: n._id, state: n.state, action: n.action, arguments: turn.arguments,
+            reply: turn.reply, reward: n.total_reward}}""",
         episode="",
     ),
     _saved(

@@ -1,6 +1,7 @@
 """The Store protocol on ArangoDB."""
 
 import base64
+import contextlib
 import logging
 import threading
 import weakref
@@ -27,6 +28,7 @@ from graphmem.store.arango.codec import (
     space_document,
 )
 from graphmem.store.arango.health import examine
+from graphmem.store.arango.map_copy import map_statements
 from graphmem.store.arango.search import VectorSearch
 from graphmem.store.arango.server import Server, Session
 from graphmem.store.documents import (
@@ -36,8 +38,10 @@ from graphmem.store.documents import (
     Edge,
     Head,
     Hit,
+    MapView,
     Node,
     PublishedGraph,
+    PublishedMap,
     Space,
     Survey,
     VectorKey,
@@ -110,15 +114,21 @@ class ArangoStore:
     def drop_policy(self, policy: str) -> bool:
         return self._in_turn(policy, writes.Drop(policy, self._published()))
 
-    def publish(self, base: Head, states: PublishedGraph, situations: PublishedGraph) -> None:
-        if situations.states and self._current_version() < layout.FORMAT_VERSION:
+    def publish(
+        self, base: Head, states: PublishedGraph, situations: PublishedGraph, drawn: PublishedMap
+    ) -> MapView | None:
+        version = self._current_version()
+        if situations.states and layout.SITUATIONS in layout.lacking(version):
             layout.upgrade(self._server)
-        present = self._published()
-        both = copies.graph("state_graph", base.policy, states) + copies.graph(
-            layout.SITUATIONS, base.policy, situations
-        )
-        graph = [statement for statement in both if statement.collection in present]
+        elif drawn.has_chats and layout.MAP in layout.lacking(version):
+            with contextlib.suppress(layout.MayNotUpgradeError):  # Such a user could always publish the rest.
+                layout.upgrade(self._server)
+        present, (statements, view) = self._published(), map_statements(base.policy, drawn)
+        statements += copies.graph("state_graph", base.policy, states)
+        statements += copies.graph(layout.SITUATIONS, base.policy, situations)
+        graph = [statement for statement in statements if statement.collection in present]
         self._server.run(lambda session: copies.write_copy(session, base, graph, replace=True))
+        return view if set(layout.GRAPHS[layout.MAP]) <= set(present) else None
 
     def head(self, policy: str) -> Head | None:
         (found,) = self._all(f"RETURN {layout.HEAD}", policy_key=key_of(policy))
@@ -136,6 +146,9 @@ class ArangoStore:
 
     def note(self, policy: str, episode: str) -> str | None:
         return next(iter(self._all(queries.NOTE, key=note_key(policy, episode))), None)
+
+    def notes(self, policy: str, prefix: str) -> dict[str, str]:
+        return dict(self._all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for node in self._nodes(queries.NODES, keys=_keys(ids))}

@@ -185,12 +185,14 @@ def _statements(
         yield from _erase_copies(key, published)
     yield from _change_graph(batch)
     yield from _change_vectors(batch)
-    notes = {codec.note_key(batch.policy, episode): note for episode, note in batch.notes.items()}
+    keys = {name: codec.note_key(batch.policy, name) for name in batch.notes}
     kept = [
-        {"_key": name, "policy_key": key, "note": note} for name, note in notes.items() if note is not None
+        {"_key": keys[name], "policy_key": key, "name": name, "note": note}
+        for name, note in batch.notes.items()
+        if note is not None
     ]
     yield insert("store_meta", kept, "replace")
-    yield remove("store_meta", "d._key == row", [name for name, note in notes.items() if note is None])
+    yield remove("store_meta", "d._key == row", [keys[n] for n, note in batch.notes.items() if note is None])
     if batch.analysis is not None:
         text = base64.b64encode(batch.analysis).decode()
         parts = [

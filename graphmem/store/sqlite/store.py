@@ -19,8 +19,10 @@ from graphmem.store.documents import (
     Edge,
     Head,
     Hit,
+    MapView,
     Node,
     PublishedGraph,
+    PublishedMap,
     Space,
     Survey,
     VectorKey,
@@ -103,7 +105,9 @@ class SqliteStore:
                 writes.drop_policy(db, head)
             return head is not None
 
-    def publish(self, base: Head, states: PublishedGraph, situations: PublishedGraph) -> None:
+    def publish(
+        self, base: Head, states: PublishedGraph, situations: PublishedGraph, drawn: PublishedMap
+    ) -> MapView | None:
         raise InvalidInputError(
             "Publishing is for ArangoDB's web UI, and this is the embedded store. "
             "To see its graph in another tool, run `graphmem export FILE.graphml`."
@@ -143,6 +147,14 @@ class SqliteStore:
         with self._database.reading() as db:
             head = select_head(db, policy)
             return schema.read_meta(db, schema.note_name(policy_id(head), episode)) if head else None
+
+    def notes(self, policy: str, prefix: str) -> dict[str, str]:
+        with self._database.reading() as db:
+            if (head := select_head(db, policy)) is None:
+                return {}
+            start = schema.note_name(policy_id(head), "")
+            rows = db.execute("SELECT name, value FROM meta WHERE name GLOB ?", (f"{start}{prefix}*",))
+            return {name.removeprefix(start): note for name, note in rows}
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:

@@ -58,6 +58,8 @@ class PublishValuesPayload:
     states: int = doc("The number of states.")
     moves: int = doc("The number of moves.")
     situations: int = doc("The number of learned situations.")
+    map_start: str | None = doc("The start node from which to view `policy_map`. Null: it has no map there.")
+    map_depth: int | None = doc("The depth at which that shows the most, within the viewer's limit.")
 
 
 @output
@@ -145,7 +147,7 @@ class Mutation:
         ] = None,
         policy: PolicyName = "default",
     ) -> str:
-        """`recordChat`, and a short text for the next prompt: empty if there is nothing worth saying."""
+        """`recordChat`, and a short text for the next prompt: empty if there is none, or it is held out."""
         limits.check_chat(messages, info.context.config)
         return info.context.memory.policy(policy).advise(
             cast(Any, messages),
@@ -249,6 +251,7 @@ class Mutation:
         generalize: Annotated[bool | None, argument("Let an analysis shape the advice.")] = None,
         finished_only: Annotated[bool | None, argument("Count an episode only once it is finished.")] = None,
         examples: Annotated[Examples | None, argument("What quoted examples show.")] = None,
+        holdout: Annotated[float | None, argument("The share of episodes to leave unadvised.")] = None,
     ) -> records.PolicySettings:
         """Store the settings given, and give all of them. One that is left out stays as it is."""
         return info.context.memory.policy(policy).configure(
@@ -258,6 +261,7 @@ class Mutation:
             generalize=generalize,
             finished_only=finished_only,
             examples=cast(records.Examples, examples.value) if examples else None,
+            holdout=holdout,
         )
 
     @gives(bool)
@@ -289,7 +293,7 @@ class Mutation:
 
     @gives(PublishValuesPayload)
     def publish_values(self, info: Info, policy: PolicyName = "default") -> reports.PublishReport:
-        """Write the policy's states and values to `state_graph`, for ArangoDB's web UI. It needs ArangoDB."""
+        """Write the policy's map, states and values to graphs for ArangoDB's web UI. It needs ArangoDB."""
         return info.context.memory.policy(policy).publish()
 
     @gives(Lesson)

@@ -31,6 +31,7 @@ class PolicySettings:
     generalize: bool = doc("Whether a learned model may shape the advice.")
     finished_only: bool = doc("Whether an episode counts only once it is finished.")
     examples: Examples = doc("What quoted examples show.")
+    holdout: float = doc("The share of episodes to which `advise` says nothing.")
 
     @gives(float | None)
     @staticmethod

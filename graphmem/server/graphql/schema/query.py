@@ -29,6 +29,7 @@ from graphmem.server.graphql.schema.arguments import (
 from graphmem.server.graphql.schema.chats import Judgement
 from graphmem.server.graphql.schema.describing import Info, doc, gives, output
 from graphmem.server.graphql.schema.policies import Policy, Statistics, action_stats
+from graphmem.server.graphql.schema.reviewing import Reviewing
 from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward, rewards_by_id, walk
 from graphmem.server.graphql.schema.situations import Situation
 from graphmem.server.graphql.schema.states import (
@@ -54,7 +55,7 @@ class ImmediateAdvice:
 
 
 @output
-class Query:
+class Query(Reviewing):
     """Reads. Each reflects every write that was acknowledged before it."""
 
     @gives(Advice | None)

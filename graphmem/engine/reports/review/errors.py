@@ -1,0 +1,123 @@
+"""The errors that recur in chats, and what got past them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphmem.chats.chat import Chat, Heard
+from graphmem.chats.credentials import Credentials
+from graphmem.chats.deeds import Deed
+from graphmem.chats.personal import data_of
+from graphmem.chats.quoting import code
+from graphmem.engine.advice.telling import Teller
+from graphmem.engine.reports.review import quoting
+from graphmem.engine.reports.review.keys import key
+from graphmem.engine.reports.review.runs import Runs
+from graphmem.engine.runtime.turns import chat_of_turns
+from graphmem.insights.report import RecurringError
+from graphmem.learning.review.errors import kinds, telling_lines
+from graphmem.learning.review.traits import FAILED, code_of, error_of, signature
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
+
+_LEAST_RUNS = 2
+_TURNS_PAST = 4
+# A turn is read for each, to find those that differ in a name alone.
+_MOST_COMPARED = 1000
+
+
+def error_kinds(runs: Runs) -> Ints:
+    """By place, the checksum of the commonest error of its kind, or 0."""
+    codes, places, inverse, counts = np.unique(
+        runs.error, return_index=True, return_inverse=True, return_counts=True
+    )
+    commonest = np.argsort(-counts, kind="stable")
+    commonest = commonest[codes[commonest] != 0][:_MOST_COMPARED].tolist()
+    next_to = {
+        place: place + 1
+        for place in places[commonest].tolist()
+        if place + 1 < runs.starts[runs.run[place] + 1]
+    }
+    turns, signatures = quoting.turns_at(runs, [*places[commonest].tolist(), *next_to.values()]), {}
+    for at in commonest:
+        if pair := [turns[p] for p in (int(places[at]), next_to.get(int(places[at]))) if p in turns]:
+            chat = chat_of_turns(pair)
+            if error := error_of(chat.turns[0], chat.heard[1]):
+                signatures[at] = signature(chat.turns[0], *error)
+    compared = np.array(list(signatures), np.int64)
+    codes[compared] = codes[compared[kinds(list(signatures.values()))]]
+    return codes[inverse]
+
+
+def recurring_errors(runs: Runs, kind: Ints, chosen: Mask, most: int) -> list[RecurringError]:
+    """Those in the most episodes first."""
+    places = np.flatnonzero((kind != 0) & chosen[runs.run])
+    pairs = arrays.distinct(runs.run[places] << 33 | kind[places])
+    found, episodes = np.unique(pairs & (2**33 - 1), return_counts=True)
+    order = np.argsort(-episodes, kind="stable")[:most]
+    return [
+        error
+        for each in found[order[episodes[order] >= _LEAST_RUNS]].tolist()
+        for error in _error(runs, each, places[kind[places] == each])
+    ]
+
+
+def _error(runs: Runs, kind: int, places: Ints) -> Iterator[RecurringError]:
+    """None if its turns were deleted meanwhile."""
+    # It is the last time in a run that shows what got past it.
+    lasts = places[np.diff(runs.run[places], append=-1) != 0]
+    mending = _mending(runs, lasts)
+    is_past = mending >= 0
+    usual = quoting.commonest(mending[is_past], runs.deed)
+    read = quoting.to_read(runs, lasts, np.lexsort((-lasts, ~np.isin(mending, usual))))
+    if not (found := quoting.chat_at(runs, read[0])):
+        return
+    chat, at = found
+    if not (error := error_of(chat.turns[at], chat.heard[at + 1])):
+        return
+    call, result = error
+    tool, message = Credentials().text(call.name if call else chat.turns[at].action), ""
+    if runs.settings.examples != "none":
+        message = quoting.clipped(
+            quoting.masking_of(runs, *data_of(chat)).text("\n".join(telling_lines(result.text)[:3]))
+        )
+    fix = None
+    if len(usual) and (later := at + int(mending[lasts == read[0]][0]) - read[0]) < len(chat.turns):
+        fix = _fix(runs, chat, at, later, len(usual))
+    yield RecurringError(
+        description=f"{code(tool)} fails" + f": {message}" * bool(message),
+        action=tool,
+        message=message,
+        count=len(places),
+        episodes=len(lasts),
+        recovered=int(is_past.sum()),
+        fix=fix,
+        examples=quoting.ids_at(runs, read),
+        excerpts=quoting.excerpts(runs, read),
+        key=key("error", kind),
+    )
+
+
+def _mending(runs: Runs, places: Ints) -> Ints:
+    """For each error that its run got past: the first call that worked soon after, or else reply. Else -1."""
+    later = places[:, None] + np.arange(1, _TURNS_PAST + 1)
+    is_fine = later < runs.starts[runs.run[places] + 1, None]
+    later = np.minimum(later, len(runs.run) - 1)
+    is_fine &= runs.status[later] != FAILED
+    is_call = is_fine & (runs.deed[later] != code_of(Deed(())))
+    is_past = runs.succeeded[runs.run[places]] | (
+        is_call & (runs.deed[later] == runs.deed[places, None])
+    ).any(axis=1)
+    first = np.where(is_call.any(axis=1), is_call.argmax(axis=1), is_fine.argmax(axis=1))
+    return np.where(is_past & is_fine.any(axis=1), later[np.arange(len(places)), first], -1)
+
+
+def _fix(runs: Runs, chat: Chat, failed: int, mended: int, count: int) -> str:
+    teller, turn = Teller(Chat([Heard()], []), runs.settings.examples), chat.turns[mended]
+    deed, again = teller.deed(turn), ""
+    if deed == teller.deed(chat.turns[failed]):
+        is_same = [c.arguments for c in turn.calls] == [c.arguments for c in chat.turns[failed].calls]
+        again = (
+            " again" if is_same else " again, with other arguments" if turn.calls[0].arguments else " again"
+        )
+    return f"Of those, {count:,} next {deed}{again}{teller.example(turn, chat, chat.turns[failed])}"

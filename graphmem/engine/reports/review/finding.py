@@ -1,0 +1,152 @@
+"""Finding the episodes behind a figure, or with some text in them."""
+
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphmem.chats.chat import Heard, tools_of
+from graphmem.chats.credentials import fields_in
+from graphmem.engine.reports.review.errors import error_kinds
+from graphmem.engine.reports.review.habits import moves_of
+from graphmem.engine.reports.review.keys import Key
+from graphmem.engine.reports.review.maps import ways_of
+from graphmem.engine.reports.review.quoting import clipped
+from graphmem.engine.reports.review.regrets import missteps
+from graphmem.engine.reports.review.runs import Runs
+from graphmem.engine.runtime.nodes import context_of, to_datetime
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.engine.runtime.turns import StoredTurn
+from graphmem.identity import action_id
+from graphmem.insights.episodes import EpisodeSummary, FoundEpisodes, RunVerdict
+from graphmem.insights.selection import Selection
+from graphmem.question import Question
+from graphmem.store.documents import Node
+from graphmem.values.arrays import Ints, Mask
+
+_ACTIONS_SHOWN = 12
+_NODES_AT_ONCE = 5000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """With a `question`, the episodes are those behind the advice on it: all of that, or on the `action`."""
+
+    selection: Selection
+    question: Question | None
+    action: str | None
+    having: Key | None
+    text: str | None
+    verdict: RunVerdict | None
+
+
+def find_episodes(runs: Runs, log: StoredLog, search: Search, limit: int, offset: int) -> FoundEpisodes:
+    chosen, marked = runs.selected(search.selection), []
+    if search.verdict:
+        chosen &= {"succeeded": runs.succeeded, "failed": runs.failed, "unrated": ~runs.is_rated}[
+            search.verdict
+        ]
+    if search.having:
+        marked.append(np.sort(_having(runs, log, search.having)))
+    if search.question or search.action is not None:
+        marked.append(_behind(runs, log, search.question, search.action))
+    for places in marked:
+        chosen &= runs.having(places)
+    if search.text:
+        wanted = search.text.casefold()
+        marked.append(_with_text(runs, np.flatnonzero(chosen[runs.run]), wanted))
+        chosen &= runs.having(marked[-1]) | [
+            wanted in (runs.id(run) or "").casefold() for run in range(runs.size)
+        ]
+    steps = {int(runs.run[place]): place for places in marked[::-1] for place in runs.firsts(places).tolist()}
+    page = runs.newest_first[chosen[runs.newest_first]][offset : offset + limit].tolist()
+    runs.contexts(page)
+    return FoundEpisodes(
+        total=int(chosen.sum()), episodes=[summary(runs, run, steps.get(run)) for run in page]
+    )
+
+
+def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
+    own, opening = runs.places(run), runs.state(runs.opening[run])
+    actions = runs.steps.log.action[runs.rows[own[:_ACTIONS_SHOWN]]]
+    return EpisodeSummary(
+        id=runs.id(run),
+        is_chat=bool(runs.is_chat[run]),
+        started_at=to_datetime(int(runs.time[run])),
+        rating=float(runs.rating[run]) if runs.is_rated[run] else None,
+        verdict=runs.verdict(run),
+        steps=len(own),
+        opening=clipped((Heard.in_state(opening).user or "") if runs.is_chat[run] else opening, 300),
+        actions=[clipped(runs.table.action_names[action]) for action in actions.tolist()],
+        context=json.loads(json.dumps(runs.contexts([run])[0])),
+        step=None if place is None else place - int(own[0]),
+    )
+
+
+def _having(runs: Runs, log: StoredLog, key: Key) -> Ints:
+    number = key.numbers[0]
+    match key.kind:
+        case "use":
+            return np.compress(runs.used == number, runs.use_place)
+        case "move":
+            return np.flatnonzero((moves_of(runs) == number) & runs.is_turn)
+        case "error":
+            return np.flatnonzero((error_kinds(runs) == number) & (runs.error != 0))
+        case "regret":
+            taken, names = missteps(runs, log), list(runs.table.action_names)
+            return taken.places[
+                np.isin(taken.action, [a for a, n in enumerate(names) if action_id(runs.policy, n) == number])
+            ]
+    ways = ways_of(runs, log)
+    if key.kind == "node":
+        # A state is reached at one step and acted in at the next, where a call is made at once.
+        is_reached = (ways.target == number) & (
+            runs.is_turn[ways.place] | ~runs.having(ways.place[ways.source == number])[runs.run[ways.place]]
+        )
+        return np.compress(is_reached | (ways.source == number), ways.place)
+    is_along: Mask = np.all(
+        [column == each for column, each in zip(ways[1:], key.numbers, strict=False)], axis=0
+    )
+    return ways.place[is_along]
+
+
+def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str | None) -> Ints:
+    states, actions = runs.steps.log.state[runs.rows], runs.steps.log.action[runs.rows]
+    names = list(runs.table.action_names)
+    if question is None:
+        is_it = np.array([action == name or action in tools_of(name) for name in names], bool)
+        return np.flatnonzero(
+            is_it[actions] & (runs.is_turn | (actions == runs.table.actions.numbers.get(str(action), -1)))
+        )
+    is_behind = np.zeros(len(states), bool)
+    for choice in log.rank(question):
+        if action in (None, choice.action):
+            is_behind |= (actions == runs.table.actions.numbers.get(choice.action, -1)) & np.isin(
+                states, choice.voters
+            )
+    return np.flatnonzero(is_behind)
+
+
+def _with_text(runs: Runs, places: Ints, wanted: str) -> Ints:
+    """It reads them all from the store, which alone has replies and arguments."""
+    as_json, found = json.dumps(wanted, ensure_ascii=False)[1:-1], []
+    for at in range(0, len(places), _NODES_AT_ONCE):
+        for place, node in runs.nodes(places[at : at + _NODES_AT_ONCE].tolist()).items():
+            plain = "\n".join(
+                filter(None, [node.state, node.state_key, node.action, node.outcome, node.next_state])
+            )
+            if wanted in plain.casefold() or (
+                as_json in node.context.casefold() and _in_context(node, wanted)
+            ):
+                found.append(place)
+    return np.array(found, np.int64)
+
+
+def _in_context(node: Node, wanted: str) -> bool:
+    """Among its values, and not the names or checksums around them."""
+    after = StoredTurn.of(node).after or Heard()
+    values = [value for _, value in fields_in(context_of(node))] + [
+        after.user,
+        *(r.text for r in after.results),
+    ]
+    return any(wanted in str(value).casefold() for value in values if value is not None)

@@ -1,0 +1,90 @@
+"""A planner's costly habits: actions that it takes where a better one is known."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.chats.credentials import Credentials
+from graphmem.engine.reports.review.keys import key
+from graphmem.engine.reports.review.quoting import clipped, excerpts, ids_at, masking_of, to_read
+from graphmem.engine.reports.review.runs import Runs
+from graphmem.engine.runtime.stored_log import StoredLog
+from graphmem.identity import action_id
+from graphmem.insights.report import Habit
+from graphmem.insights.wording import counted
+from graphmem.learning.review.regrets import regrets
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Mask
+
+_LEAST_RUNS = 3
+_QUOTE = 100
+
+
+class Missteps(NamedTuple):
+    """By ascending place: the state or situation, the action, the best one there, and the value forgone."""
+
+    places: Ints
+    state: Ints
+    action: Ints
+    best: Ints
+    forgone: Floats
+
+    def where(self, wanted: Mask) -> "Missteps":
+        return Missteps._make(column[wanted] for column in self)
+
+
+def missteps(runs: Runs, log: StoredLog) -> Missteps:
+    def compute() -> Missteps:
+        places = np.flatnonzero(~runs.is_turn)
+        if not len(places):
+            return Missteps(places, places, places, places, np.zeros(0))
+        chart, rows = log.model.chart(log, None), runs.rows[places]
+        found = regrets(chart.values)
+        pairs = chart.nodes(runs.steps.log.state[rows]) << 32 | runs.steps.log.action[rows]
+        at, is_found = arrays.find(found.state << 32 | found.action, pairs)
+        return Missteps._make([places[is_found], *(column[at[is_found]] for column in found)])
+
+    return log.derived("missteps", compute)
+
+
+def planner_habits(runs: Runs, log: StoredLog, chosen: Mask, most: int) -> tuple[list[Habit], str]:
+    """With what was tested, in words."""
+    every = missteps(runs, log)
+    taken = every.where(chosen[runs.run[every.places]])
+    episodes = np.bincount(arrays.distinct(taken.action << 32 | runs.run[taken.places]) >> 32)
+    costliest = np.argsort(-np.bincount(taken.action, taken.forgone), kind="stable")
+    habits = [
+        _habit(runs, taken.where(taken.action == action))
+        for action in costliest[episodes[costliest] >= _LEAST_RUNS][:most]
+    ]
+    if not habits:
+        return [], "No action is often taken where another is known to be better, by more than luck."
+    return habits, "These actions are often taken where a better one is known. The cost is the value forgone."
+
+
+def _habit(runs: Runs, taken: Missteps) -> Habit:
+    state = int(np.bincount(taken.state, taken.forgone).argmax())
+    action, best = (
+        runs.table.action_names[column[taken.state == state][0]] for column in (taken.action, taken.best)
+    )
+    masking, others = masking_of(runs, runs.table.label(state)), len(arrays.distinct(taken.state)) - 1
+
+    def quoted(text: str) -> str:
+        return f"“{clipped(masking.text(text), _QUOTE)}”"
+
+    where = f"at {quoted(runs.table.label(state))}" + f" and {counted(others, 'other state')}" * bool(others)
+    if runs.settings.examples == "none":
+        where = f"in {counted(others + 1, 'state')}"
+    firsts = runs.firsts(taken.places)
+    losses = np.bincount(runs.run[taken.places], taken.forgone)[runs.run[firsts]]
+    read = to_read(runs, firsts, np.lexsort((-firsts, -losses)))
+    return Habit(
+        description=f"Choosing {quoted(action)} {where}",
+        action=Credentials().text(action),
+        episodes=len(firsts),
+        cost=float(losses.mean()),
+        instead=f"{'Where it costs most, ' if others else 'There, '}{quoted(best)} works out better.",
+        examples=ids_at(runs, read),
+        excerpts=excerpts(runs, read),
+        key=key("regret", action_id(runs.policy, action)),
+    )

@@ -1,0 +1,1 @@
+"""The statistics of a report: means, lift, habits and kinds of error. No I/O."""
