@@ -4,13 +4,32 @@ export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter(Boolean));
+  made.append(...children.flat(2).filter(Boolean));
   return made;
 }
 
 export function fill(id, ...children) {
   byId(id).replaceChildren(...children.flat().filter(Boolean));
 }
+
+export const remark = (...texts) => element("p", { className: "muted" }, ...texts);
+
+export const card = (title, ...children) => element("section", { className: "card" }, element("h2", {}, title), ...children);
+
+/** What stands in backticks is a name. */
+export function prose(text) {
+  const parts = text.split("`");
+  return parts.length % 2 ? parts.map((part, i) => (i % 2 ? element("code", {}, part) : part)) : [text];
+}
+
+/** The first few items, and the rest on demand. `wrap` makes an element of some. */
+export function more(items, first, wrap) {
+  if (items.length <= first + 1) return items.length > 0 && wrap(items);
+  const rest = element("details", {}, element("summary", {}, `${items.length - first} more`), wrap(items.slice(first)));
+  return [wrap(items.slice(0, first)), rest];
+}
+
+export const moment = (time) => `${time.slice(0, 16).replace("T", " ")} UTC`;
 
 export function shortened(text, length) {
   const characters = [...text.slice(0, 4 * length).replace(/\s+/g, " ")];
@@ -20,7 +39,7 @@ export function shortened(text, length) {
 export function figure(number) {
   const size = Math.abs(number);
   const notation = size && (size < 1e-3 || size >= 1e9) ? "scientific" : "standard";
-  const digits = size >= 1000 && size < 1e9 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 };
+  const digits = size >= 1000 && size < 1e9 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: size < 1 ? 2 : 3 };
   return (number + 0).toLocaleString("en", { notation, ...digits }).replaceAll("-", "−");
 }
 
@@ -31,16 +50,16 @@ export const percent = (share) => (share > 0 && share < 0.005 ? "<1%" : `${Math.
 export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 // Orange to teal stays readable with the common kinds of colour blindness.
-const [POOR, MIDDLING, GOOD] = [[244, 160, 108], [246, 243, 234], [94, 205, 188]];
+const PALE = [[244, 160, 108], [246, 243, 234], [94, 205, 188]];
 
 /** Colours for these values. Where they have both signs, zero is the middle. */
-export function colourScale(values) {
+export function colourScale(values, [poor, middling, good] = PALE) {
   const [lowest, highest] = [Math.min(...values), Math.max(...values)];
   const middle = lowest < 0 && highest > 0 ? 0 : (lowest + highest) / 2;
   function colour(value) {
-    const [end, bound] = value < middle ? [POOR, lowest] : [GOOD, highest];
+    const [end, bound] = value < middle ? [poor, lowest] : [good, highest];
     const share = bound === middle ? 0 : Math.min((value - middle) / (bound - middle), 1);
-    return `rgb(${MIDDLING.map((channel, i) => Math.round(channel + share * (end[i] - channel))).join(",")})`;
+    return `rgb(${middling.map((channel, i) => Math.round(channel + share * (end[i] - channel))).join(",")})`;
   }
   return { lowest, middle, highest, colour };
 }

@@ -1,52 +1,16 @@
 // The picture: states as boxes, and between them the actions, each with an arrow for every outcome.
 
+import { BASE_STYLE, boxed, canvasIn } from "./canvas.js";
 import { byId, figure, percent, shortened, signed } from "./display.js";
 import { identity, moveIdentity } from "./neighbourhood.js";
 
 const ACCENT = "#4338ca";
-const GREY = "#9aa6b8";
-const FONT = "Helvetica, Arial, sans-serif";
 const SMALLEST_READABLE_ZOOM = 0.75;
 
 const STYLE = [
-  {
-    selector: "node",
-    style: {
-      shape: "round-rectangle",
-      label: "data(label)",
-      width: "data(width)",
-      height: "data(height)",
-      color: "#1e293b",
-      "font-family": FONT,
-      "font-size": 13,
-      "line-height": 1.25,
-      "text-wrap": "wrap",
-      "text-valign": "center",
-      "background-color": "white",
-      "border-width": 1,
-      "border-color": GREY,
-    },
-  },
-  { selector: "node[colour]", style: { "background-color": "data(colour)" } },
+  ...BASE_STYLE,
   { selector: ".action", style: { "corner-radius": 11, "font-size": 12 } },
   { selector: ".unexplored", style: { "border-style": "dashed" } },
-  {
-    selector: "edge",
-    style: {
-      width: 1.3,
-      "curve-style": "bezier",
-      "line-color": GREY,
-      "target-arrow-color": GREY,
-      "target-arrow-shape": "triangle",
-      "font-family": FONT,
-      "font-size": 11,
-      color: "#475569",
-      "text-background-color": "#f6f8fb",
-      "text-background-opacity": 1,
-      "text-background-padding": 1,
-    },
-  },
-  { selector: "edge[label]", style: { label: "data(label)" } },
   { selector: "edge.choice", style: { "target-arrow-shape": "none" } },
   { selector: "edge.back", style: { "curve-style": "unbundled-bezier", "control-point-distances": 70 } },
   { selector: "edge.similar", style: { "line-style": "dashed" } },
@@ -65,24 +29,6 @@ const LAYOUT = {
   edgeWeight: (edge) => (edge.hasClass("choice") ? 20 : 1) * (edge.hasClass("planned") ? 4 : 1),
   minLen: (edge) => (edge.data("label") ? 2 : 1),
 };
-
-const ruler = document.createElement("canvas").getContext("2d");
-
-/** The label and size of a box for a text, with `footer` as its last line. */
-function boxed(text, footer, { size, width, padding }) {
-  ruler.font = `${size}px ${FONT}`;
-  const lines = [""];
-  for (const word of text.match(/\S{1,20}\s*/gu) ?? []) {
-    if (lines.at(-1) && ruler.measureText(lines.at(-1) + word.trim()).width > width) lines.push("");
-    lines[lines.length - 1] += word;
-  }
-  const shown = [...lines.map((line) => line.trim()), ...(footer ? [footer] : [])];
-  return {
-    label: shown.join("\n"),
-    width: Math.max(...shown.map((line) => ruler.measureText(line).width)) + 20,
-    height: shown.length * size * 1.25 + padding,
-  };
-}
 
 const stateBox = (text, footer) => boxed(shortened(text, 80), footer, { size: 13, width: 170, padding: 14 });
 const actionBox = (text, reward) =>
@@ -128,13 +74,8 @@ function elementsOf({ moves, here, start, path }, colour) {
 
 export class Graph {
   constructor(walkTo) {
-    const container = byId("graph");
-    this.cy = cytoscape({ container, style: STYLE, minZoom: 0.15, maxZoom: 2.5, autounselectify: true });
+    this.cy = canvasIn("graph", STYLE, ".state", ({ state }) => state.text);
     this.cy.on("tap", ".state", ({ target }) => walkTo(target.data("state")));
-    this.cy.on("mouseover mouseout", ".state", ({ target, type }) => {
-      container.classList.toggle("over-state", type === "mouseover");
-      container.title = type === "mouseover" ? shortened(target.data("state").text, 600) : "";
-    });
     this.cy.on("resize", () => this.frame());
   }
 

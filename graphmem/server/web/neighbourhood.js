@@ -13,16 +13,15 @@ const FURTHER = { actions: 3, outcomes: 2 };
 
 const STATE = "{ text key value }";
 const MOVE = `{ state ${STATE} action nextState ${STATE} probability meanReward unfinished }`;
+export const ADVICE = `action value stdError meanReward count exact similarity earned episodes
+  evidence { state reward finalReward outcome context episode index }`;
 const QUESTION = `
   query ($policy: String!, $text: String, $key: String, $horizon: Int) {
     known: state(policy: $policy, text: $text, stateKey: $key, horizon: $horizon) ${STATE}
     start: state(policy: $policy, text: $text, stateKey: $key, horizon: $horizon, nearest: true) {
       text key value actions { action }
     }
-    advice: rankActions(policy: $policy, state: $text, stateKey: $key, horizon: $horizon) {
-      action value stdError meanReward count exact similarity earned episodes
-      evidence { state reward finalReward outcome context episode }
-    }
+    advice: rankActions(policy: $policy, state: $text, stateKey: $key, horizon: $horizon) { ${ADVICE} }
     plan(policy: $policy, state: $text, stateKey: $key, horizon: $horizon, maxSteps: ${PLAN_STEPS}) {
       probability support stopReason steps ${MOVE}
     }

@@ -1,6 +1,7 @@
-// The column beside the graph: advice, the plan and the policy's report.
+// The column beside the graph: advice, the plan and the judgement.
 
-import { counted, element, figure, fill, percent, shortened, signed } from "./display.js";
+import { link, toEpisode } from "./address.js";
+import { counted, element, figure, fill, more, percent, prose, remark, shortened, signed } from "./display.js";
 
 const ADVICE_SHOWN = 12;
 const STOPS = {
@@ -11,21 +12,20 @@ const STOPS = {
 };
 
 const heading = (text) => element("h2", {}, text);
-const remark = (...texts) => element("p", { className: "muted" }, ...texts);
 
 export function showMessage(title, text, examples = [], walkTo = null) {
   const example = (state) =>
     element("button", { className: "example", onclick: () => walkTo(state) }, shortened(state.text, 160));
   fill("advice", heading(title), element("p", {}, text), examples.map(example));
-  fill("plan");
 }
 
-export function showAdvice(advice, colour) {
+/** `behind` gives the address of the episodes behind an action. */
+export function showAdvice(advice, colour, behind) {
   const hidden = advice.length - ADVICE_SHOWN;
   fill(
     "advice",
     heading("Advice, best first"),
-    element("ol", {}, advice.slice(0, ADVICE_SHOWN).map((one) => choice(one, colour))),
+    element("ol", {}, advice.slice(0, ADVICE_SHOWN).map((one) => choice(one, colour, behind))),
     hidden > 0 && remark(`And ${counted(hidden, "more action")}.`),
     remark(
       "The coloured value assumes the best actions afterwards. Earned is what the log really got. ",
@@ -35,7 +35,7 @@ export function showAdvice(advice, colour) {
   );
 }
 
-function choice(advice, colour) {
+function choice(advice, colour, behind) {
   const isVisible = advice.stdError > Math.abs(advice.value) / 1000;
   const error = isVisible && advice.episodes > 1 ? ` ± ${figure(advice.stdError)}` : "";
   const value = element("span", { className: "value", title: "Value" }, figure(advice.value) + error);
@@ -55,33 +55,52 @@ function choice(advice, colour) {
     element(
       "p",
       {},
-      `Reward ${signed(advice.meanReward)} at once · ${record}`,
+      `Reward ${signed(advice.meanReward)} at once · `,
+      link(behind(advice.action), record),
       advice.episodes === 1 && element("span", { className: "warning" }, " · may be luck"),
     ),
-    element(
-      "details",
-      {},
-      element("summary", {}, `Tried ${counted(advice.count, "time")} ${source}`),
-      element("ul", {}, advice.evidence.map((node) => evidence(node, advice.exact))),
-    ),
+    evidenceOf(advice, `Tried ${counted(advice.count, "time")} ${source}`),
   );
 }
 
-function evidence(node, isHere) {
-  const facts = [
-    `reward ${signed(node.reward + (node.finalReward ?? 0))}`,
-    node.episode && `episode ${shortened(node.episode, 40)}`,
-    !isHere && `in “${shortened(node.state, 160)}”`,
-  ];
-  const details = [node.outcome, node.context?.reply, node.context?.arguments]
-    .filter(Boolean)
-    .map((detail) => shortened(typeof detail === "string" ? detail : JSON.stringify(detail), 240));
-  return element(
-    "li",
-    {},
-    details.map((detail) => element("p", {}, detail)),
-    remark(facts.filter(Boolean).join(" · ")),
+/** In a chat, actions are ordered by the votes of like turns, and their values say little. */
+export function showPrecedents(advice, behind) {
+  function precedent(one) {
+    const name = one.action === "respond" ? "Reply to the user" : shortened(one.action, 200);
+    const votes = one.score > 0 && one.score <= 1 && element("span", { className: "badge" }, `${percent(one.score)} of the votes`);
+    return element(
+      "li",
+      { className: "choice" },
+      element("div", { className: "title" }, element("h3", {}, name), votes),
+      element("p", {}, link(behind(one.action), "The runs that did so")),
+      evidenceOf(one, "The nearest of their turns"),
+    );
+  }
+  fill(
+    "advice",
+    heading("What runs like this one did next"),
+    more(advice.map(precedent), 3, (some) => element("ol", {}, some)),
+    remark("Like turns vote, and those of successful runs count most."),
   );
+}
+
+function evidenceOf({ evidence, exact }, title) {
+  function step({ reward, finalReward, episode, index, state, outcome, context }) {
+    const details = [outcome, context?.reply, context?.arguments]
+      .filter(Boolean)
+      .map((detail) => shortened(typeof detail === "string" ? detail : JSON.stringify(detail), 240));
+    return element(
+      "li",
+      {},
+      details.map((detail) => element("p", {}, detail)),
+      remark(
+        `reward ${signed(reward + (finalReward ?? 0))}`,
+        episode && [" · ", link(toEpisode(episode, index), `episode ${shortened(episode, 40)}`)],
+        !exact && ` · in “${shortened(state, 160)}”`,
+      ),
+    );
+  }
+  return element("details", {}, element("summary", {}, title), element("ul", {}, evidence.map(step)));
 }
 
 export function showLessons(lessons) {
@@ -94,16 +113,15 @@ export function showLessons(lessons) {
       remark(`From “${shortened(intent, 160)}”`),
     );
   fill("advice", heading("Lessons, best first"), element("ol", {}, lessons.map(lesson)));
-  fill("plan");
 }
 
-export function showPlan(plan, walkTo) {
+export function showPlan(plan, walkTo, behind) {
   if (!plan) return fill("plan");
   const step = ({ action, state }) =>
     element(
       "li",
       {},
-      element("b", {}, shortened(action, 120)),
+      element("b", {}, link(behind(action, { state: state.text, key: state.key }), shortened(action, 120))),
       element("button", { className: "link muted", onclick: () => walkTo(state) }, shortened(state.text, 120)),
     );
   fill(
@@ -117,39 +135,16 @@ export function showPlan(plan, walkTo) {
   );
 }
 
-export function showReport(analysis) {
-  const title = heading("Can I trust this?");
-  if (!analysis) {
-    const command = element("code", {}, "graphmem analyze");
-    return fill("report", title, remark("This policy has no report yet. ", command, " tests it on its own log."));
-  }
-  const [first, ...rest] = analysis.findings;
+export function showJudgement(judgement) {
+  if (!judgement) return;
+  const { value, usual, reasons, reliable, similar } = judgement;
+  const like = ({ episode, rating }) => link(toEpisode(episode), `${shortened(episode, 24)} (${figure(rating)})`);
   fill(
-    "report",
-    title,
-    element("p", { className: analysis.signal === false ? "warning" : "" }, first),
-    analysis.outdated && element("p", { className: "warning" }, "The policy has changed much since this report."),
-    element(
-      "details",
-      {},
-      element("summary", { className: "muted" }, "The whole report"),
-      comparisons(analysis),
-      rest.map((finding) => element("p", {}, finding)),
-    ),
-  );
-}
-
-function comparisons({ agreement, separation }) {
-  const cell = ({ value, low, high }) =>
-    element("td", {}, percent(value), element("small", { className: "muted" }, `${percent(low)}–${percent(high)}`));
-  const row = (name, { graphmem, commonestAction, nearestState }) =>
-    element("tr", {}, element("th", { scope: "row" }, name), [graphmem, commonestAction, nearestState].map(cell));
-  const columns = ["On held-out episodes", "graphmem", "Commonest action", "Nearest state"];
-  return (agreement || separation) && element(
-    "table",
-    {},
-    element("tr", {}, columns.map((name) => element("th", { scope: "col" }, name))),
-    agreement && row("Agrees with better episodes", agreement),
-    separation && row("Tells better from worse", separation),
+    "judgement",
+    heading("The rating to expect"),
+    element("p", {}, element("b", {}, figure(value)), `, where ${figure(usual)} is usual for this request.`),
+    !reliable && element("p", { className: "warning" }, "The judge has not beaten chance on this log, so do not lean on it."),
+    element("ul", {}, reasons.map((reason) => element("li", {}, prose(reason)))),
+    element("p", { className: "links" }, element("span", { className: "muted" }, "Like runs:"), similar.map(like)),
   );
 }

@@ -1,0 +1,75 @@
+// Small charts. Each has its figures in words too, for those who cannot see it.
+
+import { element, figure } from "./display.js";
+
+function drawn(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.flat().filter(Boolean));
+  return made;
+}
+
+/** From a value to its share of the way between the lowest and the highest of some. */
+function scaleOf(values) {
+  const [lowest, highest] = [Math.min(...values), Math.max(...values)];
+  return Object.assign((value) => (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5), { lowest, highest });
+}
+
+/** Rows of `{ name, value, low, high, note, isOurs }`, on one scale that includes `ends`. */
+export function intervals(rows, { ends = [], format = figure } = {}) {
+  const known = rows.filter(({ value }) => value !== null);
+  const scale = scaleOf([...ends, ...known.flatMap(({ low, high }) => [low, high])]);
+  const at = (value) => `${4 + 92 * scale(value)}%`;
+  const picture = ({ value, low, high }) =>
+    drawn(
+      "svg",
+      { height: 16, "aria-hidden": true },
+      drawn("line", { class: "track", x1: "4%", x2: "96%", y1: 8, y2: 8 }),
+      value !== null && drawn("line", { class: "range", x1: at(low), x2: at(high), y1: 8, y2: 8 }),
+      value !== null && drawn("circle", { cx: at(value), cy: 8, r: 4.5 }),
+    );
+  const row = (each) =>
+    element(
+      "tr",
+      { className: each.isPlain ? "plain" : "" },
+      element("th", { scope: "row" }, each.name, each.note && element("small", { className: "muted" }, each.note)),
+      element("td", {}, picture(each)),
+      element(
+        "td",
+        {},
+        each.value === null ? "not rated" : format(each.value),
+        each.value !== null && element("small", { className: "muted" }, `${format(each.low)} to ${format(each.high)}`),
+      ),
+    );
+  return element("table", { className: "intervals" }, rows.map(row));
+}
+
+/** Points of `{ x, value, low, high, name, title, href, isMarked }`, joined in order. */
+export function line(points, { height, label, ends = [] }) {
+  const across = scaleOf(points.map(({ x }) => x));
+  const up = scaleOf([...ends, ...points.flatMap(({ value, low = value, high = value }) => [low, high])]);
+  const [x, y] = [(point) => `${2 + 96 * across(point.x)}%`, (value) => 10 + (height - 34) * (1 - up(value))];
+  const levels = [...new Set([up.lowest, (up.lowest + up.highest) / 2, up.highest])];
+  const dot = (point) =>
+    drawn(
+      "a",
+      { href: point.href, "aria-label": point.title, ...(points.length > 12 && { tabindex: -1 }) },
+      drawn("title", {}, point.title),
+      point.low !== undefined && drawn("line", { class: "range", x1: x(point), x2: x(point), y1: y(point.low), y2: y(point.high) }),
+      drawn("circle", { cx: x(point), cy: y(point.value), r: point.isMarked ? 6 : 4, class: point.isMarked ? "marked" : "" }),
+    );
+  const join = (point, i) =>
+    drawn("line", { class: "join", x1: x(points[i]), y1: y(points[i].value), x2: x(point), y2: y(point.value) });
+  const name = (point, anchor) => drawn("text", { x: x(point), y: height - 4, "text-anchor": anchor }, point.name);
+  const picture = drawn(
+    "svg",
+    { height, role: "group", "aria-label": label },
+    levels.map((level) => drawn("line", { class: "track", x1: 0, x2: "100%", y1: y(level), y2: y(level) })),
+    levels.map((level) => drawn("text", { x: -6, y: y(level) + 4, "text-anchor": "end" }, figure(Number(level.toPrecision(2))))),
+    points.slice(1).map(join),
+    points.map(dot),
+    name(points[0], "start"),
+    points.length > 1 && name(points.at(-1), "end"),
+  );
+  return element("div", { className: "line-chart" }, picture);
+}
