@@ -18,7 +18,7 @@ from graphmem.errors import (
 from graphmem.extras import needing
 from graphmem.insights.episodes import EpisodeSummary, FoundEpisodes, Parting, Transcript, TranscriptLine
 from graphmem.insights.maps import MapEdge, MapNode, PolicyMap
-from graphmem.insights.report import Group, Habit, Lift, Period, RecurringError, Report, Tally
+from graphmem.insights.report import Arm, Group, Habit, Lift, Period, RecurringError, Report
 from graphmem.question import Question
 from graphmem.records import (
     Advice,
@@ -65,6 +65,7 @@ __all__ = [
     "AgentMemory",
     "Analysis",
     "ArangoConfig",
+    "Arm",
     "AsyncRemoteMemory",
     "CacheInfo",
     "CheckedFile",
@@ -114,7 +115,6 @@ __all__ = [
     "Step",
     "StoreError",
     "StoreUnavailableError",
-    "Tally",
     "TraceReport",
     "Transcript",
     "TranscriptLine",

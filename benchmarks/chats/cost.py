@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.chats.logs import HashedWords, Run
-from graphmem import AgentMemory, MemoryConfig, steps_from_messages
+from graphmem import AgentMemory, MemoryConfig, Step
 
 _LIVE_CHATS = 30
 _REWORDED = 0.1
@@ -20,18 +20,11 @@ _REWORDED = 0.1
 
 def print_cost(runs: list[Run], turns: int) -> None:
     """The embedder is left out. Each chat is advised turn by turn, judged, and rated."""
-    copies = _reworded(runs)
+    copies = reworded(runs)
     with TemporaryDirectory() as folder:
         config = MemoryConfig(path=Path(folder, "chats.db"))
         with AgentMemory(config, HashedWords()) as memory:
-            stored = 0
-            while stored < turns:
-                steps = [
-                    s
-                    for run in itertools.islice(copies, 100)
-                    for s in steps_from_messages(run.messages, run.reward)
-                ]
-                stored += len(memory.policy().record_steps(steps))
+            stored = sum(len(memory.policy().record_steps(steps)) for steps in in_batches(copies, turns))
         with AgentMemory(config, HashedWords()) as memory:
             policy, times = memory.policy(), {"advise": [], "judge": []}
             opening = [_seconds(ask) for ask in _first_questions(memory, runs[0])]
@@ -54,6 +47,12 @@ def print_cost(runs: list[Run], turns: int) -> None:
     print(f"\nThe chat model takes {model_bytes / 2**20:.0f} MB.")
 
 
+def in_batches(copies: Iterator[Run], turns: int) -> Iterator[list[Step]]:
+    while turns > 0:
+        yield (steps := [step for run in itertools.islice(copies, 100) for step in run.steps()])
+        turns -= len(steps)
+
+
 def _first_questions(memory: AgentMemory, run: Run) -> list:
     policy = memory.policy()
     return [lambda: policy.advise(run.messages[:1], episode="first"), lambda: policy.judge(run.messages)]
@@ -65,7 +64,7 @@ def _seconds(call, *arguments, **keywords) -> float:
     return time.perf_counter() - started
 
 
-def _reworded(runs: list[Run]) -> Iterator[Run]:
+def reworded(runs: list[Run]) -> Iterator[Run]:
     """Endless copies, with a tenth of their words swapped for others, so that long texts do not repeat."""
     draw, word = random.Random(0), re.compile(r"[a-z]{3,}")
     vocabulary = sorted(

@@ -4,10 +4,13 @@ import gzip
 import json
 import random
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from graphmem import Step, steps_from_messages
 
 
 class Run(NamedTuple):
@@ -19,6 +22,10 @@ class Run(NamedTuple):
     @property
     def turns(self) -> list[int]:
         return [place for place, message in enumerate(self.messages) if message["role"] == "assistant"]
+
+    def steps(self, episode: str | None = None) -> list[Step]:
+        steps = steps_from_messages(self.messages, self.reward, episode=episode)
+        return [replace(step, context={**(step.context or {}), "agent": self.agent}) for step in steps]
 
 
 def read_runs(path: Path) -> list[Run]:

@@ -110,7 +110,7 @@ ANALYSIS = _record(
 PUBLISH_REPORT = _record(reports.PublishReport)
 TRACE_REPORT = _record(reports.TraceReport)
 CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))
-_TALLY = _record(report.Tally)
+_ARM = _record(report.Arm)
 REPORT = _record(
     report.Report,
     period=_WORD,
@@ -118,7 +118,7 @@ REPORT = _record(
     groups=_record(report.Group),
     habits=_record(report.Habit),
     errors=_record(report.RecurringError),
-    lift=_record(report.Lift, verdict=_WORD, advised=_TALLY, held_out=_TALLY),
+    lift=_record(report.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
 )
 POLICY_MAP = _record(maps.PolicyMap, nodes=_record(maps.MapNode, kind=_WORD), edges=_record(maps.MapEdge))
 _EPISODE_SUMMARY = _record(episodes.EpisodeSummary, started_at=_TIME, outcome=_WORD)

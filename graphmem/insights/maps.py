@@ -21,7 +21,7 @@ class Traffic:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MapNode(Traffic):
-    """In chats, a tool, a shell's command, or replying. For a planner, a learned situation or a state."""
+    """In chats, a tool, a shell's command, or the last reply. For a planner, a situation or a state."""
 
     kind: MapNodeKind
 

@@ -40,6 +40,13 @@ class Group(Tally):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Arm(Tally):
+    """The episodes on one side of a holdout, which `key` finds."""
+
+    key: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Habit:
     """Something that the agent does which goes with worse ratings among runs of like tasks.
 
@@ -89,8 +96,8 @@ class Lift(Estimate):
     """
 
     verdict: LiftVerdict
-    advised: Tally
-    held_out: Tally
+    advised: Arm
+    held_out: Arm
     needed: int | None
     summary: str
     warning: str | None

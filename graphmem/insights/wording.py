@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from graphmem.insights.report import Habit, Period, PeriodUnit, RecurringError, Report, Tally
 
 ASSOCIATIONS = (
-    "They are associations, not causes: a habit may only mark a weaker agent, or a run that was going wrong "
+    "Habits are associations, not causes: one may only mark a weaker agent, or a run that was going wrong "
     "already."
 )
 NO_HOLDOUT = (

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import DisjointSet
 
 from graphmem.values.arrays import Ints
 
@@ -23,6 +22,8 @@ def like_tasks(said: Sequence[Collection[int]]) -> Ints:
 
     On a large log, groups form around a sample of the runs, and a run that is like none of them gets -1.
     """
+    from scipy.cluster.hierarchy import DisjointSet  # It would slow a report, which never needs it.
+
     vectors, size = _unit_vectors(said), len(said)
     anchors = np.sort(np.random.default_rng(0).permutation(size)[:_ANCHORS])
     cosines = np.triu((vectors[anchors] @ vectors[anchors].T).toarray(), 1).round(5)

@@ -30,6 +30,9 @@ def code_of(deed: Deed) -> int:
     return crc32(f"{deed.is_command:d}{deed.action}".encode())
 
 
+REPLY = code_of(Deed(()))
+
+
 def uses_of(turn: Turn) -> Iterator[tuple[Deed, int]]:
     if not turn.calls:
         yield Deed(()), CHIEFLY

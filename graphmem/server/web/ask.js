@@ -61,7 +61,7 @@ export async function showAsk(address, policy, signal) {
     showJudgement(judge);
     if (!found) return showNothing();
     showPrecedents(advice, behind);
-    const all = element("p", {}, link(address, `All ${counted(found.total, "episode")}`));
+    const all = found.total > found.episodes.length && element("p", {}, link(address, `All ${counted(found.total, "episode")}`));
     return fill("precedents", element("h2", {}, "Runs behind the first advice"), episodeList(found.episodes), all);
   }
   const answer = await loadAnswer({ policy: policy.name, text, key, horizon: asked.horizon }, signal);

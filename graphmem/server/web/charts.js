@@ -15,7 +15,7 @@ function scaleOf(values) {
   return Object.assign((value) => (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5), { lowest, highest });
 }
 
-/** Rows of `{ name, value, low, high, note, isOurs }`, on one scale that includes `ends`. */
+/** Rows of `{ name, value, low, high, note, isPlain }`, on one scale that includes `ends`. */
 export function intervals(rows, { ends = [], format = figure } = {}) {
   const known = rows.filter(({ value }) => value !== null);
   const scale = scaleOf([...ends, ...known.flatMap(({ low, high }) => [low, high])]);

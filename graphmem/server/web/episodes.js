@@ -51,6 +51,12 @@ export function contextOf({ context }, most = Infinity) {
   return items.map(([name, value]) => shortened(`${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`, 70));
 }
 
+/** A name that comes several times in a row stands once. */
+function withCounts(names) {
+  const starts = names.flatMap((name, i) => (name === names[i - 1] ? [] : i));
+  return starts.map((start, i) => [names[start], (starts[i + 1] ?? names.length) - start]).map(([name, times]) => (times > 1 ? `${name} ×${times}` : name));
+}
+
 export function episodeList(episodes) {
   function item(episode) {
     const { id, opening, actions, steps, step, startedAt, isChat } = episode;
@@ -61,7 +67,7 @@ export function episodeList(episodes) {
       "li",
       { className: "episode" },
       element("div", { className: "title" }, element("h3", {}, id ? link(toEpisode(id, step), title) : title), ratingBadge(episode)),
-      element("p", { className: "path" }, names.join(" → "), steps > actions.length && " → …"),
+      element("p", { className: "path" }, withCounts(names).join(" → "), steps > actions.length && " → …"),
       remark([...facts, ...contextOf(episode, 3)].join(" · ")),
     );
   }

@@ -7,6 +7,7 @@ import { byId, colourScale, counted, element, figure, fill, more, percent, remar
 import { episodeList, findEpisodes } from "./episodes.js";
 
 const NODES = 14;
+const SMALLEST_READABLE_ZOOM = 0.55;
 const TRAFFIC = "key label episodes succeeded failed meanReward";
 const MAP = `
   query (${SELECTION}, $limit: Int!) {
@@ -18,7 +19,7 @@ const BOXES = colourScale([0, 1]);
 const STYLE = [
   ...BASE_STYLE,
   { selector: "edge", style: { width: "data(width)", "line-color": "data(colour)", "target-arrow-color": "data(colour)", "arrow-scale": 0.9 } },
-  { selector: "edge:loop", style: { "loop-direction": "90deg", "loop-sweep": "25deg", "control-point-step-size": "data(reach)" } },
+  { selector: "edge:loop", style: { "loop-direction": "90deg", "loop-sweep": "25deg", "control-point-step-size": (edge) => 0.45 * edge.source().data("width") + 6 } },
   { selector: ".stop", style: { "background-color": "#1e293b", color: "white", "corner-radius": 14 } },
   { selector: ".faded", style: { opacity: 0.18 } },
   { selector: "node.chosen", style: { "border-width": 3, "border-color": "#1e293b" } },
@@ -43,7 +44,7 @@ export async function showMap(address, policy, signal) {
   const scale = element("i", { className: "scale" });
   scale.style.background = `linear-gradient(90deg, ${[0, 0.5, 1].map(LINES.colour)})`;
   const omitted = map.allEdges > map.edges.length ? `It shows ${map.edges.length} of ${counted(map.allEdges, "way")}. ` : "";
-  fill("map-legend", element("span", {}, "all failed", scale, "all succeeded"), element("span", { className: "muted" }, `Wider is more used. ${omitted}Click a box or an arrow.`));
+  fill("map-legend", element("span", {}, "all failed", scale, "all succeeded"), element("span", { className: "muted" }, `Wider is more used. ${omitted}Click a box or an arrow, or drag to pan.`));
   fill("map-list", chosen ? chosenPanel(chosen, nameOf(chosen), found, address) : lists(map, nameOf, address, policy));
 }
 
@@ -78,9 +79,10 @@ function lists({ nodes, edges }, nameOf, address, policy) {
   const list = (title, parts) =>
     parts.length > 0 && element("section", {}, element("h2", {}, title), more(parts.map(item), 6, (some) => element("ol", {}, some)));
   if (!nodes.length) return element("section", {}, remark("No episode matches."));
+  const reply = nodes.find(({ kind }) => kind === "REPLY");
   const worstFirst = (a, b) => b.failed - b.succeeded - (a.failed - a.succeeded) || b.episodes - a.episodes;
   return [
-    list("Ways, the most failing first", edges.toSorted(worstFirst)),
+    list("Ways, the most failing first", edges.filter(({ source }) => source !== reply?.key).sort(worstFirst)),
     list(policy.isChat ? "Tools, the most used first" : "States, the most visited first", nodes.filter(({ kind }) => !["START", "END"].includes(kind))),
   ];
 }
@@ -95,39 +97,57 @@ function draw({ nodes, edges }, nameOf) {
   if (drawnAs === (drawnAs = JSON.stringify([nodes, edges]))) return;
   const ids = new Map(nodes.map(({ key }, i) => [key, `n${i}`]));
   const busiest = Math.max(...edges.filter(({ target }) => nodes.find(({ key }) => key === target).kind !== "END").map(({ episodes }) => episodes), 1);
-  const boxes = new Map();
   const vertices = nodes.map((node) => {
     const isStop = ["START", "END"].includes(node.kind);
-    const text = node.kind === "COMMAND" ? `$ ${node.label}` : node.label;
-    const box = boxed(shortened(text, 70), !isStop && node.episodes.toLocaleString("en"), { size: 13, width: 130, padding: 12 });
-    boxes.set(node.key, box);
-    const colour = isStop ? undefined : BOXES.colour(successShare(node) ?? 0.5);
-    return { data: { id: ids.get(node.key), key: node.key, title: `${node.label}\n${record(node)}`, colour, ...box }, classes: isStop ? "stop" : "" };
+    const text = shortened(node.kind === "COMMAND" ? `$ ${node.label}` : node.label, 70);
+    const look = isStop ? {} : { colour: BOXES.colour(successShare(node) ?? 0.5), count: node.episodes.toLocaleString("en") };
+    const data = { id: ids.get(node.key), key: node.key, title: `${node.label}\n${record(node)}`, text, ...look };
+    return { data: { ...data, ...boxOf(data, "LR") }, classes: isStop ? "stop" : "" };
   });
+  // A planner's last actions would all crowd their labels around one end, so each gets its own.
+  const end = nodes.find(({ kind }) => kind === "END");
+  function targetOf(edge) {
+    if (!edge.label || edge.target !== end?.key) return ids.get(edge.target);
+    const { data, classes } = vertices[nodes.indexOf(end)];
+    vertices.push({ data: { ...data, id: `n${vertices.length}`, key: edge.key, title: record(edge) }, classes });
+    return vertices.at(-1).data.id;
+  }
   const arrows = edges.map((edge) => ({
     data: {
       source: ids.get(edge.source),
-      target: ids.get(edge.target),
+      target: targetOf(edge),
       key: edge.key,
       title: `${nameOf(edge)}\n${record(edge)}`,
       episodes: edge.episodes,
       width: 1.2 + 7 * Math.min(edge.episodes / busiest, 1),
       colour: LINES.colour(successShare(edge) ?? 0.5),
-      reach: boxes.get(edge.source).width / 2,
       ...(edge.label && { label: shortened(edge.label, 24) }),
     },
   }));
   cy.elements().remove();
   cy.add([...vertices, ...arrows]);
+  cy.nodes((node) => node.hasClass("stop") && !node.degree()).remove();
   arrange();
+}
+
+/** Flat where the map runs downward, and narrow where it runs across. */
+function boxOf({ text, count }, direction) {
+  if (direction === "LR") return boxed(text, count, { size: 13, width: 130, padding: 12 });
+  return boxed(count ? `${text} (${count})` : text, null, { size: 13, width: 220, padding: 10 });
 }
 
 /** Downward or across, whichever comes out larger. */
 function arrange() {
   const isLabelled = cy.edges("[label]").nonempty();
   const layout = (rankDir) => {
-    const gaps = rankDir === "TB" ? { nodeSep: 26, rankSep: isLabelled ? 64 : 48 } : { nodeSep: 18, rankSep: isLabelled ? 130 : 56 };
-    cy.elements().not(":loop").layout({ name: "dagre", rankDir, ...gaps, edgeSep: 6, fit: false, edgeWeight: (edge) => edge.data("episodes") }).run();
+    const gaps = rankDir === "TB" ? { nodeSep: 26, edgeSep: isLabelled ? 90 : 12, rankSep: isLabelled ? 56 : 30 } : { nodeSep: 18, edgeSep: 16, rankSep: isLabelled ? 140 : 64 };
+    cy.nodes().forEach((node) => node.data(boxOf(node.data(), rankDir)));
+    cy.elements().not(":loop").layout({ name: "dagre", rankDir, ...gaps, fit: false, useDagreEdgeControlPoints: true, edgeWeight: (edge) => edge.data("episodes") }).run();
+    // Without the layout's bends, an arrow that skips a rank would seem to come from the box that it crosses.
+    cy.edges().not(":loop").forEach((edge) => {
+      const { controlPointWeights: weights, controlPointDistances: distances } = edge.scratch();
+      edge.style({ "curve-style": "unbundled-bezier", "control-point-weights": weights, "control-point-distances": distances });
+    });
     const { w, h } = cy.elements().boundingBox();
     return Math.min(cy.width() / w, cy.height() / h);
   };
@@ -137,13 +157,17 @@ function arrange() {
 
 function frame() {
   cy.fit(16);
-  if (cy.zoom() > 1.25) cy.zoom(1.25);
+  const whole = cy.zoom();
+  cy.zoom(Math.min(Math.max(whole, SMALLEST_READABLE_ZOOM), 1.25));
   cy.center();
+  // Where it does not fit, it shows its start.
+  const { x1, y1, w, h } = cy.elements().renderedBoundingBox();
+  if (whole < SMALLEST_READABLE_ZOOM) cy.panBy({ x: w > cy.width() ? 12 - x1 : 0, y: h > cy.height() ? 12 - y1 : 0 });
 }
 
 function highlight(part) {
   cy.elements().removeClass("faded chosen");
   if (!part) return;
   const chosen = cy.elements((each) => each.data("key") === part.key).addClass("chosen");
-  cy.elements().not(chosen.isNode() ? chosen.closedNeighborhood() : chosen.union(chosen.connectedNodes())).addClass("faded");
+  cy.elements().not(part.kind ? chosen.closedNeighborhood() : chosen.union(chosen.connectedNodes())).addClass("faded");
 }

@@ -18,7 +18,7 @@ const REPORT = `
       groups { ${TALLY} item: value label }
       habits { ${EVIDENCE} cost instead }
       errors { ${EVIDENCE} count recovered fix }
-      lift { value low high verdict summary warning advised { ${TALLY} } heldOut { ${TALLY} } }
+      lift { value low high verdict summary warning advised { ${TALLY} key } heldOut { ${TALLY} key } }
     }
   }`;
 const VERDICTS = { HELPS: "helps", HURTS: "hurts", TOO_EARLY: "too early to tell" };
@@ -52,7 +52,7 @@ function headlines({ episodes, rated, value, low, high, habits, lift }, policy) 
     { className: "tiles" },
     tile(policy.isChat ? "Chats" : "Episodes", link(screen("episodes"), episodes.toLocaleString("en")), `${rated.toLocaleString("en")} rated`),
     tile("Mean rating", rated ? figure(value) : "none", rated ? `${figure(low)} to ${figure(high)}` : "Nothing is rated"),
-    tile("Costly habits", String(habits.length), lost ? `The worst costs ${figure(lost / episodes)} of the mean` : "None stands out"),
+    tile("Costly habits", String(habits.length), lost ? `The worst takes ${figure(lost / episodes)} off the mean` : "None stands out"),
     policy.isChat && tile("Lift from advice", lift?.heldOut.rated ? signed(lift.value) : "–", VERDICTS[lift?.verdict] ?? "not measured"),
   );
 }
@@ -73,7 +73,8 @@ function ratings({ period, periods, groups, contextItems }, address) {
     element("option", { value: "" }, "nothing"),
     items.map((item) => element("option", { value: item, selected: item === address.by }, shortened(item, 40))),
   );
-  const rows = groups.slice(0, 100).map((group) => {
+  // Those that are surely rated lowest come first.
+  const rows = groups.slice(0, 100).sort((a, b) => (a.high ?? Infinity) - (b.high ?? Infinity) || 0).map((group) => {
     const context = JSON.stringify({ ...selection(address).context, [address.by]: group.item });
     const label = shortened(typeof group.item === "string" ? group.item : group.label, 60);
     return { ...group, name: group.item === null ? label : link(screen("episodes", { context }), label), note: counted(group.episodes, "episode") };
@@ -130,7 +131,8 @@ function lift(found) {
     const how = "That is not being measured. `configure(holdout=0.1)` leaves a tenth of the episodes unadvised, to compare with.";
     return card(title, remark(prose(how)));
   }
-  const arm = (name, tally, isPlain) => ({ ...tally, name, isPlain, note: counted(tally.episodes, "episode") });
+  const arm = (name, tally, isPlain) =>
+    ({ ...tally, name: link(toEpisodes(name, { having: tally.key }), name), isPlain, note: counted(tally.episodes, "episode") });
   return card(
     title,
     element("p", {}, found.summary),

@@ -65,9 +65,11 @@ function choice(advice, colour, behind) {
 
 /** In a chat, actions are ordered by the votes of like turns, and their values say little. */
 export function showPrecedents(advice, behind) {
+  // An analysis may have handed chats to the plain model, whose scores are no shares.
+  const areShares = Math.abs(advice.reduce((sum, { score }) => sum + Math.abs(score), 0) - 1) < 1e-6;
   function precedent(one) {
     const name = one.action === "respond" ? "Reply to the user" : shortened(one.action, 200);
-    const votes = one.score > 0 && one.score <= 1 && element("span", { className: "badge" }, `${percent(one.score)} of the votes`);
+    const votes = areShares && one.score > 0 && element("span", { className: "badge" }, `${percent(one.score)} of the votes`);
     return element(
       "li",
       { className: "choice" },

@@ -10,7 +10,7 @@ const FACTS = `
       summary { total episodes }
       rewards(first: 30) { nodes { text: state key: stateKey } }
     }
-    findEpisodes(policy: $policy, limit: 200) @include(if: $ofSteps) { episodes { id isChat opening steps } }
+    findEpisodes(policy: $policy, limit: 200) @include(if: $ofSteps) { episodes { id isChat verdict opening steps } }
   }`;
 const FIRST_STEPS = `
   query ($policy: String!, $ids: [ID!]!) {
@@ -41,7 +41,8 @@ async function facts({ name, kind }, signal) {
   const newest = findEpisodes?.episodes ?? [];
   const isChat = 2 * newest.filter((each) => each.isChat).length > newest.length;
   const openings = [...new Map(newest.toReversed().map((each) => [each.opening, each])).values()].reverse();
-  let starts = newest.filter((each) => each.isChat).map(({ opening }) => ({ text: opening }));
+  const successesFirst = newest.toSorted((a, b) => (b.verdict === "SUCCEEDED") - (a.verdict === "SUCCEEDED"));
+  let starts = successesFirst.filter((each) => each.isChat).map(({ opening }) => ({ text: opening }));
   if (!isChat) {
     // Where an episode starts makes the best first picture. Very long ones are not worth loading for it.
     const ids = openings.filter(({ id, steps }) => id && steps <= 60).slice(0, QUESTIONS).map(({ id }) => id);

@@ -32,6 +32,7 @@ export async function showTranscript(address, policy, signal) {
     element("div", { className: "title" }, element("h2", { className: "name" }, shortened(id, 200)), ratingBadge(episode)),
     remark([...facts.filter(Boolean), ...contextOf(episode)].join(" · ")),
     parting && element("p", {}, "It parted from successful runs at ", jump, "."),
+    !parting && episode.isChat && episode.verdict === "FAILED" && remark("No successful run of a like request shows where it went wrong."),
     element("div", { id: "values" }, episode.isChat && card("The rating to expect", remark("The judge is reading it…"))),
     element("ol", { id: "steps" }, [...Map.groupBy(lines, ({ step }) => step)].map(([step, own]) => stepOf(step, own, parting, marked))),
   );

@@ -6,7 +6,6 @@ import numpy as np
 
 from graphmem.chats.chat import Chat, Heard
 from graphmem.chats.credentials import Credentials
-from graphmem.chats.deeds import Deed
 from graphmem.chats.personal import data_of
 from graphmem.chats.quoting import code
 from graphmem.engine.advice.telling import Teller
@@ -16,7 +15,7 @@ from graphmem.engine.reports.review.runs import Runs
 from graphmem.engine.runtime.turns import chat_of_turns
 from graphmem.insights.report import RecurringError
 from graphmem.learning.review.errors import kinds, telling_lines
-from graphmem.learning.review.traits import FAILED, code_of, error_of, signature
+from graphmem.learning.review.traits import FAILED, REPLY, error_of, signature
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 
@@ -33,15 +32,13 @@ def error_kinds(runs: Runs) -> Ints:
     )
     commonest = np.argsort(-counts, kind="stable")
     commonest = commonest[codes[commonest] != 0][:_MOST_COMPARED].tolist()
-    next_to = {
-        place: place + 1
-        for place in places[commonest].tolist()
-        if place + 1 < runs.starts[runs.run[place] + 1]
-    }
-    turns, signatures = quoting.turns_at(runs, [*places[commonest].tolist(), *next_to.values()]), {}
-    for at in commonest:
-        if pair := [turns[p] for p in (int(places[at]), next_to.get(int(places[at]))) if p in turns]:
-            chat = chat_of_turns(pair)
+    turns, signatures = quoting.turns_at(runs, places[commonest].tolist()), {}
+    # Where no results were kept beside a turn, the next one's state has them.
+    bare = [place + 1 for place, each in turns.items() if not each.after]
+    turns |= quoting.turns_at(runs, (p for p in bare if p < runs.starts[runs.run[p - 1] + 1]))
+    for at, place in zip(commonest, places[commonest].tolist(), strict=True):
+        if place in turns:
+            chat = chat_of_turns([turns[each] for each in (place, place + 1) if each in turns])
             if error := error_of(chat.turns[0], chat.heard[1]):
                 signatures[at] = signature(chat.turns[0], *error)
     compared = np.array(list(signatures), np.int64)
@@ -104,7 +101,7 @@ def _mending(runs: Runs, places: Ints) -> Ints:
     is_fine = later < runs.starts[runs.run[places] + 1, None]
     later = np.minimum(later, len(runs.run) - 1)
     is_fine &= runs.status[later] != FAILED
-    is_call = is_fine & (runs.deed[later] != code_of(Deed(())))
+    is_call = is_fine & (runs.deed[later] != REPLY)
     is_past = runs.succeeded[runs.run[places]] | (
         is_call & (runs.deed[later] == runs.deed[places, None])
     ).any(axis=1)

@@ -14,6 +14,7 @@ from graphmem.engine.reports.review.maps import ways_of
 from graphmem.engine.reports.review.quoting import clipped
 from graphmem.engine.reports.review.regrets import missteps
 from graphmem.engine.reports.review.runs import Runs
+from graphmem.engine.runtime.assignments import assignments_of
 from graphmem.engine.runtime.nodes import context_of, to_datetime
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.turns import StoredTurn
@@ -92,8 +93,13 @@ def _having(runs: Runs, log: StoredLog, key: Key) -> Ints:
             return np.flatnonzero((moves_of(runs) == number) & runs.is_turn)
         case "error":
             return np.flatnonzero((error_kinds(runs) == number) & (runs.error != 0))
+        case "arm":
+            arms = assignments_of(runs.store, runs.head)
+            found, has_steps = runs.find(id for id in arms if arms[id].held_out == bool(number))
+            return runs.starts[found[has_steps]]
         case "regret":
             taken, names = missteps(runs, log), list(runs.table.action_names)
+            taken = taken.where(taken.is_sure)
             return taken.places[
                 np.isin(taken.action, [a for a, n in enumerate(names) if action_id(runs.policy, n) == number])
             ]

@@ -32,7 +32,7 @@ def moves_of(runs: Runs) -> Ints:
     return np.asarray((runs.previous << 31 ^ runs.deed << 2 ^ went) * runs.is_turn)
 
 
-def chat_habits(runs: Runs, chosen: Mask) -> tuple[list[Habit], str]:
+def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
     """With what was tested, in words."""
     tested = chosen & runs.is_chat & runs.is_rated
     shares, tasks = runs.shares[tested], runs.tasks[tested]
@@ -50,11 +50,12 @@ def chat_habits(runs: Runs, chosen: Mask) -> tuple[list[Habit], str]:
     is_tested, apart = tested[runs.run[places]], np.zeros(runs.size)
     numbers = (np.cumsum(tested) - 1)[runs.run[places[is_tested]]]
     apart[tested] = centred(shares, tasks)
-    habits = [
-        habit
+    found = [
+        (int(names[token]), runs.firsts(places[(tokens == token) & chosen[runs.run[places]]]), cost)
         for token, cost in costly(numbers, tokens[is_tested], plainness[firsts], shares, tasks)
-        for habit in _habit(runs, int(names[token]), places[tokens == token], cost, chosen, apart)
     ]
+    found.sort(key=lambda each: -each[2] * len(each[1]))
+    habits = [habit for each in found[:most] for habit in _habit(runs, *each, chosen, apart)]
     like = "of like tasks" if runs.group_by is None else "of one task"
     basis = f"{counted(len(mixed), 'run')} in {counted(len(arrays.distinct(tasks[mixed])), 'task')}"
     if not habits:
@@ -63,8 +64,7 @@ def chat_habits(runs: Runs, chosen: Mask) -> tuple[list[Habit], str]:
 
 
 def _habit(runs: Runs, code: int, places: Ints, cost: float, chosen: Mask, apart: Floats) -> Iterator[Habit]:
-    """None if its turns were deleted meanwhile."""
-    has_it, places = runs.having(places), runs.firsts(places[chosen[runs.run[places]]])
+    """`places` has its first in each run. None if its turns were deleted meanwhile."""
     place = int(places[0])
     if code >= 0:
         deed = names_of_uses(runs, [code]).get(code)
@@ -81,7 +81,7 @@ def _habit(runs: Runs, code: int, places: Ints, cost: float, chosen: Mask, apart
             action=deed.action,
             episodes=len(places),
             cost=cost * (runs.scale[1] - runs.scale[0]),
-            instead=_instead(runs, places, chosen & runs.succeeded & ~has_it),
+            instead=_instead(runs, places, chosen & runs.succeeded & ~runs.having(places)),
             examples=ids_at(runs, read),
             excerpts=excerpts(runs, read),
             key=key("use", code) if code >= 0 else key("move", -1 - code),

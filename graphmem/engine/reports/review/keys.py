@@ -12,7 +12,7 @@ class Key(NamedTuple):
 
     @classmethod
     def read(cls, text: str) -> "Key":
-        if not re.fullmatch(r"(?:use|move|error|regret|node|edge)(?::-?[0-9]{1,19})+", text):
+        if not re.fullmatch(r"(?:use|move|error|regret|node|edge|arm)(?::-?[0-9]{1,19})+", text):
             raise checks.invalid("having", "the key of a habit, an error or a part of the map", text)
         kind, *numbers = text.split(":")
         return cls(kind, tuple(map(int, numbers)))

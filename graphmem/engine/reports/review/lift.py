@@ -1,10 +1,13 @@
 """Whether the advice helps: the two arms of the holdout, compared as they were assigned."""
 
+from dataclasses import asdict
+
 import numpy as np
 
+from graphmem.engine.reports.review.keys import key
 from graphmem.engine.reports.review.runs import Runs, began_within
 from graphmem.engine.runtime.assignments import assignments_of
-from graphmem.insights.report import Lift, LiftVerdict, Tally
+from graphmem.insights.report import Arm, Lift, LiftVerdict, Tally
 from graphmem.insights.selection import Selection
 from graphmem.insights.wording import counted, figure
 from graphmem.learning.review.lift import Measure, episodes_needed, is_unevenly_rated, measure, sought
@@ -44,8 +47,8 @@ def lift_of(runs: Runs, chosen: Mask, selection: Selection) -> Lift | None:
         low=ends[0],
         high=ends[1],
         verdict=verdict,
-        advised=arms[0],
-        held_out=arms[1],
+        advised=Arm(**asdict(arms[0]), key=key("arm", 0)),
+        held_out=Arm(**asdict(arms[1]), key=key("arm", 1)),
         needed=needed,
         summary=_summary(verdict, found, span, ends, *arms) + _outlook(verdict, found, span, needed, holdout),
         warning=_warning(*arms) if is_unevenly_rated(is_rated, is_held_out) else None,

@@ -11,14 +11,14 @@ from graphmem.engine.reports.review.runs import Runs
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.identity import action_id
 from graphmem.insights.maps import MapEdge, MapNode, MapNodeKind, PolicyMap
-from graphmem.learning.review.traits import CHIEFLY
+from graphmem.learning.review.traits import CHIEFLY, REPLY
 from graphmem.learning.steps import NO_EPISODE
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.graph import END, UNFINISHED
 
 _START, _END = 0, 1
-_EDGES_PER_NODE = 1.75
+_EDGES_PER_NODE = 2
 _LABEL = 300
 
 
@@ -105,9 +105,10 @@ class _Traffic:
 
 
 def _of_chats(runs: Runs) -> list[tuple[Any, ...]]:
-    """Each call of a turn follows each of the turn before."""
-    place, used = runs.use_place[runs.how == CHIEFLY], runs.used[runs.how == CHIEFLY]
-    turns = np.flatnonzero(runs.is_turn)
+    """Each call of a turn follows each of the turn before. Replies on the way would only be a hub."""
+    is_shown = runs.is_turn & ((runs.deed != REPLY) | (np.diff(runs.run, append=-1) != 0))
+    uses, turns = (runs.how == CHIEFLY) & is_shown[runs.use_place], np.flatnonzero(is_shown)
+    place, used = runs.use_place[uses], runs.used[uses]
     turn, starts = turns.searchsorted(place), place.searchsorted(np.append(turns, len(runs.run)))
     is_first = (np.diff(runs.run[turns], prepend=-1) != 0)[turn]
     is_last = (np.diff(runs.run[turns], append=-1) != 0)[turn]
@@ -158,7 +159,7 @@ def _names(runs: Runs, log: StoredLog, codes: list[int]) -> dict[int, dict[str, 
             return clipped(runs.table.label(state), _LABEL), "situation" if is_situation else "state"
         deed = deeds.get(code, Deed(("(deleted)",)))
         if not deed.names:
-            return "reply", "reply"
+            return "last reply", "reply"
         return clipped(deed.action, _LABEL), "command" if deed.is_command else "tool"
 
     return {code: dict(zip(("label", "kind"), name(code), strict=True)) for code in codes}

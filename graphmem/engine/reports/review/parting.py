@@ -6,8 +6,6 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-import numpy as np
-
 from graphmem.chats.chat import Chat, Heard, Turn
 from graphmem.chats.deeds import Deed
 from graphmem.engine.reports.review.quoting import clipped
@@ -33,14 +31,16 @@ class _Call(NamedTuple):
 
 
 def parting_of_steps(runs: Runs, log: StoredLog, run: int) -> Parting | None:
-    taken = missteps(runs, log)
-    for at in np.flatnonzero(runs.run[taken.places] == run)[:1].tolist():
-        best, own = (
-            clipped(runs.table.action_names[column[at]], 100) for column in (taken.best, taken.action)
-        )
-        words = f"“{best}” is known to be worth {figure(taken.forgone[at])} more here than “{own}”."
-        return Parting(step=int(taken.places[at] - runs.starts[run]), description=words, episode=None)
-    return None
+    """Its costliest choice."""
+    every = missteps(runs, log)
+    taken = every.where(runs.run[every.places] == run)
+    if runs.succeeded[run] or not len(taken.places):
+        return None
+    at = taken.forgone.argmax()
+    best, own = (clipped(runs.table.action_names[column[at]], 100) for column in (taken.best, taken.action))
+    doubt = "" if taken.is_sure[at] else ", though that may be luck"
+    words = f"“{best}” is worth {figure(taken.forgone[at])} more here than “{own}”{doubt}."
+    return Parting(step=int(taken.places[at] - runs.starts[run]), description=words, episode=None)
 
 
 def parting_of_chat(runs: Runs, run: int, chat: Chat) -> Parting | None:

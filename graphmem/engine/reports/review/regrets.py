@@ -21,13 +21,14 @@ _QUOTE = 100
 
 
 class Missteps(NamedTuple):
-    """By ascending place: the state or situation, the action, the best one there, and the value forgone."""
+    """By ascending place: those of `Regrets`, where a state may be a situation."""
 
     places: Ints
     state: Ints
     action: Ints
     best: Ints
     forgone: Floats
+    is_sure: Mask
 
     def where(self, wanted: Mask) -> "Missteps":
         return Missteps._make(column[wanted] for column in self)
@@ -37,7 +38,7 @@ def missteps(runs: Runs, log: StoredLog) -> Missteps:
     def compute() -> Missteps:
         places = np.flatnonzero(~runs.is_turn)
         if not len(places):
-            return Missteps(places, places, places, places, np.zeros(0))
+            return Missteps(places, places, places, places, np.zeros(0), places > 0)
         chart, rows = log.model.chart(log, None), runs.rows[places]
         found = regrets(chart.values)
         pairs = chart.nodes(runs.steps.log.state[rows]) << 32 | runs.steps.log.action[rows]
@@ -51,15 +52,22 @@ def planner_habits(runs: Runs, log: StoredLog, chosen: Mask, most: int) -> tuple
     """With what was tested, in words."""
     every = missteps(runs, log)
     taken = every.where(chosen[runs.run[every.places]])
+    habits = _costliest(runs, taken.where(taken.is_sure), most)
+    words = "No action is often taken where another is known to be better, by more than luck."
+    if habits:
+        words = "These actions are often taken where a better one is known. The cost is the value forgone."
+    for hint in _costliest(runs, taken.where(~np.isin(taken.action, taken.action[taken.is_sure])), 1):
+        words += (
+            f" One to watch, which may be luck: {hint.description}, in {counted(hint.episodes, 'episode')}."
+        )
+    return habits, words
+
+
+def _costliest(runs: Runs, taken: Missteps, most: int) -> list[Habit]:
     episodes = np.bincount(arrays.distinct(taken.action << 32 | runs.run[taken.places]) >> 32)
     costliest = np.argsort(-np.bincount(taken.action, taken.forgone), kind="stable")
-    habits = [
-        _habit(runs, taken.where(taken.action == action))
-        for action in costliest[episodes[costliest] >= _LEAST_RUNS][:most]
-    ]
-    if not habits:
-        return [], "No action is often taken where another is known to be better, by more than luck."
-    return habits, "These actions are often taken where a better one is known. The cost is the value forgone."
+    actions = costliest[episodes[costliest] >= _LEAST_RUNS][:most]
+    return [_habit(runs, taken.where(taken.action == action)) for action in actions]
 
 
 def _habit(runs: Runs, taken: Missteps) -> Habit:

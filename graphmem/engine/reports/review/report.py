@@ -59,7 +59,7 @@ def report(runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> 
 
 def habits_of(runs: Runs, log: StoredLog, chosen: Mask) -> tuple[list[Habit], str]:
     """The costliest in all first, with what was tested, in words."""
-    tested = [chat_habits(runs, chosen)] if runs.is_chat[chosen].any() else []
+    tested = [chat_habits(runs, chosen, _MOST_HABITS)] if runs.is_chat[chosen].any() else []
     if (chosen[runs.run] & ~runs.is_turn).any():
         tested.append(planner_habits(runs, log, chosen, _MOST_HABITS))
     habits = sorted((h for found, _ in tested for h in found), key=lambda habit: -habit.cost * habit.episodes)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from graphmem.chats.chat import Chat, Heard
+from graphmem.chats.chat import CUT, Chat, Heard
 from graphmem.chats.commands import command_of
 from graphmem.chats.results import is_error
 from graphmem.engine.reports.review.finding import summary
@@ -69,7 +69,7 @@ def _of_chat(chat: Chat) -> Iterator[TranscriptLine]:
     yield from _seen(0, chat.heard[0], [])
     for step, turn in enumerate(chat.turns):
         if user := chat.heard[step].user:
-            yield TranscriptLine(step=step, kind="user", name=None, text=user)
+            yield TranscriptLine(step=step, kind="user", name=None, text=_as_kept(user))
         if turn.reply or not turn.calls:
             yield TranscriptLine(step=step, kind="reply", name=None, text=turn.reply)
         for call in turn.calls:
@@ -80,15 +80,20 @@ def _of_chat(chat: Chat) -> Iterator[TranscriptLine]:
             yield TranscriptLine(step=step, kind="call", name=call.name, text=text)
         yield from _seen(step, chat.heard[step + 1], [call.name for call in turn.calls])
     if user := chat.heard[-1].user:
-        yield TranscriptLine(step=len(chat.turns) - 1, kind="user", name=None, text=user)
+        yield TranscriptLine(step=len(chat.turns) - 1, kind="user", name=None, text=_as_kept(user))
 
 
 def _seen(step: int, heard: Heard, tools: Sequence[str]) -> Iterator[TranscriptLine]:
     for place, result in enumerate(heard.results):
         name = tools[place] if len(tools) == len(heard.results) else None
         yield TranscriptLine(
-            step=step, kind="error" if is_error(result) else "result", name=name, text=result.text
+            step=step, kind="error" if is_error(result) else "result", name=name, text=_as_kept(result.text)
         )
+
+
+def _as_kept(text: str) -> str:
+    """Of what an agent heard, only so much is stored."""
+    return text + "…" * (len(text) == CUT)
 
 
 def _of_steps(runs: Runs, nodes: dict[int, Node]) -> Iterator[TranscriptLine]:
