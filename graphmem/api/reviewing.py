@@ -78,19 +78,25 @@ class Reviewing(Asking):
             selection=Selection.checked(since, until, context),
             question=as_question(state, messages=messages, state_key=state_key) if is_asked else None,
             action=None if action is None else checks.text("action", action),
-            having=None if having is None else keys.Key.read(checks.string("having", having)),
+            having=keys.Key.read(having),
             text=None if text is None else checks.string("text", text).strip(),
             verdict=checked_verdict(verdict),
         )
         limit, offset = checks.count("limit", limit), checks.count("offset", offset)
         return finding.find_episodes(*self._runs(), search, limit, offset)
 
-    def transcript(self, episode: str, *, judged: bool = True) -> Transcript | None:
-        """An episode to read, or `None` if there is none. Unless `judged`, a chat has no `values`."""
+    def transcript(
+        self, episode: str, *, having: str | None = None, judged: bool = True
+    ) -> Transcript | None:
+        """An episode to read, or `None` if there is none. Unless `judged`, a chat has no `values`.
+
+        With the key of something that it is `having`, its `episode.step` says where that first comes.
+        """
+        from graphmem.engine.reports.review.keys import Key
         from graphmem.engine.reports.review.transcripts import transcript
 
         episode, judged = checks.name("episode", episode), checks.flag("judged", judged)
-        return transcript(*self._runs(), episode, judged=judged)
+        return transcript(*self._runs(), episode, Key.read(having), judged=judged)
 
     def _runs(self) -> "tuple[Runs, StoredLog]":
         from graphmem.engine.reports.review.runs import runs_of

@@ -121,7 +121,7 @@ REPORT = _record(
     lift=_record(report.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
 )
 POLICY_MAP = _record(maps.PolicyMap, nodes=_record(maps.MapNode, kind=_WORD), edges=_record(maps.MapEdge))
-_EPISODE_SUMMARY = _record(episodes.EpisodeSummary, started_at=_TIME, outcome=_WORD)
+_EPISODE_SUMMARY = _record(episodes.EpisodeSummary, started_at=_TIME, verdict=_WORD)
 FOUND_EPISODES = _record(episodes.FoundEpisodes, episodes=_EPISODE_SUMMARY)
 TRANSCRIPT = _record(
     episodes.Transcript,

@@ -23,6 +23,7 @@ def test_the_demo_shows_the_quick_fix_losing_and_leaves_the_users_store_alone(ca
     shown = capsys.readouterr().out
     assert 'By immediate reward, you would "restart the pods"' in shown
     assert re.search(".*".join(["Its plan", *PLAN, "No one incident took this whole path"]), shown, re.DOTALL)
+    assert re.search("generated.*habit: Calling `send_voucher`.*The advice helps", shown, re.DOTALL)
     assert list(tmp_path.iterdir()) == []
 
 

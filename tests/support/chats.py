@@ -1,6 +1,9 @@
 """Chats in OpenAI's format, written briefly."""
 
 import json
+from dataclasses import replace
+
+from graphmem import steps_from_messages
 
 
 def user(text):
@@ -49,3 +52,12 @@ CAREFUL = [
     reply(),
 ]
 HASTY = [REFUND, call("send_voucher", amount=5), result("sent"), reply("Here is a voucher.")]
+
+
+def record_all(policy, rated, *, first=0, **fields):
+    """As `store`, but in one write. `fields` are given to every step."""
+    policy.record_steps(
+        replace(step, **fields)
+        for number, (chat, rating) in enumerate(rated, first)
+        for step in steps_from_messages(chat, rating, episode=f"chat-{number}")
+    )

@@ -50,7 +50,10 @@ async function show(address, signal) {
   byId("question").hidden = view !== "ask";
   showFilters(policy && view, address);
   if (view !== shownView) showOnly(view);
-  if (policy) return SCREENS[view]({ ...address, policy: policy.name }, policy, signal);
+  if (policy) {
+    await SCREENS[view]({ ...address, policy: policy.name }, policy, signal);
+    return byId(view).classList.remove("stale");
+  }
   const advice = element("p", {}, "This store is empty. Fill it with graphmem import FILE, then reload.");
   fill("overview", element("section", { className: "card" }, element("h2", {}, "Nothing here yet"), advice));
 }
@@ -60,6 +63,7 @@ function showOnly(view) {
   for (const each of main.children) {
     each.hidden = each.id !== view;
     if (each.classList.contains("page")) each.replaceChildren();
+    else each.classList.add("stale");
   }
 }
 

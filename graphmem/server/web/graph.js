@@ -88,6 +88,7 @@ export class Graph {
     this.clear();
     if (!answer.start) return;
     byId("legend").hidden = false;
+    this.cy.resize();
     byId("lowest").textContent = figure(lowest);
     byId("highest").textContent = figure(highest);
     byId("scale").style.background = `linear-gradient(90deg, ${[lowest, middle, highest].map(colour)})`;

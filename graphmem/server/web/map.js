@@ -125,6 +125,7 @@ function draw({ nodes, edges }, nameOf) {
     },
   }));
   cy.elements().remove();
+  cy.resize();
   cy.add([...vertices, ...arrows]);
   cy.nodes((node) => node.hasClass("stop") && !node.degree()).remove();
   arrange();

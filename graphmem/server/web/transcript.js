@@ -8,22 +8,20 @@ import { SUMMARY, contextOf, ratingBadge } from "./episodes.js";
 
 const LONG = 700;
 const TRANSCRIPT = `
-  query ($policy: String!, $id: ID!, $text: String!, $having: String, $isMarked: Boolean!) {
-    transcript(policy: $policy, episode: $id, judged: false) {
+  query ($policy: String!, $id: ID!, $having: String) {
+    transcript(policy: $policy, episode: $id, having: $having, judged: false) {
       episode { ${SUMMARY} } heldOut values lines { step kind name text } parting { step description episode }
     }
-    findEpisodes(policy: $policy, having: $having, text: $text) @include(if: $isMarked) { episodes { id step } }
   }`;
 const JUDGED = "query ($policy: String!, $id: ID!) { transcript(policy: $policy, episode: $id) { values reliable } }";
 const SPEAKERS = { USER: "User", REPLY: "Agent", CALL: "Call", RESULT: "Result", ERROR: "Error", STATE: "State", ACTION: "Action" };
 
 export async function showTranscript(address, policy, signal) {
   const { id = "", having } = address;
-  const variables = { policy: policy.name, id, text: id, having, isMarked: Boolean(having) };
-  const { transcript, findEpisodes } = await request(TRANSCRIPT, variables, signal);
+  const { transcript } = await request(TRANSCRIPT, { policy: policy.name, id, having }, signal);
   if (!transcript) throw new Error(`This policy has no episode “${shortened(id, 60)}”.`);
   const { episode, heldOut, lines, parting } = transcript;
-  const marked = Number(address.step ?? findEpisodes?.episodes.find((each) => each.id === id)?.step ?? -1);
+  const marked = Number(address.step ?? episode.step ?? -1);
   const unit = episode.isChat ? "turn" : "step";
   const facts = [counted(episode.steps, unit), moment(episode.startedAt), heldOut !== null && (heldOut ? "held out from advice" : "advised")];
   const jump = parting && element("button", { className: "link", onclick: () => reveal(parting.step) }, `${unit} ${parting.step + 1}`);

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from graphmem import AgentMemory, PolicySettings, RewardMemory, Step
+from tests.support.chats import CAREFUL, store
 from tests.support.internals import core_of, publish_values
 from tests.support.stores import driver
 
@@ -109,8 +110,15 @@ def test_it_stays_at_version_1_until_situations_are_published_and_every_process_
         other.policy("tickets").analyze()
         assert other.policy("tickets").publish().situations == 2
     assert (
-        version() == 2 and db.has_graph("situation_graph") and db.collection("situation_moves").count() == 4
+        version() == 3 and db.has_graph("situation_graph") and db.collection("situation_moves").count() == 4
     )
     assert [finding for finding in core_of(mem).store.check() if finding.status == "failure"] == []
     policy.episode("1").delete()
     assert db.collection("situation_nodes").count() == db.collection("situation_moves").count() == 0
+
+
+def test_it_gains_the_map_when_chats_are_published(mem, db):
+    assert mem.policy("robot é").publish().map_start is None
+    store(mem.policy("shop"), (CAREFUL, 1))
+    assert db.document(mem.policy("shop").publish().map_start)["policy"] == "shop"
+    assert db.collection("store_meta").get("format")["version"] == 3

@@ -1,4 +1,5 @@
 import json
+import random
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 from graphmem import NotFoundError, Step
 from graphmem import PublishReport as Published
 from graphmem.store.arango.saved_queries import SAVED_QUERIES
+from tests.support.chats import CAREFUL, HASTY, call, record_all, result, user
 from tests.support.internals import publish_values
 from tests.support.runbooks import runbook_log
 
@@ -120,7 +122,47 @@ def test_the_reward_graph_can_be_traversed_by_name(robot, db):
 
 def test_every_saved_query_runs_as_imported(saved):
     answers = {query["name"]: saved(query["name"].removeprefix("graphmem: ")) for query in SAVED_QUERIES}
-    assert [name for name, rows in answers.items() if not rows] == ["graphmem: an episode"]
+    empty = [name for name, rows in answers.items() if not rows]
+    assert empty == ["graphmem: the costliest habits", "graphmem: an episode"]
+
+
+def test_saved_map_habits_and_the_episode_behind_one(saved, mem, db):
+    shop = mem.policy("shop")
+    record_all(shop, [(CAREFUL, 1), (HASTY, 0)] * 12)
+    published_as = shop.publish()
+    (start,) = saved("the map's start", policy="shop")
+    assert start == {"start_node": published_as.map_start, "depth": published_as.map_depth}
+    drawn = {
+        frozenset(end["_key"] for end in row["vertices"]): row["edges"][0]["color"]
+        for row in saved("the map", policy="shop")
+    }
+    assert len(drawn) == len(shop.map().edges)
+    assert (drawn[frozenset(["start", "send_voucher"])], drawn[frozenset(["find_order", "refund"])]) == (
+        "failed",
+        "succeeded",
+    )
+    (habit,) = saved("the costliest habits", policy="shop")
+    steps = saved("an episode", policy="shop", episode=habit["examples"][0])
+    assert (steps[0]["action"], steps[0]["arguments"]) == (habit["action"], {"amount": 5})
+    shop.episode("chat-0").delete()
+    assert published(db, "map_nodes", "shop") == published(db, "map_moves", "shop") == []
+
+
+def test_the_map_has_short_labels_and_a_start_within_the_viewers_limit_of_paths(policy, db):
+    draw, tools = random.Random(0), [f"a_tool_with_a_very_long_name_indeed_{n}" for n in range(30)]
+    chats = (
+        [user("Go"), *(m for t in draw.sample(tools, 5) for m in (call(t), result()))] for _ in range(60)
+    )
+    record_all(policy, [(chat, draw.randrange(2)) for chat in chats])
+    view = policy.publish()
+
+    def paths(depth):
+        query = "FOR v, e IN 1..@depth ANY @start GRAPH 'policy_map' RETURN e._key"
+        return list(db.aql.execute(query, bind_vars={"depth": depth, "start": view.map_start}))
+
+    assert len(paths(view.map_depth)) < 250 <= len(paths(view.map_depth + 2))
+    assert len(set(paths(view.map_depth))) > len(published(db, "map_moves")) / 2
+    assert max(len(vertex["label"]) for vertex in published(db, "map_nodes")) < 30
 
 
 def test_saved_start_nodes(saved, db):

@@ -7,23 +7,18 @@ import numpy as np
 
 from graphmem.chats.chat import Heard, tools_of
 from graphmem.chats.credentials import fields_in
-from graphmem.engine.reports.review.errors import error_kinds
-from graphmem.engine.reports.review.habits import moves_of
+from graphmem.engine.reports.review.having import places_having
 from graphmem.engine.reports.review.keys import Key
-from graphmem.engine.reports.review.maps import ways_of
 from graphmem.engine.reports.review.quoting import clipped
-from graphmem.engine.reports.review.regrets import missteps
 from graphmem.engine.reports.review.runs import Runs
-from graphmem.engine.runtime.assignments import assignments_of
 from graphmem.engine.runtime.nodes import context_of, to_datetime
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.turns import StoredTurn
-from graphmem.identity import action_id
 from graphmem.insights.episodes import EpisodeSummary, FoundEpisodes, RunVerdict
 from graphmem.insights.selection import Selection
 from graphmem.question import Question
 from graphmem.store.documents import Node
-from graphmem.values.arrays import Ints, Mask
+from graphmem.values.arrays import Ints
 
 _ACTIONS_SHOWN = 12
 _NODES_AT_ONCE = 5000
@@ -48,7 +43,7 @@ def find_episodes(runs: Runs, log: StoredLog, search: Search, limit: int, offset
             search.verdict
         ]
     if search.having:
-        marked.append(np.sort(_having(runs, log, search.having)))
+        marked.append(places_having(runs, log, search.having))
     if search.question or search.action is not None:
         marked.append(_behind(runs, log, search.question, search.action))
     for places in marked:
@@ -56,9 +51,8 @@ def find_episodes(runs: Runs, log: StoredLog, search: Search, limit: int, offset
     if search.text:
         wanted = search.text.casefold()
         marked.append(_with_text(runs, np.flatnonzero(chosen[runs.run]), wanted))
-        chosen &= runs.having(marked[-1]) | [
-            wanted in (runs.id(run) or "").casefold() for run in range(runs.size)
-        ]
+        by_id = np.array([wanted in (runs.id(run) or "").casefold() for run in range(runs.size)], bool)
+        chosen &= runs.having(marked[-1]) | by_id
     steps = {int(runs.run[place]): place for places in marked[::-1] for place in runs.firsts(places).tolist()}
     page = runs.newest_first[chosen[runs.newest_first]][offset : offset + limit].tolist()
     runs.contexts(page)
@@ -82,38 +76,6 @@ def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
         context=json.loads(json.dumps(runs.contexts([run])[0])),
         step=None if place is None else place - int(own[0]),
     )
-
-
-def _having(runs: Runs, log: StoredLog, key: Key) -> Ints:
-    number = key.numbers[0]
-    match key.kind:
-        case "use":
-            return np.compress(runs.used == number, runs.use_place)
-        case "move":
-            return np.flatnonzero((moves_of(runs) == number) & runs.is_turn)
-        case "error":
-            return np.flatnonzero((error_kinds(runs) == number) & (runs.error != 0))
-        case "arm":
-            arms = assignments_of(runs.store, runs.head)
-            found, has_steps = runs.find(id for id in arms if arms[id].held_out == bool(number))
-            return runs.starts[found[has_steps]]
-        case "regret":
-            taken, names = missteps(runs, log), list(runs.table.action_names)
-            taken = taken.where(taken.is_sure)
-            return taken.places[
-                np.isin(taken.action, [a for a, n in enumerate(names) if action_id(runs.policy, n) == number])
-            ]
-    ways = ways_of(runs, log)
-    if key.kind == "node":
-        # A state is reached at one step and acted in at the next, where a call is made at once.
-        is_reached = (ways.target == number) & (
-            runs.is_turn[ways.place] | ~runs.having(ways.place[ways.source == number])[runs.run[ways.place]]
-        )
-        return np.compress(is_reached | (ways.source == number), ways.place)
-    is_along: Mask = np.all(
-        [column == each for column, each in zip(ways[1:], key.numbers, strict=False)], axis=0
-    )
-    return ways.place[is_along]
 
 
 def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str | None) -> Ints:

@@ -11,7 +11,10 @@ class Key(NamedTuple):
     numbers: tuple[int, ...]
 
     @classmethod
-    def read(cls, text: str) -> "Key":
+    def read(cls, given: object) -> "Key | None":
+        if given is None:
+            return None
+        text = checks.string("having", given)
         if not re.fullmatch(r"(?:use|move|error|regret|node|edge|arm)(?::-?[0-9]{1,19})+", text):
             raise checks.invalid("having", "the key of a habit, an error or a part of the map", text)
         kind, *numbers = text.split(":")

@@ -9,6 +9,8 @@ from graphmem.chats.chat import CUT, Chat, Heard
 from graphmem.chats.commands import command_of
 from graphmem.chats.results import is_error
 from graphmem.engine.reports.review.finding import summary
+from graphmem.engine.reports.review.having import places_having
+from graphmem.engine.reports.review.keys import Key
 from graphmem.engine.reports.review.parting import parting_of_chat, parting_of_steps
 from graphmem.engine.reports.review.runs import Runs
 from graphmem.engine.runtime.assignments import assignment_of
@@ -23,7 +25,9 @@ from graphmem.store.documents import Node
 _MOST_JUDGED = 16
 
 
-def transcript(runs: Runs, log: StoredLog, episode: str, *, judged: bool) -> Transcript | None:
+def transcript(
+    runs: Runs, log: StoredLog, episode: str, having: Key | None, *, judged: bool
+) -> Transcript | None:
     (found,), (exists,) = runs.find([episode])
     run = int(found)
     nodes = runs.nodes(runs.places(run).tolist()) if exists else {}
@@ -41,8 +45,9 @@ def transcript(runs: Runs, log: StoredLog, episode: str, *, judged: bool) -> Tra
         chart = log.model.chart(log, None)
         best = chart.values.summary.best[chart.nodes(runs.steps.log.state[runs.rows[list(nodes)]])]
         values[:-1] = [None if np.isnan(value) else value for value in best.tolist()]
+    marked = places_having(runs, log, having) if having else runs.starts[:0]
     return Transcript(
-        episode=summary(runs, run),
+        episode=summary(runs, run, *marked[runs.run[marked] == run][:1].tolist()),
         held_out=assignment.held_out if assignment else None,
         lines=list(lines),
         values=values,

@@ -1,47 +1,14 @@
-import contextlib
-import shutil
+import json
 from itertools import dropwhile
 from statistics import fmean
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from graphmem import Step
 from graphmem.cli.demo import demo_steps
-from tests.support.live_server import live_server
+from tests.support.chats import CAREFUL, HASTY, store
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 GRAPH = "document.getElementById('graph')._cyreg.cy"
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs chromium on PATH")
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-
-
-@pytest.fixture
-def visit(browser, mem):
-    """Opens the explorer on `mem`. A script error, a blocked file or an outside request fails the test."""
-    problems = []
-    with contextlib.ExitStack() as stack:
-
-        def visit(address="", **settings):
-            url = stack.enter_context(live_server(mem, **settings))
-            page = stack.enter_context(browser.new_page(viewport={"width": 1400, "height": 900}))
-            page.set_default_timeout(60_000)
-            page.on("pageerror", lambda error: problems.append(error))
-            page.on("console", lambda line: "Security Policy" in line.text and problems.append(line.text))
-            page.on("request", lambda request: request.url.startswith(url) or problems.append(request.url))
-            page.goto(f"{url}/{address}")
-            return page
-
-        yield visit
-    assert not problems
 
 
 def actions(page):
@@ -69,9 +36,9 @@ def test_advice_evidence_and_the_marked_plan_follow_the_question_and_the_horizon
     runs = [policy.episode(e).steps() for e in {s.episode for s in starts if s.action == best.action}]
     tails = [dropwhile(lambda n: (n.state, n.action) != (alert, best.action), run) for run in runs]
     earned = fmean(sum(n.reward * 0.95**later for later, n in enumerate(tail)) for tail in tails)
-    page = visit()
+    page = visit(f"#state={alert}")
     expect(actions(page)).to_have_text(["read the logs", "restart the pods"])
-    expect(page.locator("#advice li").first).to_contain_text(f"{best.value:.3g} ± {best.std_error:.3g}")
+    expect(page.locator("#advice li").first).to_contain_text(f"{best.value:.3g} ± {best.std_error:.2g}")
     expect(page.locator("#advice li").first).to_contain_text(
         f"earned {earned:.3g} in 6 episodes".replace("-", "−")
     )
@@ -98,7 +65,7 @@ def test_a_click_walks_on_by_key_and_the_back_button_returns(visit, policy):
             Step("vault at 9:01", "open", 5, state_key="vault", episode="e", terminated=True),
         ]
     )
-    page = visit()
+    page = visit("#view=ask")
     expect(actions(page)).to_have_text(["go north"])
     click_state(page, "vault at 9:01")
     expect(page.locator("#advice")).to_contain_text("earned 5 in 1 episode · may be luck")
@@ -111,7 +78,7 @@ def test_stored_text_is_shown_as_text_in_steps_and_lessons(visit, mem):
     odd = '<img src="x"><b>&amp; "é" #1 %20 🙂'
     mem.policy(odd).record_steps([Step(odd, odd, 1, outcome=odd, episode=odd, next_state="dead end")])
     mem.experience.write(odd, f"lesson {odd}")
-    page = visit()
+    page = visit("#view=ask")
     expect(actions(page)).to_have_text([odd])
     expect(page.get_by_label("Situation", exact=True)).to_have_value(odd)
     assert page.locator("main img, select img").count() == 0
@@ -123,7 +90,7 @@ def test_stored_text_is_shown_as_text_in_steps_and_lessons(visit, mem):
 
 def test_it_asks_for_the_token_until_the_server_accepts_one(visit, policy):
     policy.record_steps([Step("door is shut", "knock", 1)])
-    page = visit(token="for-writing", read_token="for-reading")
+    page = visit("#view=ask", token="for-writing", read_token="for-reading")
     page.locator("#token").fill("mistyped")
     page.keyboard.press("Enter")
     expect(page.get_by_text("The server refused that token.")).to_be_visible()
@@ -133,21 +100,38 @@ def test_it_asks_for_the_token_until_the_server_accepts_one(visit, policy):
     assert "for-reading" not in page.url
 
 
-def test_it_says_what_is_missing_and_shows_the_report_once_there_is_one(visit, policy):
-    page = visit()
-    expect(page.locator("#advice")).to_contain_text("This store is empty")
+def test_advice_leads_to_the_episodes_behind_it_and_each_step_to_its_own(visit, policy):
     policy.record_steps(demo_steps())
-    page.get_by_role("button", name="Ask").click()
-    expect(page.locator("#report")).to_contain_text("no report yet")
+    alert = demo_steps()[0].state
+    page = visit(f"#state={alert}")
+    page.get_by_role("link", name="in 6 episodes").first.click()
+    behind = policy.find_episodes(alert, action="read the logs").episodes
+    expect(page.locator("#episodes .episode .muted")).to_contain_text([each.id for each in behind])
+    page.go_back()
+    page.get_by_text("Tried 6 times in this state").first.click()
+    page.get_by_role("link", name="episode incident").first.click()
+    expect(page.locator(".step.marked")).to_contain_text("read the logs")
 
-    analysis = policy.analyze()
-    page.get_by_role("button", name="Ask").click()
-    page.get_by_text("The whole report").click()
-    expect(page.locator("#report p")).to_have_text(analysis.findings)
 
-    page.evaluate("location.hash = 'policy=typo'")
-    expect(page.locator("#error")).to_contain_text("no policy “typo”")
-    expect(actions(page)).to_have_count(0)
+def test_a_chat_is_judged_however_it_is_pasted_and_a_broken_one_is_named(visit, policy):
+    store(policy, *[(CAREFUL, 1), (HASTY, 0)] * 3)
+    page = visit("#view=ask")
+    expect(actions(page).first).to_have_text("find_order")
+    expect(page.locator("#precedents .episode")).to_have_count(3)
+    typed = "User: Please refund my lamp\nASSISTANT: Here is a voucher."
+    for pasted in (
+        json.dumps(HASTY, indent=2),
+        json.dumps({"messages": HASTY}),
+        "\n".join(map(json.dumps, HASTY)),
+    ):
+        ask(page, pasted)
+        expect(page.locator("#judgement")).to_contain_text("giving send_voucher")
+        ask(page, typed)
+        expect(page.locator("#judgement")).not_to_contain_text("giving send_voucher")
+    expect(page.locator("#judgement")).to_contain_text('"voucher"')
+    ask(page, json.dumps(HASTY)[:-9])
+    expect(page.locator("#error")).to_contain_text("looks like a chat in JSON")
+    expect(page.locator("#advice")).to_be_hidden()
 
 
 def test_a_hub_loads_a_bounded_neighbourhood_that_keeps_its_rare_action(visit, policy):
