@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from graphmem.insights.page import page
 from graphmem.insights.wording import paragraphs
 from graphmem.reports import Estimate
 
@@ -129,4 +128,6 @@ class Report(Tally):
 
     def to_html(self) -> str:
         """One page that needs no script and no network."""
+        from graphmem.insights.page import page  # It would slow every import.
+
         return page(self)

@@ -20,7 +20,7 @@ from graphmem.learning.chats.stored import Ratings
 from graphmem.learning.review.grouping import refined
 from graphmem.learning.review.means import scale_of
 from graphmem.learning.review.traits import NO_REQUEST, Traits
-from graphmem.learning.steps import NO_EPISODE
+from graphmem.learning.steps import NO_EPISODE, Steps
 from graphmem.store.documents import Head, Node
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
@@ -30,7 +30,12 @@ _NO_TASK = -1
 
 
 def runs_of(core: Core, snapshot: Snapshot) -> "Runs":
-    return snapshot.derived("runs", lambda: Runs(core, snapshot))
+    at = revision_at(
+        snapshot, snapshot.head or _blank(snapshot.policy), replace(snapshot.settings, finished_only=False)
+    )
+    # Not inside `derived`, where advice would have to wait while all the chats are read.
+    traits = snapshot.models.traits(at) if snapshot.table.may_hold_chats else Traits.of([], at.steps.position)
+    return snapshot.derived("runs", lambda: Runs(core, snapshot, at.steps, traits))
 
 
 class Runs:
@@ -40,13 +45,10 @@ class Runs:
     no snapshot, since that keeps it.
     """
 
-    def __init__(self, core: Core, snapshot: Snapshot) -> None:
+    def __init__(self, core: Core, snapshot: Snapshot, steps: Steps, traits: Traits) -> None:
         self.store, self.table, self.settings = core.store, snapshot.table, snapshot.settings
         self.policy, self.head = snapshot.policy, snapshot.head
-        at = revision_at(
-            snapshot, self.head or _blank(self.policy), replace(self.settings, finished_only=False)
-        )
-        self.steps = steps = at.steps
+        self.steps = steps
         rows = np.flatnonzero(steps.counted)
         self.rows = rows[np.argsort(steps.runs[rows], kind="stable")]
         self.starts = arrays.runs_of(steps.runs[self.rows]) if len(rows) else np.zeros(1, np.int64)
@@ -55,9 +57,8 @@ class Runs:
         self.episode, self.time = steps.episode[first], steps.log.time[first]
         self.newest_first = np.lexsort((first, self.time))[::-1]
 
-        has_chats = self.head and self.table.may_hold_chats
-        self.group_by = snapshot.models.group_by(at.head) if has_chats else None
-        self._align(snapshot.models.traits(at) if has_chats else Traits.of([], steps.position))
+        self.group_by = snapshot.models.group_by(self.head) if self.head else None
+        self._align(traits)
         self.is_chat = self.having(np.flatnonzero(self.is_turn))
         self.rating = self._ratings()
         self.scale = scale_of(self.rating)
