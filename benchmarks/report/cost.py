@@ -34,18 +34,24 @@ def print_cost(runs: list[Run], turns: int) -> None:
             times["`graphmem report`, from the start of its process"] = _seconds(command())
             times["The same with `--by`"] = _seconds(command("--by", "agent"))
 
+            def newly_opened() -> None:
+                with AgentMemory(MemoryConfig(path=path), HashedWords()) as other:
+                    other.policy().report()
+
+            times["`report()` on a newly opened memory"] = _seconds(newly_opened)
+
             def after_a_chat() -> None:
                 policy.record_chat(runs[0].messages, episode=policy.episode().id, reward=runs[0].reward)
                 policy.report()
 
-            times["`report()` in a running process, after a new chat"] = _seconds(after_a_chat)
+            times["`report()` on one in use, after a new chat"] = _seconds(after_a_chat)
             times["Reading every episode's steps"] = _seconds(
                 lambda: policy.steps_of(each.id for each in policy.episodes(limit=turns))
             )
         if browser := shutil.which("chromium"):
-            times["The overview in a browser, from a new server"] = median(
-                _first_overview(path, browser) for _ in range(_REPEATS)
-            )
+            first, again = zip(*(_overviews(path, browser) for _ in range(_REPEATS)), strict=True)
+            times["The overview in a browser, as a new server's first request"] = median(first)
+            times["The same, once the server has the policy"] = median(again)
     print(f"| {stored:,} turns | Seconds |\n|---|---|")
     print("\n".join(f"| {name} | {seconds:.2f} |" for name, seconds in times.items()))
 
@@ -59,7 +65,7 @@ def _seconds(work: Callable[[], object]) -> float:
     return median(times)
 
 
-def _first_overview(path: Path, browser: str) -> float:
+def _overviews(path: Path, browser: str) -> list[float]:
     from playwright.sync_api import sync_playwright
 
     command = [sys.executable, "-m", "graphmem", "serve", "--db", str(path), "--port", "0"]
@@ -72,11 +78,13 @@ def _first_overview(path: Path, browser: str) -> float:
     ):
         try:
             url = next(line for line in server.stdout if "explorer at" in line).split()[-1]
-            page = playwright.chromium.launch(executable_path=browser, args=_QUIET).new_page()
+            chromium, times = playwright.chromium.launch(executable_path=browser, args=_QUIET), []
             time.sleep(3)  # A server loads its embedder as it starts.
-            started = time.perf_counter()
-            page.goto(url)
-            page.wait_for_function("() => document.querySelector('#overview .tiles')")
-            return time.perf_counter() - started
+            for page in (chromium.new_page(), chromium.new_page()):
+                started = time.perf_counter()
+                page.goto(url)
+                page.wait_for_function("() => document.querySelector('#overview .tiles')")
+                times.append(time.perf_counter() - started)
+            return times
         finally:
             server.terminate()

@@ -6,15 +6,13 @@ import { byId, counted, element, fill, shortened } from "./display.js";
 const QUESTIONS = 6;
 const FACTS = `
   query ($policy: String!, $ofSteps: Boolean!) {
-    policy(name: $policy) {
-      summary { total episodes }
-      rewards(first: 30) { nodes { text: state key: stateKey } }
-    }
+    policy(name: $policy) { summary { total episodes } }
     findEpisodes(policy: $policy, limit: 200) @include(if: $ofSteps) { episodes { id isChat verdict opening steps } }
   }`;
-const FIRST_STEPS = `
+const STARTS = `
   query ($policy: String!, $ids: [ID!]!) {
     episodes(policy: $policy, ids: $ids) { steps { text: state key: stateKey } }
+    policy(name: $policy) { rewards(first: 30) { nodes { text: state key: stateKey } } }
   }`;
 
 let held = null;
@@ -37,8 +35,8 @@ export async function loadPolicy(wanted, signal) {
 }
 
 async function facts({ name, kind }, signal) {
-  const { policy, findEpisodes } = await request(FACTS, { policy: name, ofSteps: kind !== "EXPERIENCE" }, signal);
-  const newest = findEpisodes?.episodes ?? [];
+  const found = await request(FACTS, { policy: name, ofSteps: kind !== "EXPERIENCE" }, signal);
+  const newest = found.findEpisodes?.episodes ?? [];
   const isChat = 2 * newest.filter((each) => each.isChat).length > newest.length;
   const openings = [...new Map(newest.toReversed().map((each) => [each.opening, each])).values()].reverse();
   const successesFirst = newest.toSorted((a, b) => (b.verdict === "SUCCEEDED") - (a.verdict === "SUCCEEDED"));
@@ -46,9 +44,9 @@ async function facts({ name, kind }, signal) {
   if (!isChat) {
     // Where an episode starts makes the best first picture. Very long ones are not worth loading for it.
     const ids = openings.filter(({ id, steps }) => id && steps <= 60).slice(0, QUESTIONS).map(({ id }) => id);
-    const { episodes } = await request(FIRST_STEPS, { policy: name, ids }, signal);
+    const { episodes, policy } = await request(STARTS, { policy: name, ids }, signal);
     starts = [...episodes.map(({ steps }) => steps[0]), ...policy.rewards.nodes].filter(Boolean);
   }
   const distinct = new Map(starts.map(({ text, key }) => [key ?? text, { text: text || key, key }]));
-  return { ...policy.summary, isChat, examples: [...distinct.values()].filter(({ text }) => text).slice(0, QUESTIONS) };
+  return { ...found.policy.summary, isChat, examples: [...distinct.values()].filter(({ text }) => text).slice(0, QUESTIONS) };
 }
