@@ -1,5 +1,6 @@
 """A report as one HTML file. It is built as a tree, so stored text can only become text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _GROUPS_SHOWN = 50
+_NAME = re.compile(r"`([\w./:=() -]{1,130})`")
 
 
 def page(report: "Report") -> str:
@@ -78,10 +80,7 @@ def _table(title: str, rows: Sequence[tuple[str, "Tally"]]) -> Element:
 
 
 def _prose(tag: str, text: str) -> Element:
-    """What stands in backticks is a name."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:
-        return _element(tag, text)
+    parts = _NAME.split(text)
     return _element(tag, *(_element("code", part) if at % 2 else part for at, part in enumerate(parts)))
 
 

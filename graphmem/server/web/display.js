@@ -17,10 +17,7 @@ export const remark = (...texts) => element("p", { className: "muted" }, ...text
 export const card = (title, ...children) => element("section", { className: "card" }, element("h2", {}, title), ...children);
 
 /** What stands in backticks is a name. */
-export function prose(text) {
-  const parts = text.split("`");
-  return parts.length % 2 ? parts.map((part, i) => (i % 2 ? element("code", {}, part) : part)) : [text];
-}
+export const prose = (text) => text.split(/`([\w./:=() -]{1,130})`/).map((part, i) => (i % 2 ? element("code", {}, part) : part));
 
 /** The first few items, and the rest on demand. `wrap` makes an element of some. */
 export function more(items, first, wrap) {

@@ -46,6 +46,8 @@ export async function showMap(address, policy, signal) {
   const omitted = map.allEdges > map.edges.length ? `It shows ${map.edges.length} of ${counted(map.allEdges, "way")}. ` : "";
   fill("map-legend", element("span", {}, "all failed", scale, "all succeeded"), element("span", { className: "muted" }, `Wider is more used. ${omitted}Click a box or an arrow, or drag to pan.`));
   fill("map-list", chosen ? chosenPanel(chosen, nameOf(chosen), found, address) : lists(map, nameOf, address, policy));
+  // On a phone the list is below the picture, and a tap would seem to do nothing.
+  if (chosen) byId("map-list").querySelector(".links").scrollIntoView({ block: "nearest" });
 }
 
 function record(part) {
@@ -161,9 +163,12 @@ function frame() {
   const whole = cy.zoom();
   cy.zoom(Math.min(Math.max(whole, SMALLEST_READABLE_ZOOM), 1.25));
   cy.center();
-  // Where it does not fit, it shows its start.
-  const { x1, y1, w, h } = cy.elements().renderedBoundingBox();
-  if (whole < SMALLEST_READABLE_ZOOM) cy.panBy({ x: w > cy.width() ? 12 - x1 : 0, y: h > cy.height() ? 12 - y1 : 0 });
+  const [start] = cy.nodes().roots();
+  if (whole >= SMALLEST_READABLE_ZOOM || !start) return;
+  // Where it does not fit, it moves toward its start, as far as that leaves no empty margin.
+  const [{ w, h }, { x, y }] = [cy.elements().renderedBoundingBox(), start.renderedPosition()];
+  const shift = (place, size, room) => Math.sign(room / 2 - place) * Math.min(Math.abs(room / 2 - place), Math.max(size + 24 - room, 0) / 2);
+  cy.panBy({ x: shift(x, w, cy.width()), y: shift(y, h, cy.height()) });
 }
 
 function highlight(part) {

@@ -44,7 +44,8 @@ ERASURES = {
 @pytest.mark.parametrize("erase", ERASURES)
 def test_erased_text_is_in_no_collection(mem, log, db, erase):
     publish_values(mem, "default")
-    assert holding_the_secret(db) == {"reward_nodes", "memory_relations", "state_nodes", "state_moves"}
+    copies = {"state_nodes", "state_moves", "map_nodes", "map_moves"}
+    assert holding_the_secret(db) == {"reward_nodes", "memory_relations", *copies}
     ERASURES[erase](mem)
     assert holding_the_secret(db) == set()
     assert count_vectors(db) == 2 * db.collection("reward_nodes").count()

@@ -78,8 +78,8 @@ def test_another_programs_collections_are_left_alone(config, db):
 
 
 def test_a_newer_format_is_refused(config, mem, db):
-    db.collection("store_meta").update({"_key": "format", "version": 3})
-    with pytest.raises(StoreError, match=r"version 3.*Upgrade"):
+    db.collection("store_meta").update({"_key": "format", "version": 4})
+    with pytest.raises(StoreError, match=r"version 4.*Upgrade"):
         open_store(config)
 
 

@@ -66,7 +66,9 @@ def _error(runs: Runs, kind: int, places: Ints) -> Iterator[RecurringError]:
     mending = _mending(runs, lasts)
     is_past = mending >= 0
     usual = quoting.commonest(mending[is_past], runs.deed)
-    read = quoting.to_read(runs, lasts, np.lexsort((-lasts, ~np.isin(mending, usual))))
+    read = quoting.to_read(
+        runs, lasts, np.lexsort((-lasts, ~runs.succeeded[runs.run[lasts]], ~np.isin(mending, usual)))
+    )
     if not (found := quoting.chat_at(runs, read[0])):
         return
     chat, at = found

@@ -133,8 +133,9 @@ def _of_steps(runs: Runs, log: StoredLog) -> list[tuple[Any, ...]]:
     unlinked = np.setdiff1d(rows, steps.link_source[links])
     sources = np.append(unlinked, steps.link_source[links])
     targets = np.append(steps.next[unlinked], steps.state[steps.link_target[links]])
-    states = np.full(runs.steps.states, _END)
-    states[UNFINISHED + 1 :] = runs.table.ids_of(chart.nodes(np.arange(UNFINISHED + 1, len(states))))
+    known = arrays.distinct(np.append(steps.state[rows], targets[targets > UNFINISHED]))
+    states = np.full(known[-1] + 1, _END)
+    states[known] = runs.table.ids_of(chart.nodes(known))
     actions = np.array([action_id(runs.policy, name) for name in list(runs.table.action_names)], np.int64)
     firsts = runs.firsts(places)
     firsts = firsts[runs.episode[runs.run[firsts]] != NO_EPISODE]

@@ -120,3 +120,12 @@ def test_an_agent_that_speaks_first_has_its_tasks_told_by_the_first_request(poli
     record_all(policy, [(hard, 0)] * 14 + [(hard, 1), (easy, 0)] + [(easy, 1)] * 14)
     assert policy.report().habits == []
     assert policy.find_episodes(limit=1).episodes[0].opening == "What time is it"
+
+
+def test_open_episodes_are_listed_also_where_only_finished_ones_count(policy):
+    policy.configure(finished_only=True)
+    policy.record_steps([Step("hall", "north", 1, episode="walk"), Step("vault", "open", episode="walk")])
+    policy.record_chat(CAREFUL, episode="chat")
+    assert (policy.report().episodes, policy.find_episodes().total) == (2, 2)
+    assert {"hall", "refund"} <= {node.label for node in policy.map().nodes}
+    assert policy.transcript("walk").values == [None] * 3 and len(policy.transcript("chat").lines) == 6
