@@ -1,4 +1,5 @@
 import contextlib
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from graphmem import AgentMemory
 from graphmem.server.config import ServerConfig
 from graphmem.server.http.app import create_app
+from graphmem.store.sqlite.database import Database
 from tests.support.embedders import WordEmbedder
 from tests.support.live_server import Switchboard, listening
 from tests.support.stores import STORES, fresh_config
@@ -14,6 +16,20 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def without_waiting_for_the_disk():
+    """Only a power cut would tell, and the waiting is much of many tests' time. Gives the real `_connect`."""
+    connect = Database._connect
+
+    def hasty(*arguments, **keywords):
+        db = connect(*arguments, **keywords)
+        db.execute("PRAGMA synchronous = OFF")
+        return db
+
+    with mock.patch.object(Database, "_connect", hasty):
+        yield connect
 
 
 @pytest.fixture(params=STORES)

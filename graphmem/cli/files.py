@@ -149,7 +149,7 @@ def import_(
                 say()
                 print_paragraphs([f"Analysis of {checks.quoted(name)}: {analysis.findings[0]}"])
             if analyses and not as_json:
-                say("`graphmem analyze` gives the whole report.")
+                say("`graphmem analyze` gives the rest, and `graphmem report` shows where the agent loses.")
 
 
 def _columns(maps: list[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ import pytest
 
 from graphmem import AgentMemory, MemoryConfig, NotFoundError, Step, StoreError, StoreUnavailableError
 from graphmem.store.sqlite import database, schema
+from graphmem.store.sqlite.database import Database
 from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
 
@@ -156,3 +157,11 @@ def test_a_reader_behind_the_trimmed_log_reloads(path, monkeypatch):
             writer.reward.delete(writer.record_reward("t", "b", 1).id)
         assert core_of(reader).store.changes("default", since).reset
         assert reader.policy().best_action("s") is None
+
+
+def test_outside_the_tests_a_commit_waits_for_the_disk(tmp_path, without_waiting_for_the_disk):
+    with (
+        contextlib.closing(Database(MemoryConfig(path=tmp_path / "a.db"))) as database,
+        contextlib.closing(without_waiting_for_the_disk(database)) as db,
+    ):
+        assert db.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
