@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from graphmem.chats.chat import RESPOND, Turn, tools_of
+from graphmem.chats.chat import PARALLEL, RESPOND, Turn, tools_of
 from graphmem.chats.commands import command_of, program_of
 from graphmem.chats.quoting import code, listed
 
@@ -38,7 +38,7 @@ class Deed(NamedTuple):
 
     @property
     def action(self) -> str:
-        return " + ".join(self.names) or RESPOND
+        return PARALLEL.join(self.names) or RESPOND
 
     @property
     def listed(self) -> str:

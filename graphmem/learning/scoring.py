@@ -8,7 +8,7 @@ from graphmem.reports import Estimate
 from graphmem.values.arrays import Floats, Ints, Mask
 
 _RESAMPLES = 200
-_Z_95 = 1.96
+Z_95 = 1.96
 # Calling luck a signal is the worse mistake, and folds that train on each other vary more than resamples do.
 _Z_SIGNAL = 3
 
@@ -36,7 +36,7 @@ def separation(ratings: Floats, is_better: Mask, groups: Ints) -> Estimate:
 
 
 def beats_a_coin(estimate: Estimate) -> bool:
-    return estimate.value - (estimate.value - estimate.low) * _Z_SIGNAL / _Z_95 > 0.5
+    return estimate.value - (estimate.value - estimate.low) * _Z_SIGNAL / Z_95 > 0.5
 
 
 def _resampled(figure: Callable[[Floats], Floats], groups: Ints) -> Estimate:
@@ -45,5 +45,5 @@ def _resampled(figure: Callable[[Floats], Floats], groups: Ints) -> Estimate:
     value = float(figure(np.ones((1, len(groups))))[0])
     weights = np.random.default_rng(0).exponential(size=(_RESAMPLES, len(distinct)))[:, group]
     # A few episodes that all agree show no spread, and still prove little.
-    margin = _Z_95 * max(float(figure(weights).std()), 1 / len(distinct))
+    margin = Z_95 * max(float(figure(weights).std()), 1 / len(distinct))
     return Estimate(value=value, low=max(value - margin, 0), high=min(value + margin, 1))

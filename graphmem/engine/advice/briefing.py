@@ -17,7 +17,7 @@ from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.settings import require_kind
 from graphmem.engine.runtime.stored_chats import StoredChats
 from graphmem.engine.runtime.stored_log import StoredLog
-from graphmem.engine.runtime.turns import StoredTurn, chat_of_turns, turns_among
+from graphmem.engine.runtime.turns import StoredTurn, chat_around, chat_of_turns
 from graphmem.engine.write.assigning import is_held_out
 from graphmem.engine.write.chatting import Sending, record_chat
 from graphmem.learning.chats.peers import SAME_TOPIC, Peer, paraphrased, peers
@@ -150,10 +150,8 @@ class _Briefing:
         """Its chat, and its place in that. Another process may have edited the chat since."""
         node = case.stored.node
         if node.id not in self._runs:
-            turns = turns_among(self._core.store.nodes_of_episodes(node.policy, [str(node.episode)]))
-            ids = [each.node.id for each in turns]
-            turns, place = (turns, ids.index(node.id)) if node.id in ids else ([case.stored], 0)
-            self._runs[node.id] = chat_of_turns(turns), place
+            nodes = self._core.store.nodes_of_episodes(node.policy, [str(node.episode)])
+            self._runs[node.id] = chat_around(nodes, node.id) or (chat_of_turns([case.stored]), 0)
         return self._runs[node.id]
 
 

@@ -47,9 +47,8 @@ class TraitSlot:
         changes = self._store.changes(head.policy, head)
         if changes is None or changes.reset or revision > at.head.revision:
             return None
-        touched = np.isin(
-            stored["position"], changes.removed
-        )  # What is left of their chats reads differently.
+        # What is left of a chat that lost a turn reads differently.
+        touched = np.isin(stored["position"], changes.removed)
         bereft = stored["position"][np.isin(stored["chat"], stored["chat"][touched])]
         return np.append(np.array([row[0] for row in changes.rows], np.int64), bereft)
 

@@ -116,6 +116,13 @@ def chat_of_turns(stored: Sequence[StoredTurn]) -> Chat:
     return Chat(heard, [each.turn for each in stored])
 
 
+def chat_around(nodes: Sequence[Node], id: str) -> tuple[Chat, int] | None:
+    """An episode's chat, and that turn's number in it. Another process may have removed the turn."""
+    turns = turns_among(nodes)
+    ids = [each.node.id for each in turns]
+    return (chat_of_turns(turns), ids.index(id)) if id in ids else None
+
+
 def credentials_in(chat: Chat, start: int, context: Mapping[str, Any]) -> Credentials:
     """Those that the turns from `start` on may repeat. A long chat is not searched whole for each turn."""
     recent = max(start - _RECENT_TURNS, 0)

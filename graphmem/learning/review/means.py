@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from graphmem.insights.report import Tally
+from graphmem.learning.scoring import Z_95
 from graphmem.values.arrays import Floats
-
-_Z_95 = 1.96
 
 
 def scale_of(ratings: Floats) -> tuple[float, float]:
@@ -25,7 +24,7 @@ def tally(ratings: Floats, scale: tuple[float, float]) -> Tally:
     shares, mean = (given - low) / (high - low), float(given.mean())
     share = min(max(float(shares.mean()), 0), 1)
     spread = share * (1 - share)
-    z2 = _Z_95**2 * (float(shares.var()) * size + 0.25) / (spread * size + 0.25) / size
+    z2 = Z_95**2 * (float(shares.var()) * size + 0.25) / (spread * size + 0.25) / size
     middle, margin = (share + z2 / 2) / (1 + z2), math.sqrt(z2 * spread + z2**2 / 4) / (1 + z2)
     return Tally(
         episodes=len(ratings),

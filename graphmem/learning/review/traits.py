@@ -49,10 +49,9 @@ def error_of(turn: Turn, heard: Heard) -> tuple[Call | None, Result] | None:
     """The first, with its call if that can be told."""
     for place, result in enumerate(heard.results):
         if is_error(result):
-            is_matched = len(turn.calls) == len(heard.results)
-            return turn.calls[place] if is_matched else turn.calls[0] if len(
-                turn.calls
-            ) == 1 else None, result
+            if len(turn.calls) == len(heard.results):
+                return turn.calls[place], result
+            return (turn.calls[0] if len(turn.calls) == 1 else None), result
     return None
 
 

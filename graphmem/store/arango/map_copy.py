@@ -52,17 +52,17 @@ def map_statements(policy: str, published: PublishedMap) -> tuple[list[Statement
 
 
 def _traffic(part: Traffic, shown: str) -> Document:
-    share = part.succeeded / (part.succeeded + part.failed) if part.mean_reward is not None else None
-    return {name: getattr(part, name) for name in ("episodes", "succeeded", "failed", "mean_reward")} | {
-        "label": shown,
-        "color": "unrated"
-        if share is None
-        else "failed"
-        if share < 1 / 3
-        else "succeeded"
-        if share > 2 / 3
-        else "mixed",
-    }
+    counts = {name: getattr(part, name) for name in ("episodes", "succeeded", "failed", "mean_reward")}
+    return counts | {"label": shown, "color": _color(part)}
+
+
+def _color(part: Traffic) -> str:
+    if part.mean_reward is None:
+        return "unrated"
+    share = part.succeeded / (part.succeeded + part.failed)
+    if share < 1 / 3:
+        return "failed"
+    return "succeeded" if share > 2 / 3 else "mixed"
 
 
 def _view(nodes: Sequence[MapNode], edges: Sequence[MapEdge]) -> tuple[str, int]:

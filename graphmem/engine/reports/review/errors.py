@@ -116,7 +116,5 @@ def _fix(runs: Runs, chat: Chat, failed: int, mended: int, count: int) -> str:
     deed, again = teller.deed(turn), ""
     if deed == teller.deed(chat.turns[failed]):
         is_same = [c.arguments for c in turn.calls] == [c.arguments for c in chat.turns[failed].calls]
-        again = (
-            " again" if is_same else " again, with other arguments" if turn.calls[0].arguments else " again"
-        )
+        again = " again" if is_same or not turn.calls[0].arguments else " again, with other arguments"
     return f"Of those, {count:,} next {deed}{again}{teller.example(turn, chat, chat.turns[failed])}"

@@ -1,6 +1,7 @@
 """Finding the episodes behind a figure, or with some text in them."""
 
 import json
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from graphmem.chats.credentials import fields_in
 from graphmem.engine.reports.review.having import places_having
 from graphmem.engine.reports.review.keys import Key
 from graphmem.engine.reports.review.quoting import clipped
-from graphmem.engine.reports.review.runs import Runs
+from graphmem.engine.reports.review.runs import NODES_AT_ONCE, Runs
 from graphmem.engine.runtime.nodes import context_of, to_datetime
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.engine.runtime.turns import StoredTurn
@@ -21,7 +22,6 @@ from graphmem.store.documents import Node
 from graphmem.values.arrays import Ints
 
 _ACTIONS_SHOWN = 12
-_NODES_AT_ONCE = 5000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +55,14 @@ def find_episodes(runs: Runs, log: StoredLog, search: Search, limit: int, offset
         chosen &= runs.having(marked[-1]) | by_id
     steps = {int(runs.run[place]): place for places in marked[::-1] for place in runs.firsts(places).tolist()}
     page = runs.newest_first[chosen[runs.newest_first]][offset : offset + limit].tolist()
-    runs.contexts(page)
+    runs.contexts(page)  # In one read, and not one for each summary.
     return FoundEpisodes(
         total=int(chosen.sum()), episodes=[summary(runs, run, steps.get(run)) for run in page]
     )
 
 
 def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
-    own, opening = runs.places(run), runs.state(runs.opening[run])
+    own = runs.places(run)
     actions = runs.steps.log.action[runs.rows[own[:_ACTIONS_SHOWN]]]
     return EpisodeSummary(
         id=runs.id(run),
@@ -71,9 +71,9 @@ def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
         rating=float(runs.rating[run]) if runs.is_rated[run] else None,
         verdict=runs.verdict(run),
         steps=len(own),
-        opening=clipped((Heard.in_state(opening).user or "") if runs.is_chat[run] else opening, 300),
+        opening=clipped(runs.opening(run), 300),
         actions=[clipped(runs.table.action_names[action]) for action in actions.tolist()],
-        context=json.loads(json.dumps(runs.contexts([run])[0])),
+        context=deepcopy(runs.contexts([run])[0]),
         step=None if place is None else place - int(own[0]),
     )
 
@@ -98,8 +98,8 @@ def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str |
 def _with_text(runs: Runs, places: Ints, wanted: str) -> Ints:
     """It reads them all from the store, which alone has replies and arguments."""
     as_json, found = json.dumps(wanted, ensure_ascii=False)[1:-1], []
-    for at in range(0, len(places), _NODES_AT_ONCE):
-        for place, node in runs.nodes(places[at : at + _NODES_AT_ONCE].tolist()).items():
+    for at in range(0, len(places), NODES_AT_ONCE):
+        for place, node in runs.nodes(places[at : at + NODES_AT_ONCE].tolist()).items():
             plain = "\n".join(
                 filter(None, [node.state, node.state_key, node.action, node.outcome, node.next_state])
             )

@@ -36,7 +36,7 @@ def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
     """With what was tested, in words."""
     tested = chosen & runs.is_chat & runs.is_rated
     shares, tasks = runs.shares[tested], runs.tasks[tested]
-    mixed = comparable(shares, tasks) if len(shares) else tasks
+    mixed = comparable(shares, tasks)
     if len(mixed) < LEAST_RUNS:
         return [], (
             "Habits cannot be tested yet: too few requests recur with different ratings. If a `context` item "

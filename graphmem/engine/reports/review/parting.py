@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from graphmem.chats.chat import Chat, Heard, Turn
+from graphmem.chats.chat import Chat, Turn
 from graphmem.chats.deeds import Deed
 from graphmem.engine.reports.review.quoting import clipped
 from graphmem.engine.reports.review.regrets import missteps
@@ -73,12 +73,8 @@ def _peers(runs: Runs, run: int) -> tuple[list[str], bool]:
     better = runs.newest_first[(runs.succeeded & runs.is_chat)[runs.newest_first]]
     peers = better[runs.tasks[better] == runs.tasks[run]].tolist()
     if not (is_same_task := bool(peers)):
-
-        def topic_of(each: int) -> set[str]:
-            return topic(Heard.in_state(runs.state(runs.opening[each])).user or "")
-
-        own = topic_of(run)
-        likeness = {each: cosine(own, topic_of(each)) for each in better[:_MOST_SEARCHED].tolist()}
+        own = topic(runs.opening(run))
+        likeness = {each: cosine(own, topic(runs.opening(each))) for each in better[:_MOST_SEARCHED].tolist()}
         peers = sorted(
             (each for each in likeness if likeness[each] >= SAME_TOPIC), key=lambda each: -likeness[each]
         )

@@ -14,12 +14,13 @@ from graphmem.chats.personal import Masking, data_of, shown_name
 from graphmem.chats.quoting import one_line
 from graphmem.chats.results import is_error
 from graphmem.engine.reports.review.runs import Runs
-from graphmem.engine.runtime.turns import StoredTurn, chat_of_turns, turns_among
+from graphmem.engine.runtime.turns import StoredTurn, chat_around
 from graphmem.insights.wording import figure
 from graphmem.learning.review.traits import code_of, uses_of
+from graphmem.learning.steps import NO_EPISODE
 from graphmem.values.arrays import Ints
 
-EXAMPLES = 5
+_EXAMPLES = 5
 _EXCERPTS = 3
 _LINE = 240
 _TURNS_BEFORE, _TURNS_AFTER = 1, 2
@@ -50,10 +51,10 @@ def commonest(places: Ints, codes: Ints) -> Ints:
 def to_read(runs: Runs, places: Ints, order: Ints) -> list[int]:
     """A few of the places, one for a run, by that order. Other tasks come before more of the same."""
     places = places[order]
-    places = places[runs.episode[runs.run[places]] > 0]
+    places = places[runs.episode[runs.run[places]] != NO_EPISODE]
     is_new = np.zeros(len(places), bool)
     is_new[np.unique(runs.tasks[runs.run[places]], return_index=True)[1]] = True
-    return list(places[np.argsort(~is_new, kind="stable")][:EXAMPLES].tolist())
+    return list(places[np.argsort(~is_new, kind="stable")][:_EXAMPLES].tolist())
 
 
 def ids_at(runs: Runs, places: list[int]) -> list[str]:
@@ -61,10 +62,8 @@ def ids_at(runs: Runs, places: list[int]) -> list[str]:
 
 
 def chat_at(runs: Runs, place: int) -> tuple[Chat, int] | None:
-    """With that turn's number in it. Another process may have deleted it."""
-    turns = turns_among(runs.store.nodes_of_episodes(runs.policy, [str(runs.id(runs.run[place]))]))
-    ids, id = [each.node.id for each in turns], runs.table.ids[runs.rows[place]]
-    return (chat_of_turns(turns), ids.index(id)) if id in ids else None
+    nodes = runs.store.nodes_of_episodes(runs.policy, ids_at(runs, [place]))
+    return chat_around(nodes, runs.table.ids[runs.rows[place]])
 
 
 def masking_of(runs: Runs, *source: object) -> Masking:

@@ -87,7 +87,7 @@ def _tallies(
 ) -> Iterator[tuple[int, Tally]]:
     """For the codes with the most runs, ascending."""
     order = np.argsort(codes, kind="stable")
-    starts = arrays.runs_of(codes[order]) if len(codes) else np.zeros(1, np.int64)
+    starts = arrays.runs_of(codes[order])
     for at in np.sort(np.argsort(-np.diff(starts), kind="stable")[:most]).tolist():
         own = order[starts[at] : starts[at + 1]]
         yield int(codes[own[0]]), tally(ratings[own], scale)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from graphmem.chats.chat import Heard
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import context_of, to_microseconds
 from graphmem.engine.runtime.snapshot import Snapshot
@@ -25,7 +26,7 @@ from graphmem.store.documents import Head, Node
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 
-_NODES_AT_ONCE = 5000
+NODES_AT_ONCE = 5000
 _NO_TASK = -1
 
 
@@ -51,7 +52,7 @@ class Runs:
         self.steps = steps
         rows = np.flatnonzero(steps.counted)
         self.rows = rows[np.argsort(steps.runs[rows], kind="stable")]
-        self.starts = arrays.runs_of(steps.runs[self.rows]) if len(rows) else np.zeros(1, np.int64)
+        self.starts = arrays.runs_of(steps.runs[self.rows])
         self.run, self.size = arrays.owners(self.starts), len(self.starts) - 1
         first = self.rows[self.starts[:-1]]
         self.episode, self.time = steps.episode[first], steps.log.time[first]
@@ -107,11 +108,16 @@ class Runs:
         return tasks
 
     @cached_property
-    def opening(self) -> Ints:
+    def _opening_place(self) -> Ints:
         """The place whose state has a chat's request, and else the first."""
         places = self.starts[:-1].copy()
         places[self.run[self._asking]] = self._asking
         return places
+
+    def opening(self, run: int) -> str:
+        """A chat's request, or another run's first state."""
+        state = self.state(self._opening_place[run])
+        return (Heard.in_state(state).user or "") if self.is_chat[run] else state
 
     def state(self, place: int) -> str:
         return self.table.label(int(self.steps.log.state[self.rows[place]]))
@@ -132,10 +138,14 @@ class Runs:
 
     def contexts(self, runs: list[int]) -> list[dict[str, Any]]:
         """A chat's last turn has all its items. For another run, those of its first and last steps count."""
-        lacking = [run for run in runs if run not in self._contexts]
+        if lacking := [run for run in runs if run not in self._contexts]:
+            self._read_contexts(lacking)
+        return [self._contexts[run] for run in runs]
+
+    def _read_contexts(self, lacking: list[int]) -> None:
         starts, is_chat = self.starts.tolist(), self.is_chat.tolist()
-        for at in range(0, len(lacking), _NODES_AT_ONCE):
-            some = lacking[at : at + _NODES_AT_ONCE]
+        for at in range(0, len(lacking), NODES_AT_ONCE):
+            some = lacking[at : at + NODES_AT_ONCE]
             nodes = self.nodes(
                 [starts[r + 1] - 1 for r in some] + [starts[r] for r in some if not is_chat[r]]
             )
@@ -143,7 +153,6 @@ class Runs:
                 ends = [nodes[place] for place in (starts[run], starts[run + 1] - 1) if place in nodes]
                 items = [StoredTurn.of(node).own if is_chat[run] else context_of(node) for node in ends]
                 self._contexts[run] = items[0] | items[-1] if items else {}
-        return [self._contexts[run] for run in runs]
 
     def nodes(self, places: Iterable[int]) -> dict[int, Node]:
         """Without those that another process has since deleted."""
