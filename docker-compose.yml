@@ -9,8 +9,9 @@ services:
       - arangod
       # A volume that has held a vector index needs this flag for ever.
       - --vector-index=true
-      # Keeps users' texts out of the slow-query log.
+      # These two keep users' texts out of the slow-query log, and out of the list of recent queries.
       - --query.tracking-with-bindvars=false
+      - --server.aql-query-recording=false
     environment:
       # It applies at the volume's first start only.
       ARANGO_ROOT_PASSWORD: ${GRAPHMEM_ARANGO_PASSWORD:?choose a password for the root user of ArangoDB}

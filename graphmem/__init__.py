@@ -35,11 +35,13 @@ from graphmem.records import (
 )
 from graphmem.reports import (
     Analysis,
+    BackupReport,
     CacheInfo,
     Comparison,
     Estimate,
     ExportReport,
     Finding,
+    Forgotten,
     ImportReport,
     JudgeTrial,
     PolicyInfo,
@@ -51,6 +53,7 @@ from graphmem.reports import (
 if TYPE_CHECKING:
     from graphmem.admin.diagnosis import diagnose
     from graphmem.api.asking import PolicySnapshot
+    from graphmem.api.backups import backup_store, restore_store, salvage_store
     from graphmem.api.episode import Episode
     from graphmem.api.files import CheckedFile, check_file, export_file, import_file
     from graphmem.api.memory import AgentMemory
@@ -67,6 +70,7 @@ __all__ = [
     "ArangoConfig",
     "Arm",
     "AsyncRemoteMemory",
+    "BackupReport",
     "CacheInfo",
     "CheckedFile",
     "Comparison",
@@ -79,6 +83,7 @@ __all__ = [
     "Estimate",
     "ExportReport",
     "Finding",
+    "Forgotten",
     "FoundEpisodes",
     "GraphmemError",
     "Group",
@@ -120,12 +125,15 @@ __all__ = [
     "TranscriptLine",
     "ValueBackup",
     "aconnect",
+    "backup_store",
     "check_file",
     "connect",
     "diagnose",
     "export_file",
     "import_file",
     "read_messages",
+    "restore_store",
+    "salvage_store",
     "state_from_messages",
     "steps_from_messages",
 ]
@@ -142,12 +150,15 @@ _HOMES = {
     "RemoteMemory": "client.memory",
     "ValueBackup": "api.value_backup",
     "aconnect": "client.memory",
+    "backup_store": "api.backups",
     "check_file": "api.files",
     "connect": "client.memory",
     "diagnose": "admin.diagnosis",
     "export_file": "api.files",
     "import_file": "api.files",
     "read_messages": "api.messages",
+    "restore_store": "api.backups",
+    "salvage_store": "api.backups",
 }
 
 

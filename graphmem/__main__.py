@@ -3,9 +3,11 @@
 import sys
 
 from graphmem.extras import MissingExtraError, needing
+from graphmem.stopping import stop_on_signals
 
 
 def main() -> None:
+    stop_on_signals()
     try:
         with needing("cli", "The command line"):
             from graphmem import cli

@@ -32,6 +32,10 @@ def quoted(value: object) -> str:
         return "a huge number"
 
 
+def some_quoted(values: list[str], most: int = 20) -> str:
+    return ", ".join([*map(quoted, values[:most]), *["…"] * (len(values) > most)])
+
+
 def invalid(field: str, expected: str, value: object) -> InvalidInputError:
     return InvalidInputError(f"{field} must be {expected}, not {quoted(value)}.", field=field)
 

@@ -51,3 +51,13 @@ class StoreUnavailableError(StoreError):
     """The store is unreachable, locked or full. The same call may work later."""
 
     code = "STORE_UNAVAILABLE"
+
+
+class DamagedStoreError(StoreError):
+    """Internal, like the next: callers know them by their parents' names and codes."""
+
+    CURE = "Run `graphmem doctor`, restore a backup, or save the rest with `graphmem export --salvage`"
+
+
+class StoreGoneError(StoreUnavailableError):
+    """The file that this process has open is no longer the store's."""

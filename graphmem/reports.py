@@ -209,7 +209,8 @@ class ExportReport:
     """What was written. In GraphML, `nodes` and `edges` are the state graph's.
 
     It is `consistent` if nobody wrote to those policies meanwhile. Otherwise it holds the nodes that they had
-    at the start, each whole, but some as they were a little later.
+    at the start, each whole, but some as they were a little later. After a salvage, `lost` says in words what
+    could not be read.
     """
 
     format: str
@@ -217,3 +218,22 @@ class ExportReport:
     nodes: int
     edges: int
     consistent: bool
+    lost: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BackupReport:
+    """What a verified copy of a store holds. `replaced` is where a restore keeps the former store."""
+
+    policies: list[str]
+    nodes: int
+    bytes: int
+    replaced: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Forgotten:
+    """What was erased, or in a dry run would be. `nodes` also counts lessons, and steps of no episode."""
+
+    episodes: int
+    nodes: int

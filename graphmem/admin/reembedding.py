@@ -29,7 +29,9 @@ def reembed(core: Core, progress: Progress = unwatched) -> int:
             for page in pages_of_nodes(core, head.policy):
                 for start in range(0, len(page), _NODES_PER_PART):
                     some = page[start : start + _NODES_PER_PART]
-                    texts = {key: text for key, text in _texts(core, some).items() if key not in done}
+                    texts = {
+                        key: text for key, text in texts_to_vectors(core, some).items() if key not in done
+                    }
                     done.update(texts)
                     if texts:
                         yield head, dict(zip(texts, core.embedding.embed(list(texts.values())), strict=True))
@@ -52,7 +54,8 @@ def reembed(core: Core, progress: Progress = unwatched) -> int:
     return vectors
 
 
-def _texts(core: Core, nodes: list[Node]) -> dict[VectorKey, str]:
+def texts_to_vectors(core: Core, nodes: list[Node]) -> dict[VectorKey, str]:
+    """What is embedded for these nodes of one policy."""
     texts: dict[VectorKey, str] = {("observation", n.observation_id): observation_of(n) for n in nodes}
     texts |= {("state", n.state_id): normalized(n.state) for n in nodes if n.state_key is None}
     if keyed := {node.state_id for node in nodes if node.state_key is not None}:

@@ -1,6 +1,8 @@
 """One run of an agent: act, record, finish."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -10,6 +12,7 @@ from graphmem.engine.advice.actor import Actor
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import node_from_step, to_record
 from graphmem.engine.write import assigning, recording, rewriting
+from graphmem.errors import ConflictError
 from graphmem.identity import StateRef, state_id
 from graphmem.question import Question, as_question, state_id_of
 from graphmem.records import RewardMemory, Step
@@ -79,9 +82,7 @@ class Episode:
         created_at: datetime | None = None,
     ) -> str:
         """Store the next step and give its id. `valid_actions` defaults to the last `act`'s there."""
-        if valid_actions is None:
-            offered = self._offered.get(state_id(self._policy, *StateRef.checked(state, state_key)))
-            valid_actions = None if offered is None else list(offered)
+        offered = self._offered.get(state_id(self._policy, *StateRef.checked(state, state_key)))
         step = Step(
             state,
             action,
@@ -98,9 +99,10 @@ class Episode:
             context=context,
             created_at=created_at,
         )
-        node = node_from_step(step, self._policy)
-        recording.record(self._core, self._policy, [node])
-        return node.id
+        if valid_actions is None and offered is not None:
+            with suppress(ConflictError):  # It may have been sent first with no `act`, or after another.
+                return self._store(replace(step, valid_actions=list(offered)))
+        return self._store(step)
 
     def finish(self, reward: float = 0.0, *, truncated: bool = False) -> None:
         """End the episode at its last step, which gets `reward` on top of its own. A repeat replaces it.
@@ -126,3 +128,8 @@ class Episode:
             crediting.forget_lessons(self._core, self._policy, self.id)
             assigning.forget_assignment(self._core, self._policy, self.id)
         return rewriting.delete_nodes(self._core, self._policy, [node.id for node in nodes])
+
+    def _store(self, step: Step) -> str:
+        node = node_from_step(step, self._policy)
+        recording.record(self._core, self._policy, [node])
+        return node.id

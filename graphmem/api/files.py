@@ -25,20 +25,20 @@ class CheckedFile:
 
     def preview(self, memory: AgentMemory | None = None, *, progress: Progress | None = None) -> ImportReport:
         """What `store` would do, to that memory or else to an empty one."""
-        core = None if memory is None else _core_of(memory)
+        core = None if memory is None else core_of(memory)
         return importing.store_checked(
             core, self._staging, self._options, dry_run=True, progress=progress or unwatched
         )
 
     def store(self, memory: AgentMemory, *, progress: Progress | None = None) -> ImportReport:
-        core = _core_of(memory)
+        core = core_of(memory)
         return importing.store_checked(
             core, self._staging, self._options, dry_run=False, progress=progress or unwatched
         )
 
     def analyze(self, memory: AgentMemory, *, progress: Progress | None = None) -> dict[str, Analysis]:
         """After `store`: analyse those of the file's policies that need it, and give the reports by name."""
-        core = _core_of(memory)
+        core = core_of(memory)
         return importing.analyze_imported(core, self._staging, progress or unwatched)
 
 
@@ -78,7 +78,7 @@ def import_file(
     `decimal_comma` and `day_first` settle what the file leaves ambiguous. `progress` gets a stage's name, and
     the share of it that is done.
     """
-    _core_of(memory)
+    core_of(memory)
     analyze, dry_run = checks.flag("analyze", analyze), checks.flag("dry_run", dry_run)
     with check_file(
         file,
@@ -115,11 +115,11 @@ def export_file(
     The format is the path's ending, after which `.gz` compresses; for a stream it is JSON Lines, which
     `import_file` restores without loss. GraphML holds one policy: the only one, or else `default`.
     """
-    core = _core_of(memory)
+    core = core_of(memory)
     return exporting.write_export(core, file, policy, format, progress or unwatched)
 
 
-def _core_of(memory: object) -> Core:
+def core_of(memory: object) -> Core:
     if not isinstance(memory, AgentMemory):
         raise checks.invalid("memory", "an AgentMemory, since files go in and out beside the store", memory)
     return memory._core

@@ -1,7 +1,7 @@
 """The planner's face: one decision domain."""
 
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +15,11 @@ from graphmem.engine.runtime.nodes import node_from_step, to_record
 from graphmem.engine.runtime.progress import Progress, unwatched
 from graphmem.engine.runtime.settings import info_of, settings_of
 from graphmem.engine.runtime.stored_log import StoredLog
-from graphmem.engine.write import recording, rewriting
+from graphmem.engine.write import forgetting, recording
+from graphmem.insights.selection import Erasure
 from graphmem.question import Question
 from graphmem.records import Examples, PolicySettings, RewardMemory, Step, new_id
-from graphmem.reports import Analysis, PolicyInfo, PublishReport, Statistics
+from graphmem.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
 from graphmem.store.documents import Batch
 
 if TYPE_CHECKING:
@@ -182,9 +183,31 @@ class Policy(Reviewing):
 
         return publishing.publish(self._core, self.name)
 
-    def delete_where(self, *, context: dict[str, Any]) -> int:
-        """Erase the nodes whose `context` has all of those items, and give their number."""
-        return rewriting.delete_where(self._core, self.name, context)
+    def delete_where(
+        self, *, context: dict[str, Any] | None = None, before: date | None = None, dry_run: bool = False
+    ) -> int:
+        """Erase the nodes whose `context` has all of those items, and give their number.
+
+        With `before`, only those of episodes that have had no step since then. A `dry_run` only counts.
+        """
+        wanted = Erasure.checked(before, None, context)
+        return forgetting.delete_where(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
+
+    def forget(
+        self,
+        *,
+        before: date | None = None,
+        episodes: Iterable[str] | None = None,
+        context: dict[str, Any] | None = None,
+        dry_run: bool = False,
+    ) -> Forgotten:
+        """Erase whole episodes: those with no step since `before`, among `episodes`, and with a step that has
+        all the items of `context`. A lesson, or a step of no episode, stands for itself.
+
+        A `dry_run` only counts.
+        """
+        wanted = Erasure.checked(before, episodes, context)
+        return forgetting.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
 
     def to_networkx(self) -> "nx.MultiDiGraph[state_graph.GraphNode]":
         """The state graph. A node is a state's text, `("key", its key)`, `("end",)` or `("unfinished",)`.

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from graphmem.cli import advice, chats, demo, files, mcp, report, serve, upkeep
+from graphmem.cli import advice, backups, chats, demo, files, forget, mcp, report, serve, upkeep
 from graphmem.cli.options import flag
 from graphmem.cli.terminal import note, say
 from graphmem.errors import GraphmemError
@@ -34,6 +34,9 @@ app.command()(advice.stats)
 app.command()(advice.analyze)
 app.command()(serve.serve)
 app.command()(mcp.mcp)
+app.command()(backups.backup)
+app.command()(backups.restore)
+app.command()(forget.forget)
 app.command()(upkeep.publish)
 app.command()(upkeep.reembed)
 app.command()(upkeep.doctor)

@@ -17,7 +17,6 @@ from graphmem.cli.options import (
     Json,
     flag,
     memory_config,
-    open_memory,
 )
 from graphmem.cli.terminal import note, print_json, print_paragraphs, progress_bar, say
 from graphmem.errors import InvalidInputError, NotFoundError
@@ -180,26 +179,32 @@ def export(
         Literal["jsonl", "csv", "graphml"] | None,
         typer.Option("--format", help="Else the file's ending says."),
     ] = None,
+    salvage: Annotated[
+        bool, flag("--salvage", help="Write all that can be read of a damaged store, and say what cannot.")
+    ] = False,
     as_json: Json = False,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
     embedding_model: EmbeddingModel = None,
 ) -> None:
-    """Write a backup that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
-    from graphmem import export_file
+    """Write all that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
+    from graphmem import AgentMemory, export_file, salvage_store
 
     is_piped = file == "-"
     # JSON Lines escapes what a terminal would obey. The other two hold texts as they are.
     if is_piped and (as_json or (format not in (None, "jsonl") and sys.stdout.isatty())):
         raise InvalidInputError("With -, leave out --json, and send CSV or GraphML to a pipe or a file.")
-    with (
-        open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory,
-        progress_bar() as progress,
-    ):
-        report = export_file(
-            memory, sys.stdout.buffer if is_piped else file, policy=policy, format=format, progress=progress
-        )
+    if salvage and format not in (None, "jsonl"):
+        raise InvalidInputError("--salvage writes JSON Lines. Leave out --format.")
+    config = memory_config(db, arango_url, arango_database, embedding_model, create=False)
+    out = sys.stdout.buffer if is_piped else file
+    with progress_bar() as progress:
+        if salvage:
+            report = salvage_store(config, out, policy=policy, progress=progress)
+        else:
+            with AgentMemory(config) as memory:
+                report = export_file(memory, out, policy=policy, format=format, progress=progress)
     if as_json:
         print_json(report)
     else:
@@ -207,6 +212,10 @@ def export(
             f"Wrote {counted(report.nodes, 'node')} and {counted(report.edges, 'edge')} "
             f"of {counted(len(report.policies), 'policy', 'policies')}."
         )
+    for loss in report.lost:
+        note(loss)
+    if salvage and not report.lost:
+        note("Nothing was found to be lost.")
     if not report.consistent:
         note(
             "The store was written to meanwhile. The export holds the nodes that it had at the start, but "

@@ -1,5 +1,9 @@
 """`graphmem mcp`."""
 
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,6 +12,7 @@ from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, 
 from graphmem.cli.terminal import note
 from graphmem.errors import StoreUnavailableError
 from graphmem.extras import needing
+from graphmem.stopping import Stopped
 
 ExperiencePolicy = Annotated[
     str,
@@ -42,4 +47,20 @@ def mcp(
             # A client starts this once, so it must outlast a server that is down for now.
             note(f"Warning: {error}")
             may_write = True
-        build_server(memory, policy, experience_policy, may_write=may_write).run("stdio")
+        server = build_server(memory, policy, experience_policy, may_write=may_write)
+        with suppress(Stopped):  # It is how a client ends its server.
+            _in_background(lambda: server.run("stdio")).result()
+
+
+def _in_background(run: Callable[[], object]) -> Future[object]:
+    """The SDK cannot be stopped while it waits for a line, and a daemon thread need not be."""
+    done = Future[object]()
+
+    def work() -> None:
+        try:
+            done.set_result(run())
+        except BaseException as error:
+            done.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return done

@@ -4,6 +4,8 @@ import difflib
 import functools
 import json
 import os
+import re
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from graphmem import AgentMemory, RemoteMemory
 
 _STORE = "Store"
+_UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 
 # typer's help would put <bool> after a flag, as if it took a value.
 flag = functools.partial(typer.Option, metavar="")
@@ -80,6 +83,20 @@ def context_items(context: str | None) -> Any:
         return None if context is None else json.loads(context)
     except (ValueError, RecursionError):
         raise checks.invalid("--context", 'a JSON object, such as {"repo": "shop"}', context) from None
+
+
+def moment(option: str, text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        if ago := re.fullmatch(r"([0-9]+) ?([hdw])(?: ago)?", text.strip().lower()):
+            return datetime.now(UTC) - int(ago[1]) * _UNITS[ago[2]]
+        return datetime.fromisoformat(text.strip().replace("/", "-"))
+    except (ValueError, OverflowError):
+        expected = (
+            "a date such as 2026-01-31, a time such as 2026-01-31T09:00, or an age such as 12h, 7d or 4w"
+        )
+        raise checks.invalid(option, expected, text) from None
 
 
 def memory_config(

@@ -1,6 +1,7 @@
 """The verbs that look after a store: `publish`, `reembed` and `doctor`."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
@@ -12,6 +13,7 @@ from graphmem.cli.options import (
     EmbeddingModel,
     Json,
     PolicyName,
+    flag,
     memory_config,
     open_memory,
     require_policy,
@@ -74,18 +76,21 @@ def reembed(
 
 
 def doctor(
+    repair: Annotated[
+        bool, flag("--repair/--no-repair", help="Rebuild damaged indexes, vectors and analyses.")
+    ] = True,
     as_json: Json = False,
     db: Db = None,
     arango_url: ArangoUrl = None,
     arango_database: ArangoDatabase = None,
     embedding_model: EmbeddingModel = None,
 ) -> None:
-    """Check the configuration, the model and the store, and name the cure for each failure."""
+    """Check the configuration, the model and the store. Rebuild what is derived, and name any other cure."""
     from graphmem import diagnose
 
     found: Iterable[Finding]
     try:
-        found = diagnose(memory_config(db, arango_url, arango_database, embedding_model))
+        found = diagnose(memory_config(db, arango_url, arango_database, embedding_model), repair=repair)
     except GraphmemError as error:
         found = [Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")]
     findings = []

@@ -101,7 +101,7 @@ ARGUMENTS = {
     **_alike("state next_state outcome after having text", "String", checks.string),
     **_alike("id episode request_id from_id to_id", "ID", checks.name),
     **_alike("snapshot", "ID", checks.string),
-    **_alike("ids", "[ID!]", checks.names),
+    **_alike("ids episodes", "[ID!]", checks.names),
     **_alike("states", "[ID!]", _states),
     **_alike("reward final_reward initial_q", "Float", checks.reward),
     **_alike("alpha epsilon q_weight discount holdout", "Float", checks.share),
@@ -112,10 +112,12 @@ ARGUMENTS = {
     **_alike("horizon max_steps", "Int", lambda field, value: checks.count(field, value, 1)),
     **_alike("seed", "Int", _seed),
     **_alike("terminated truncated explore observed nearest backward judged", "Boolean", checks.flag),
-    **_alike("generalize finished_only same_policy_only", "Boolean", checks.flag),
+    **_alike("generalize finished_only same_policy_only dry_run", "Boolean", checks.flag),
     **_alike("valid_actions", "[String!]", lambda _, value: checks.valid_actions(value)),
     **_alike(
-        "created_at since until", "DateTime", lambda field, value: checks.moment(field, value).isoformat()
+        "created_at since until before",
+        "DateTime",
+        lambda field, value: checks.moment(field, value).isoformat(),
     ),
     **_alike("examples", "Examples", lambda _, setting: setting.upper()),
     **_alike("verdict", "RunVerdict", lambda _, verdict: verdict.upper()),

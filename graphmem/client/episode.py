@@ -1,6 +1,8 @@
 """A remote episode, as `graphmem.api.episode` describes it."""
 
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -8,6 +10,7 @@ from graphmem.client import shapes
 from graphmem.client.arguments import given, of_question
 from graphmem.client.connection import Steps
 from graphmem.client.handle import Handle, Mode, call
+from graphmem.errors import ConflictError
 from graphmem.identity import StateRef, state_id
 from graphmem.question import Question, as_question, state_id_of
 from graphmem.records import RewardMemory, Step
@@ -84,11 +87,17 @@ class RemoteEpisode(Handle[Mode]):
             id=id,
             state_key=state_key,
             next_state_key=next_state_key,
-            valid_actions=list(offered) if valid_actions is None and offered is not None else valid_actions,
+            valid_actions=valid_actions,
             outcome=outcome,
             context=context,
             created_at=created_at,
         )
+        if valid_actions is None and offered is not None:
+            with suppress(ConflictError):  # It may have been sent first with no `act`, or after another.
+                return (yield from self._store(replace(step, valid_actions=list(offered))))
+        return (yield from self._store(step))
+
+    def _store(self, step: Step) -> Steps[str]:
         ids: list[str] = yield from self._mutate(
             "recordSteps", shapes.only("ids"), policy=self._policy, steps=[step]
         )

@@ -24,7 +24,7 @@ class LackingError(StoreError):
 
 
 _ERRORS: dict[str, type[GraphmemError]] = {
-    **{kind.code: kind for kind in vars(errors).values() if hasattr(kind, "code")},
+    **{kind.code: kind for kind in vars(errors).values() if "code" in getattr(kind, "__dict__", ())},
     **dict.fromkeys(("LIMIT_EXCEEDED", "RESULT_TOO_LARGE"), InvalidInputError),
     **dict.fromkeys(("UNAUTHENTICATED", "FORBIDDEN"), StoreError),
     "OVERLOADED": StoreUnavailableError,

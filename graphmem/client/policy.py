@@ -1,7 +1,7 @@
 """A remote policy, as `graphmem.api.policy` describes it."""
 
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from types import EllipsisType
 from typing import Any
 
@@ -16,8 +16,9 @@ from graphmem.client.handle import Field, Mode, call
 from graphmem.client.reviewing import RemoteReviewing
 from graphmem.cursors import cursor_of
 from graphmem.engine.runtime.progress import Progress
+from graphmem.insights.selection import Erasure
 from graphmem.records import Examples, PolicySettings, RewardMemory, Step
-from graphmem.reports import Analysis, PolicyInfo, PublishReport, Statistics
+from graphmem.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
 
 
 class RemotePolicy(RemoteReviewing[Mode]):
@@ -136,8 +137,22 @@ class RemotePolicy(RemoteReviewing[Mode]):
         return self._work("publishValues", shapes.PUBLISH_REPORT, policy=self.name)
 
     @call
-    def delete_where(self, *, context: dict[str, Any]) -> Steps[int]:
-        return self._work("deleteWhere", policy=self.name, context=context)
+    def delete_where(
+        self, *, context: dict[str, Any] | None = None, before: date | None = None, dry_run: bool = False
+    ) -> Steps[int]:
+        return self._work("deleteWhere", policy=self.name, **_erasure(before, None, context, dry_run))
+
+    @call
+    def forget(
+        self,
+        *,
+        before: date | None = None,
+        episodes: Iterable[str] | None = None,
+        context: dict[str, Any] | None = None,
+        dry_run: bool = False,
+    ) -> Steps[Forgotten]:
+        wanted = _erasure(before, episodes, context, dry_run)
+        return self._work("forget", shapes.FORGOTTEN, policy=self.name, **wanted)
 
     @call
     def delete(self) -> Steps[bool]:
@@ -146,6 +161,11 @@ class RemotePolicy(RemoteReviewing[Mode]):
     @property
     def _itself(self) -> Field:
         return Field("policy", {"name": self.name})
+
+
+def _erasure(before: object, episodes: object, context: object, dry_run: object) -> dict[str, Any]:
+    wanted = Erasure.checked(before, episodes, context)
+    return given(**wanted._asdict(), dry_run=checks.flag("dry_run", dry_run) or None)
 
 
 def impatient(policy: RemotePolicy[Any]) -> RemotePolicy[Blocking]:

@@ -109,6 +109,7 @@ ANALYSIS = _record(
 )
 PUBLISH_REPORT = _record(reports.PublishReport)
 TRACE_REPORT = _record(reports.TraceReport)
+FORGOTTEN = _record(reports.Forgotten)
 CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))
 _ARM = _record(report.Arm)
 REPORT = _record(

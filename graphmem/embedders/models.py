@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import os
 import threading
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +14,12 @@ from graphmem.embedders.protocol import Embedder, Vectors, unit
 from graphmem.errors import EmbedderError
 
 LONG_TEXT_METHOD = "mean of first and last windows"
-ONNX_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+# A repository's main branch may come to hold other weights, which would not match the stored vectors.
+ONNX_REPOSITORY, ONNX_REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
+DEFAULT_REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+
+# So many times a window's tokens are more characters than any wording takes to fill it.
+_CHARACTERS_PER_TOKEN = 128
 
 _log = logging.getLogger(__name__)
 _loading = threading.Lock()
@@ -26,9 +32,11 @@ class OnnxMiniLM:
     TOKENS_PER_BATCH = 1024
 
     def __init__(self) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when the runtime loads.
         import onnxruntime
         from tokenizers import Tokenizer
 
+        onnxruntime.disable_telemetry_events()  # Where the program has loaded it already.
         self._tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
@@ -43,7 +51,7 @@ class OnnxMiniLM:
     def embed_batch(self, texts: list[str], /) -> Vectors:
         windows, owners = [], []
         for owner, text in enumerate(texts):
-            start, *tokens, end = self._tokenizer.encode(text).ids
+            start, *tokens, end = self._tokenizer.encode(_ends(text, self.WINDOW)).ids
             parts = [tokens[: self.WINDOW], tokens[-self.WINDOW :]] if len(tokens) > self.WINDOW else [tokens]
             windows += [[start, *part, end] for part in parts]
             owners += [owner] * len(parts)
@@ -79,7 +87,12 @@ class SentenceTransformerModel:
         try:
             from sentence_transformers import SentenceTransformer
 
-            self._model = SentenceTransformer(name)
+            revision = DEFAULT_REVISION if is_default(name) else None
+            try:
+                # Else each start would ask the hub, and take whatever it has by then.
+                self._model = SentenceTransformer(name, revision=revision, local_files_only=True)
+            except Exception:
+                self._model = SentenceTransformer(name, revision=revision)
         except Exception as error:
             raise EmbedderError(
                 f"The embedding model {name!r} could not be loaded. Check its name, and that huggingface.co "
@@ -90,6 +103,8 @@ class SentenceTransformerModel:
         self._lock = threading.Lock()  # The tokenizer's truncation side is shared.
 
     def embed_batch(self, texts: list[str], /) -> Vectors:
+        if callable(self._model.tokenizer):  # Static word embeddings have no window, and another tokenizer.
+            texts = [_ends(text, self._model.max_seq_length) for text in texts]
         with self._lock:
             vectors = self._encode(texts)
             if long := [row for row, text in enumerate(texts) if self._is_long(text)]:
@@ -102,7 +117,6 @@ class SentenceTransformerModel:
 
     def _is_long(self, text: str) -> bool:
         tokenizer, window = self._model.tokenizer, self._model.max_seq_length
-        # Static word embeddings have no window, and another kind of tokenizer.
         return callable(tokenizer) and len(tokenizer(text, verbose=False)["input_ids"]) > window
 
     def _encode(self, texts: list[str]) -> Vectors:
@@ -129,21 +143,29 @@ def _load_model(name: str) -> Embedder:
                 raise EmbedderError(
                     "The default embedding model could not be loaded. Check that huggingface.co can be "
                     f"reached. To work offline, run `hf download {ONNX_REPOSITORY} tokenizer.json "
-                    "onnx/model.onnx` on a connected machine, and copy its Hugging Face cache. "
+                    f"onnx/model.onnx --revision {ONNX_REVISION}` on a connected machine, and copy its "
+                    "Hugging Face cache. "
                     f"The cause: {type(error).__name__}: {error}"
                 ) from error
             _log.warning("The ONNX model is not to be had (%s); trying sentence-transformers.", error)
     return SentenceTransformerModel(name)
 
 
+def _ends(text: str, window: int) -> str:
+    """All that its first and last windows rest on. A tokenizer needs some 300 bytes for each character."""
+    reach = window * _CHARACTERS_PER_TOKEN
+    return text if len(text) <= 2 * reach else text[:reach] + text[-reach:]
+
+
 def _model_file(name: str) -> str:
     # Importing the hub's own look-up takes as long as loading the model. This is its documented layout.
     from huggingface_hub.constants import HF_HUB_CACHE
 
-    for cached in Path(HF_HUB_CACHE, f"models--{ONNX_REPOSITORY.replace('/', '--')}").glob(
-        f"snapshots/*/{name}"
-    ):
+    cached = Path(
+        HF_HUB_CACHE, f"models--{ONNX_REPOSITORY.replace('/', '--')}", "snapshots", ONNX_REVISION, name
+    )
+    if cached.is_file():
         return str(cached)
     from huggingface_hub import hf_hub_download
 
-    return hf_hub_download(ONNX_REPOSITORY, name)
+    return hf_hub_download(ONNX_REPOSITORY, name, revision=ONNX_REVISION)

@@ -5,14 +5,14 @@ import io
 import json
 import os
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO, cast
 
 from graphmem import checks
-from graphmem.config import store_file
+from graphmem.config import MemoryConfig, store_file
+from graphmem.drafts import draft_beside, put_in_place
 from graphmem.engine.analysis.analyzing import stored_analysis
 from graphmem.engine.reports.state_graph import to_networkx
 from graphmem.engine.runtime.assignments import assignments_of
@@ -23,9 +23,10 @@ from graphmem.errors import InvalidInputError, NotFoundError, StoreUnavailableEr
 from graphmem.files.parsing import spreadsheet
 from graphmem.files.parsing.source import File
 from graphmem.files.readers import backups
+from graphmem.files.salvaging import Salvage
 from graphmem.files.staging.ledger import Ledger, Spool
-from graphmem.records import new_id
 from graphmem.reports import ExportReport
+from graphmem.store import open_remains
 from graphmem.store.documents import Edge, Head, Node
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".graphml": "graphml"}
@@ -36,9 +37,9 @@ def write_export(
     core: Core, file: File, policy: str | None, format: str | None, progress: Progress
 ) -> ExportReport:
     chosen = _format_of(file, format)
-    heads = _heads(core, checks.optional_name("policy", policy), just_one=chosen == "graphml")
+    heads = _heads(core.heads(), checks.optional_name("policy", policy), just_one=chosen == "graphml")
     export = _Export(core, heads, progress)
-    with _writing(core, file) as out:
+    with _writing(core.config, file) as out:
         if chosen == "jsonl":
             out.writelines(f"{json.dumps(line)}\n" for line in export.lines())
         elif chosen == "csv":
@@ -52,6 +53,24 @@ def write_export(
         nodes=export.nodes,
         edges=export.edges,
         consistent=export.consistent,
+    )
+
+
+def write_salvage(config: MemoryConfig, file: File, policy: str | None, progress: Progress) -> ExportReport:
+    if _format_of(file, None) != "jsonl":
+        raise InvalidInputError("A salvage is written as JSON Lines. End the name in .jsonl.", field="file")
+    with open_remains(config) as remains:
+        heads = _heads(remains.heads(), checks.optional_name("policy", policy), just_one=False)
+        salvage = Salvage(remains, heads, progress)
+        with _writing(config, file) as out:
+            out.writelines(f"{json.dumps(line)}\n" for line in salvage.lines())
+    return ExportReport(
+        format="jsonl",
+        policies=[head.policy for head in heads],
+        nodes=salvage.nodes,
+        edges=salvage.edges,
+        consistent=salvage.consistent,
+        lost=salvage.lost,
     )
 
 
@@ -70,8 +89,8 @@ def _format_of(file: File, format: str | None) -> str:
     return _FORMATS[suffix]
 
 
-def _heads(core: Core, policy: str | None, *, just_one: bool) -> list[Head]:
-    heads = {head.policy: head for head in core.heads()}
+def _heads(stored: list[Head], policy: str | None, *, just_one: bool) -> list[Head]:
+    heads = {head.policy: head for head in stored}
     if policy is None and just_one:
         graphs = [name for name, head in heads.items() if head.kind == "steps"]
         policy = graphs[0] if len(graphs) == 1 else "default"
@@ -151,7 +170,7 @@ def _write_graphml(out: TextIO, core: Core, policy: str) -> tuple[int, int]:
 
 
 @contextmanager
-def _writing(core: Core, file: File) -> Iterator[TextIO]:
+def _writing(config: MemoryConfig, file: File) -> Iterator[TextIO]:
     is_path = isinstance(file, str | os.PathLike)
     if not is_path and (isinstance(file, io.TextIOBase) or not hasattr(file, "write")):
         raise checks.invalid("file", "a path, or a file opened in binary mode", file)
@@ -160,7 +179,7 @@ def _writing(core: Core, file: File) -> Iterator[TextIO]:
             data = cast(BinaryIO, file)
             if is_path:
                 path = Path(cast(str, file)).expanduser()
-                if not core.config.arango and path.resolve() == store_file(core.config).resolve():
+                if not config.arango and path.resolve() == store_file(config).resolve():
                     raise InvalidInputError("That file is the store itself. Name another.", field="file")
                 data = stack.enter_context(_replacing(path))
                 if path.suffix.lower() == ".gz":
@@ -184,14 +203,7 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             yield data
         return
     path = path.resolve()
-    draft = path.with_name(f".graphmem-{new_id()}.part")
-    try:
-        with draft.open("xb") as data:
-            if path.exists():
-                shutil.copymode(path, draft)
+    with draft_beside(path, like=path) as draft:
+        with draft.open("wb") as data:
             yield data
-            data.flush()
-            os.fsync(data.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        put_in_place(draft, path)

@@ -24,6 +24,27 @@ class Selection(NamedTuple):
         return cls(start, end, json.loads(checks.context_json(context)) or None)
 
 
+class Erasure(NamedTuple):
+    """Those with no step since `before`, among `episodes`, and with a step that has all of `context`."""
+
+    before: datetime | None
+    episodes: list[str] | None
+    context: dict[str, Any] | None
+
+    @classmethod
+    def checked(cls, before: object, episodes: object, context: object) -> "Erasure":
+        items = None if context is None else json.loads(checks.context_json(context))
+        # An empty one is more likely a slip than a wish to erase by the other conditions alone.
+        if items == {} or (before is None and episodes is None and items is None):
+            raise InvalidInputError(
+                "context must have an item to match, unless another condition takes its place. "
+                "To remove all, use delete.",
+                field="context",
+            )
+        ids = None if episodes is None else checks.names("episodes", episodes)
+        return cls(_moment("before", before), ids, items)
+
+
 def checked_verdict(value: Any) -> RunVerdict | None:
     if value is not None and value not in get_args(RunVerdict):
         raise checks.invalid("verdict", "'succeeded', 'failed' or 'unrated'", value)

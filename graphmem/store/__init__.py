@@ -1,18 +1,66 @@
-"""One Store protocol, and the databases behind it."""
+"""One Store protocol, and the databases behind it.
 
-from graphmem.config import MemoryConfig
+Each is imported when it is needed, so that the embedded store does not wait for the ArangoDB driver to load.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphmem.config import ArangoConfig, MemoryConfig, store_file
+from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
-from graphmem.store.protocol import Store
+from graphmem.reports import BackupReport
+from graphmem.store.protocol import Remains, Store, use_arangodump
+
+if TYPE_CHECKING:
+    from graphmem.store.arango import ArangoStore
 
 
 def open_store(config: MemoryConfig) -> Store:
-    # Imported here, so that the embedded store does not wait for the ArangoDB driver to load.
     if config.arango:
-        with needing("arango", "ArangoDB"):
-            from graphmem.store.arango import ArangoStore
-
-        return ArangoStore(config.arango, create=config.create, timeout=config.timeout)
+        return _open_arango(config.arango, create=config.create, timeout=config.timeout)
 
     from graphmem.store.sqlite import SqliteStore
 
     return SqliteStore(config)
+
+
+@contextmanager
+def open_remains(config: MemoryConfig) -> Iterator[Remains]:
+    """It changes nothing, and works on a file that no longer opens."""
+    if config.arango:
+        with closing(_open_arango(config.arango, create=False, timeout=config.timeout)) as store:
+            from graphmem.store.arango.remains import ArangoRemains
+
+            yield ArangoRemains(store)
+    else:
+        from graphmem.store.sqlite import remains
+
+        with remains.open_remains(store_file(config)) as found:
+            yield found
+
+
+def restore(config: MemoryConfig, backup: Path, progress: Callable[[str, float], None]) -> BackupReport:
+    from graphmem.store.sqlite import copying
+
+    if config.arango:
+        raise use_arangodump()
+    if config.path == ":memory:":
+        raise InvalidInputError("A temporary store cannot be restored. Name a file.", field="path")
+    return copying.restore(backup, store_file(config), progress)
+
+
+def rebuild_file(config: MemoryConfig) -> Path | None:
+    """From its remains, unless it is in use. Gives where the damaged file is kept."""
+    from graphmem.store.sqlite import rebuilding
+
+    return rebuilding.rebuild(store_file(config))
+
+
+def _open_arango(config: ArangoConfig, *, create: bool, timeout: float) -> "ArangoStore":
+    with needing("arango", "ArangoDB"):
+        from graphmem.store.arango import ArangoStore
+
+    return ArangoStore(config, create=create, timeout=timeout)

@@ -1,11 +1,12 @@
 """The one interface between the memory and its databases. Each call is one round trip where it can be."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Literal, Protocol
 
 from graphmem.embedders.protocol import Vectors
-from graphmem.errors import EmbedderMismatchError
-from graphmem.reports import Finding
+from graphmem.errors import EmbedderMismatchError, InvalidInputError
+from graphmem.reports import BackupReport, Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
@@ -25,6 +26,8 @@ from graphmem.store.documents import (
 
 Direction = Literal["successors", "predecessors"]
 
+SALVAGE = "Restore a backup, or run `graphmem export --salvage FILE` and import that into a new store."
+
 
 class StaleError(Exception):
     """What a write relied on has changed. Nothing was written: look again, and retry."""
@@ -33,6 +36,13 @@ class StaleError(Exception):
 def space_changed() -> EmbedderMismatchError:
     return EmbedderMismatchError(
         "Another process moved this store to another embedding model. Restart with that model."
+    )
+
+
+def use_arangodump() -> InvalidInputError:
+    return InvalidInputError(
+        "ArangoDB is backed up by its own arangodump, and restored by arangorestore: see "
+        "docs/how-to/backups.md. `graphmem export` works on it too."
     )
 
 
@@ -45,6 +55,9 @@ class Store(Protocol):
 
     def check(self) -> list[Finding]:
         """Examine the store's health, without changing it."""
+
+    def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
+        """Write a verified copy of one moment. A store with tools of its own raises `InvalidInputError`."""
 
     # Writing
 
@@ -83,7 +96,8 @@ class Store(Protocol):
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         """`None` if there is no such policy. A reset if `since` is `None`, of another epoch, or too old."""
 
-    def analysis(self, policy: str) -> bytes | None: ...
+    def analysis(self, policy: str) -> bytes | None:
+        """`None` also if damage keeps it from being read."""
 
     def note(self, policy: str, episode: str) -> str | None:
         """What a batch's `notes` left for that episode."""
@@ -149,7 +163,7 @@ class Store(Protocol):
         """The same for nodes, by their observation vectors; ties by `observation_id`, then position."""
 
     def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
-        """Every key and its vector, in any order."""
+        """Every key and its vector, in any order. A damaged one counts as missing."""
 
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
@@ -159,3 +173,26 @@ class Store(Protocol):
         The switch is atomic, comes after the last part, and counts as a removing batch in each policy. It
         raises `StaleError` unless `heads` are still exactly the store's. Until then readers are undisturbed.
         """
+
+
+class Remains(Protocol):
+    """What can still be read of a damaged store. Damage raises nothing here: it is told by `losses`."""
+
+    def heads(self) -> list[Head]:
+        """In code point order of the policies' names."""
+
+    def nodes(self, head: Head) -> Iterator[Node]:
+        """By position."""
+
+    def edges(self, head: Head) -> Iterator[Edge]:
+        """After `nodes`."""
+
+    def notes(self, head: Head, prefix: str) -> dict[str, str]: ...
+
+    def analysis(self, head: Head) -> bytes | None: ...
+
+    def losses(self, heads: list[Head]) -> list[str]:
+        """In words, after all else of those policies was read."""
+
+    def is_unchanged(self) -> bool:
+        """Whether nobody has written to the store since these were opened."""

@@ -50,7 +50,9 @@ class LangChain(Scripted):
         take_turn = self._next
 
         class Model(BaseChatModel):
-            _llm_type = "scripted"
+            @property
+            def _llm_type(self):
+                return "scripted"
 
             def bind_tools(self, tools, **options):
                 return self

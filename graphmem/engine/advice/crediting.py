@@ -6,11 +6,13 @@ They are shown before the chat has any node, so the store keeps them in a note o
 import json
 from collections.abc import Sequence
 
+from graphmem import checks
 from graphmem.engine.advice import lessons
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.write.recording import record_notes
 from graphmem.errors import NotFoundError
 from graphmem.records import Lesson
+from graphmem.store.soundness import UNSOUND
 
 _SHOWN = 2
 _CANDIDATES = 10
@@ -50,8 +52,11 @@ def forget_lessons(core: Core, policy: str, episode: str) -> None:
 
 
 def _shown(core: Core, policy: str, episode: str) -> Sequence[str]:
-    shown: list[str] = json.loads(core.store.note(policy, episode) or "{}").get("lessons", [])
-    return shown
+    note = core.store.note(policy, episode)
+    try:
+        return checks.names("lessons", json.loads(note)["lessons"]) if note else []
+    except UNSOUND:  # Damage costs those lessons one feedback, and not the chat its rating.
+        return []
 
 
 def _note(core: Core, policy: str, episode: str, shown: list[str]) -> None:

@@ -4,8 +4,12 @@ import json
 from hashlib import blake2b
 from typing import NamedTuple
 
+from graphmem import checks
+from graphmem.engine.runtime.nodes import to_datetime
+from graphmem.errors import DamagedStoreError
 from graphmem.store.documents import Head
 from graphmem.store.protocol import Store
+from graphmem.store.soundness import UNSOUND, require
 
 _PREFIX = "graphmem:arm:"
 
@@ -22,6 +26,15 @@ class Assignment(NamedTuple):
         draw = int.from_bytes(blake2b(episode.encode(), digest_size=6, person=b"holdout").digest()) / 2**48
         return cls(draw < share, share, at)
 
+    @classmethod
+    def read(cls, note: str) -> "Assignment":
+        try:
+            held_out, share, at = json.loads(note)
+            require(type(at) is int and to_datetime(at))
+            return cls(checks.flag("held_out", held_out), checks.share("share", share), at)
+        except UNSOUND:
+            raise DamagedStoreError(f"An episode's arm is damaged. {DamagedStoreError.CURE}.") from None
+
     @property
     def note(self) -> str:
         return json.dumps(self)
@@ -37,9 +50,9 @@ def may_have_assignments(head: Head) -> bool:
 
 def assignment_of(store: Store, head: Head, episode: str) -> Assignment | None:
     note = store.note(head.policy, note_name(episode)) if may_have_assignments(head) else None
-    return Assignment(*json.loads(note)) if note else None
+    return Assignment.read(note) if note else None
 
 
 def assignments_of(store: Store, head: Head | None) -> dict[str, Assignment]:
     notes = store.notes(head.policy, _PREFIX) if head and may_have_assignments(head) else {}
-    return {name.removeprefix(_PREFIX): Assignment(*json.loads(note)) for name, note in sorted(notes.items())}
+    return {name.removeprefix(_PREFIX): Assignment.read(note) for name, note in sorted(notes.items())}

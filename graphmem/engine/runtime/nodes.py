@@ -130,8 +130,17 @@ def moved(node: Node, episode: str, *, is_dated: bool) -> Node:
 
 
 def is_resend(node: Node, stored: Node) -> bool:
-    """A node that was read back and is sent again has gained a time, and any updates."""
-    return node.fingerprint == stored.fingerprint or node.fingerprint == fingerprint(stored, is_dated=True)
+    """A node that was read back and is sent again has gained a time, and any updates.
+
+    An episode's step may have got its valid actions from an `act` that the handle which resends it never saw.
+    """
+    if node.fingerprint == stored.fingerprint or node.fingerprint == fingerprint(stored, is_dated=True):
+        return True
+    if node.episode is None or node.valid_actions is not None:
+        return False
+    offered = replace(node, valid_actions=stored.valid_actions)
+    is_dated = node.fingerprint == fingerprint(node, is_dated=True)
+    return fingerprint(offered, is_dated=is_dated) == stored.fingerprint
 
 
 def vector_keys(node: Node) -> list[VectorKey]:

@@ -1,9 +1,8 @@
 """A policy's settings, between callers and the store."""
 
-from datetime import timedelta
-
 from graphmem import checks
-from graphmem.errors import ConflictError
+from graphmem.changes import to_stored
+from graphmem.errors import ConflictError, DamagedStoreError, InvalidInputError
 from graphmem.records import PolicyKind, PolicySettings
 from graphmem.reports import PolicyInfo
 from graphmem.store.documents import Head
@@ -11,8 +10,15 @@ from graphmem.store.documents import Head
 
 def settings_of(head: Head | None) -> PolicySettings:
     stored = dict(head.settings) if head else {}
-    if stored.get("half_life") is not None:
-        stored["half_life"] = timedelta(seconds=stored["half_life"])
+    if head and stored:
+        try:
+            if "half_life" in stored:
+                stored["half_life"] = checks.half_life(stored["half_life"])
+            to_stored(stored)
+        except InvalidInputError:
+            raise DamagedStoreError(
+                f"The settings of {checks.quoted(head.policy)} are damaged. {DamagedStoreError.CURE}."
+            ) from None
     return PolicySettings(**stored)
 
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from graphmem import checks
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.runtime import assignments
 from graphmem.engine.runtime.core import Core
@@ -90,17 +89,6 @@ def delete_nodes(core: Core, policy: str, ids: Collection[str]) -> int:
         return len(old)
 
     return core.retrying(attempt) if ids else 0
-
-
-def delete_where(core: Core, policy: str, context: object) -> int:
-    wanted = json.loads(checks.context_json(context))
-    if not wanted:
-        raise InvalidInputError(
-            "context must have an item to match. To remove all, use delete.", field="context"
-        )
-    nodes = (node for page in pages_of_nodes(core, policy) for node in page)
-    ids = [node.id for node in nodes if has_items(json.loads(node.context), wanted)]
-    return delete_nodes(core, policy, ids)
 
 
 def has_items(context: dict[str, Any], wanted: dict[str, Any]) -> bool:

@@ -19,7 +19,7 @@ from graphmem.files.parsing.rows import Rows
 from graphmem.files.readers.reader import Options, Reader
 from graphmem.files.staging.area import Staging, Target
 from graphmem.files.staging.parts import Origin
-from graphmem.records import Step
+from graphmem.records import PolicyKind, Step
 from graphmem.reports import Analysis
 from graphmem.store.documents import Edge, Head, Node
 
@@ -66,6 +66,23 @@ def node_line(node: Node) -> Line:
     for name in line.keys() & {"created_at", "rated_at"}:
         line[name] = to_datetime(getattr(node, name)).isoformat()
     return line
+
+
+def node_of(line: Line, policy: str, kind: PolicyKind | None) -> Node:
+    """Without its index. Raises `KeyError` for a field that it lacks."""
+    given = {name: line[name] for name in _STEP_FIELDS if name in line}
+    given |= {name: line[name] for name in ("id", "state", "action", "reward")}
+    given["created_at"] = _moment("created_at", line["created_at"])
+    node = node_from_step(Step(**given), policy, final_reward=line.get("final_reward"))
+    node.fingerprint = checks.name("fingerprint", line["fingerprint"])
+    if kind is None:
+        raise InvalidInputError("its policy's line gives no kind.")
+    if kind == "experience":
+        node.initial_q = checks.reward("initial_q", line["initial_q"])
+        node.uses = checks.count("uses", line["uses"])
+        if "rated_at" in line:
+            node.rated_at = to_microseconds(_moment("rated_at", line["rated_at"]))
+    return node
 
 
 def edge_line(policy: str, edge: Edge) -> Line:
@@ -160,21 +177,7 @@ class BackupReader(Reader):
             raise InvalidInputError(f"the policy {checks.quoted(name)} comes twice, with other settings.")
 
     def _take_node(self, policy: str, place: str, line: Line) -> None:
-        given = {name: line[name] for name in _STEP_FIELDS if name in line}
-        given |= {name: line[name] for name in ("id", "state", "action", "reward")}
-        given["created_at"] = _moment("created_at", line["created_at"])
-        node = node_from_step(Step(**given), policy, final_reward=line.get("final_reward"))
-        node.fingerprint = checks.name("fingerprint", line["fingerprint"])
-        kind = self.staging.targets[policy].kind
-        if kind is None:
-            raise InvalidInputError("its policy's line gives no kind.")
-        if kind == "experience":
-            node.initial_q, node.uses = (
-                checks.reward("initial_q", line["initial_q"]),
-                checks.count("uses", line["uses"]),
-            )
-            if "rated_at" in line:
-                node.rated_at = to_microseconds(_moment("rated_at", line["rated_at"]))
+        node = node_of(line, policy, self.staging.targets[policy].kind)
         ledger, episode = self.staging.ledger, f"{policy}\0{node.episode}"
         if node.episode is not None:
             is_repeat = ledger.get("ids", node.id) is not None

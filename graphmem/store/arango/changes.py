@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphmem.store.arango import layout
-from graphmem.store.arango.codec import READERS, key_of, read_head
+from graphmem.store.arango.codec import READERS, expecting_damage, key_of, read_head
 from graphmem.store.arango.layout import HEAD
 from graphmem.store.arango.server import Session
 from graphmem.store.documents import Changes, Head, Row
+from graphmem.store.soundness import sound_changes
 
 # More new nodes than this are read in pages.
 PAGE = 20_000
@@ -67,15 +68,17 @@ def read_changes(session: Session, policy: str, since: Head | None) -> Changes |
         return _changes(found, added, links)
 
 
+@expecting_damage("reward_nodes")
 def _changes(found: dict[str, Any], added: Iterable[list[Any]], links: Iterable[list[int]]) -> Changes:
     updated = [_row(values) for values in found["updated"]]
-    return Changes(
+    changes = Changes(
         head=read_head(found["head"]),
         reset=found["reset"],
         rows=sorted([*updated, *(_row(values) for values in added)]),
         links=[(source, target) for source, target in links],
         removed=sorted(set(found["touched"]) - {row.position for row in updated}),
     )
+    return sound_changes(changes)
 
 
 def _row(values: list[Any]) -> Row:

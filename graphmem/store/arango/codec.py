@@ -3,12 +3,16 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, fields
 from datetime import datetime, timedelta
 from typing import Any
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.errors import DamagedStoreError, GraphmemError
 from graphmem.store.documents import Edge, Head, Node, Space
+from graphmem.store.soundness import UNSOUND, sound_head, sound_node, sound_space, with_sound_context
 
 Document = dict[str, Any]
 
@@ -16,6 +20,18 @@ LABEL_LENGTH = 40
 
 _is_plain = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}").fullmatch
 _UNIX_EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
+
+
+@contextmanager
+def expecting_damage(where: object) -> Iterator[None]:
+    try:
+        yield
+    except GraphmemError:
+        raise
+    except UNSOUND as error:
+        raise DamagedStoreError(
+            f"A document in ArangoDB is not as graphmem wrote it ({where}). {DamagedStoreError.CURE}."
+        ) from error
 
 
 def hashed(*texts: str | None) -> str:
@@ -95,7 +111,9 @@ def node_document(node: Node) -> Document:
 
 def read_node(document: Document) -> Node:
     values = {name: value for name in _NODE_FIELDS if (value := document.get(name)) is not None}
-    return Node(**values | {name: read(values[name]) for name, read in READERS.items() if name in values})
+    with expecting_damage(document.get("_id")):
+        values |= {name: read(values[name]) for name, read in READERS.items() if name in values}
+        return with_sound_context(sound_node(Node(**values)))
 
 
 def edge_document(policy: str, edge: Edge) -> Document:
@@ -117,9 +135,10 @@ def note_key(policy: str, episode: str) -> str:
 
 
 def read_head(document: Document) -> Head:
-    values = {field.name: document[field.name] for field in fields(Head)}
-    values["settings"] = {name: json.loads(text) for name, text in document["settings"].items()}
-    return Head(**values)
+    with expecting_damage(document.get("_id")):
+        values = {field.name: document[field.name] for field in fields(Head)}
+        values["settings"] = {name: json.loads(text) for name, text in document["settings"].items()}
+        return sound_head(Head(**values))
 
 
 def space_tag(space_id: str) -> str:
@@ -137,8 +156,9 @@ def space_document(space: Space) -> Document:
 
 
 def read_space(document: Document) -> Space:
-    probe = [float(number) for number in document["probe"]]
-    return Space(id=document["id"], model=document["model"], method=document["method"], probe=probe)
+    with expecting_damage(document.get("_id")):
+        named = {name: document[name] for name in ("id", "model", "method")}
+        return sound_space(Space(**named, probe=[float(number) for number in document["probe"]]))
 
 
 def vector_document(policy_key: str, tag: str, digest: int, vector: Vectors) -> Document:

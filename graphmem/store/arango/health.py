@@ -11,7 +11,7 @@ from graphmem.store.arango.codec import Document
 from graphmem.store.arango.layout import COLLECTIONS, GRAPHS
 from graphmem.store.arango.reembedding import STAGING
 from graphmem.store.arango.server import Session
-from graphmem.store.arango.vector_indexes import FIRST_VERSION, SEARCHED
+from graphmem.store.arango.vector_indexes import FIRST_VERSION, SEARCHED, USUAL_VERSION
 
 DANGLING = """FOR e IN memory_relations
     LET ends = UNIQUE([e._from, e._to])
@@ -36,13 +36,15 @@ def examine(session: Session, config: ArangoConfig, lacking: set[str]) -> list[F
         _rights(session, config, lacking),
         _layout(session, lacking),
         *_cluster(session),
-        *(_vector_index(session, collection, version) for collection in SEARCHED),
+        *(_vector_index(session, collection, version or USUAL_VERSION) for collection in SEARCHED),
         *_staging(session),
         _edges(session),
     ]
 
 
-def _version(version: tuple[int, ...]) -> Finding:
+def _version(version: tuple[int, ...] | None) -> Finding:
+    if version is None:
+        return Finding("server version", "ok", "a hardened server does not tell it; 3.12.9 or later is best")
     name = "ArangoDB " + ".".join(map(str, version))
     if version < (3, 12):
         return Finding("server version", "failure", f"{name} is older than 3.12", _UPGRADE)

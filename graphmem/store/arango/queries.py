@@ -83,8 +83,9 @@ CLAIM_SPACE = 'INSERT @space INTO store_meta OPTIONS {overwriteMode: "ignore"}'
 
 VECTORS_OF_POLICY = {
     kind: f"""
-        LET space = {SPACE}
+        LET space = FIRST({WHOLE_SPACE})
         FOR v IN {collection} FILTER v.policy_key == @policy_key AND v.space == space.tag
+            FILTER LENGTH(v[space.field]) == LENGTH(space.probe)
             RETURN [v.digest, v[space.field]]"""
     for kind, collection in VECTORS.items()
 }

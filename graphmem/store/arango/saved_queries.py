@@ -15,6 +15,8 @@ _ORIGIN = f"""
           FILTER origin.state_key == wanted OR CONTAINS(LOWER(origin.state), LOWER(wanted))
           SORT origin.state_key == wanted DESC, origin.state == wanted DESC, LENGTH(origin.state), origin._key
           LIMIT 1"""
+_LABELS = "// The editor labels a vertex by its key, and finds it by its id."
+_LABELLED = "[* RETURN MERGE(CURRENT, {_key: CURRENT.label})]"
 _NEARBY = """
           FOR near, edge, path IN 0..@depth OUTBOUND origin state_moves
             OPTIONS {order: "bfs", uniqueVertices: "global"}
@@ -30,7 +32,7 @@ SAVED_QUERIES = [
     _saved(
         "the map",
         f"""
-        // The editor labels a vertex by its key, and finds it by its id.
+        {_LABELS}
         FOR move IN map_moves
           FILTER move.{_IN_POLICY}
           LET ends = (
@@ -87,7 +89,8 @@ SAVED_QUERIES = [
               FILTER LENGTH(path.edges) < @depth
               SORT LENGTH(path.edges), move.q DESC
               LIMIT @limit
-              RETURN {{vertices: [near, next], edges: [move]}}""",
+              {_LABELS}
+              RETURN {{vertices: [near, next]{_LABELLED}, edges: [move]}}""",
         state="",
         depth=3,
         limit=250,
@@ -99,7 +102,9 @@ SAVED_QUERIES = [
               FILTER move.mean_reward > @above AND LENGTH(path.edges) < @depth
               SORT LENGTH(path.edges), move.mean_reward DESC
               LIMIT 1
-              RETURN {{vertices: PUSH(path.vertices, next), edges: PUSH(path.edges, move)}}""",
+              LET visited = PUSH(path.vertices, next)
+              {_LABELS}
+              RETURN {{vertices: visited{_LABELLED}, edges: PUSH(path.edges, move)}}""",
         state="",
         depth=20,
         above=0,

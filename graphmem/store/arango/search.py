@@ -66,7 +66,7 @@ class VectorSearch:
             # Dropped, replaced or untrained. If it is something else, the exact search says so too.
             found = ask(None)
             self.keeper.failed(index, error)
-        self.keeper.saw(found["size"])
+        self.keeper.keep_up()
         return found
 
 
@@ -96,4 +96,4 @@ def _query(kind: VectorKind, points: str, index: VectorIndex | None, *, one_poli
                 LET exact = (FILTER NOT enough FOR v IN {collection} FILTER {in_scope} {_RANK})
                 RETURN enough ? approximate : exact)
         LET results = {_NODES if kind == "observation" else "hits"}
-        RETURN {{field: space.field, size: COLLECTION_COUNT({collection}), results}}"""
+        RETURN {{field: space.field, results}}"""

@@ -62,6 +62,8 @@ class Session:
             stream=paged,
             # Loops are written in the order that their indexes serve, so trying others only costs time.
             optimizer_rules=["-interchange-adjacent-enumerations"],
+            # The driver would send 0, which lifts the server's own limit.
+            memory_limit=cast(int, None),
             # So that a write which its sender has given up on cannot land much later.
             max_runtime=None if paged else cast(Number, self._server.timeout),
         )

@@ -7,18 +7,20 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from graphmem.config import ArangoConfig
 from graphmem.embedders.protocol import Vectors
-from graphmem.reports import Finding
+from graphmem.reports import BackupReport, Finding
 from graphmem.store.arango import copies, layout, queries, reembedding, writes
 from graphmem.store.arango.changes import read_changes
 from graphmem.store.arango.codec import (
     digest_of,
     digits,
+    expecting_damage,
     hashed,
     key_of,
     note_key,
@@ -47,7 +49,8 @@ from graphmem.store.documents import (
     VectorKey,
     VectorKind,
 )
-from graphmem.store.protocol import Direction
+from graphmem.store.protocol import Direction, use_arangodump
+from graphmem.store.soundness import UNSOUND, sound_edge, sound_totals, without_unsound
 
 T = TypeVar("T")
 
@@ -80,6 +83,9 @@ class ArangoStore:
         lacking = layout.lacking(self._current_version())
         return self._server.run(lambda session: examine(session, self._server.config, lacking))
 
+    def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
+        raise use_arangodump()
+
     def survey(
         self,
         policy: str,
@@ -89,7 +95,7 @@ class ArangoStore:
         episodes: Collection[str] = (),
         request_id: str | None = None,
     ) -> Survey:
-        (found,) = self._all(
+        (found,) = self.all(
             queries.SURVEY,
             policy_key=key_of(policy),
             keys=_keys(node_ids),
@@ -131,24 +137,26 @@ class ArangoStore:
         return view if set(layout.GRAPHS[layout.MAP]) <= set(present) else None
 
     def head(self, policy: str) -> Head | None:
-        (found,) = self._all(f"RETURN {layout.HEAD}", policy_key=key_of(policy))
+        (found,) = self.all(f"RETURN {layout.HEAD}", policy_key=key_of(policy))
         return read_head(found) if found else None
 
     def heads(self) -> list[Head]:
-        return [read_head(head) for head in self._all("FOR h IN policy_heads RETURN h")]
+        return [read_head(head) for head in self.all("FOR h IN policy_heads RETURN h")]
 
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         return self._server.run(lambda session: read_changes(session, policy, since))
 
     def analysis(self, policy: str) -> bytes | None:
         parts = self._server.run(lambda s: list(s.rows(queries.ANALYSIS, 16, policy_key=key_of(policy))))
-        return base64.b64decode("".join(data for _, data in sorted(parts))) if parts else None
+        with contextlib.suppress(*UNSOUND):
+            return base64.b64decode("".join(data for _, data in sorted(parts))) if parts else None
+        return None
 
     def note(self, policy: str, episode: str) -> str | None:
-        return next(iter(self._all(queries.NOTE, key=note_key(policy, episode))), None)
+        return next(iter(self.all(queries.NOTE, key=note_key(policy, episode))), None)
 
     def notes(self, policy: str, prefix: str) -> dict[str, str]:
-        return dict(self._all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
+        return dict(self.all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for node in self._nodes(queries.NODES, keys=_keys(ids))}
@@ -171,12 +179,13 @@ class ArangoStore:
         return self._nodes(queries.OF_STATES, states=[digits(id) for id in state_ids])
 
     def edges_from(self, ids: Collection[str]) -> list[Edge]:
-        return [Edge(*edge) for edge in self._all(queries.EDGES_FROM, keys=_keys(ids))]
+        with expecting_damage("memory_relations"):
+            return list(map(sound_edge, self.all(queries.EDGES_FROM, keys=_keys(ids))))
 
     def walk(
         self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
     ) -> dict[str, list[Node]]:
-        found = dict(self._all(queries.WALKS[direction], keys=_keys(ids), depth=depth, limit=limit))
+        found = dict(self.all(queries.WALKS[direction], keys=_keys(ids), depth=depth, limit=limit))
         return {id: [read_node(node) for node in found.get(id, ())] for id in ids}
 
     def action_totals(self, policy: str) -> list[ActionTotals]:
@@ -186,14 +195,14 @@ class ArangoStore:
         return self._totals(queries.TOTALS_OF_STATES, states=[digits(id) for id in state_ids])
 
     def space(self) -> Space | None:
-        found = self._all(queries.WHOLE_SPACE)
+        found = self.all(queries.WHOLE_SPACE)
         self._space = space = read_space(found[0]) if found else None
         return space
 
     def claim_space(self, space: Space) -> Space:
         # Reading first lets a user who may only read open the store.
         while (stored := self.space()) is None:
-            self._all(queries.CLAIM_SPACE, space=space_document(space))
+            self.all(queries.CLAIM_SPACE, space=space_document(space))
         return stored
 
     def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
@@ -212,10 +221,16 @@ class ArangoStore:
     def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
         def read(session: Session) -> dict[int, Vectors]:
             rows = session.rows(queries.VECTORS_OF_POLICY[kind], 2000, policy_key=key_of(policy))
-            return {digest_of(key): np.array(vector, np.float32) for key, vector in rows}
+            found = {}
+            for key, vector in rows:
+                with contextlib.suppress(*UNSOUND):
+                    found[digest_of(key)] = np.array(vector, np.float32).reshape(len(vector))
+            return found
 
         found = self._server.run(read)
-        return list(found), np.stack(list(found.values())) if found else np.empty((0, 0), np.float32)
+        return without_unsound(
+            list(found), np.stack(list(found.values())) if found else np.empty((0, 0), np.float32)
+        )
 
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
@@ -225,17 +240,18 @@ class ArangoStore:
         for search in self._searches.values():
             search.keeper.forget()
 
-    def _all(self, query: str, **values: Any) -> list[Any]:
+    def all(self, query: str, **values: Any) -> list[Any]:
         return self._server.run(lambda session: session.all(query, **values))
 
     def _nodes(self, query: str, **values: Any) -> list[Node]:
-        return [read_node(node) for node in self._all(query, **values)]
+        return [read_node(node) for node in self.all(query, **values)]
 
     def _totals(self, query: str, **values: Any) -> list[ActionTotals]:
-        return [
-            ActionTotals(action, nodes, float(total), float(lowest), float(highest))
-            for action, nodes, total, lowest, highest in self._all(query, **values)
-        ]
+        with expecting_damage("reward_nodes"):
+            return [
+                sound_totals(ActionTotals(action, nodes, float(total), float(lowest), float(highest)))
+                for action, nodes, total, lowest, highest in self.all(query, **values)
+            ]
 
     def _current_version(self) -> int:
         """Another process may have upgraded the store."""

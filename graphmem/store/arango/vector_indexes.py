@@ -24,10 +24,14 @@ FIRST_TIER = 4096
 GROWTH = 4
 # Earlier servers cannot filter before the limit.
 FIRST_VERSION = (3, 12, 6)
+# Taken for a server that does not tell. If it is older, the index fails, and searches stay exact.
+USUAL_VERSION = (3, 12, 11)
 SEARCHED = (VECTORS["state"], VECTORS["observation"])
 
 _BUILD_SECONDS = 3600.0
 _PAUSE_SECONDS = 300.0
+# How soon a process that only searches learns of what others have written.
+_RECOUNT_SECONDS = 60.0
 _NAME = re.compile(r"(embedding_[0-9a-f]+)_for_(\d+)")
 _log = logging.getLogger(__name__)
 
@@ -50,8 +54,12 @@ def tier_of(count: int) -> int:
     return tier
 
 
-def server_version(session: Session) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", cast(str, session.db.version()))[:3])
+def server_version(session: Session) -> tuple[int, ...] | None:
+    """`None` where `--server.harden` keeps it from a user who is no administrator."""
+    try:
+        return tuple(int(part) for part in re.findall(r"\d+", cast(str, session.db.version()))[:3])
+    except KeyError:
+        return None
 
 
 def list_indexes(session: Session, collection: str) -> list[VectorIndex]:
@@ -78,10 +86,11 @@ def drop_index(session: Session, collection: str, index: VectorIndex) -> None:
 
 def survey(session: Session, collection: str) -> Document:
     """The collection's size, and the attribute and dimension of the vectors in force."""
-    query = f"""
+    query = """
         LET space = FIRST(FOR m IN store_meta FILTER m._key == "space" RETURN m)
-        RETURN {{size: COLLECTION_COUNT({collection}), field: space.field, dimension: LENGTH(space.probe)}}"""
-    return cast(Document, session.first(query))
+        RETURN {field: space.field, dimension: LENGTH(space.probe)}"""
+    # Counted apart, since COLLECTION_COUNT would cost a query the OneShard optimisation.
+    return cast(Document, session.first(query)) | {"size": session.db.collection(collection).count()}
 
 
 class IndexKeeper:
@@ -91,7 +100,7 @@ class IndexKeeper:
         self._server, self._collection = server, collection
         self.index: VectorIndex | None = None
         self._failed: VectorIndex | None = None
-        self._size = 0
+        self._size, self._counted_at = 0, time.monotonic()
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._builder: threading.Thread | None = None
@@ -121,19 +130,18 @@ class IndexKeeper:
         self._failed = index
 
     def grew(self, count: int) -> None:
-        self.saw(self._size + count)
-
-    def saw(self, size: int) -> None:
         with self._lock:
-            self._size, index = size, self.index
-            outgrown = tier_of(size) > (index.tier if index else 0)
+            self._size += count
+        self.keep_up()
+
+    def keep_up(self) -> None:
+        with self._lock:
+            index, now = self.index, time.monotonic()
+            outgrown = tier_of(self._size) > (index.tier if index else 0)
+            is_due = outgrown or now > self._counted_at + _RECOUNT_SECONDS
             building = self._builder and self._builder.is_alive()
-            if (
-                outgrown
-                and not building
-                and time.monotonic() >= self._not_before
-                and not self._closed.is_set()
-            ):
+            if is_due and not building and now >= self._not_before and not self._closed.is_set():
+                self._counted_at = now
                 self._builder = threading.Thread(target=self._keep, name="graphmem-vector-index", daemon=True)
                 self._builder.start()
 
@@ -155,7 +163,7 @@ class IndexKeeper:
         self._size, field, tier = found["size"], found["field"], tier_of(found["size"])
         if not tier:
             return True
-        if (version := server_version(session)) < FIRST_VERSION:
+        if (version := server_version(session) or USUAL_VERSION) < FIRST_VERSION:
             return False
         deadline, wait, asked = time.monotonic() + _BUILD_SECONDS, 0.1, False
         while True:

@@ -1,4 +1,4 @@
-"""The file: opening it, its connections and transactions, and what its failures mean."""
+"""The file: opening it, and its connections and transactions."""
 
 import contextlib
 import os
@@ -11,27 +11,36 @@ from pathlib import Path
 
 from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import GraphmemError, NotFoundError, StoreError, StoreUnavailableError
+from graphmem.store.soundness import UNSOUND
+from graphmem.store.sqlite import pairing
+from graphmem.store.sqlite.connections import Mode, code_of, connect, damaged, translating
+from graphmem.store.sqlite.custody import Custody, is_writable, sight
 from graphmem.store.sqlite.schema import APPLICATION_ID, MIGRATIONS, read_meta, write_meta
 
 WAL_BYTES = 32 * 2**20
 _IDLE_READERS = 8
 
-_LOCKED = "is locked by another process. Retry when that one has finished"
-_DAMAGED = "is damaged, or is not a graphmem store. Check the path, or restore a backup"
-_FAILURES: dict[int, tuple[type[StoreError], str]] = {
-    sqlite3.SQLITE_BUSY: (StoreUnavailableError, _LOCKED),
-    sqlite3.SQLITE_LOCKED: (StoreUnavailableError, _LOCKED),
-    sqlite3.SQLITE_FULL: (StoreUnavailableError, "cannot grow: the disk is full. Free some space, and retry"),
-    sqlite3.SQLITE_IOERR: (StoreUnavailableError, "met a disk error. Check that the disk is not full"),
-    sqlite3.SQLITE_READONLY: (StoreError, "is read-only. Make the file and its folder writable"),
-    sqlite3.SQLITE_CANTOPEN: (StoreError, "cannot be opened. Check that its folder exists and is writable"),
-    sqlite3.SQLITE_CORRUPT: (StoreError, _DAMAGED),
-    sqlite3.SQLITE_NOTADB: (StoreError, _DAMAGED),
-}
-
 
 def mark_erased(db: sqlite3.Connection) -> None:
     write_meta(db, "erased", "1")
+
+
+def read_version(db: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty database. Another program's, or a newer graphmem's, is refused."""
+    application, version, tables = db.execute(
+        """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+           FROM pragma_application_id, pragma_user_version"""
+    ).fetchone()
+    if application != APPLICATION_ID and (application or version or tables):
+        raise StoreError(f"{path} is a database, but not a graphmem store. Choose another path.")
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} has format version {version}, from a newer graphmem; this one reads up to "
+            f"{len(MIGRATIONS)}. Upgrade graphmem."
+        )
+    if tables and version < 1:
+        raise damaged(path)
+    return int(version)
 
 
 class Database:
@@ -46,19 +55,27 @@ class Database:
         self._writer: sqlite3.Connection | None = None
         self._write_lock = threading.Lock()
         self._closed = False
-        with self._translating():
-            version = self._format_version()
-            if not version and not config.create:
-                raise NotFoundError(f"There is no store at {self.path}. Check the path.", field="path")
-            if version < len(MIGRATIONS):
-                self._migrate()
+        with translating(self.path):
+            self._create_if_needed(config.create)
+            self._custody = Custody(self.path, self._open)
+            try:
+                self._custody.check()
+            except BaseException:
+                self._custody.close()
+                raise
+
+    @property
+    def file(self) -> Path:
+        """What the path leads to."""
+        return self._custody.file
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One snapshot."""
-        with self._translating():
+        with self._translating(), self._expecting_damage():
+            unheld = self._custody.check()
             try:
-                db = self._readers.pop()
+                db = self._open("alone") if unheld else self._readers.pop()
             except IndexError:
                 db = self._connect()
             try:
@@ -68,85 +85,104 @@ class Database:
             except BaseException:
                 db.close()
                 raise
-            if len(self._readers) < _IDLE_READERS and not self._closed:
+            finally:
+                if unheld and unheld != sight(self.file):
+                    db.close()
+                    raise StoreUnavailableError(f"The store at {self.path} changed while it was read. Retry.")
+            if len(self._readers) < _IDLE_READERS and not self._closed and not unheld:
                 self._readers.append(db)
             else:
                 db.close()
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, on disk when it ends."""
+        """One transaction, on disk and in the store's file when it ends."""
         if not self._write_lock.acquire(timeout=self._timeout):
             raise StoreUnavailableError(f"The store at {self.path} is busy with a long write. Retry later.")
         try:
-            with self._translating():
+            with self._translating(), self._expecting_damage():
+                self._require_writable()
                 db = self._writer = self._writer or self._connect(cache_mb=96)
                 try:
                     self._run_when_free(db, "BEGIN IMMEDIATE")
                     with db:
+                        token = pairing.renew_token(db, self.file)
                         yield db
+                        self._custody.check()  # The commit may copy the log into whatever the file is now.
                 except sqlite3.OperationalError:
                     # A connection that found the file read-only would stay so when that is mended.
                     self._writer = None
                     db.close()
                     raise
+                if token is not None:
+                    with self._impatient(db):
+                        pairing.pair(db, self.file, token)
+                self._custody.check()
         finally:
             self._write_lock.release()
 
     @contextlib.contextmanager
     def private_connection(self) -> Iterator[sqlite3.Connection]:
-        with self._translating(), contextlib.closing(self._connect()) as db:
-            yield db
+        """For a long write, which must not hold up this process's others."""
+        with self._translating():
+            self._require_writable()
+            with contextlib.closing(self._connect()) as db:
+                yield db
+            self._custody.check()
 
     def close(self) -> None:
         with self._write_lock:
             if self._closed:
                 return
+            self._closed = True
             while self._readers:
                 self._readers.pop().close()
             if self._writer:
                 self._writer.close()
-            # Where this fails, the mark stays for the next one to close the file.
-            with contextlib.suppress(GraphmemError):
-                self._scrub()
-            self._closed = True
+            if self._custody.close() and is_writable(self.file):
+                # Where this fails, the mark stays for the next one to close the file.
+                with contextlib.suppress(GraphmemError), translating(self.path):
+                    self._scrub()
+                pairing.unmark_if_closed(self.file)
         if self._scratch:
             self._scratch.cleanup()
+
+    def _require_writable(self) -> None:
+        if self._custody.check():
+            raise StoreError(f"The store at {self.path} is read-only. Make the file and its folder writable.")
 
     def _scrub(self) -> None:
         """Rewrite the file if something was erased and nobody else has it open.
 
         `secure_delete` is not enough: moving rows between pages leaves copies in the pages' unused space.
         """
-        with self.private_connection() as db:
+        with contextlib.closing(self._connect()) as db:
             if read_meta(db, "erased"):
                 db.execute("PRAGMA busy_timeout = 0")
                 db.execute("PRAGMA locking_mode = EXCLUSIVE")
                 db.execute("VACUUM")
                 db.execute("DELETE FROM meta WHERE name = 'erased'")
 
-    def _format_version(self) -> int:
-        """0 for a file that is missing or empty. One that we must not touch is refused."""
-        if not os.path.exists(self.path):  # noqa: PTH110  Path.exists raises on an unreadable folder.
-            return 0
-        # Only a read-only connection leaves a stranger's log alone; with no log, it would leave a new one.
-        mode = "ro" if Path(f"{self.path}-wal").exists() else "rw"
-        with contextlib.closing(self._open(mode)) as db:
-            return self._read_version(db)
+    def _create_if_needed(self, may_create: bool) -> None:
+        is_there = os.path.exists(self.path)  # noqa: PTH110  Path.exists raises on an unreadable folder.
+        if is_there or may_create:
+            try:
+                pairing.shed_stray_log(self.path.resolve())
+            except (OSError, RuntimeError) as error:
+                raise StoreError(f"The store at {self.path} cannot be opened: {error}.") from None
+        version = self._format_version() if is_there else 0
+        if not version and not may_create:
+            raise NotFoundError(f"There is no store at {self.path}. Check the path.", field="path")
+        if version < len(MIGRATIONS):
+            self._migrate()
 
-    def _read_version(self, db: sqlite3.Connection) -> int:
-        application, version, tables = db.execute(
-            """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-               FROM pragma_application_id, pragma_user_version"""
-        ).fetchone()
-        if application != APPLICATION_ID and (application or version or tables):
-            raise StoreError(f"{self.path} is a database, but not a graphmem store. Choose another path.")
-        if version > len(MIGRATIONS):
-            raise StoreError(
-                f"{self.path} has format version {version}, from a newer graphmem; this one reads up to "
-                f"{len(MIGRATIONS)}. Upgrade graphmem."
-            )
-        return int(version)
+    def _format_version(self) -> int:
+        """0 for an empty file. One that we must not touch is refused."""
+        file = self.path.resolve()
+        # Only a read-only connection leaves a stranger's log alone; with no log, it would leave a new one.
+        mode: Mode = "ro" if pairing.has_log(file) else "rw" if is_writable(file) else "alone"
+        with contextlib.closing(self._open(mode)) as db:
+            return read_version(db, self.path)
 
     def _migrate(self) -> None:
         with contextlib.closing(self._open("rwc")) as db:
@@ -154,7 +190,7 @@ class Database:
             self._run_when_free(db, "PRAGMA journal_mode = WAL")
             self._run_when_free(db, "BEGIN IMMEDIATE")
             with db:
-                for migration in MIGRATIONS[self._read_version(db) :]:
+                for migration in MIGRATIONS[read_version(db, self.path) :]:
                     for statement in migration:
                         db.execute(statement)
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
@@ -163,27 +199,26 @@ class Database:
     def _run_when_free(self, db: sqlite3.Connection, statement: str) -> None:
         """SQLite's own waiting backs off to 100 ms, and so loses every turn to a busy writer."""
         deadline = time.monotonic() + self._timeout
-        db.execute("PRAGMA busy_timeout = 2")
-        try:
+        with self._impatient(db):
             while True:
                 try:
                     db.execute(statement)
                     return
                 except sqlite3.OperationalError as error:
-                    if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                         raise
                     time.sleep(0.0005)
+
+    @contextlib.contextmanager
+    def _impatient(self, db: sqlite3.Connection) -> Iterator[None]:
+        db.execute("PRAGMA busy_timeout = 2")
+        try:
+            yield
         finally:
             db.execute(f"PRAGMA busy_timeout = {int(self._timeout * 1000)}")
 
-    def _open(self, mode: str) -> sqlite3.Connection:
-        return sqlite3.connect(
-            f"{self.path.as_uri()}?mode={mode}",
-            uri=True,
-            timeout=self._timeout,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+    def _open(self, mode: Mode) -> sqlite3.Connection:
+        return connect(self.path, mode, self._timeout)
 
     def _connect(self, cache_mb: int = 8) -> sqlite3.Connection:
         db = self._open("rw")
@@ -192,18 +227,22 @@ class Database:
                 f"""PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;
                     PRAGMA journal_size_limit = {WAL_BYTES}; PRAGMA cache_size = {-cache_mb * 1024}"""
             )
-        except sqlite3.Error:
+        except BaseException:
             db.close()
             raise
         return db
 
-    @contextlib.contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _translating(self) -> contextlib.AbstractContextManager[None]:
         if self._closed:
             raise StoreError("This memory is closed. Open a new AgentMemory.")
+        return translating(self.path)
+
+    @contextlib.contextmanager
+    def _expecting_damage(self) -> Iterator[None]:
+        """What crosses the Store protocol has been checked, so it is a stored value that does not fit."""
         try:
             yield
-        except sqlite3.Error as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            kind, cause = _FAILURES.get(code, (StoreError, "failed"))
-            raise kind(f"The store at {self.path} {cause} (SQLite: {error}).") from error
+        except GraphmemError:
+            raise
+        except UNSOUND as error:
+            raise damaged(self.path) from error

@@ -2,12 +2,13 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
 from graphmem.store.documents import Head, Node, VectorKind
+from graphmem.store.soundness import require, sound_head, sound_node
 
 APPLICATION_ID = 0x676D656D  # "gmem"
 
@@ -74,8 +75,9 @@ LISTED = "(SELECT value FROM json_each(?))"
 
 _SELECT_NODES = f"""
     SELECT (SELECT name FROM policies WHERE policies.id = number >> {POSITION_BITS}),
-           number & {POSITION_MASK}, {NODE_COLUMNS} FROM nodes"""
-_SELECT_HEADS = "SELECT name, kind, settings, id, revision, written, removals, analyzed FROM policies"
+           number & {POSITION_MASK}, json_valid(context) AND substr(context, 1, 1) = '{{', {NODE_COLUMNS}
+    FROM nodes"""
+_SELECT_HEADS = "SELECT id, name, kind, settings, revision, written, removals, analyzed FROM policies"
 
 
 def listed(values: Iterable[str | int]) -> str:
@@ -92,17 +94,16 @@ def numbers(head: Head, start: int = 0) -> tuple[int, int]:
     return first + start, first + POSITION_MASK
 
 
-def select_nodes(db: sqlite3.Connection, clauses: str, *parameters: Any) -> list[Node]:
-    nodes = []
-    for policy, position, *values in db.execute(f"{_SELECT_NODES} {clauses}", parameters):
-        node = Node(policy=policy, position=position, **dict(zip(NODE_FIELDS, values, strict=True)))
-        node.terminated, node.truncated = bool(node.terminated), bool(node.truncated)
-        nodes.append(node)
-    return nodes
+def node_of(policy: str, position: int, values: Sequence[Any]) -> Node:
+    node = Node(policy=policy, position=position, **dict(zip(NODE_FIELDS, values, strict=True)))
+    node.terminated, node.truncated = bool(node.terminated), bool(node.truncated)
+    return sound_node(node)
 
 
-def select_heads(db: sqlite3.Connection, clauses: str = "", *parameters: Any) -> list[Head]:
-    return [
+def head_of(row: Sequence[Any]) -> Head:
+    id, name, kind, settings, revision, written, removals, analyzed = row
+    require(0 < id < 2 ** (63 - POSITION_BITS) and written <= POSITION_MASK)
+    return sound_head(
         Head(
             policy=name,
             kind=kind,
@@ -113,10 +114,19 @@ def select_heads(db: sqlite3.Connection, clauses: str = "", *parameters: Any) ->
             removals=removals,
             analyzed=analyzed,
         )
-        for name, kind, settings, id, revision, written, removals, analyzed in db.execute(
-            f"{_SELECT_HEADS} {clauses}", parameters
-        )
-    ]
+    )
+
+
+def select_nodes(db: sqlite3.Connection, clauses: str, *parameters: Any) -> list[Node]:
+    nodes = []
+    for policy, position, has_sound_context, *values in db.execute(f"{_SELECT_NODES} {clauses}", parameters):
+        require(has_sound_context)
+        nodes.append(node_of(policy, position, values))
+    return nodes
+
+
+def select_heads(db: sqlite3.Connection, clauses: str = "", *parameters: Any) -> list[Head]:
+    return list(map(head_of, db.execute(f"{_SELECT_HEADS} {clauses}", parameters)))
 
 
 def select_head(db: sqlite3.Connection, policy: str) -> Head | None:

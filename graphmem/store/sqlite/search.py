@@ -11,6 +11,7 @@ import numpy as np
 from graphmem.embedders.protocol import Vectors
 from graphmem.store.cache import BoundedCache
 from graphmem.store.documents import VectorKind
+from graphmem.store.soundness import are_sound
 from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.index import VectorIndex
 from graphmem.store.sqlite.schema import LISTED, VECTOR_KINDS, listed, read_meta
@@ -90,10 +91,13 @@ def _catch_up(db: sqlite3.Connection, mirror: _Mirror, policy: int | None, kind:
                 FROM (SELECT id, key, data FROM {rows} ORDER BY id LIMIT {_ROWS_AT_ONCE})""",
             (policy, kind, mirror.seen),
         ).fetchone()
-        labels = json.loads(ids)
-        mirror.index.add(labels, as_vectors(data, len(labels)))
+        labels, digests = json.loads(ids), array("q", json.loads(keys))
+        vectors = as_vectors(data, len(labels))
+        if not (sound := are_sound(vectors)).all():
+            vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
+        mirror.index.add(labels, vectors)
         mirror.ids.extend(labels)
-        mirror.keys.extend(json.loads(keys))
+        mirror.keys.extend(digests)
         mirror.seen = labels[-1]
     mirror.seen = newest
 

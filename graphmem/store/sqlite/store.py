@@ -3,15 +3,15 @@
 import contextlib
 import itertools
 import json
-import os
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
-from graphmem.errors import InvalidInputError
-from graphmem.reports import Finding
+from graphmem.errors import DamagedStoreError, InvalidInputError
+from graphmem.reports import BackupReport, Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
@@ -29,6 +29,15 @@ from graphmem.store.documents import (
     VectorKind,
 )
 from graphmem.store.protocol import Direction, StaleError, space_changed
+from graphmem.store.soundness import (
+    are_sound,
+    require,
+    sound_changes,
+    sound_edge,
+    sound_space,
+    sound_totals,
+    without_unsound,
+)
 from graphmem.store.sqlite import schema, writes
 from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.health import examine
@@ -66,7 +75,12 @@ class SqliteStore:
 
     def check(self) -> list[Finding]:
         with self._database.reading() as db:
-            return examine(db, self._database.path, writable=os.access(self._database.path, os.W_OK))
+            return examine(db, self._database.file)
+
+    def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
+        from graphmem.store.sqlite import copying  # It would only slow a first answer.
+
+        return copying.back_up(self._database, path, progress)
 
     def survey(
         self,
@@ -137,11 +151,14 @@ class SqliteStore:
             return _changes(db, head, 0, 0)
 
     def analysis(self, policy: str) -> bytes | None:
-        with self._database.reading() as db:
+        with contextlib.suppress(DamagedStoreError), self._database.reading() as db:
             row = db.execute(
-                "SELECT data FROM analyses WHERE policy = (SELECT id FROM policies WHERE name = ?)", (policy,)
+                """SELECT CAST(data AS BLOB) FROM analyses
+                   WHERE policy = (SELECT id FROM policies WHERE name = ?)""",
+                (policy,),
             ).fetchone()
             return bytes(row[0]) if row else None
+        return None
 
     def note(self, policy: str, episode: str) -> str | None:
         with self._database.reading() as db:
@@ -154,7 +171,7 @@ class SqliteStore:
                 return {}
             start = schema.note_name(policy_id(head), "")
             rows = db.execute("SELECT name, value FROM meta WHERE name GLOB ?", (f"{start}{prefix}*",))
-            return {name.removeprefix(start): note for name, note in rows}
+            return {name.removeprefix(start): str(note) for name, note in rows}
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:
@@ -164,7 +181,9 @@ class SqliteStore:
         with self._database.reading() as db:
             head = select_head(db, policy)
             clauses = "WHERE number BETWEEN ? AND ? ORDER BY number LIMIT ?"
-            return select_nodes(db, clauses, *numbers(head, after + 1), limit) if head else []
+            nodes = select_nodes(db, clauses, *numbers(head, after + 1), limit) if head else []
+            require(not nodes or nodes[-1].position > after)  # Or paging would never end.
+            return nodes
 
     def nodes_by_reward(
         self, policy: str, *, after: tuple[float, int] | None = None, limit: int
@@ -196,7 +215,7 @@ class SqliteStore:
                     WHERE a.id IN {LISTED}""",
                 (listed(ids),),
             )
-            return [Edge(*row) for row in rows]
+            return list(map(sound_edge, rows))
 
     def walk(
         self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
@@ -233,10 +252,10 @@ class SqliteStore:
                 f"SELECT data FROM vectors WHERE {ALL_VECTORS} AND kind = ? AND key = ?",
                 (VECTOR_KINDS["state"], state_id),
             ).fetchone()
-            space = schema.read_meta(db, "space_id")
-        if not row or not space:
+            space, stored = schema.read_meta(db, "space_id"), as_vectors(row[0], 1) if row else None
+        if stored is None or not space or not are_sound(stored).all():
             return []
-        hits = self.nearest_states(policy, as_vectors(row[0], 1)[0], limit=limit + 1, space=space)
+        hits = self.nearest_states(policy, stored[0], limit=limit + 1, space=space)
         return [hit for hit in hits if hit.state_id != state_id][:limit]
 
     def nearest_nodes(
@@ -246,6 +265,7 @@ class SqliteStore:
         with self._database.reading() as db:
             first = _first_observed(db, similarity, limit)
             nodes = select_nodes(db, f"WHERE number IN {LISTED}", listed(first))
+            require(all(node.observation_id in similarity for node in nodes))
         nodes.sort(key=lambda node: (-similarity[node.observation_id], node.observation_id, node.position))
         return [(node, similarity[node.observation_id]) for node in nodes]
 
@@ -253,14 +273,16 @@ class SqliteStore:
         # One buffer: a blob for each vector would double the memory, and leave the heap fragmented.
         keys, data = [], bytearray()
         with self._database.reading() as db:
+            size = 4 * len(space.probe) if (space := _space(db)) else 0
             for key, blob in db.execute(
                 """SELECT key, data FROM vectors INDEXED BY vectors_by_policy
-                   WHERE policy = (SELECT id FROM policies WHERE name = ?) AND kind = ?""",
-                (policy, VECTOR_KINDS[kind]),
+                   WHERE policy = (SELECT id FROM policies WHERE name = ?) AND kind = ?
+                   AND typeof(key) = 'integer' AND typeof(data) = 'blob' AND length(data) = ?""",
+                (policy, VECTOR_KINDS[kind], size),
             ):
                 keys.append(key)
                 data += blob
-        return keys, as_vectors(data, len(keys))
+        return without_unsound(keys, as_vectors(data, len(keys)))
 
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
@@ -304,7 +326,7 @@ def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
 
 def _space(db: sqlite3.Connection) -> Space | None:
     stored = schema.read_meta(db, "space")
-    return Space(**json.loads(stored)) if stored else None
+    return sound_space(Space(**json.loads(stored))) if stored else None
 
 
 def _changes(db: sqlite3.Connection, head: Head, revision: int, written: int) -> Changes:
@@ -326,7 +348,9 @@ def _changes(db: sqlite3.Connection, head: Head, revision: int, written: int) ->
             WHERE source >> {POSITION_BITS} = ? AND revision > ?""",
         (policy, revision),
     ).fetchall()
-    return Changes(head=head, reset=not revision, rows=rows, links=links, removed=sorted(removed))
+    return sound_changes(
+        Changes(head=head, reset=not revision, rows=rows, links=links, removed=sorted(removed))
+    )
 
 
 def _first_observed(db: sqlite3.Connection, observation_ids: Iterable[int], limit: int) -> list[int]:
@@ -363,4 +387,4 @@ def _action_totals(db: sqlite3.Connection, condition: str, *parameters: Any) -> 
             FROM nodes WHERE {condition} GROUP BY action""",
         parameters,
     )
-    return [ActionTotals(*row) for row in rows]
+    return [sound_totals(ActionTotals(*row)) for row in rows]

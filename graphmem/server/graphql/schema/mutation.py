@@ -36,7 +36,7 @@ from graphmem.server.graphql.schema.rewards import (
     RecordStepsPayload,
     Reward,
 )
-from graphmem.server.graphql.schema.upkeep import TraceReport
+from graphmem.server.graphql.schema.upkeep import Before, DryRun, Forgotten, ItemsToErase, TraceReport
 
 WholeNode = Annotated[StepInput, argument("The node's fields.")]
 FinalReward = Annotated[float | None, argument("The episode's late reward, if this step holds it.")]
@@ -234,11 +234,28 @@ class Mutation:
     def delete_where(
         self,
         info: Info,
-        context: Annotated[JSON, argument("A JSON object with the items to match: at least one.")],
+        context: ItemsToErase = None,
         policy: PolicyName = "default",
+        before: Before = None,
+        dry_run: DryRun = False,
     ) -> int:
         """Erase the nodes whose `context` has all of those items, and give their number."""
-        return info.context.memory.policy(policy).delete_where(context=cast(Any, context))
+        face = info.context.memory.policy(policy)
+        return face.delete_where(context=cast(Any, context), before=before, dry_run=dry_run)
+
+    @gives(Forgotten)
+    def forget(
+        self,
+        info: Info,
+        before: Before = None,
+        episodes: Annotated[list[ID] | None, argument("Only among these.")] = None,
+        context: ItemsToErase = None,
+        dry_run: DryRun = False,
+        policy: PolicyName = "default",
+    ) -> reports.Forgotten:
+        """Erase the whole episodes that meet all conditions. A node of no episode stands for itself."""
+        face = info.context.memory.policy(policy)
+        return face.forget(before=before, episodes=episodes, context=cast(Any, context), dry_run=dry_run)
 
     @gives(PolicySettings)
     def configure_policy(

@@ -1,6 +1,23 @@
-"""What the calls that look after a store give."""
+"""What the calls that look after a store take and give."""
 
-from graphmem.server.graphql.schema.describing import doc, output
+from datetime import datetime
+from typing import Annotated
+
+from strawberry import argument
+
+from graphmem.server.graphql.schema.describing import JSON, doc, output
+
+Before = Annotated[datetime | None, argument("Only episodes that have had no step since then.")]
+ItemsToErase = Annotated[JSON | None, argument("A JSON object with the items to match: at least one.")]
+DryRun = Annotated[bool, argument("Only count.")]
+
+
+@output
+class Forgotten:
+    """What was erased, or in a dry run would be."""
+
+    episodes: int = doc("The number of episodes.")
+    nodes: int = doc("The number of their nodes, and of those in no episode.")
 
 
 @output

@@ -1,0 +1,54 @@
+"""`graphmem backup` and `graphmem restore`."""
+
+from typing import Annotated
+
+import typer
+
+from graphmem import checks
+from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, Json, memory_config, open_memory
+from graphmem.cli.terminal import print_json, progress_bar, say
+from graphmem.insights.wording import counted
+from graphmem.reports import BackupReport
+
+
+def backup(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The copy. An earlier backup is replaced.")],
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+) -> None:
+    """Copy the embedded store as of one moment, with its vectors, and verify the copy. It may be in use."""
+    from graphmem import backup_store
+
+    with open_memory(db, arango_url, arango_database, create=False) as memory, progress_bar() as progress:
+        report = backup_store(memory, file, progress=progress)
+    if as_json:
+        print_json(report)
+    else:
+        say(f"Wrote and verified {checks.quoted(file)}: {_contents(report)}.")
+
+
+def restore(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="What `graphmem backup` wrote.")],
+    as_json: Json = False,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+) -> None:
+    """Verify a backup, and put it in the store's place. Nothing may have the store open."""
+    from graphmem import restore_store
+
+    with progress_bar() as progress:
+        report = restore_store(memory_config(db, arango_url, arango_database), file, progress=progress)
+    if as_json:
+        print_json(report)
+    else:
+        say(f"Restored {_contents(report)}.")
+        if report.replaced:
+            say(f"The former store is kept as {report.replaced}. Delete it once you miss nothing.")
+
+
+def _contents(report: BackupReport) -> str:
+    policies = counted(len(report.policies), "policy", "policies")
+    return f"{counted(report.nodes, 'node')} of {policies}, in {report.bytes / 1e6:,.1f} MB"

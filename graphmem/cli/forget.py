@@ -1,0 +1,92 @@
+"""`graphmem forget`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from graphmem import checks
+from graphmem.cli.options import (
+    ArangoDatabase,
+    ArangoUrl,
+    Db,
+    EmbeddingModel,
+    Json,
+    PolicyName,
+    Url,
+    context_items,
+    flag,
+    moment,
+    reach_memory,
+    require_policy,
+)
+from graphmem.cli.terminal import note, print_json, say
+from graphmem.errors import InvalidInputError
+from graphmem.insights.wording import counted
+from graphmem.reports import Forgotten
+
+
+def forget(
+    before: Annotated[
+        str | None,
+        typer.Option(
+            "--before", metavar="TIME", help="Those with no step since then: 2026-01-31, or 90d ago."
+        ),
+    ] = None,
+    episodes: Annotated[
+        list[str] | None, typer.Option("--episode", metavar="ID", help="That one. May be repeated.")
+    ] = None,
+    context: Annotated[
+        str | None, typer.Option("--context", metavar="JSON", help="Those with a step that has these items.")
+    ] = None,
+    yes: Annotated[bool, flag("--yes", "-y", help="Erase without asking.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", help="Only say how many.")] = False,
+    policy: PolicyName = "default",
+    all_policies: Annotated[bool, flag("--all-policies", help="In every policy, lessons too.")] = False,
+    as_json: Json = False,
+    url: Url = None,
+    db: Db = None,
+    arango_url: ArangoUrl = None,
+    arango_database: ArangoDatabase = None,
+    embedding_model: EmbeddingModel = None,
+) -> None:
+    """Erase the episodes that meet all of the conditions. It says first how many, and asks."""
+    if (before, episodes or None, context) == (None, None, None):
+        raise InvalidInputError("Say which episodes: give --before, --episode or --context.")
+    wanted = {
+        "before": moment("--before", before),
+        "episodes": episodes or None,
+        "context": context_items(context),
+    }
+    tell = note if as_json else say
+    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+        if not all_policies:
+            require_policy(memory, policy)
+        names = memory.policies() if all_policies else [policy]
+        found = {name: memory.policy(name).forget(**wanted, dry_run=True) for name in names}
+        for name, matching in found.items():
+            tell(f"Matching in {checks.quoted(name)}: {_amount(matching)}.")
+        has_matches = any(matching.nodes for matching in found.values())
+        if not dry_run and (yes or has_matches):
+            if not yes:
+                _ask()
+            found = {name: memory.policy(name).forget(**wanted) for name in names}
+            tell(f"Erased {_amount(_total(found))}.")
+    if as_json:
+        print_json(_total(found))
+
+
+def _ask() -> None:
+    print("Erase them for good? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidInputError("Nothing was erased. Answer y, or give --yes.")
+
+
+def _total(found: dict[str, Forgotten]) -> Forgotten:
+    return Forgotten(
+        episodes=sum(f.episodes for f in found.values()), nodes=sum(f.nodes for f in found.values())
+    )
+
+
+def _amount(found: Forgotten) -> str:
+    return f"{counted(found.episodes, 'episode')} and {counted(found.nodes, 'node')} in all"

@@ -1,0 +1,104 @@
+"""Erasing by age, by id, or by an item of the context."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from graphmem.engine.runtime import assignments
+from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.nodes import to_microseconds
+from graphmem.engine.runtime.turns import trace_note
+from graphmem.engine.write.recording import record_notes
+from graphmem.engine.write.rewriting import delete_nodes, has_items, pages_of_nodes
+from graphmem.insights.selection import Erasure
+from graphmem.reports import Forgotten
+from graphmem.store.documents import Node
+
+_NODES_PER_WRITE = 5000
+
+
+@dataclass
+class _Group:
+    """An episode's nodes, or a node of none. `latest` is when one of them was last written or rated."""
+
+    ids: list[str]
+    with_items: list[str]
+    latest: int = -(2**63)
+
+
+def forget(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> Forgotten:
+    """Whole episodes, each all or none."""
+    groups = _matching(core, policy, wanted)
+    episodes = {episode for episode, is_episode in groups if is_episode}
+    if dry_run:
+        return Forgotten(episodes=len(episodes), nodes=sum(len(group.ids) for group in groups.values()))
+    # First, since only the nodes would lead a second try to these.
+    _forget_notes(core, policy, episodes, wanted)
+    erased = sum(delete_nodes(core, policy, ids) for ids in _in_writes(groups))
+    return Forgotten(episodes=len(episodes), nodes=erased)
+
+
+def delete_where(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> int:
+    """With a context, only the nodes that have its items, all or none."""
+    if wanted.context is None:
+        return forget(core, policy, wanted, dry_run=dry_run).nodes
+    ids = list(chain.from_iterable(group.with_items for group in _matching(core, policy, wanted).values()))
+    return len(ids) if dry_run else delete_nodes(core, policy, ids)
+
+
+def _matching(core: Core, policy: str, wanted: Erasure) -> dict[tuple[str, bool], _Group]:
+    """By an episode's id and True, or a node's and False."""
+    groups: dict[tuple[str, bool], _Group] = defaultdict(lambda: _Group([], []))
+    for node in _candidates(core, policy, wanted):
+        group = groups[node.episode or node.id, node.episode is not None]
+        group.ids.append(node.id)
+        group.latest = max(group.latest, node.created_at, node.rated_at or node.created_at)
+        if wanted.context and has_items(json.loads(node.context), wanted.context):
+            group.with_items.append(node.id)
+    return {
+        key: group
+        for key, group in groups.items()
+        if (group.with_items or not wanted.context) and _is_old(group.latest, wanted)
+    }
+
+
+def _candidates(core: Core, policy: str, wanted: Erasure) -> Iterator[Node]:
+    if wanted.episodes is None:
+        return chain.from_iterable(pages_of_nodes(core, policy))
+    return iter(core.store.nodes_of_episodes(policy, wanted.episodes))
+
+
+def _is_old(moment: int, wanted: Erasure) -> bool:
+    return wanted.before is None or moment < to_microseconds(wanted.before)
+
+
+def _in_writes(groups: dict[tuple[str, bool], _Group]) -> Iterator[list[str]]:
+    ids: list[str] = []
+    for group in groups.values():
+        ids += group.ids
+        if len(ids) >= _NODES_PER_WRITE:
+            yield ids
+            ids = []
+    yield ids
+
+
+def _forget_notes(core: Core, policy: str, erased: set[str], wanted: Erasure) -> None:
+    """All that name those episodes, or one that matches although it never got a step."""
+    head = core.store.head(policy)
+    if head is None:
+        return
+    gone, arms = set(erased), assignments.assignments_of(core.store, head)
+    if wanted.context is None:
+        named = arms.keys() if wanted.episodes is None else wanted.episodes
+        old = {id for id in named if wanted.before is None or (id in arms and _is_old(arms[id].at, wanted))}
+        gone |= old - core.store.survey(policy, episodes=old - erased).tails.keys()
+    if gone:
+        names, traces = gone | set(map(assignments.note_name, gone)), trace_note("")
+        notes = core.store.notes(policy, "").items()
+        record_notes(
+            core,
+            policy,
+            {n: None for n, note in notes if n in names or (n.startswith(traces) and note in gone)},
+        )

@@ -1,0 +1,133 @@
+"""What holds of all that graphmem stores. A database lets a flipped bit, or an edit by hand, pass.
+
+Each check raises one of `UNSOUND`, which its store turns into a `DamagedStoreError`.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from functools import cache
+from itertools import compress
+from operator import attrgetter, itemgetter, lt
+from typing import Any, get_args, get_type_hints
+
+import numpy as np
+
+from graphmem.checks import MAX_REWARD
+from graphmem.embedders.protocol import Vectors
+from graphmem.identity import digest, observation_text, state_id
+from graphmem.store.documents import ActionTotals, Changes, Edge, Head, Node, Row, Space
+
+# What reading a value of the wrong type or shape raises.
+UNSOUND = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
+
+# The years 1 to 9999, in microseconds.
+_FIRST_MOMENT, _LAST_MOMENT = -62_135_596_800_000_000, 253_402_300_799_999_999
+_MOST = 2**62
+_node_values = attrgetter(*(field.name for field in fields(Node)))
+
+
+def require(holds: object) -> None:
+    if not holds:
+        raise ValueError("A stored value is not as graphmem writes it.")
+
+
+def is_unaltered(node: Node) -> bool:
+    """Its vectors' keys are digests of its texts, and so serve as their checksums."""
+    policy, has_next = node.policy, node.next_state is not None or node.next_state_key is not None
+    return (node.state_id, node.next_state_id, node.observation_id) == (
+        state_id(policy, node.state, node.state_key),
+        state_id(policy, node.next_state, node.next_state_key) if has_next else None,
+        digest("observation", policy, observation_text(node.state, node.action, node.outcome)),
+    )
+
+
+def sound_node(node: Node) -> Node:
+    """But for its context, which a store checks in its own quickest way."""
+    _require_types(Node, tuple(map(type, _node_values(node))))
+    require(
+        abs(node.reward) <= MAX_REWARD
+        and abs(node.final_reward or 0) <= MAX_REWARD
+        and abs(node.initial_q or 0) <= MAX_REWARD
+        and _FIRST_MOMENT <= node.created_at <= _LAST_MOMENT
+        and _FIRST_MOMENT <= (node.rated_at or 0) <= _LAST_MOMENT
+        and 0 <= node.uses < _MOST
+        and 0 <= node.version < _MOST
+        and 0 <= (node.index or 0) < _MOST
+    )
+    if node.valid_actions is not None:
+        _require_offer(node.valid_actions)
+    return node
+
+
+def with_sound_context(node: Node) -> Node:
+    require(isinstance(json.loads(node.context), dict))
+    return node
+
+
+def sound_head(head: Head) -> Head:
+    counts = head.revision, head.written, head.removals, head.analyzed
+    require(all(type(count) is int and 0 <= count < _MOST for count in counts))
+    require(type(head.policy) is str and type(head.settings) is dict)
+    require(head.kind in (None, "steps", "experience"))
+    return head
+
+
+def sound_changes(changes: Changes) -> Changes:
+    rows = changes.rows
+    for types in {tuple(map(type, row)) for row in rows}:
+        _require_types(Row, types)
+    require(all(type(end) is int for link in changes.links for end in link))
+    if rows:
+        positions, times = _column(rows, "position"), _column(rows, "created_at")
+        require(all(map(lt, positions, [*positions[1:], changes.head.written])))
+        require(min(times) >= _FIRST_MOMENT and max(times) <= _LAST_MOMENT)
+        require(max(map(abs, _column(rows, "total_reward"))) <= 2 * MAX_REWARD)
+        for offer in set(_column(rows, "valid_actions")) - {None}:
+            _require_offer(offer)
+    return changes
+
+
+def sound_edge(ends_and_action: Iterable[Any]) -> Edge:
+    edge = Edge(*ends_and_action)
+    _require_types(Edge, tuple(map(type, edge)))
+    return edge
+
+
+def sound_totals(totals: ActionTotals) -> ActionTotals:
+    _require_types(ActionTotals, tuple(map(type, totals)))
+    require(max(-totals.lowest, totals.highest) <= 2 * MAX_REWARD)
+    return totals
+
+
+def sound_space(space: Space) -> Space:
+    require(
+        type(space.id) is type(space.model) is str and are_sound(np.array([space.probe], np.float64)).all()
+    )
+    return space
+
+
+def are_sound(vectors: Vectors) -> Any:
+    """For each row, whether none of its numbers is larger than a unit vector's can be."""
+    with np.errstate(all="ignore"):
+        return np.einsum("ij,ij->i", vectors, vectors) < 1.01
+
+
+def without_unsound(keys: list[int], vectors: Vectors) -> tuple[list[int], Vectors]:
+    sound = are_sound(vectors)
+    return (keys, vectors) if sound.all() else (list(compress(keys, sound)), vectors[sound])
+
+
+def _column(rows: Sequence[Row], name: str) -> list[Any]:
+    return list(map(itemgetter(Row._fields.index(name)), rows))
+
+
+def _require_offer(valid_actions: str) -> None:
+    actions = json.loads(valid_actions)
+    require(type(actions) is list and all(type(action) is str for action in actions))
+
+
+@cache
+def _require_types(record: type, types: tuple[type, ...]) -> None:
+    for hint, found in zip(get_type_hints(record).values(), types, strict=True):
+        require(found in (get_args(hint) or (hint,)) or (hint is bool and found is int))
