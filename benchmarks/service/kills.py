@@ -1,22 +1,28 @@
 """`kill -9` a writing server at random moments, and check what the next one finds.
 
 Every acknowledged write must be there exactly once, no batch may be half there, and the values must equal
-those computed from scratch. A write that got no answer is sent again, as a client would.
+those computed from scratch. A write that got no answer is sent again, as a client would. A process that
+makes backups is killed with the server, and each backup that it finished must restore.
 """
 
-import http.client
 import itertools
 import random
+import signal
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from statistics import fmean
 
-from benchmarks.service.process import PATIENCE, ForkedServer, empty_store, finish, parser
+from benchmarks.service.conversations import CUT_OFF, Conversations, audit_backups, back_up_until_killed
+from benchmarks.service.process import PATIENCE, ForkedServer, empty_store, finish, forked, parser
 
-WRITERS = 4
+WRITERS = 2
+# Then the store is new, since each audit reads all of it.
+KILLS_PER_STORE = 25
 DISCOUNT = 0.95
 STATES = [f"the robot is in room {number}" for number in range(20)]
 
@@ -103,7 +109,7 @@ class Ledger:
                 )
                 try:
                     ask(RECORD, steps=batch) if batch else ask(RATE, id=id)
-                except (OSError, http.client.HTTPException):
+                except CUT_OFF:
                     (self.unanswered_batches if batch else self.unanswered_feedbacks).append(batch or id)
                     return
                 (self.batches if batch else self.feedbacks).append(batch or id)
@@ -113,11 +119,11 @@ class Ledger:
         for batch in self.unanswered_batches:
             stored = ask(EPISODE, id=batch[0]["episode"])
             self.figures["unanswered batches found whole" if stored else "unanswered batches not stored"] += 1
-            self._expect(stored in (None, _as_stored(batch)), f"{batch[0]['episode']} is half there")
+            self.expect(stored in (None, _as_stored(batch)), f"{batch[0]['episode']} is half there")
         uses = {lesson["uses"] for lesson in ask(LESSONS)}
-        self._expect(len(uses) == 1, f"a feedback reached one of its two lessons: {uses}")
+        self.expect(len(uses) == 1, f"a feedback reached one of its two lessons: {uses}")
         for batch in self.batches[self.audited :]:
-            self._expect(
+            self.expect(
                 ask(EPISODE, id=batch[0]["episode"]) == _as_stored(batch), f"{batch[0]['episode']} is lost"
             )
         self.audited = len(self.batches)
@@ -130,21 +136,21 @@ class Ledger:
             ask(RATE, id=self.unanswered_feedbacks[-1])
             self.feedbacks.append(self.unanswered_feedbacks.pop())
         total, steps = ask("{ policy { summary { total } } }")["summary"]["total"], self.steps
-        self._expect(total == len(steps), f"{total} steps are stored, not {len(steps)}")
+        self.expect(total == len(steps), f"{total} steps are stored, not {len(steps)}")
         uses = [lesson["uses"] for lesson in ask(LESSONS)]
-        self._expect(uses == [len(self.feedbacks)] * 2, f"{uses} feedbacks count, not {len(self.feedbacks)}")
+        self.expect(uses == [len(self.feedbacks)] * 2, f"{uses} feedbacks count, not {len(self.feedbacks)}")
         served = {node["text"]: node["value"] for node in ask(VALUES)["states"]["nodes"]}
         error = max(abs(served[state] - value) for state, value in values_from_scratch(steps).items())
-        self._expect(error < 1e-5, f"a value is off by {error}")
+        self.expect(error < 1e-5, f"a value is off by {error}")
 
     def audit_all_ids(self, ask):
         ids, after = [], None
         while (page := ask(PAGE, after=after)["rewards"])["nodes"]:
             ids += [node["id"] for node in page["nodes"]]
             after = page["pageInfo"]["endCursor"]
-        self._expect(sorted(ids) == sorted(step["id"] for step in self.steps), "the stored ids are others")
+        self.expect(sorted(ids) == sorted(step["id"] for step in self.steps), "the stored ids are others")
 
-    def _expect(self, holds, failure):
+    def expect(self, holds, failure):
         if not holds:
             self.failures.append(f"After kill {self.figures['kills']}: {failure}.")
 
@@ -158,37 +164,58 @@ def _as_stored(batch):
     }
 
 
-def run(config, kills, seed=0):
-    """Gives the figures and the failures."""
+def run(config, folder, kills, seed=0):
+    """Gives the figures and the failures. Backups go to the folder."""
     ledger, draw = Ledger(), random.Random(seed)
+    chats = Conversations(ledger.expect)
     for number in range(kills + 1):
         with ForkedServer(config) as server, server.connect() as ask:
             if number == 0:
                 ledger.start(ask)
             ledger.audit(ask)
+            chats.audit(ask)
             if number == kills:
                 ledger.audit_all_ids(ask)
                 break
-            answered = threading.Event()
-            with ThreadPoolExecutor(WRITERS) as threads:
-                names = [f"{seed}.{number}.{writer}" for writer in range(WRITERS)]
+            answered, names = threading.Event(), [f"{seed}.{number}.{writer}" for writer in range(WRITERS)]
+            earlier, first = len(ledger.steps), len(ledger.batches)
+            backups = None if config.arango else forked(back_up_until_killed, config, folder)
+            with ThreadPoolExecutor(2 * WRITERS + 1) as threads:
                 writers = [
                     threads.submit(ledger.write_until_cut_off, server, name, answered) for name in names
                 ]
+                writers += [threads.submit(chats.write_until_cut_off, server, name) for name in names]
+                if draw.random() < 0.5:
+                    writers.append(threads.submit(chats.analyze_until_cut_off, server))
                 answered.wait(PATIENCE)
-                time.sleep(draw.uniform(0, 0.4))
+                time.sleep(draw.uniform(0, 0.8))
                 server.process.kill()
+                if backups:
+                    backups.kill()
             for writer in writers:
                 writer.result()
+        if backups:
+            ledger.expect(backups.wait(PATIENCE) == -signal.SIGKILL, "a backup failed")
+            sent = ledger.batches[first:] + ledger.unanswered_batches
+            ledger.figures["backups cut short"] += any(folder.glob("*.part"))
+            ledger.figures["backups restored"] += audit_backups(folder, earlier, sent, ledger.expect)
         ledger.figures["kills"] += 1
-        print(f"kill {number + 1} of {kills}: {len(ledger.failures)} failures", file=sys.stderr)
-    written = {"batches": len(ledger.batches), "steps": len(ledger.steps), "feedbacks": len(ledger.feedbacks)}
-    return {**ledger.figures, **written}, ledger.failures
+    ledger.figures.update(
+        batches=len(ledger.batches), steps=len(ledger.steps), feedbacks=len(ledger.feedbacks)
+    )
+    return ledger.figures + chats.figures, ledger.failures
 
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--kills", type=int, default=200)
-    arguments = options.parse_args()
-    with empty_store(arguments.arango_url) as config:
-        finish(*run(config, 10 if arguments.quick else arguments.kills, arguments.seed))
+    options.add_argument("--kills", type=int, default=1000)
+    arguments, figures, failures = options.parse_args(), Counter(), []
+    kills = 6 if arguments.quick else arguments.kills
+    for done in range(0, kills, KILLS_PER_STORE):
+        with empty_store(arguments.arango_url) as config, tempfile.TemporaryDirectory() as folder:
+            counts, failed = run(
+                config, Path(folder), min(KILLS_PER_STORE, kills - done), arguments.seed + done
+            )
+        figures, failures = figures + counts, failures + failed
+        print(f"{figures['kills']} kills of {kills}: {len(failures)} failures", file=sys.stderr)
+    finish(figures, failures)

@@ -40,6 +40,13 @@ class Connection:
         reply = self.http.getresponse()
         return reply.status, reply.read().decode()
 
+    def post(self, path, body, headers):
+        """A server may answer before it has read a body that is too large."""
+        with contextlib.suppress(ConnectionError):
+            self.http.request("POST", path, body, headers)
+        reply = self.http.getresponse()
+        return reply.status, reply.read()
+
     def __call__(self, query, /, **variables):
         """The value of the query's one root field."""
         body = json.dumps({"query": query, "variables": variables}).encode()
@@ -105,16 +112,25 @@ class Server:
 
 
 _forking = multiprocessing.get_context("forkserver")
+# What a process would otherwise import at its first use, and be killed meanwhile.
+_LOADED_LATE = (
+    *("server.http.running", "api.backups", "store.sqlite.copying", "engine.advice.briefing"),
+    *("engine.write.tracing", "engine.analysis.analyzing", "engine.runtime.trait_slot"),
+)
 
 
 class ForkedServer(Server):
     """For starting it many times: forked from a process that has done its imports, and with no model."""
 
     def _launch(self):
-        _forking.set_forkserver_preload([__name__, "graphmem.server.http.running"])
-        process = _Forked(daemon=True, target=_serve, args=(self._config, self._log))
-        process.start()
-        return process
+        return forked(_serve, self._config, self._log)
+
+
+def forked(target, *arguments):
+    _forking.set_forkserver_preload([__name__, *(f"graphmem.{name}" for name in _LOADED_LATE)])
+    process = _Forked(daemon=True, target=target, args=arguments)
+    process.start()
+    return process
 
 
 class _Forked(_forking.Process):
@@ -134,14 +150,15 @@ def _serve(config, log):
         serve_memory(memory, ServerConfig(port=0), lambda url: print(f"{url}/", file=sys.stderr, flush=True))
 
 
-def parser(description):
+def parser(description, *, arango=True):
     options = argparse.ArgumentParser(description=description)
     options.add_argument("--quick", action="store_true", help="The short form, which CI runs.")
     options.add_argument("--seed", type=int, default=0)
-    options.add_argument(
-        "--arango-url",
-        help="Use a temporary database on this server, with GRAPHMEM_ARANGO_USERNAME and _PASSWORD.",
-    )
+    if arango:
+        options.add_argument(
+            "--arango-url",
+            help="Use a temporary database on this server, with GRAPHMEM_ARANGO_USERNAME and _PASSWORD.",
+        )
     return options
 
 

@@ -127,8 +127,10 @@ class Asking(ABC):
         The chat may be finished, under way, or end in a call that has not run yet. Nothing is stored.
         """
         from graphmem.engine.advice import judging
+        from graphmem.engine.runtime.turns import require_storable
 
         chat = read_chat(messages)
+        require_storable(chat.turns)
         return judging.judge(self._log(None), chat)
 
     def value_backup(

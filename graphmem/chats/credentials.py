@@ -74,6 +74,8 @@ _PRIVATE_KEY = re.compile(
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+(?:n't)?|[A-Z]+")
 _NO_VALUE = re.compile(r"null|none|true|false|str|string|\$[A-Z_{(].*|<.*>|\*+|\[secret\]", re.IGNORECASE)
 _SPREAD_FROM = 6
+# Of a huge text, only so much of each end is searched for credentials that other texts may repeat.
+_SEARCHED = 2**17
 
 
 class Credentials:
@@ -134,7 +136,8 @@ def _secrets_in_data(data: object) -> Iterator[str]:
         if _is_secret(name, value):
             yield str(value)
         elif isinstance(value, str):
-            found = (value[start:end] for start, end in _spans(value))
+            text = value if len(value) <= 2 * _SEARCHED else f"{value[:_SEARCHED]}\n{value[-_SEARCHED:]}"
+            found = (text[start:end] for start, end in _spans(text))
             yield from (secret for secret in found if not _PLAIN_WORD.fullmatch(secret))
 
 

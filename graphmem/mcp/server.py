@@ -21,7 +21,7 @@ from graphmem.mcp.tools import INSTRUCTIONS, READING_INSTRUCTIONS, Tools
 if TYPE_CHECKING:
     from graphmem import AgentMemory, RemoteMemory
 
-Guard = Callable[[dict[str, Any]], AbstractContextManager[object]]
+Guard = Callable[[str, dict[str, Any]], AbstractContextManager[object]]
 
 
 class _Server(MCPServer[None]):
@@ -49,7 +49,7 @@ def build_server(
 ) -> MCPServer[None]:
     """`policy` and `lessons` are the policies for calls that name none.
 
-    Over HTTP, a `guard` is entered with each call's arguments. Without one, it is for standard output.
+    Over HTTP, a `guard` is entered with each call's tool and arguments. With none, it is for stdio.
     """
     tools = Tools(memory, checks.name("policy", policy), checks.name("experience_policy", lessons))
     server = _Server(
@@ -78,7 +78,7 @@ def build_server(
     for tool in reading + writing if may_write else reading:
         hints = ToolAnnotations(read_only_hint=tool in reading, destructive_hint=False, open_world_hint=False)
         server.add_tool(
-            _reporting_errors(tool, guard or nullcontext),
+            _reporting_errors(tool, guard),
             description=inspect.getdoc(tool),
             annotations=hints,
             structured_output=tool not in (tools.explain, tools.advise),
@@ -121,13 +121,13 @@ async def _printing_to_stderr(_: MCPServer[None]) -> AsyncIterator[None]:
         yield
 
 
-def _reporting_errors(tool: Callable[..., Any], guard: Guard) -> Callable[..., Any]:
+def _reporting_errors(tool: Callable[..., Any], guard: Guard | None) -> Callable[..., Any]:
     """The SDK hides the message of any error but its own from the model."""
 
     @functools.wraps(tool, updated=())  # A method's own `__signature__` would bring back `self`.
     def reporting(**arguments: Any) -> Any:
         try:
-            with guard(arguments):
+            with guard(tool.__name__, arguments) if guard else nullcontext():
                 return tool(**arguments)
         except GraphmemError as error:
             raise ToolError(f"{error.code}: {error}") from None

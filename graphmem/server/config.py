@@ -44,6 +44,7 @@ class ServerConfig:
     log_requests: bool = True
 
     max_request_bytes: int = 16 * MIB
+    max_request_values: int = 2_000_000
     max_text_bytes: int = 256 * KIB
     max_batch: int = 10_000
     max_json_depth: int = 64

@@ -2,14 +2,22 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from opentelemetry.proto.trace.v1.trace_pb2 import Span as ProtobufSpan
 from strawberry.utils.str_converters import to_camel_case
 
+from graphmem.api.memory import AgentMemory
 from graphmem.chats.reading import read_chat
+from graphmem.chats.traces import otlp
 from graphmem.chats.traces.otlp import Request
+from graphmem.chats.traces.reading import chat_of
+from graphmem.errors import InvalidInputError
+from graphmem.reports import TraceReport
 from graphmem.server.config import ServerConfig
-from graphmem.server.errors import past_limit
+from graphmem.server.counting import has_more_json_values, has_more_protobuf_fields
+from graphmem.server.errors import LimitError, past_limit
 
 # An argument has one meaning throughout the schema, so its name says which limit it has.
 _SETTING_OF = {
@@ -45,17 +53,63 @@ def check_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
             check_texts(name, value, config)
 
 
+def check_json(body: bytes, config: ServerConfig) -> None:
+    if has_more_json_values(body, config.max_request_values):
+        raise _too_many_values(config)
+
+
 def check_tool_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
     """Those of an MCP tool, which has Python's names."""
+    check_variables(dict(arguments), config)
     check_arguments({to_camel_case(name): value for name, value in arguments.items()}, config)
     if "episode" in arguments:  # The tool stores.
         check_chat(arguments.get("messages") or [], config)
 
 
-def check_spans(request: Request, config: ServerConfig) -> None:
-    spans = sum(len(scope.spans) for each in request.resource_spans for scope in each.scope_spans)
+def record_traces(
+    memory: AgentMemory, given: object, policy: str | None, config: ServerConfig
+) -> TraceReport:
+    """`AgentMemory.record_traces`, within the limits. A span with too long a text is rejected alone."""
+    # A field is as much work as two of JSON's values.
+    if isinstance(given, bytes) and has_more_protobuf_fields(
+        given, Request.DESCRIPTOR, config.max_request_values // 2
+    ):
+        raise _too_many_values(config)
+    _check_spans(otlp.count_spans(given) if isinstance(given, dict) else 0, config)
+    request = otlp.request_of(given)
+    scopes = [scope for each in request.resource_spans for scope in each.scope_spans]
+    _check_spans(sum(len(scope.spans) for scope in scopes), config)
+    causes = []
+    for scope in scopes:
+        for place in reversed(range(len(scope.spans))):
+            if cause := _why_too_long(scope.spans[place], config):
+                causes.append(cause)
+                del scope.spans[place]
+    report = memory.record_traces(request, policy=policy)
+    return replace(report, rejected=report.rejected + len(causes), notes=causes[:1] + report.notes)
+
+
+def _check_spans(spans: int, config: ServerConfig) -> None:
     if spans > config.max_batch:
         raise past_limit(f"A batch of {spans:,} spans", config.max_batch, "max_batch")
+
+
+def _why_too_long(span: ProtobufSpan, config: ServerConfig) -> str | None:
+    if span.ByteSize() > config.max_text_bytes:
+        try:
+            chat = chat_of(otlp.span_of(span, {}))
+            check_texts(
+                "a model's answer", [turn.context for turn in chat.turns[-1:]] if chat else [], config
+            )
+        except LimitError as error:
+            return f"Span {span.span_id.hex()[:16]}: {error}"
+        except (InvalidInputError, RecursionError):
+            pass  # Recording rejects it, and says why.
+    return None
+
+
+def _too_many_values(config: ServerConfig) -> LimitError:
+    return past_limit("The number of values in the request", config.max_request_values, "max_request_values")
 
 
 def check_chat(messages: object, config: ServerConfig) -> None:

@@ -5,6 +5,7 @@ import functools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from starlette.datastructures import Headers
@@ -14,8 +15,9 @@ from starlette.types import Message
 from graphmem.api.memory import AgentMemory
 from graphmem.errors import GraphmemError, InvalidInputError, StoreError
 from graphmem.server import limits
+from graphmem.server.admission import Allowance
 from graphmem.server.config import ServerConfig
-from graphmem.server.errors import bad_request, formatted, store_internals
+from graphmem.server.errors import LimitError, Refusal, bad_request, formatted, store_internals
 from graphmem.server.reply import Reply
 
 if TYPE_CHECKING:
@@ -23,9 +25,13 @@ if TYPE_CHECKING:
 
 HEADERS = ["Mcp-Protocol-Version", "Mcp-Method", "Mcp-Name"]
 
+# A tool runs deep inside the SDK, and notes its name and its error here, for the metrics and the log.
+_reply = ContextVar[Reply]("reply")
+
 
 class McpEndpoint:
-    def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
+    def __init__(self, memory: AgentMemory, config: ServerConfig, policies: Allowance) -> None:
+        self._policies = policies
         self._memory, self._config, self._hidden = memory, config, store_internals(memory.config)
         self._server_for = functools.lru_cache(32)(self._build)
 
@@ -33,9 +39,12 @@ class McpEndpoint:
         asked = request.query_params
         policies = asked.get("policy") or "default", asked.get("experience_policy") or "experience"
         try:
+            await asyncio.to_thread(limits.check_json, body, self._config)
             server = await asyncio.to_thread(self._server_for, *policies, may_write)
         except InvalidInputError as error:
             raise bad_request(str(error)) from None
+        except LimitError as error:
+            raise Refusal(413, error.code, str(error)) from None
         from mcp.server.transport_security import TransportSecuritySettings
 
         server.streamable_http_app(
@@ -56,8 +65,10 @@ class McpEndpoint:
                 reply.status, reply.headers = message["status"], dict(Headers(raw=list(message["headers"])))
             reply.body += message.get("body", b"")
 
-        async with manager.run():
-            await manager.handle_request(request.scope, receive, send)
+        _reply.set(reply)
+        with self._policies.taking(key=policies[0]):
+            async with manager.run():
+                await manager.handle_request(request.scope, receive, send)
         return reply
 
     def _build(self, policy: str, lessons: str, may_write: bool) -> "MCPServer[None]":
@@ -69,15 +80,18 @@ class McpEndpoint:
         return build_server(self._memory, policy, lessons, may_write=may_write, guard=self._guard)
 
     @contextmanager
-    def _guard(self, arguments: dict[str, Any]) -> Iterator[None]:
+    def _guard(self, tool: str, arguments: dict[str, Any]) -> Iterator[None]:
         """The same limits as GraphQL's, and errors with no internals."""
+        reply = _reply.get()
+        reply.fields = [f"mcp:{tool}"]
         try:
             limits.check_tool_arguments(arguments, self._config)
             yield
         except Exception as error:
+            shown = formatted(error, hidden=self._hidden)
+            reply.codes = [shown["extensions"]["code"]]
             if isinstance(error, GraphmemError) and not isinstance(error, StoreError):
                 raise
-            shown = formatted(error, hidden=self._hidden)
             public = GraphmemError(shown["message"])
             public.code = shown["extensions"]["code"]
             raise public from None

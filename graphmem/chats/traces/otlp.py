@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Status
+from opentelemetry.proto.trace.v1.trace_pb2 import Span as ProtobufSpan
 
 from graphmem import checks
 from graphmem.chats.parts import Fields, fields_of, first_of, list_of, whole
@@ -51,17 +52,25 @@ def request_of(export: object) -> Request:
 def spans_of(resources: Iterable[ResourceSpans]) -> Iterator[Span]:
     for each in resources:
         resource = _fields(each.resource.attributes)
-        for span in (span for scope in each.scope_spans for span in scope.spans):
-            yield Span(
-                span.trace_id.hex(),
-                span.span_id.hex(),
-                span.start_time_unix_nano,
-                span.end_time_unix_nano,
-                span.status.message if span.status.code == Status.STATUS_CODE_ERROR else None,
-                _fields(span.attributes),
-                [(event.name, _fields(event.attributes)) for event in span.events],
-                resource,
-            )
+        yield from (span_of(span, resource) for scope in each.scope_spans for span in scope.spans)
+
+
+def span_of(span: ProtobufSpan, resource: Fields) -> Span:
+    return Span(
+        span.trace_id.hex(),
+        span.span_id.hex(),
+        span.start_time_unix_nano,
+        span.end_time_unix_nano,
+        span.status.message if span.status.code == Status.STATUS_CODE_ERROR else None,
+        _fields(span.attributes),
+        [(event.name, _fields(event.attributes)) for event in span.events],
+        resource,
+    )
+
+
+def count_spans(export: Fields) -> int:
+    """Of OTLP/JSON, far sooner than it is converted."""
+    return sum(len(list_of("spans", scope.get("spans"))) for scope in _scopes(export))
 
 
 def structured(name: str, value: object) -> Any:
@@ -91,13 +100,17 @@ def numbered(attributes: Fields, prefix: str) -> list[dict[str, Any]]:
 def _as_protobuf_has_it(export: Fields) -> dict[str, Any]:
     """OTLP/JSON writes ids in hex, where protobuf's own JSON has base64. JavaScript cuts texts anywhere."""
     copy: dict[str, Any] = json.loads(whole(json.dumps(export, ensure_ascii=False)))
-    for resource in _under(copy, "resourceSpans", "resource_spans"):
-        for scope in _under(resource, "scopeSpans", "scope_spans"):
-            for span in _under(scope, "spans"):
-                for name in span.keys() & {"traceId", "spanId", "trace_id", "span_id"}:
-                    if isinstance(id := span[name], str) and not id.endswith("="):
-                        span[name] = base64.b64encode(bytes.fromhex(id)).decode()
+    for scope in _scopes(copy):
+        for span in _under(scope, "spans"):
+            for name in span.keys() & {"traceId", "spanId", "trace_id", "span_id"}:
+                if isinstance(id := span[name], str) and not id.endswith("="):
+                    span[name] = base64.b64encode(bytes.fromhex(id)).decode()
     return copy
+
+
+def _scopes(export: Fields) -> Iterator[Any]:
+    for resource in _under(export, "resourceSpans", "resource_spans"):
+        yield from _under(resource, "scopeSpans", "scope_spans")
 
 
 def _under(fields: Fields, *names: str) -> list[Any]:

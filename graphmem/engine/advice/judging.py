@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from graphmem.chats.chat import Chat, tools_of
-from graphmem.chats.credentials import Credentials
+from graphmem.chats.credentials import Credentials, map_fields
 from graphmem.chats.quoting import quoted
 from graphmem.engine.runtime.stored_log import StoredLog
 from graphmem.learning.chats import judge as judges
@@ -12,6 +12,8 @@ from graphmem.learning.chats.reasons import reasons
 from graphmem.records import Judgement, RatedEpisode
 
 _QUOTE = 80
+# The judge reads far less of an argument, and the search for credentials is slow.
+_SEARCHED = 10_000
 
 
 def judge(log: StoredLog, chat: Chat) -> Judgement | None:
@@ -38,7 +40,13 @@ def judge(log: StoredLog, chat: Chat) -> Judgement | None:
 
 def _without_credentials(chat: Chat) -> Chat:
     """Its calls as they would be stored, since reasons quote their arguments."""
-    hide = Credentials().data
+
+    def hide(arguments: object) -> object:
+        starts = map_fields(
+            arguments, lambda _, value: value[:_SEARCHED] if isinstance(value, str) else value
+        )
+        return Credentials().data(starts)
+
     turns = [
         replace(turn, calls=tuple(replace(call, arguments=hide(call.arguments)) for call in turn.calls))
         for turn in chat.turns

@@ -24,9 +24,10 @@ from graphmem.chats.chat import (
     is_list_of_calls,
 )
 from graphmem.chats.credentials import Credentials
-from graphmem.chats.parts import Call, Result
+from graphmem.chats.parts import Call, Result, as_json
 from graphmem.chats.results import gist
 from graphmem.engine.runtime.nodes import BESIDE, node_from_step
+from graphmem.errors import InvalidInputError
 from graphmem.records import Step
 from graphmem.store.documents import Node
 
@@ -36,6 +37,7 @@ TRACE = "trace_id"
 # A credential is hidden before its text is cut, or a part of it might stay unrecognised.
 _SEARCHED = 3 * CUT
 _RECENT_TURNS = 10
+_LONGEST_TURN = 2**20
 
 
 class Checksums(NamedTuple):
@@ -121,6 +123,19 @@ def chat_around(nodes: Sequence[Node], id: str) -> tuple[Chat, int] | None:
     turns = turns_among(nodes)
     ids = [each.node.id for each in turns]
     return (chat_of_turns(turns), ids.index(id)) if id in ids else None
+
+
+def require_storable(turns: Sequence[Turn]) -> None:
+    """Searching for credentials takes a second for each million characters, and an agent is waiting."""
+    for turn in turns:
+        if (
+            size := len(turn.reply) + sum(len(as_json(call.arguments)) for call in turn.calls)
+        ) > _LONGEST_TURN:
+            raise InvalidInputError(
+                f"A turn's reply and arguments have {size:,} characters, and may have {_LONGEST_TURN:,}. "
+                "Shorten them. A tool's result may have any length.",
+                field="messages",
+            )
 
 
 def credentials_in(chat: Chat, start: int, context: Mapping[str, Any]) -> Credentials:

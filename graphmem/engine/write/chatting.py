@@ -42,10 +42,11 @@ class Sending:
                 f"context cannot have the item {checks.quoted(min(taken))}: turns have their own. Rename it.",
                 field="context",
             )
+        turns.require_storable((chat := read_chat(messages)).turns)
         return cls(
             policy=policy,
             episode=checks.name("episode", episode),
-            chat=read_chat(messages),
+            chat=chat,
             reward=None if reward is None else checks.reward("reward", reward),
             context=items,
         )

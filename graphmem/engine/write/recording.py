@@ -13,6 +13,8 @@ from graphmem.identity import normalized
 from graphmem.records import PolicyKind
 from graphmem.store.documents import Batch, Edge, Node, Survey, VectorKey
 
+_LARGEST_STATE = 32 * 2**20
+
 
 def record(
     core: Core,
@@ -29,6 +31,8 @@ def record(
     """
     if not nodes:
         return {}
+    if link:
+        _refuse_huge_states(nodes)
     keys = keys_needed(nodes)
     episodes = {node.episode for node in nodes if node.episode is not None}
     embedded: dict[str, Vectors] = {}
@@ -133,6 +137,17 @@ def add_vectors(core: Core, batch: Batch, texts: dict[VectorKey, str], embedded:
         missing = [text for text in texts.values() if text not in embedded]
         embedded.update(zip(missing, core.embedding.embed(missing), strict=True))
         batch.vectors = {key: embedded[text] for key, text in texts.items()}
+
+
+def _refuse_huge_states(nodes: Sequence[Node]) -> None:
+    """Every process that uses the policy would keep such a text in memory. An export's are still restored."""
+    for node in nodes:
+        if len(node.state) * 4 > _LARGEST_STATE and len(node.state.encode()) > _LARGEST_STATE:
+            raise InvalidInputError(
+                f"state has more than {_LARGEST_STATE >> 20} MiB. Describe the situation in fewer words, and "
+                "keep the rest in outcome or context.",
+                field="state",
+            )
 
 
 def _new_nodes(nodes: Sequence[Node], survey: Survey) -> list[Node]:

@@ -137,7 +137,7 @@ def commit_rewrite(
     }
     if assignments.may_have_assignments(survey.head):
         batch.notes |= {assignments.note_name(str(n.episode)): None for n in batch.deletes if n.index == 0}
-    traces = {json.loads(node.context).get(TRACE) for node in batch.deletes if "span" in beside(node)}
+    traces = {str(json.loads(node.context).get(TRACE)) for node in batch.deletes if "span" in beside(node)}
     batch.notes |= dict.fromkeys(map(trace_note, traces))
     if batch.removing or _mentions_of(old) != _mentions_of(new):
         texts |= _retext_keyed_states(core, batch, survey.head, old)

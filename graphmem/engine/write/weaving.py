@@ -23,6 +23,7 @@ from graphmem.errors import ConflictError, InvalidInputError
 from graphmem.identity import digest
 from graphmem.records import Step
 from graphmem.store.documents import Node
+from graphmem.store.soundness import UNSOUND
 
 
 class Run(NamedTuple):
@@ -64,6 +65,7 @@ class Arrival(NamedTuple):
 
 def _turn(span: Span, chat: Chat, policy: str) -> Node:
     turn, news, seen = chat.turns[-1], chat.heard[-2], len(chat.turns) - 1
+    turns.require_storable([turn])
     credentials = turns.credentials_in(chat, seen, {})
     state = turns.hidden(reduce(Heard.then, chat.heard), credentials).state()
     kept = {
@@ -98,6 +100,8 @@ class _Turn:
     @classmethod
     def of(cls, node: Node) -> "_Turn":
         context = json.loads(node.context)
+        if not _is_as_woven(context.get(BESIDE, {}), context.get(TRACE)):
+            del context[BESIDE]
         return cls(node, context, StoredTurn.of(node).checksums.turn, context.get(BESIDE, {}).get("span", {}))
 
     @property
@@ -113,6 +117,24 @@ class _Turn:
         (start, end), (other_start, other_end) = self.span["times"], other.span["times"]
         is_nested = max(start, other_start) < min(end, other_end) and self.span["seen"] == other.span["seen"]
         return bool(is_nested or self.span["id"] == other.span["id"])
+
+
+def _is_as_woven(beside: Any, trace: object) -> bool:
+    """Damage, or a caller's own item of that name, may have left something else there."""
+    try:
+        if "span" not in beside.keys():  # noqa: SIM118  It may be no dict.
+            return True
+        span, news = beside["span"], beside["span"]["news"]
+        parts = [trace, span["id"], span["state"], span["seen"], *span["times"], news["checksums"]]
+        widths = [(span["calls"], 2), (news["results"], 2), ([run for run in span["runs"] if run], 3)]
+        return (
+            list(map(type, parts)) == [str, str, str, int, int, int, list]
+            and all(type(row) is list and len(row) == width for rows, width in widths for row in rows)
+            and (len(beside["checksums"]), len(span["runs"])) == (3, len(span["calls"]))
+            and "user" in news
+        )
+    except UNSOUND:
+        return False
 
 
 def woven(stored: Sequence[Node], arrivals: Sequence[Arrival], episode: str) -> list[Node]:

@@ -22,8 +22,6 @@ from graphmem.server.graphql.snapshots import Snapshots
 from graphmem.server.reply import Reply
 
 _MAX_ERRORS = 20
-# The share of `max_requests` that one policy may hold, so that a slow one leaves room for the others.
-_ONE_POLICY = 0.75
 
 
 def reply_of(result: dict[str, Any], status: int = 200) -> Reply:
@@ -71,13 +69,12 @@ def _resolve(
 class Api:
     """strawberry builds the schema, and graphql-core runs it directly, on documents that are kept parsed."""
 
-    def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
-        self._memory, self._config = memory, config
+    def __init__(self, memory: AgentMemory, config: ServerConfig, policies: Allowance) -> None:
+        self._memory, self._config, self._policies = memory, config, policies
         self._documents = Documents(schema, config)
         self._hidden = store_internals(memory.config)
         self._snapshots = Snapshots(memory)
         self._middleware = MiddlewareManager(_resolve)
-        self._policies = Allowance(max(1, int(config.max_requests * _ONE_POLICY)))
 
     def answer(self, request: bytes | Mapping[str, str], no_mutation: Refusal | None) -> Reply:
         """`request` is a POST's body or a GET's parameters. A mutation gets `no_mutation`, if given."""
@@ -102,6 +99,8 @@ class Api:
     def _execute(
         self, run: _Run, request: bytes | Mapping[str, str], no_mutation: Refusal | None
     ) -> dict[str, Any]:
+        if isinstance(request, bytes):
+            limits.check_json(request, self._config)
         query, variables, name = _parts_of(request)
         limits.check_variables(variables, self._config)
         document = self._documents.prepared(query)

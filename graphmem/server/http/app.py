@@ -21,7 +21,7 @@ from strawberry.http.ides import get_graphql_ide_html
 
 from graphmem import timing
 from graphmem.api.memory import AgentMemory
-from graphmem.errors import GraphmemError
+from graphmem.errors import GraphmemError, StoreGoneError
 from graphmem.server import mcp, traces
 from graphmem.server.admission import Allowance
 from graphmem.server.config import ServerConfig
@@ -44,7 +44,10 @@ _EXPLORER_HEADERS = {
 }
 # How many requests of the largest size may be in memory at once.
 _LARGEST_BODIES = 8
+# The share of `max_requests` that one policy may hold, so that a slow one leaves room for the others.
+_ONE_POLICY = 0.75
 _READY_SECONDS = 5
+_GONE = "The store's file was deleted, moved or replaced. Restart this server."
 
 
 def create_app(memory: AgentMemory, config: ServerConfig | None = None) -> Starlette:
@@ -104,16 +107,17 @@ class _SharedCall(Generic[T]):
 class _Service:
     def __init__(self, memory: AgentMemory, config: ServerConfig) -> None:
         self._memory, self._config = memory, config
-        self._api, self._access = Api(memory, config), Access(config)
-        self._receiver = traces.Receiver(memory, config)
-        self._mcp = mcp.McpEndpoint(memory, config)
+        policies = Allowance(max(1, int(config.max_requests * _ONE_POLICY)))
+        self._api, self._access = Api(memory, config, policies), Access(config)
+        self._receiver = traces.Receiver(memory, config, policies)
+        self._mcp = mcp.McpEndpoint(memory, config, policies)
         self.metrics = Metrics(memory)
         # As many threads as requests, started as they are needed: none waits behind a slow one.
         self._threads = ThreadPoolExecutor(config.max_requests, "graphmem-request")
         self._requests = Allowance(config.max_requests)
         self._bodies = Allowance(_LARGEST_BODIES * config.max_request_bytes)
         self._readiness, self._figures = _SharedCall(self._why_not_ready), _SharedCall(self.metrics.text)
-        self._trouble: str | None = None
+        self._trouble: dict[str, str] | None = None
         self._has_stopped = False
         self._files = StaticFiles(directory=EXPLORER, check_dir=False)
 
@@ -186,12 +190,12 @@ class _Service:
 
     async def readyz(self, request: Request) -> Response:
         try:
-            code = await asyncio.wait_for(self._readiness.result(), _READY_SECONDS)
+            trouble = await asyncio.wait_for(self._readiness.result(), _READY_SECONDS)
         except TimeoutError:
-            code = "TIMEOUT"
-        if code is None:
+            trouble = {"code": "TIMEOUT"}
+        if trouble is None:
             return JSONResponse({"status": "ok"})
-        return JSONResponse({"status": "unavailable", "code": code}, 503, {"Retry-After": "1"})
+        return JSONResponse({"status": "unavailable", **trouble}, 503, {"Retry-After": "1"})
 
     async def scrape(self, request: Request) -> Response:
         self._access.may_write(request.headers)
@@ -241,16 +245,17 @@ class _Service:
             error = past_limit("The request's size in bytes", limit, "max_request_bytes")
             raise Refusal(413, error.code, str(error))
 
-    def _why_not_ready(self) -> str | None:
-        """An error's code alone, since anyone may ask."""
+    def _why_not_ready(self) -> dict[str, str] | None:
+        """No path or address, since anyone may ask."""
         try:
             self._memory.check_ready()
         except GraphmemError as error:
+            trouble = {"code": error.code} | ({"detail": _GONE} if isinstance(error, StoreGoneError) else {})
             # A check that outlives the server finds the store closed, which is no news.
-            if self._trouble != error.code and not self._has_stopped:
+            if self._trouble != trouble and not self._has_stopped:
                 # No user's text is involved, so the log may have the cure.
                 journal.log("not_ready", logging.ERROR, code=error.code, message=str(error))
-            self._trouble = error.code
+            self._trouble = trouble
         else:
             self._trouble = None
         return self._trouble

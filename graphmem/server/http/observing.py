@@ -16,6 +16,7 @@ from graphmem.server.telemetry.metrics import Metrics
 REPLY = "graphmem.reply"
 
 _ROUTES = {"/", "/graphql", "/mcp", "/v1/traces", "/healthz", "/readyz", "/metrics"}
+_TIMED = {"/graphql", "/mcp", "/v1/traces"}
 _PROBES = {"/healthz", "/readyz", "/metrics"}
 # A caller's own id is kept if it looks like one: a UUID or a trace id, and so not a user's text.
 _ID = re.compile(r"[0-9A-Fa-f-]{8,64}")
@@ -50,7 +51,7 @@ class Observing:
         route = scope["path"] if scope["path"] in _ROUTES else "other"
         reply = scope.get(REPLY) or Reply(status, b"")
         self._metrics.count_request(route, status, reply.codes)
-        if route == "/graphql":
+        if route in _TIMED:
             self._metrics.time_query(reply.fields, seconds, len(reply.body))
         if status >= 400 or reply.codes or (self._log_requests and route not in _PROBES):
             facts = {"route": route, "status": status, "ms": round(seconds * 1000, 1)}

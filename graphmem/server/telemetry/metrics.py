@@ -52,13 +52,15 @@ class Metrics:
 
         self._requests = counter("requests", "HTTP requests.", "route", "status")
         self._errors = counter("errors", "Errors in responses.", "code")
-        self._seconds = histogram("request_seconds", "Time to answer GraphQL.", _SECONDS, "field")
-        self._bytes = histogram("response_bytes", "Size of GraphQL responses.", _BYTES)
+        self._seconds = histogram(
+            "request_seconds", "Time to answer GraphQL, MCP and traces.", _SECONDS, "field"
+        )
+        self._bytes = histogram("response_bytes", "Size of those answers.", _BYTES)
         self._work = {
             "embedding": histogram("embedding_seconds", "Time of each call to the embedder.", _SECONDS),
             "backup": histogram("backup_seconds", "Time of each value backup.", _SECONDS),
         }
-        self.in_flight = gauge("requests_in_flight", "GraphQL requests being answered.")
+        self.in_flight = gauge("requests_in_flight", "Requests being answered.")
         self._cached_policies = gauge("cached_policies", "Policies whose tables are in memory.")
         self._cached_bytes = gauge(
             "cached_bytes", "Estimated size of those tables, with their values and models."

@@ -30,6 +30,7 @@ USUAL = {
     "Float": st.sampled_from([0.5, 1]),
     "Boolean": st.booleans(),
     "Examples": st.sampled_from(["MASKED", "FULL", "NONE"]),
+    "RunVerdict": st.sampled_from(["SUCCEEDED", "FAILED", "UNRATED"]),
     "JSON": st.sampled_from(
         [{"customer": "acme"}, [{"role": "user", "content": "disk"}, {"role": "assistant"}]]
     ),

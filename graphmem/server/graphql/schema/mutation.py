@@ -9,7 +9,6 @@ from strawberry import ID, UNSET, argument
 
 from graphmem import checks, records, reports
 from graphmem.chats.messages import steps_from_messages
-from graphmem.chats.traces.otlp import request_of
 from graphmem.identity import chat_step_id
 from graphmem.server import limits
 from graphmem.server.graphql.schema.arguments import (
@@ -169,9 +168,7 @@ class Mutation:
             given = base64.b64decode(request) if isinstance(request, str) else request
         except ValueError:
             raise checks.invalid("request", "an object, or a text in base64", request) from None
-        spans = request_of(given)
-        limits.check_spans(spans, info.context.config)
-        return info.context.memory.record_traces(spans, policy=policy)
+        return limits.record_traces(info.context.memory, given, policy, info.context.config)
 
     @gives(ID)
     def store_reward(

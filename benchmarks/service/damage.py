@@ -1,0 +1,159 @@
+"""Damaged files: every call must answer or raise graphmem's own error, and what is left must come back.
+
+First, copies of one store get seeded bit flips or a cut-off end, each in a process of its own, so that a
+crash or a hang shows. Then each page of a store of 10,000 steps is destroyed in turn, and the rest is salvaged.
+"""
+
+import io
+import multiprocessing
+import random
+import tempfile
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import graphmem
+from benchmarks.service import sample
+from benchmarks.service.process import finish, parser
+from graphmem import AgentMemory, GraphmemError, MemoryConfig
+from graphmem.store.sqlite.pages import PAGE_SIZE
+from tests.support.embedders import WordEmbedder
+
+HANG_SECONDS = 60
+STEPS, LEAST_SHARE = 10_000, 0.99
+_forking = multiprocessing.get_context("fork")
+
+
+def embedder():
+    """Short vectors, or nearly all of the damage would be in those."""
+    return WordEmbedder(dimension=16)
+
+
+def damaged(whole, seed):
+    draw, data = random.Random(seed), bytearray(whole)
+    if draw.random() < 0.2:
+        return data[: draw.randrange(len(data))]
+    for _ in range(draw.choice([1, 1, 2, 4, 8, 32])):
+        at = draw.randrange(len(data))
+        if draw.random() < 0.2:
+            at = at // PAGE_SIZE * PAGE_SIZE + draw.randrange(120)  # A page's header and pointers.
+        else:
+            while not whole[at] and draw.random() < 0.999:  # Most zeros are unused space.
+                at = draw.randrange(len(data))
+        data[at] ^= 1 << draw.randrange(8)
+    return data
+
+
+def use(data, folder):
+    """Gives what was met on the way, and each raw exception."""
+    met, raw = set(), []
+
+    def attempt(name, call, allowed=GraphmemError):
+        try:
+            return call()
+        except allowed:
+            met.add("stores with an error of graphmem's")
+        except Exception as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            raw.append(f"{name}: {error!r:.200} at {Path(place.filename).name}:{place.lineno}")
+        return None
+
+    used, mended = (MemoryConfig(path=folder / name, create=False, timeout=1) for name in ("a.db", "b.db"))
+    for config in (used, mended):
+        config.path.write_bytes(data)
+    if memory := attempt("open", lambda: AgentMemory(used, embedder())):
+        for name, call in sample.calls(memory, folder).items():
+            attempt(name, call)
+        attempt("close", memory.close, ())
+    if report := attempt("salvage", lambda: graphmem.salvage_store(mended, folder / "saved.jsonl")):
+        met.add("salvaged with a loss" if report.lost else "salvaged with no loss")
+        with AgentMemory(MemoryConfig(path=":memory:"), embedder()) as new:
+            stored = attempt(
+                "import", lambda: graphmem.import_file(new, folder / "saved.jsonl", analyze=False), ()
+            )
+        if stored and stored.added != report.nodes:
+            raw.append(f"import: {stored.added} of {report.nodes} salvaged nodes were stored")
+    found = attempt("doctor", lambda: list(graphmem.diagnose(mended, embedder(), repair=True)), ()) or []
+    if any(finding.check == "repair" for finding in found):
+        met.add("rebuilt by doctor")
+    return met, raw
+
+
+def in_own_process(whole, seed):
+    def work():
+        with tempfile.TemporaryDirectory() as folder:
+            sender.send(use(damaged(whole, seed), Path(folder)))
+
+    receiver, sender = _forking.Pipe(duplex=False)
+    (process := _forking.Process(target=work)).start()
+    process.join(HANG_SECONDS)
+    if process.exitcode is None:
+        process.kill()
+        return set(), ["it hangs"]
+    return receiver.recv() if receiver.poll() else (set(), [f"it ends with status {process.exitcode}"])
+
+
+def flips(folder, seeds):
+    with AgentMemory(MemoryConfig(path=folder / "whole.db"), embedder()) as memory:
+        sample.fill(memory)
+    whole, figures, failures = (folder / "whole.db").read_bytes(), Counter(), []
+    if (sound := use(whole, folder)) != ({"salvaged with no loss"}, []):  # It also does the imports.
+        failures.append(f"The undamaged store: {sound}")
+    with ProcessPoolExecutor(2, _forking) as pool:
+        for seed, (met, raw) in zip(seeds, pool.map(partial(in_own_process, whole), seeds), strict=True):
+            figures.update(["stores", *met])
+            failures += [f"Seed {seed}, {failure}" for failure in raw[:3]]
+    return dict(figures), failures
+
+
+def without_page(path, whole_export, page):
+    """The share of nodes that come back as they were, and the same of edges, and whether any loss is told."""
+    data = bytearray(path.read_bytes())
+    noise = random.Random(page).randbytes(PAGE_SIZE) if page % 2 else bytes(PAGE_SIZE)
+    data[page * PAGE_SIZE : (page + 1) * PAGE_SIZE] = noise
+    with tempfile.TemporaryDirectory() as folder:
+        (copy := Path(folder, "copy.db")).write_bytes(data)
+        report = graphmem.salvage_store(MemoryConfig(path=copy), saved := io.BytesIO())
+    lines, whole = set(saved.getvalue().splitlines()), set(whole_export.read_bytes().splitlines())
+    kinds = [
+        {line for line in whole if line.startswith(b'{"type": "%s"' % kind)} for kind in (b"node", b"edge")
+    ]
+    return *(len(lines & kind) / len(kind) for kind in kinds), lines == whole or bool(report.lost)
+
+
+def pages(folder, choose):
+    with AgentMemory(MemoryConfig(path=(path := folder / "large.db")), embedder()) as memory:
+        memory.policy("robot").record_steps(sample.planner_steps(STEPS))
+        graphmem.export_file(memory, export := folder / "large.jsonl")
+    chosen = choose(range(path.stat().st_size // PAGE_SIZE))
+    with ProcessPoolExecutor(2, _forking) as pool:
+        found = dict(zip(chosen, pool.map(partial(without_page, path, export), chosen), strict=True))
+    figures = {
+        "pages destroyed": len(found),
+        "pages that cost no node": sum(nodes == 1 for nodes, _, _ in found.values()),
+        "least share of nodes": min(nodes for nodes, _, _ in found.values()),
+        "least share of edges": round(min(edges for _, edges, _ in found.values()), 4),
+    }
+    failures = [
+        f"Page {page + 1}: {each}" for page, each in found.items() if each[0] < LEAST_SHARE or not each[2]
+    ]
+    return figures, failures
+
+
+if __name__ == "__main__":
+    options = parser(__doc__, arango=False)
+    options.add_argument("--stores", type=int, default=1000)
+    options.add_argument("--pages", type=int, help="So many, beside the first six. Else all.")
+    arguments = options.parse_args()
+    count, some = (16, 2) if arguments.quick else (arguments.stores, arguments.pages)
+
+    def choose(every):
+        # The first page, the policies and the root of the nodes are among the first six.
+        return every if some is None else [*every[:6], *random.Random(arguments.seed).sample(every[6:], some)]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        of_flips, failures = flips(Path(scratch), range(arguments.seed, arguments.seed + count))
+        of_pages, more = pages(Path(scratch), choose)
+    finish(of_flips | of_pages, failures + more)

@@ -1,0 +1,61 @@
+"""Counting a body's values before it is parsed. Two bytes of it can become a hundred in memory."""
+
+import numpy as np
+from google.protobuf.descriptor import Descriptor
+
+_VARINT, _LENGTH = 0, 2
+_FIXED_SIZES = {1: 8, 5: 4}
+
+
+def has_more_json_values(body: bytes, limit: int) -> bool:
+    if len(body) <= limit or sum(map(body.count, b",[{")) <= limit:
+        return False
+    data = np.frombuffer(body.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    structure = data[~np.logical_xor.accumulate(data == ord('"'))].tobytes()  # All that is in no text.
+    return sum(map(structure.count, b",[{")) > limit
+
+
+def has_more_protobuf_fields(body: bytes, kind: Descriptor, limit: int) -> bool:
+    """Where it cannot be followed, the parser refuses it too."""
+    if len(body) <= 2 * limit:
+        return False
+    inner, at, end, outer = _messages_in(kind, {}), 0, len(body), []
+    try:
+        for _ in range(limit + 1):
+            while at >= end:
+                inner, end = outer.pop()
+            tag, at = (body[at], at + 1) if body[at] < 128 else _varint(body, at)
+            if tag & 7 not in (_VARINT, _LENGTH):
+                at += _FIXED_SIZES.get(tag & 7, 0)
+                continue
+            size, at = (body[at], at + 1) if body[at] < 128 else _varint(body, at)
+            if size and tag in inner:
+                outer.append((inner, end))
+                inner, end = inner[tag], at + size
+            elif tag & 7 == _LENGTH:
+                at += size
+    except IndexError:
+        return False
+    return True
+
+
+class _Messages(dict[int, "_Messages"]):
+    """By the tag of each field that holds a message, the same for that."""
+
+
+def _messages_in(kind: Descriptor, known: dict[str, _Messages]) -> _Messages:
+    if kind.full_name not in known:
+        found = known[kind.full_name] = _Messages()
+        for field in kind.fields:
+            if field.message_type:
+                found[field.number << 3 | _LENGTH] = _messages_in(field.message_type, known)
+    return known[kind.full_name]
+
+
+def _varint(body: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for size in range(10):
+        value |= (body[at + size] & 127) << 7 * size
+        if body[at + size] < 128:
+            return value, at + size + 1
+    raise IndexError
