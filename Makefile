@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile -c constraints.txt
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-lowest lint
 
 setup: .venv/.product
 
@@ -27,6 +27,13 @@ demo: .venv/.product
 
 test: .venv/.dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
+
+.venv/.lowest: .venv/.dev .ci/lowest
+	.ci/lowest
+	touch $@
+
+test-lowest: .venv/.lowest
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest -q -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -41,7 +41,7 @@ class Write(NamedTuple):
 
 
 def conversation(id, draw):
-    """A chat turn by turn, or its spans before the one that names it; and then a rating, which is replaced."""
+    """A chat turn by turn, or its spans before the one that names it, and then its ratings."""
     tools, messages = (
         draw.choices(["search", "read", "edit", "test"], k=draw.randint(1, 4)),
         [user(f"Fix {id}")],

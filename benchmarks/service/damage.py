@@ -1,7 +1,7 @@
 """Damaged files: every call must answer or raise graphmem's own error, and what is left must come back.
 
 First, copies of one store get seeded bit flips or a cut-off end, each in a process of its own, so that a
-crash or a hang shows. Then each page of a store of 10,000 steps is destroyed in turn, and the rest is salvaged.
+crash or a hang shows. Then each page of a store of 10,000 steps is destroyed in turn, for a salvage.
 """
 
 import io

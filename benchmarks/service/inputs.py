@@ -1,7 +1,7 @@
 """Seeded, generated input to every GraphQL field, every MCP tool and the trace route.
 
-Most of it has the right types and names stored things, so that it reaches the memory. Nothing may get a 500 or
-an internal error, and afterwards the store must be sound.
+Most of it has the right types and names stored things, so that it reaches the memory. Nothing may get a 500
+or an internal error, and afterwards the store must be sound.
 """
 
 import base64
@@ -72,10 +72,10 @@ EPISODES = ["chat-1", "chat-2", "walk-1", "traced-1", "new"]
 IDS = [*EPISODES, "step-1", "step-7", "lesson-0"]
 # By an argument's name in lower case, without underscores.
 USUAL = {
-    **dict.fromkeys(["policy", "name"], ["robot", "shop", "shop", "experience", "new"]),
+    **dict.fromkeys(["policy", "name"], ("robot", "shop", "shop", "experience", "new")),
     **dict.fromkeys(["episode", "episodes"], EPISODES),
     **dict.fromkeys(["id", "ids", "fromid", "toid"], IDS),
-    **dict.fromkeys(["by", "groupby"], ["site", "model"]),
+    **dict.fromkeys(["by", "groupby"], ("site", "model")),
     "lessons": ["experience"],
     "statekey": ["dock 1"],
     "messages": CHATS,

@@ -97,3 +97,9 @@ def test_numpy_values_and_extreme_ones_are_stored_faithfully(mem, policy):
     assert (first.reward, first.terminated, first.created_at.year) == (0.5, True, 1)
     assert (second.state, second.context, second.created_at.year) == ("s\0", {"n": 10**30}, 9999)
     assert policy.best_action("s\0").value == pytest.approx(2e101)
+
+
+def test_a_state_of_tens_of_megabytes_is_refused(mem):
+    with pytest.raises(GraphmemError, match="32 MiB"):
+        getattr(mem, "served", mem).policy().record_steps([Step("語" * 12_000_000, "a")])
+    assert mem.policies() == []

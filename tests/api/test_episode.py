@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from graphmem import AgentMemory, Step
+from graphmem import AgentMemory, ConflictError, Step
 from tests.support.embedders import WordEmbedder
 
 
@@ -140,3 +140,16 @@ def test_an_episode_counts_from_the_moment_it_is_finished(policy):
     assert policy.best_action("a") is None
     episode.finish(1)
     assert policy.best_action("a").value == pytest.approx(0.95)
+
+
+@pytest.mark.parametrize("offers", [(["a", "b"], None), (None, ["a", "b"]), (["a"], ["a", "b"])], ids=str)
+def test_a_record_that_is_sent_again_through_another_handle_is_a_no_op(policy, offers):
+    for offered in offers:
+        episode = policy.episode("e")
+        if offered:
+            episode.act("s", offered, explore=True)
+        episode.record("s", "a", 1, id="step")
+    assert [step.valid_actions for step in episode.steps()] == [offers[0]]
+    for other in ({"reward": 2}, {"reward": 1, "valid_actions": ["a", "c"]}):
+        with pytest.raises(ConflictError):
+            episode.record("s", "a", id="step", **other)

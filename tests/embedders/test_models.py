@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -32,3 +36,34 @@ def test_sentence_transformers_stands_in_with_the_same_vectors(monkeypatch):
 def test_a_model_that_cannot_be_had_says_what_to_do(tmp_path):
     with pytest.raises(EmbedderError, match=r"huggingface\.co.*--local-dir.*GRAPHMEM_EMBEDDING_MODEL"):
         models.load_model(str(tmp_path / "missing" / "model"))
+
+
+@pytest.mark.parametrize("piece", ["The disk is full. ", '{"id":7919},', "ディスク。", "a1", " "])
+def test_only_a_long_texts_ends_are_tokenized_and_its_vector_is_the_same(piece, monkeypatch):
+    model, text = models.load_model(DEFAULT_MODEL), f"It starts {piece * (70_000 // len(piece))} and ends."
+    assert len(models._ends(text, model.WINDOW)) < 66_000
+    quick = model.embed_batch([text])
+    monkeypatch.setattr(models, "_ends", lambda text, window: text)
+    assert np.array_equal(quick, model.embed_batch([text]))
+
+
+def test_only_the_pinned_revision_is_taken_from_the_cache_or_asked_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, revision: f"download {revision}")
+    found = []
+    for revision in ("0" * 40, models.ONNX_REVISION):
+        (snapshot := tmp_path / "models--Xenova--all-MiniLM-L6-v2" / "snapshots" / revision).mkdir(
+            parents=True
+        )
+        (snapshot / "tokenizer.json").touch()
+        found.append(models._model_file("tokenizer.json"))
+    assert found == [f"download {models.ONNX_REVISION}", str(snapshot / "tokenizer.json")]
+
+
+def test_the_runtimes_telemetry_is_off_before_it_loads(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text(
+        "import os; os._exit(7 + (os.getenv('ORT_DISABLE_TELEMETRY') == '1'))"
+    )
+    variables = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    program = "from graphmem.embedders.models import OnnxMiniLM; OnnxMiniLM()"
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables).returncode == 8

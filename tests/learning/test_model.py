@@ -16,6 +16,7 @@ from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
 from tests.support.logs import exported
 from tests.support.runbooks import questions, rankings, runbook_log
+from tests.support.stores import fill_once
 
 
 class Contrary(PlainModel):
@@ -73,16 +74,21 @@ def test_advice_act_plan_successors_and_the_trial_all_ask_the_model(policy, monk
     assert answers() == ({"track"}, late, 1)
 
 
-@pytest.fixture
-def analysed(mem, policy):
-    """The plain model's advice, from before the analysis."""
+def analyse(policy):
     policy.record_steps(runbook_log(600))
     plain = rankings(policy, questions())
     assert policy.analyze().generalizes
     return plain
 
 
+@pytest.fixture
+def analysed(mem):
+    """The plain model's advice, from before the analysis."""
+    return fill_once(mem, analyse)
+
+
 def test_a_model_counts_in_its_policys_cached_bytes(mem, policy, analysed):
+    policy.value_backup()
     without = mem.cache_info().bytes
     assert rankings(policy, questions()) != analysed
     policy.best_action("any question weighs the policy again")

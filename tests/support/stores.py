@@ -1,5 +1,6 @@
 import contextlib
 import os
+import sqlite3
 import uuid
 
 from graphmem import ArangoConfig, MemoryConfig
@@ -7,6 +8,7 @@ from graphmem.config import store_file
 
 ARANGO_URL = os.environ.get("GRAPHMEM_TEST_ARANGO_URL")
 STORES = ["sqlite", "arango"] if ARANGO_URL else ["sqlite"]
+_filled = {}
 
 
 @contextlib.contextmanager
@@ -37,6 +39,19 @@ def driver(arango, database=None):
 
     with contextlib.closing(ArangoClient(arango.url)) as client:
         yield client.db(database or arango.database, arango.username, arango.password)
+
+
+def fill_once(memory, fill):
+    """`fill(policy)` on an empty memory, and its result. On SQLite, later calls get a copy of the first's."""
+    if memory.config.arango:
+        return fill(memory.policy())
+    with contextlib.closing(sqlite3.connect(memory.config.path)) as db:
+        if fill not in _filled:
+            _filled[fill] = sqlite3.connect(":memory:"), fill(memory.policy())
+            db.backup(_filled[fill][0])
+        else:
+            _filled[fill][0].backup(db)
+    return _filled[fill][1]
 
 
 def environment(config):

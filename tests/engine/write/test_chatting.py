@@ -186,3 +186,11 @@ def test_an_episode_of_plain_steps_is_not_overwritten(policy):
     with pytest.raises(ConflictError, match="no chat's turns"):
         policy.record_chat(CAREFUL, episode="e")
     assert actions(policy.episode("e")) == ["rotate logs"]
+
+
+def test_a_huge_reply_is_refused_and_a_huge_result_is_not(policy):
+    huge = "word " * 300_000
+    for use in (lambda chat: policy.advise(chat, episode="e"), policy.judge):
+        with pytest.raises(InvalidInputError, match="1,500,000 characters"):
+            use([user("Hi"), reply(huge)])
+    assert actions(policy.record_chat([user(huge), call("read"), result(huge)], episode="e")) == ["read"]

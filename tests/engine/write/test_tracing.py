@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from graphmem import AgentMemory, Step, steps_from_messages
+from graphmem.store.documents import Batch
 from tests.support.chats import CAREFUL, HASTY, actions, call, reply, result, user
 from tests.support.embedders import WordEmbedder
 from tests.support.formats import CHAT, CONTENTS, CONVERSE, STEPS, VERCEL, steps_of
+from tests.support.internals import core_of
 from tests.support.logs import exported
 from tests.support.spans import genai, openinference, request, span, trace_id, traced
 
@@ -147,3 +149,15 @@ def test_erasing_an_episode_forgets_which_traces_were_its(mem):
     mem.policy().episode("s").delete()
     send(mem, [second])
     assert list(episodes(mem)) == [trace_id(1)]
+
+
+@pytest.mark.parametrize("item", ["times", "runs", "news", "checksums"])
+def test_a_turn_whose_span_is_damaged_stays_and_later_spans_join_it(mem, item):
+    first, *later = traced(session="s")
+    mem.record_traces(request([first, later.pop()]))
+    store = core_of(mem).store
+    (node,) = store.nodes_of_episodes("default", ["s"])
+    node.context = node.context.replace(f'"{item}"', f'"{item[:-1]}r"')
+    store.commit(Batch(policy="default", base=store.head("default"), updates=[node]))
+    mem.record_traces(request(later))
+    assert [step.action for step in mem.policy().episode("s").steps()] == ["find_order", "refund", "respond"]

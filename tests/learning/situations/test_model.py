@@ -6,6 +6,7 @@ from benchmarks.decisions.runbook import CLOSE, WORLD, situation_of
 from graphmem import AgentMemory, MemoryConfig, Step, connect
 from tests.support.embedders import WordEmbedder
 from tests.support.runbooks import assert_same_advice, questions, rankings, runbook_log
+from tests.support.stores import fill_once
 
 
 def share_right(policy, asked):
@@ -125,12 +126,16 @@ def test_with_finished_only_open_episodes_change_no_advice_until_they_are_finish
     assert (mixed.best_action(last.state).action, mixed.best_action(last.state).exact) == (last.action, True)
 
 
-@pytest.fixture
-def learned(policy):
+def learn(policy):
     policy.record_steps(runbook_log(2000))
     assert policy.situations() == []
     policy.analyze()
-    return policy
+
+
+@pytest.fixture
+def learned(mem):
+    fill_once(mem, learn)
+    return mem.policy()
 
 
 def test_each_situation_has_its_wordings_its_value_and_its_best_action(mem, learned, serve):

@@ -7,7 +7,7 @@ import pytest
 
 from graphmem.embedders.protocol import unit
 from graphmem.store import open_store
-from graphmem.store.arango import vector_indexes
+from graphmem.store.arango import transport, vector_indexes
 from graphmem.store.arango.server import Session
 from graphmem.store.documents import Space
 from graphmem.store.sqlite.index import cosines
@@ -176,3 +176,30 @@ def test_an_indexed_store_moves_to_another_dimension(config):
         assert store.nearest_states("p", points[9], limit=1, space=narrow.id)[0].state_id == 9
         new = settle(store)
         assert (index_names(config), new.field != old.field) == ([new.name], True)
+
+
+@pytest.mark.usefixtures("small_tiers")
+def test_a_process_that_only_searches_learns_of_an_index_that_another_built(config, monkeypatch):
+    with opened(config) as reader, opened(config) as writer:
+        add(writer, "p", range(1600))
+        index = settle(writer)
+        assert (nearest(reader, "p", limit=1), settle(reader)) == ([7], None)
+        monkeypatch.setattr(vector_indexes, "_RECOUNT_SECONDS", 0)
+        assert (nearest(reader, "p", limit=1), settle(reader)) == ([7], index)
+
+
+@pytest.mark.usefixtures("small_tiers")
+def test_a_hardened_server_that_tells_no_version_gets_its_index_and_its_check(config, monkeypatch):
+    send = transport._SendOnce.send_request
+
+    def hardened(self, session, method, url, **more):
+        reply = send(self, session, method, url, **more)
+        if url.endswith("/_api/version"):
+            reply.raw_body = '{"server": "arango"}'
+        return reply
+
+    monkeypatch.setattr(transport._SendOnce, "send_request", hardened)
+    with opened(config) as store:
+        add(store, "p", range(1600))
+        assert settle(store) and {finding.status for finding in store.check()} == {"ok"}
+        assert any("hardened" in finding.detail for finding in store.check())

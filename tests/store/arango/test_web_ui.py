@@ -186,12 +186,15 @@ def test_saved_successors(saved):
         }
 
     assert (actions(1), actions(2)) == ({"plug in", "leave"}, {"plug in", "leave", "charge"})
+    assert saved("successors to a depth", state="docked")[0]["vertices"][0]["_key"] == "docked (4)"
 
 
 def test_saved_path_to_a_reward(saved):
     (path,) = saved("a path to a reward", state="battery low")
     assert [move["action"] for move in path["edges"]] == ["dock", "plug in", "charge"]
-    assert len(path["vertices"]) == 4
+    labels = ["battery low (2)", "docked (4)", "docked and plugged in (8)", "(end)"]
+    assert [vertex["_key"] for vertex in path["vertices"]] == labels
+    assert [vertex["_id"] for vertex in path["vertices"][:-1]] == [move["_from"] for move in path["edges"]]
     assert saved("a path to a reward", state="battery low", depth=2) == []
 
 

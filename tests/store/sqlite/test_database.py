@@ -6,33 +6,11 @@ import sqlite3
 
 import pytest
 
-from graphmem import AgentMemory, MemoryConfig, NotFoundError, Step, StoreError, StoreUnavailableError
+from graphmem import MemoryConfig, NotFoundError, Step, StoreError, StoreUnavailableError
 from graphmem.store.sqlite import database, schema
 from graphmem.store.sqlite.database import Database
-from tests.support.embedders import WordEmbedder
+from tests.support.files import files, opened, run_sql
 from tests.support.internals import core_of
-
-
-@pytest.fixture
-def path(tmp_path):
-    """A closed store with one node."""
-    path = tmp_path / "odd ?#% name.db"
-    with opened(path) as mem:
-        mem.record_reward("s", "a", 1, id="first")
-    return path
-
-
-def opened(path, **settings):
-    return AgentMemory(MemoryConfig(path=path, **settings), WordEmbedder())
-
-
-def run_sql(path, script):
-    with contextlib.closing(sqlite3.connect(path)) as db:
-        db.executescript(script)
-
-
-def files(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
 @pytest.mark.parametrize(
