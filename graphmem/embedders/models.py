@@ -32,7 +32,7 @@ class OnnxMiniLM:
     TOKENS_PER_BATCH = 1024
 
     def __init__(self) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It is read when the runtime loads.
+        _switch_telemetry_off()
         import onnxruntime
         from tokenizers import Tokenizer
 
@@ -84,6 +84,7 @@ class SentenceTransformerModel:
                 f"The embedding model {name!r} needs sentence-transformers, which is not installed. "
                 "Run: pip install sentence-transformers"
             )
+        _switch_telemetry_off()
         try:
             from sentence_transformers import SentenceTransformer
 
@@ -149,6 +150,12 @@ def _load_model(name: str) -> Embedder:
                 ) from error
             _log.warning("The ONNX model is not to be had (%s); trying sentence-transformers.", error)
     return SentenceTransformerModel(name)
+
+
+def _switch_telemetry_off() -> None:
+    """Each library reads its variable when it loads. The hub's would call home even for a cached model."""
+    for variable in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
+        os.environ.setdefault(variable, "1")
 
 
 def _ends(text: str, window: int) -> str:

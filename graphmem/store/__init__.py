@@ -32,9 +32,7 @@ def open_remains(config: MemoryConfig) -> Iterator[Remains]:
     """It changes nothing, and works on a file that no longer opens."""
     if config.arango:
         with closing(_open_arango(config.arango, create=False, timeout=config.timeout)) as store:
-            from graphmem.store.arango.remains import ArangoRemains
-
-            yield ArangoRemains(store)
+            yield store.remains()
     else:
         from graphmem.store.sqlite import remains
 

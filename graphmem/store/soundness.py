@@ -101,9 +101,7 @@ def sound_totals(totals: ActionTotals) -> ActionTotals:
 
 
 def sound_space(space: Space) -> Space:
-    require(
-        type(space.id) is type(space.model) is str and are_sound(np.array([space.probe], np.float64)).all()
-    )
+    require(type(space.id) is type(space.model) is str and all(abs(number) < 1.01 for number in space.probe))
     return space
 
 

@@ -60,10 +60,9 @@ def test_only_the_pinned_revision_is_taken_from_the_cache_or_asked_for(tmp_path,
     assert found == [f"download {models.ONNX_REVISION}", str(snapshot / "tokenizer.json")]
 
 
-def test_the_runtimes_telemetry_is_off_before_it_loads(tmp_path):
-    (tmp_path / "onnxruntime.py").write_text(
-        "import os; os._exit(7 + (os.getenv('ORT_DISABLE_TELEMETRY') == '1'))"
-    )
-    variables = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+def test_the_libraries_telemetry_is_off_before_they_load(tmp_path):
+    both = "os.getenv('ORT_DISABLE_TELEMETRY', '') + os.getenv('HF_HUB_DISABLE_TELEMETRY', '')"
+    (tmp_path / "onnxruntime.py").write_text(f"import os; os._exit(int({both}))")
+    variables = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
     program = "from graphmem.embedders.models import OnnxMiniLM; OnnxMiniLM()"
-    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables).returncode == 8
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=variables).returncode == 11

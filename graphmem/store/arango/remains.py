@@ -1,14 +1,15 @@
 """What can still be read of a database whose documents were edited into something else."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from graphmem import checks
 from graphmem.errors import DamagedStoreError
 from graphmem.store.arango import queries
 from graphmem.store.arango.codec import Document, key_of, read_head, read_node
-from graphmem.store.arango.store import ArangoStore
 from graphmem.store.documents import Edge, Head, Node
+from graphmem.store.protocol import Store
 from graphmem.store.soundness import UNSOUND, sound_edge
 
 _PAGE = 5000
@@ -20,11 +21,11 @@ _OWNERS = """
 
 
 class ArangoRemains:
-    def __init__(self, store: ArangoStore) -> None:
-        self._store, self._losses = store, list[str]()
+    def __init__(self, store: Store, ask: Callable[..., list[Any]]) -> None:
+        self._store, self._all, self._losses = store, ask, list[str]()
         self._stored = self._read_heads()
         self._heads = {head.policy: head for head in self._stored}
-        for name, lessons in store.all(_OWNERS):
+        for name, lessons in ask(_OWNERS):
             if isinstance(name, str) and name not in self._heads:
                 self._losses.append(
                     f"The settings of {checks.quoted(name)} are lost, and are now the defaults."
@@ -40,7 +41,7 @@ class ArangoRemains:
 
     def nodes(self, head: Head) -> Iterator[Node]:
         for keys in self._pages(head):
-            documents: dict[str, Document] = {n["_key"]: n for n in self._store.all(queries.NODES, keys=keys)}
+            documents: dict[str, Document] = {n["_key"]: n for n in self._all(queries.NODES, keys=keys)}
             for key in filter(documents.__contains__, keys):
                 try:
                     yield read_node(documents[key])
@@ -49,7 +50,7 @@ class ArangoRemains:
 
     def edges(self, head: Head) -> Iterator[Edge]:
         for keys in self._pages(head):
-            for edge in self._store.all(queries.EDGES_FROM, keys=keys):
+            for edge in self._all(queries.EDGES_FROM, keys=keys):
                 with suppress(*UNSOUND):
                     yield sound_edge(edge)
 
@@ -67,11 +68,11 @@ class ArangoRemains:
 
     def _read_heads(self) -> list[Head]:
         heads = []
-        for document in self._store.all("FOR h IN policy_heads SORT h._key RETURN h"):
+        for document in self._all("FOR h IN policy_heads SORT h._key RETURN h"):
             with suppress(DamagedStoreError):
                 heads.append(read_head(document))
         return heads
 
     def _pages(self, head: Head) -> Iterator[list[str]]:
-        keys = self._store.all(_KEYS, policy_key=key_of(head.policy))
+        keys = self._all(_KEYS, policy_key=key_of(head.policy))
         return (keys[start : start + _PAGE] for start in range(0, len(keys), _PAGE))

@@ -31,6 +31,7 @@ from graphmem.store.arango.codec import (
 )
 from graphmem.store.arango.health import examine
 from graphmem.store.arango.map_copy import map_statements
+from graphmem.store.arango.remains import ArangoRemains
 from graphmem.store.arango.search import VectorSearch
 from graphmem.store.arango.server import Server, Session
 from graphmem.store.documents import (
@@ -86,6 +87,9 @@ class ArangoStore:
     def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
         raise use_arangodump()
 
+    def remains(self) -> ArangoRemains:
+        return ArangoRemains(self, self._all)
+
     def survey(
         self,
         policy: str,
@@ -95,7 +99,7 @@ class ArangoStore:
         episodes: Collection[str] = (),
         request_id: str | None = None,
     ) -> Survey:
-        (found,) = self.all(
+        (found,) = self._all(
             queries.SURVEY,
             policy_key=key_of(policy),
             keys=_keys(node_ids),
@@ -137,11 +141,11 @@ class ArangoStore:
         return view if set(layout.GRAPHS[layout.MAP]) <= set(present) else None
 
     def head(self, policy: str) -> Head | None:
-        (found,) = self.all(f"RETURN {layout.HEAD}", policy_key=key_of(policy))
+        (found,) = self._all(f"RETURN {layout.HEAD}", policy_key=key_of(policy))
         return read_head(found) if found else None
 
     def heads(self) -> list[Head]:
-        return [read_head(head) for head in self.all("FOR h IN policy_heads RETURN h")]
+        return [read_head(head) for head in self._all("FOR h IN policy_heads RETURN h")]
 
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         return self._server.run(lambda session: read_changes(session, policy, since))
@@ -153,10 +157,10 @@ class ArangoStore:
         return None
 
     def note(self, policy: str, episode: str) -> str | None:
-        return next(iter(self.all(queries.NOTE, key=note_key(policy, episode))), None)
+        return next(iter(self._all(queries.NOTE, key=note_key(policy, episode))), None)
 
     def notes(self, policy: str, prefix: str) -> dict[str, str]:
-        return dict(self.all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
+        return dict(self._all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for node in self._nodes(queries.NODES, keys=_keys(ids))}
@@ -180,12 +184,12 @@ class ArangoStore:
 
     def edges_from(self, ids: Collection[str]) -> list[Edge]:
         with expecting_damage("memory_relations"):
-            return list(map(sound_edge, self.all(queries.EDGES_FROM, keys=_keys(ids))))
+            return list(map(sound_edge, self._all(queries.EDGES_FROM, keys=_keys(ids))))
 
     def walk(
         self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
     ) -> dict[str, list[Node]]:
-        found = dict(self.all(queries.WALKS[direction], keys=_keys(ids), depth=depth, limit=limit))
+        found = dict(self._all(queries.WALKS[direction], keys=_keys(ids), depth=depth, limit=limit))
         return {id: [read_node(node) for node in found.get(id, ())] for id in ids}
 
     def action_totals(self, policy: str) -> list[ActionTotals]:
@@ -195,14 +199,14 @@ class ArangoStore:
         return self._totals(queries.TOTALS_OF_STATES, states=[digits(id) for id in state_ids])
 
     def space(self) -> Space | None:
-        found = self.all(queries.WHOLE_SPACE)
+        found = self._all(queries.WHOLE_SPACE)
         self._space = space = read_space(found[0]) if found else None
         return space
 
     def claim_space(self, space: Space) -> Space:
         # Reading first lets a user who may only read open the store.
         while (stored := self.space()) is None:
-            self.all(queries.CLAIM_SPACE, space=space_document(space))
+            self._all(queries.CLAIM_SPACE, space=space_document(space))
         return stored
 
     def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
@@ -240,17 +244,17 @@ class ArangoStore:
         for search in self._searches.values():
             search.keeper.forget()
 
-    def all(self, query: str, **values: Any) -> list[Any]:
+    def _all(self, query: str, **values: Any) -> list[Any]:
         return self._server.run(lambda session: session.all(query, **values))
 
     def _nodes(self, query: str, **values: Any) -> list[Node]:
-        return [read_node(node) for node in self.all(query, **values)]
+        return [read_node(node) for node in self._all(query, **values)]
 
     def _totals(self, query: str, **values: Any) -> list[ActionTotals]:
         with expecting_damage("reward_nodes"):
             return [
                 sound_totals(ActionTotals(action, nodes, float(total), float(lowest), float(highest)))
-                for action, nodes, total, lowest, highest in self.all(query, **values)
+                for action, nodes, total, lowest, highest in self._all(query, **values)
             ]
 
     def _current_version(self) -> int:

@@ -1,4 +1,4 @@
-name: ArangoDB
+name: Tests
 
 on:
   push:
@@ -45,3 +45,14 @@ jobs:
       - name: Show the containers' logs
         if: failure()
         run: docker compose logs
+
+  lowest-versions:
+    name: All tests on the lowest declared versions
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test-lowest
