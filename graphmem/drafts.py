@@ -30,13 +30,13 @@ def draft_beside(path: Path, like: Path) -> Iterator[Path]:
 
 def put_in_place(draft: Path, path: Path) -> None:
     """Once this returns, a power cut cannot undo it."""
-    _sync(draft, os.O_RDWR)
+    sync(draft)
     draft.replace(path)
     with contextlib.suppress(OSError):  # Windows, and some network file systems, sync no folder.
-        _sync(path.parent, os.O_RDONLY)
+        sync(path.parent, os.O_RDONLY)
 
 
-def _sync(path: Path, flags: int) -> None:
+def sync(path: Path, flags: int = os.O_RDWR) -> None:
     descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)

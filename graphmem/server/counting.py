@@ -19,7 +19,8 @@ def has_more_protobuf_fields(body: bytes, kind: Descriptor, limit: int) -> bool:
     """Where it cannot be followed, the parser refuses it too."""
     if len(body) <= 2 * limit:
         return False
-    inner, at, end, outer = _messages_in(kind, {}), 0, len(body), []
+    inner, at, end = _messages_in(kind, {}), 0, len(body)
+    outer: list[tuple[_Messages, int]] = []
     try:
         for _ in range(limit + 1):
             while at >= end:

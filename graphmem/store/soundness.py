@@ -4,11 +4,11 @@ Each check raises one of `UNSOUND`, which its store turns into a `DamagedStoreEr
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import cache
-from itertools import compress
-from operator import attrgetter, itemgetter, lt
+from itertools import chain, compress
+from operator import attrgetter, lt
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
@@ -75,15 +75,17 @@ def sound_head(head: Head) -> Head:
 
 def sound_changes(changes: Changes) -> Changes:
     rows = changes.rows
-    for types in {tuple(map(type, row)) for row in rows}:
-        _require_types(Row, types)
-    require(all(type(end) is int for link in changes.links for end in link))
+    require(set(map(type, chain.from_iterable(changes.links))) <= {int})
     if rows:
-        positions, times = _column(rows, "position"), _column(rows, "created_at")
+        cells: list[Any] = list(chain.from_iterable(rows))
+        columns = {name: cells[place :: len(Row._fields)] for place, name in enumerate(Row._fields)}
+        for column, allowed in zip(columns.values(), _types_of(Row), strict=True):
+            require(allowed.issuperset(map(type, column)))
+        positions, times = columns["position"], columns["created_at"]
         require(all(map(lt, positions, [*positions[1:], changes.head.written])))
         require(min(times) >= _FIRST_MOMENT and max(times) <= _LAST_MOMENT)
-        require(max(map(abs, _column(rows, "total_reward"))) <= 2 * MAX_REWARD)
-        for offer in set(_column(rows, "valid_actions")) - {None}:
+        require(max(map(abs, columns["total_reward"])) <= 2 * MAX_REWARD)
+        for offer in set(columns["valid_actions"]) - {None}:
             _require_offer(offer)
     return changes
 
@@ -116,10 +118,6 @@ def without_unsound(keys: list[int], vectors: Vectors) -> tuple[list[int], Vecto
     return (keys, vectors) if sound.all() else (list(compress(keys, sound)), vectors[sound])
 
 
-def _column(rows: Sequence[Row], name: str) -> list[Any]:
-    return list(map(itemgetter(Row._fields.index(name)), rows))
-
-
 def _require_offer(valid_actions: str) -> None:
     actions = json.loads(valid_actions)
     require(type(actions) is list and all(type(action) is str for action in actions))
@@ -127,5 +125,11 @@ def _require_offer(valid_actions: str) -> None:
 
 @cache
 def _require_types(record: type, types: tuple[type, ...]) -> None:
-    for hint, found in zip(get_type_hints(record).values(), types, strict=True):
-        require(found in (get_args(hint) or (hint,)) or (hint is bool and found is int))
+    require(all(found in allowed for found, allowed in zip(types, _types_of(record), strict=True)))
+
+
+@cache
+def _types_of(record: type) -> list[set[type]]:
+    """For each field. SQLite has no flags."""
+    hints = get_type_hints(record).values()
+    return [{bool, int} if hint is bool else set(get_args(hint) or [hint]) for hint in hints]

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from graphmem.drafts import draft_beside, put_in_place
+from graphmem.drafts import draft_beside, put_in_place, sync
 from graphmem.errors import DamagedStoreError, InvalidInputError, NotFoundError, StoreUnavailableError
 from graphmem.reports import BackupReport
 from graphmem.store.soundness import UNSOUND
@@ -64,6 +64,7 @@ def restore(backup: Path, path: Path, progress: Progress) -> BackupReport:
 
 def install(draft: Path, path: Path) -> Path | None:
     """Gives where the file that was there is now: it may hold writes that nothing else does."""
+    sync(draft)  # First, so that the store is without a file for an instant only.
     require_unused(path)
     kept = pairing.dated(path, REPLACED) if path.exists() else None
     try:

@@ -29,9 +29,9 @@ class Sighting(NamedTuple):
     changed: int
 
 
-def sight(path: Path | int) -> Sighting | None:
+def sight(path: Path) -> Sighting | None:
     try:
-        found = os.stat(path)  # noqa: PTH116  It may be a descriptor.
+        found = path.stat()
     except OSError:
         return None
     return Sighting((found.st_dev, found.st_ino), found.st_size, found.st_mtime_ns)

@@ -104,7 +104,7 @@ def test_they_are_found_on_other_servers_too(flags, cure):
 
 
 @pytest.mark.usefixtures("small_tiers")
-def test_the_index_is_rebuilt_after_growth_and_other_processes_follow(config):
+def test_the_index_is_rebuilt_after_growth_and_other_processes_follow(config, monkeypatch):
     with opened(config) as store:
         add(store, "p", range(1600))
         first = settle(store)
@@ -113,6 +113,7 @@ def test_the_index_is_rebuilt_after_growth_and_other_processes_follow(config):
             add(store, "p", range(1600, 3200))
             second = settle(store)
             assert (second.tier, index_names(config)) == (2 * first.tier, [second.name])
+            monkeypatch.setattr(vector_indexes, "_RECOUNT_SECONDS", 0)
             assert nearest(replica, "p", limit=1) == [7]
             assert settle(replica) == second
 
