@@ -9,11 +9,13 @@ from graphmem.errors import InvalidInputError
 
 
 def normalized(text: str) -> str:
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").strip()
+    text = unicodedata.normalize("NFC", text)
+    return (text.replace("\r\n", "\n") if "\r" in text else text).strip()  # Looking is far quicker.
 
 
 def digest(kind: str, policy: str, text: str) -> int:
-    hashed = blake2b(f"{kind}\0{policy}\0{text}".encode(), digest_size=8)
+    hashed = blake2b(f"{kind}\0{policy}\0".encode(), digest_size=8)
+    hashed.update(text.encode())
     return int.from_bytes(hashed.digest(), signed=True)
 
 

@@ -83,7 +83,8 @@ def test_nothing_of_a_forgotten_chat_or_trace_stays_in_a_note_or_an_answer(mem):
     mem.record_traces(
         spans.request([*spans.traced(session="s"), *spans.traced([], trace=2, session="s")]), policy="shop"
     )
-    assert len(core_of(mem).store.notes("shop", "")) == 5 and shop.judge(CAREFUL) and shop.report().episodes
+    mem.record_traces(spans.request(spans.traced([], trace=3, session="no model call")), policy="shop")
+    assert len(core_of(mem).store.notes("shop", "")) == 6 and shop.judge(CAREFUL) and shop.report().episodes
     assert shop.forget(before=TOMORROW).episodes == 8
     assert core_of(mem).store.notes("shop", "") == {}
     assert (shop.judge(CAREFUL), shop.report().episodes, shop.advise(CAREFUL[:1], episode="x")) == (

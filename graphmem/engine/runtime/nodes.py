@@ -171,4 +171,4 @@ def fingerprint(node: Node, *, is_dated: bool) -> str:
         context,
         node.created_at if is_dated else None,
     )
-    return blake2b(ascii(supplied).encode(), digest_size=12).hexdigest()
+    return blake2b(repr(supplied).encode("ascii", "backslashreplace"), digest_size=12).hexdigest()

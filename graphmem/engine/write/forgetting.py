@@ -85,20 +85,19 @@ def _in_writes(groups: dict[tuple[str, bool], _Group]) -> Iterator[list[str]]:
 
 
 def _forget_notes(core: Core, policy: str, erased: set[str], wanted: Erasure) -> None:
-    """All that name those episodes, or one that matches although it never got a step."""
+    """All that name those episodes, or one that matches although it has no step."""
     head = core.store.head(policy)
     if head is None:
         return
-    gone, arms = set(erased), assignments.assignments_of(core.store, head)
+    gone, traces = set(erased), core.store.notes(policy, trace_note(""))
     if wanted.context is None:
-        named = arms.keys() if wanted.episodes is None else wanted.episodes
-        old = {id for id in named if wanted.before is None or (id in arms and _is_old(arms[id].at, wanted))}
+        arms = assignments.assignments_of(core.store, head)
+        # A trace's note has no time. It comes with the trace's last span, so no step is to be waited for.
+        named = {*arms, *traces.values()} if wanted.episodes is None else wanted.episodes
+        old = {id for id in named if id not in arms or _is_old(arms[id].at, wanted)}
         gone |= old - core.store.survey(policy, episodes=old - erased).tails.keys()
     if gone:
-        names, traces = gone | set(map(assignments.note_name, gone)), trace_note("")
-        notes = core.store.notes(policy, "").items()
+        names = {*gone, *map(assignments.note_name, gone)} & core.store.notes(policy, "").keys()
         record_notes(
-            core,
-            policy,
-            {n: None for n, note in notes if n in names or (n.startswith(traces) and note in gone)},
+            core, policy, dict.fromkeys([*names, *(name for name in traces if traces[name] in gone)])
         )
