@@ -68,7 +68,7 @@ CHATS = [
     BLOCKS,
     [HASTY[0], together(call("a"), call("b", n=[1])), result("Error: x")],
 ]
-EPISODES = ["chat-1", "chat-2", "walk-1", "traced-1", "new"]
+EPISODES = ["chat-1", "chat-2", "walk-0", "walk-1", "traced-1", "new"]
 IDS = [*EPISODES, "step-1", "step-7", "lesson-0"]
 # By an argument's name in lower case, without underscores.
 USUAL = {
@@ -124,7 +124,7 @@ class Inputs:
         name = name.lower().replace("_", "")
         if name == "request":
             traces = self.traces()
-            return traces if isinstance(traces, dict) else base64.b64encode(traces).decode()
+            return base64.b64encode(traces).decode() if isinstance(traces, bytes) else traces
         if kind not in SCALARS:
             value = self.choice(USUAL.get(name, USUAL["context"]))
             return self.mutated(value) if self.chance() < 0.4 else value
@@ -281,7 +281,7 @@ def one_round(arango_url, seed, repeats):
 
 if __name__ == "__main__":
     options = parser(__doc__)
-    options.add_argument("--rounds", type=int, default=40)
+    options.add_argument("--rounds", type=int, default=30)
     arguments = options.parse_args()
     rounds, repeats = (1, 3) if arguments.quick else (arguments.rounds, 8)
     sent, answered, failures = Counter(), Counter(), []
