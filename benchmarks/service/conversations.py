@@ -19,7 +19,8 @@ CHAT = f"""mutation ($id: ID!, $messages: JSON!) {{
     advise(policy: "{POLICY}", episode: $id, messages: $messages) }}"""
 FINISH = f"""mutation ($id: ID!, $reward: Float!) {{
     finishEpisode(policy: "{POLICY}", id: $id, reward: $reward) {{ id }} }}"""
-ANALYZE = f'mutation {{ analyzePolicy(policy: "{POLICY}") {{ steps }} }}'
+ANALYZE = f'mutation {{ analyzePolicy(policy: "{POLICY}") {{ createdAt }} }}'
+ANALYSIS = f'{{ policy(name: "{POLICY}") {{ analysis {{ createdAt }} }} }}'
 EPISODE = f'query ($id: ID!) {{ episode(policy: "{POLICY}", id: $id) {{ steps {{ action finalReward }} }} }}'
 CUT_OFF = (OSError, http.client.HTTPException)
 
@@ -63,7 +64,7 @@ class Conversations:
     def __init__(self, expect):
         self._expect = expect
         self.acknowledged, self._unaudited, self._unanswered = {}, set(), []
-        self.figures = Counter()
+        self.figures, self._analysed_at = Counter(), None
 
     def write_until_cut_off(self, server, name):
         draw = random.Random(name)
@@ -77,13 +78,18 @@ class Conversations:
                         return
                     self._note(write)
 
-    def analyze_until_cut_off(self, server):
+    def analyze_until_cut_off(self, server, answered):
         with server.connect() as ask, contextlib.suppress(*CUT_OFF):
             while self.acknowledged:
-                ask(ANALYZE)
+                self._analysed_at = ask(ANALYZE)["createdAt"]
                 self.figures["analyses"] += 1
+                answered.set()
+        answered.set()
 
     def audit(self, ask):
+        if self._analysed_at:
+            stored = ask(ANALYSIS)["analysis"]
+            self._expect(stored and stored["createdAt"] >= self._analysed_at, "an analysis is lost")
         while self._unanswered:
             write = self._unanswered.pop()
             before = {id: self.acknowledged.get(id, ([], None)) for id in write.after}

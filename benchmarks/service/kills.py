@@ -185,10 +185,17 @@ def run(config, folder, kills, seed=0):
                     threads.submit(ledger.write_until_cut_off, server, name, answered) for name in names
                 ]
                 writers += [threads.submit(chats.write_until_cut_off, server, name) for name in names]
-                if draw.random() < 0.5:
-                    writers.append(threads.submit(chats.analyze_until_cut_off, server))
+                if number % 2:
+                    writers.append(
+                        threads.submit(chats.analyze_until_cut_off, server, analysed := threading.Event())
+                    )
+                    if number in (
+                        1,
+                        3,
+                    ):  # One takes longer than most servers live, and longer with each chat.
+                        analysed.wait(PATIENCE)
                 answered.wait(PATIENCE)
-                time.sleep(draw.uniform(0, 0.8))
+                time.sleep(draw.uniform(0, 0.6))
                 server.process.kill()
                 if backups:
                     backups.kill()
