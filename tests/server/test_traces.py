@@ -134,3 +134,8 @@ def test_a_store_that_is_away_asks_for_a_retry(mem, api, monkeypatch):
     monkeypatch.setattr(mem._core.store, "commit", fail)
     reply = post(api)
     assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+
+
+def test_an_infinite_number_where_a_whole_one_belongs_is_a_bad_request(api):
+    body = json.dumps(request([span(1, {}) | {"status": {"code": float("inf")}}]))
+    assert post(api, body, JSON).status_code == 400

@@ -45,7 +45,14 @@ def request_of(export: object) -> Request:
         if isinstance(export, bytes):
             return Request.FromString(export)
         return json_format.ParseDict(_as_protobuf_has_it(export), Request(), ignore_unknown_fields=True)
-    except (DecodeError, json_format.ParseError, ValueError, TypeError, RecursionError) as error:
+    except (
+        DecodeError,
+        json_format.ParseError,
+        ValueError,
+        TypeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise InvalidInputError(f"This is no OTLP request of traces: {str(error)[:200]}") from None
 
 
