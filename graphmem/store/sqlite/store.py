@@ -5,8 +5,9 @@ import itertools
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
@@ -56,6 +57,8 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
+
+T = TypeVar("T")
 
 _SELECT_ROWS = f"""
     SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
@@ -201,11 +204,13 @@ class SqliteStore:
         with self._database.reading() as db:
             head = select_head(db, policy)
             clauses = f"INDEXED BY nodes_by_episode WHERE {_IN_EPISODE} IN {LISTED} ORDER BY number"
-            return select_nodes(db, clauses, policy_id(head), listed(episodes)) if head else []
+            nodes = select_nodes(db, clauses, policy_id(head), listed(episodes)) if head else []
+            return _as_asked(nodes, "episode", episodes)
 
     def nodes_of_states(self, state_ids: Collection[int]) -> list[Node]:
         with self._database.reading() as db:
-            return select_nodes(db, f"WHERE {ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
+            nodes = select_nodes(db, f"WHERE {ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
+            return _as_asked(nodes, "state_id", state_ids)
 
     def edges_from(self, ids: Collection[str]) -> list[Edge]:
         with self._database.reading() as db:
@@ -215,7 +220,7 @@ class SqliteStore:
                     WHERE a.id IN {LISTED}""",
                 (listed(ids),),
             )
-            return list(map(sound_edge, rows))
+            return _as_asked(list(map(sound_edge, rows)), "source", ids)
 
     def walk(
         self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
@@ -321,7 +326,14 @@ class SqliteStore:
 
 
 def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
-    return {node.id: node for node in select_nodes(db, f"WHERE id IN {LISTED}", listed(ids))} if ids else {}
+    nodes = select_nodes(db, f"WHERE id IN {LISTED}", listed(ids)) if ids else []
+    return {node.id: node for node in _as_asked(nodes, "id", ids)}
+
+
+def _as_asked(found: list[T], field: str, asked: Collection[object]) -> list[T]:
+    """A damaged index may lead to other rows."""
+    require(set(asked).issuperset(map(attrgetter(field), found)))
+    return found
 
 
 def _space(db: sqlite3.Connection) -> Space | None:

@@ -1,7 +1,9 @@
 """Salvage and repair, page by page. `benchmarks.service.damage` does the same at random."""
 
+import contextlib
 import io
 import json
+import re
 
 import pytest
 
@@ -134,3 +136,13 @@ def test_a_lost_analysis_stops_neither_advice_nor_export(path):
     doctor(path, repair=True)
     with opened(path) as mem:
         assert mem.policy("robot é").analysis().steps == 297
+
+
+@pytest.mark.parametrize("copy", [0, 1], ids=["first copy", "second copy"])
+def test_an_index_that_disagrees_with_its_table_is_damage(path, copy):
+    data = bytearray(path.read_bytes())
+    data[[found.start() for found in re.finditer(b"n160[.]", data)][copy] + 4] ^= 1
+    path.write_bytes(data)
+    with opened(path) as mem, contextlib.suppress(StoreError):
+        assert exported(mem)
+    assert doctor(path)["file"].status == "failure"
