@@ -1,6 +1,5 @@
 """Salvage and repair, page by page. `benchmarks.service.damage` does the same at random."""
 
-import contextlib
 import io
 import json
 import re
@@ -138,11 +137,13 @@ def test_a_lost_analysis_stops_neither_advice_nor_export(path):
         assert mem.policy("robot é").analysis().steps == 297
 
 
-@pytest.mark.parametrize("copy", [0, 1], ids=["first copy", "second copy"])
-def test_an_index_that_disagrees_with_its_table_is_damage(path, copy):
-    data = bytearray(path.read_bytes())
-    data[[found.start() for found in re.finditer(b"n160[.]", data)][copy] + 4] ^= 1
-    path.write_bytes(data)
-    with opened(path) as mem, contextlib.suppress(StoreError):
-        assert exported(mem)
-    assert doctor(path)["file"].status == "failure"
+def test_an_index_that_leads_to_other_rows_is_damage(path, sample):
+    messages = []
+    for found in re.finditer(b"n16[0-2][.]", sample[0]):
+        path.write_bytes(sample[0][: found.start()] + b"a" + sample[0][found.start() + 1 :])
+        try:
+            with opened(path) as mem:
+                exported(mem)
+        except StoreError as error:
+            messages.append(str(error))
+    assert messages and all("damaged" in message for message in messages)
