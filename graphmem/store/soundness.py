@@ -4,12 +4,12 @@ Each check raises one of `UNSOUND`, which its store turns into a `DamagedStoreEr
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import fields
 from functools import cache
 from itertools import chain, compress
 from operator import attrgetter, lt
-from typing import Any, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from graphmem.checks import MAX_REWARD
 from graphmem.embedders.protocol import Vectors
 from graphmem.identity import digest, observation_text, state_id
 from graphmem.store.documents import ActionTotals, Changes, Edge, Head, Node, Row, Space
+
+T = TypeVar("T")
 
 # What reading a value of the wrong type or shape raises.
 UNSOUND = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
@@ -30,6 +32,12 @@ _node_values = attrgetter(*(field.name for field in fields(Node)))
 def require(holds: object) -> None:
     if not holds:
         raise ValueError("A stored value is not as graphmem writes it.")
+
+
+def as_asked(found: list[T], field: str, asked: Collection[object]) -> list[T]:
+    """A damaged index may lead to other rows."""
+    require(set(asked).issuperset(map(attrgetter(field), found)))
+    return found
 
 
 def is_unaltered(node: Node) -> bool:

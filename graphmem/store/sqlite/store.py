@@ -5,9 +5,8 @@ import itertools
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
@@ -32,6 +31,7 @@ from graphmem.store.documents import (
 from graphmem.store.protocol import Direction, StaleError, space_changed
 from graphmem.store.soundness import (
     are_sound,
+    as_asked,
     require,
     sound_changes,
     sound_edge,
@@ -57,8 +57,6 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
-
-T = TypeVar("T")
 
 _SELECT_ROWS = f"""
     SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
@@ -205,12 +203,12 @@ class SqliteStore:
             head = select_head(db, policy)
             clauses = f"INDEXED BY nodes_by_episode WHERE {_IN_EPISODE} IN {LISTED} ORDER BY number"
             nodes = select_nodes(db, clauses, policy_id(head), listed(episodes)) if head else []
-            return _as_asked(nodes, "episode", episodes)
+            return as_asked(nodes, "episode", episodes)
 
     def nodes_of_states(self, state_ids: Collection[int]) -> list[Node]:
         with self._database.reading() as db:
             nodes = select_nodes(db, f"WHERE {ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
-            return _as_asked(nodes, "state_id", state_ids)
+            return as_asked(nodes, "state_id", state_ids)
 
     def edges_from(self, ids: Collection[str]) -> list[Edge]:
         with self._database.reading() as db:
@@ -220,7 +218,7 @@ class SqliteStore:
                     WHERE a.id IN {LISTED}""",
                 (listed(ids),),
             )
-            return _as_asked(list(map(sound_edge, rows)), "source", ids)
+            return as_asked(list(map(sound_edge, rows)), "source", ids)
 
     def walk(
         self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
@@ -269,8 +267,8 @@ class SqliteStore:
         similarity = dict(self._nearest(policy, "observation", query, limit, space))
         with self._database.reading() as db:
             first = _first_observed(db, similarity, limit)
-            nodes = select_nodes(db, f"WHERE number IN {LISTED}", listed(first))
-            require(all(node.observation_id in similarity for node in nodes))
+            found = select_nodes(db, f"WHERE number IN {LISTED}", listed(first))
+            nodes = as_asked(found, "observation_id", similarity)
         nodes.sort(key=lambda node: (-similarity[node.observation_id], node.observation_id, node.position))
         return [(node, similarity[node.observation_id]) for node in nodes]
 
@@ -327,13 +325,7 @@ class SqliteStore:
 
 def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
     nodes = select_nodes(db, f"WHERE id IN {LISTED}", listed(ids)) if ids else []
-    return {node.id: node for node in _as_asked(nodes, "id", ids)}
-
-
-def _as_asked(found: list[T], field: str, asked: Collection[object]) -> list[T]:
-    """A damaged index may lead to other rows."""
-    require(set(asked).issuperset(map(attrgetter(field), found)))
-    return found
+    return {node.id: node for node in as_asked(nodes, "id", ids)}
 
 
 def _space(db: sqlite3.Connection) -> Space | None:
