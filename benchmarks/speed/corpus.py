@@ -1,18 +1,22 @@
-"""Varied, sentence-like memories, and their real embeddings, cached between runs."""
+"""Two corpora of memories, and their real embeddings, cached between runs."""
 
+import functools
 import hashlib
+import json
 import os
 import random
+import re
 from pathlib import Path
 
 import numpy as np
 
 from graphmem.config import DEFAULT_MODEL
-from graphmem.embedders.models import load_model
+from graphmem.embedders.models import _model_file, load_model
 from graphmem.embedders.protocol import Vectors
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "graphmem-benchmarks"
 
+TOPICS = 2000
 ACTIONS = "restart escalate wait retry refund replace inspect reschedule notify cancel".split()  # noqa: SIM905
 
 # Each domain: who reports, what about, and what is wrong with it. Words are separated by "|".
@@ -84,6 +88,28 @@ def sentences(count: int, seed: int, avoid: frozenset[str] = frozenset()) -> lis
         if sentence not in avoid:
             found[sentence] = None
     return list(found)
+
+
+def topics(count: int, seed: int, avoid: frozenset[str] = frozenset()) -> list[str]:
+    """Distinct situations in many small topics: five words name the topic, and three are the text's own."""
+    words, draw = _vocabulary(), random.Random(seed)
+    names = [random.Random(f"topic {topic}").sample(words, 5) for topic in range(TOPICS)]
+    found: dict[str, None] = {}
+    while len(found) < count:
+        text = "{} {} in the {} {} {}: {}, {} and {}".format(*draw.choice(names), *draw.sample(words, 3))
+        if text not in avoid:
+            found[text] = None
+    return list(found)
+
+
+CORPORA = {"sentences": sentences, "topics": topics}
+
+
+@functools.cache
+def _vocabulary() -> list[str]:
+    """The whole words that the default model knows."""
+    tokens = json.loads(Path(_model_file("tokenizer.json")).read_bytes())["model"]["vocab"]
+    return sorted(token for token in tokens if re.fullmatch("[a-z]{5,}", token))
 
 
 def embeddings(texts: list[str]) -> Vectors:
