@@ -16,9 +16,7 @@ def draft_beside(path: Path, like: Path) -> Iterator[Path]:
 
     A process that is killed cannot remove its draft, so each new draft in that folder does.
     """
-    for abandoned in path.parent.glob(".graphmem-*.part"):
-        with contextlib.suppress(OSError), _claimed(abandoned):
-            pass
+    remove_abandoned(path.parent)
     draft = path.with_name(f".graphmem-{new_id()}.part")
     path.parent.stat()  # The lock would create a folder that was only mistyped.
     with _claimed(draft):
@@ -26,6 +24,12 @@ def draft_beside(path: Path, like: Path) -> Iterator[Path]:
         if like.exists():
             draft.chmod(like.stat().st_mode | 0o600)
         yield draft
+
+
+def remove_abandoned(folder: Path) -> None:
+    for abandoned in folder.glob(".graphmem-*.part"):
+        with contextlib.suppress(OSError), _claimed(abandoned):
+            pass
 
 
 def put_in_place(draft: Path, path: Path) -> None:

@@ -36,6 +36,8 @@ class AgentMemory:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        if any(exception):  # Whoever pressed Ctrl-C is not kept waiting for snapshot files.
+            self._core.in_use.clear()
         self.close()
 
     @property
@@ -43,6 +45,7 @@ class AgentMemory:
         return self._core.config
 
     def close(self) -> None:
+        """It may take seconds: it saves large policies' snapshot files, and wipes what was erased."""
         self._core.close()
 
     def record_reward(

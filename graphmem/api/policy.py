@@ -70,6 +70,7 @@ class Policy(Reviewing):
         """Store all of the steps or none, and give their ids. Sending one again, id and all, is a no-op."""
         nodes = checks.each("steps", steps, lambda step: node_from_step(step, self.name))
         recording.record(self._core, self.name, nodes)
+        self._core.in_use.add(self.name)
         return [node.id for node in nodes]
 
     def record_chat(

@@ -1,7 +1,11 @@
 """What a model answers with, and the order in which it is given."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, overload
+
+import numpy as np
 
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Option
@@ -32,41 +36,129 @@ class Choice:
         return int(self.voters[0]) if len(self.voters) else None
 
 
+class Ranking(Sequence[Choice]):
+    """Best first. A choice is put in order, and given its evidence, only when it is looked at.
+
+    `order` has the places in `actions`, and `dress` gives the choice for such a place. It is for one thread.
+    """
+
+    def __init__(self, actions: list[str], order: Iterable[int], dress: Callable[[int], Choice]) -> None:
+        self._actions, self._order, self._dress = actions, iter(order), dress
+        self._places: list[int] = []
+        self._dressed: dict[int, Choice] = {}
+
+    def __len__(self) -> int:
+        return len(self._actions)
+
+    @overload
+    def __getitem__(self, rank: int) -> Choice: ...
+    @overload
+    def __getitem__(self, rank: slice) -> list[Choice]: ...
+    def __getitem__(self, rank: int | slice) -> Choice | list[Choice]:
+        ranks = range(len(self))[rank]
+        return self._at(self._place(ranks)) if isinstance(ranks, int) else [self[each] for each in ranks]
+
+    def places(self) -> Iterator[int]:
+        return map(self._place, range(len(self)))
+
+    def of(self, action: str) -> Choice | None:
+        return self._at(self._actions.index(action)) if action in self._actions else None
+
+    def _place(self, rank: int) -> int:
+        self._places += islice(self._order, max(rank + 1 - len(self._places), 0))
+        return self._places[rank]
+
+    def _at(self, place: int) -> Choice:
+        if place not in self._dressed:
+            self._dressed[place] = self._dress(place)
+        return self._dressed[place]
+
+
+def choice_of(ranked: Sequence[Choice], action: str) -> Choice | None:
+    if isinstance(ranked, Ranking):
+        return ranked.of(action)
+    return next((choice for choice in ranked if choice.action == action), None)
+
+
+def in_order(
+    scale: float,
+    actions: Sequence[str],
+    scores: Sequence[float],
+    rewards: Sequence[float],
+    supports: Sequence[float],
+    counts: Sequence[int],
+) -> Iterator[int]:
+    """Their places, by score. Near-ties go by support, then by code point, so that solvers agree."""
+    tied: list[int] = []
+
+    def precedence(place: int) -> tuple[float, int, str]:
+        return -round(supports[place], 9), -counts[place], actions[place]
+
+    for place in sorted(range(len(scores)), key=scores.__getitem__, reverse=True):
+        if tied:
+            sizes = scores[tied[0]], rewards[tied[0]], scores[place], rewards[place]
+            if scores[place] < scores[tied[0]] - _margin(max(map(abs, sizes)), scale):
+                yield from sorted(tied, key=precedence)
+                tied = []
+        tied.append(place)
+    yield from sorted(tied, key=precedence)
+
+
 def ordered(choices: Iterable[Choice], scale: float) -> list[Choice]:
-    """By score. Near-ties go to the higher support, then by code point, so that solvers agree."""
-    keyed, leader = [], None
-    for choice in sorted(choices, key=lambda choice: -choice.score):
-        if leader is None or choice.score < leader.score - _margin(leader, choice, scale):
-            leader = choice
-        keyed.append(((-leader.score, -round(choice.support, 9), -choice.count, choice.action), choice))
-    return [choice for _, choice in sorted(keyed, key=lambda pair: pair[0])]
+    given = list(choices)
+    fields = "action", "score", "mean_reward", "support", "count"
+    actions, scores, rewards, supports, counts = ([getattr(c, name) for c in given] for name in fields)
+    return [given[place] for place in in_order(scale, actions, scores, rewards, supports, counts)]
+
+
+def clearly_above(score: float, reward: float, own_score: Any, own_reward: Any, scale: float) -> Any:
+    """The least score that is, for choices that now have those scores and mean rewards of their own."""
+    size = np.maximum(np.maximum(abs(own_score), abs(own_reward)), max(abs(score), abs(reward)))
+    return score + 2 * _margin(size, scale)
 
 
 def lifted(choice: Choice, over: Choice, scale: float) -> Choice:
-    """With a score that is clearly above the other's."""
-    least = over.score + 2 * _margin(choice, over, scale)
-    return choice if choice.score >= least else replace(choice, score=least)
+    least = clearly_above(over.score, over.mean_reward, choice.score, choice.mean_reward, scale)
+    return choice if choice.score >= least else replace(choice, score=float(least))
+
+
+def dominant_scores(
+    scale: float,
+    given: Sequence[float],
+    rewards: Sequence[float],
+    worst: Sequence[float],
+    best: Sequence[float],
+    tries: Sequence[int],
+) -> list[float]:
+    """An action that was tried more than once goes above each whose best return is under its worst.
+
+    They are one state's. A spread that other actions caused could otherwise turn that order round.
+    """
+    scores, places, highest = list(given), range(len(given)), None
+    waiting = sorted(places, key=best.__getitem__, reverse=True)
+    for place in sorted(places, key=worst.__getitem__):
+        while best[waiting[-1]] < worst[place] - _margin(abs(worst[place]), scale):
+            beaten = waiting.pop()
+            highest = beaten if highest is None or scores[beaten] > scores[highest] else highest
+        if highest is not None and tries[place] > 1:
+            size = max(map(abs, (scores[highest], rewards[highest], scores[place], rewards[place])))
+            scores[place] = max(scores[place], scores[highest] + 2 * _margin(size, scale))
+    return scores
 
 
 def with_dominance(choices: Iterable[Choice], records: Mapping[str, Option], scale: float) -> list[Choice]:
-    """An action that was tried more than once goes above each whose best return is under its worst.
-
-    `records` are one state's. A spread that other actions caused could otherwise turn that order round.
-    """
+    """With `dominant_scores` for those that have a record."""
     found = {choice.action: choice for choice in choices}
-    tried = [name for name in found if name in records]
-    waiting, highest = sorted(tried, key=lambda name: -records[name].best), None
-    for name in sorted(tried, key=lambda name: records[name].worst):
-        worst = records[name].worst
-        while records[waiting[-1]].best < worst - TIE * abs(worst) - FINEST * scale:
-            beaten = found[waiting.pop()]
-            highest = beaten if highest is None or beaten.score > highest.score else highest
-        if highest and records[name].nodes > 1:
-            found[name] = lifted(found[name], highest, scale)
+    tried = [(choice, records[name]) for name, choice in found.items() if name in records]
+    if tried:
+        figures = ((c.score, c.mean_reward, own.worst, own.best, own.nodes) for c, own in tried)
+        for (choice, _), score in zip(
+            tried, dominant_scores(scale, *zip(*figures, strict=True)), strict=True
+        ):
+            found[choice.action] = choice if score == choice.score else replace(choice, score=score)
     return list(found.values())
 
 
-def _margin(one: Choice, other: Choice, scale: float) -> float:
-    """Only the two themselves set it, down to what floats can tell beside the policy's largest |reward|."""
-    sizes = one.score, other.score, one.mean_reward, other.mean_reward
-    return TIE * max(map(abs, sizes)) + FINEST * scale
+def _margin(size: Any, scale: float) -> Any:
+    """Only the two compared set it, down to what floats can tell beside the policy's largest |reward|."""
+    return TIE * size + FINEST * scale

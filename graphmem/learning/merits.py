@@ -1,16 +1,20 @@
 """Merits: how each action did across the whole log, for states that resemble none in any useful way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.learning.carrying import Carry
 from graphmem.learning.choices import Choice, ordered
 from graphmem.learning.model import Dump, LogView
 from graphmem.learning.plain import PlainModel
 from graphmem.question import Question
-from graphmem.values.arrays import Floats
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
+from graphmem.values.backup import Values
+from graphmem.values.graph import Graph
 
 _ALIKE_ACTIONS, _TEMPERATURE = 20, 0.1
 # A policy with more actions than this writes them as free text, and its rarest teach nothing.
@@ -31,12 +35,13 @@ class MeritModel(PlainModel):
     def __init__(self) -> None:
         self._vectors: dict[str, Vectors] = {}
         self._compared: tuple[list[str], Vectors] = [], np.empty((0, 0), np.float32)
+        self._carry = Carry[tuple[Values, Floats]]()
 
-    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         if question.valid_actions is None:
             return super().borrowed(log, question)
         horizon = question.horizon
-        table = log.derived(("merits", horizon), lambda: _table(log, horizon))
+        table = log.derived(("merits", horizon), lambda: self._table(log, horizon))
         found = {name: table.means[table.rows[name]] for name in question.valid_actions if name in table.rows}
         found |= self._by_name(log, table, [name for name in question.valid_actions if name not in found])
         choices = (
@@ -48,7 +53,7 @@ class MeritModel(PlainModel):
 
     def embed_tried(self, log: LogView) -> None:
         """So that an analysis stores their vectors, and no question waits for them."""
-        self._matrix(log, _table(log, None).rows)
+        self._matrix(log, self._table(log, None).rows)
 
     def describe(self) -> str:
         return (
@@ -66,6 +71,20 @@ class MeritModel(PlainModel):
     @property
     def nbytes(self) -> int:
         return self._compared[1].nbytes + sum(200 + vector.nbytes for vector in self._vectors.copy().values())
+
+    def _table(self, log: LogView, horizon: int | None) -> _Table:
+        values, names = log.values(horizon).wary, log.names.action_names
+        is_plain, actions = values is log.values(), len(names)
+        earlier = self._carry.changes(log) if is_plain else None
+        totals = _carried_on(*earlier, values, actions) if earlier else None
+        totals = _totals(values, values.graph.whole, actions) if totals is None else totals
+        if is_plain:
+            self._carry.keep(log, (values, totals))
+        tries = totals[:, 0].tolist()
+        order = sorted(np.flatnonzero(tries).tolist(), key=lambda action: (-tries[action], names[action]))
+        return _Table(
+            {names[action]: row for row, action in enumerate(order)}, totals[order, 1:] / totals[order, :1]
+        )
 
     def _by_name(self, log: LogView, table: _Table, untried: list[str]) -> dict[str, Floats]:
         if not untried or not table.rows:
@@ -94,14 +113,26 @@ class MeritModel(PlainModel):
         return tried, matrix
 
 
-def _table(log: LogView, horizon: int | None) -> _Table:
-    """A merit is r + Q − V/2: it pays now, leads somewhere good, and is not only taken where all is well."""
-    values, names = log.values(horizon).wary, log.names.action_names
-    graph = values.graph.whole
-    q, tries = values.q(graph), np.bincount(graph.action)
+def _totals(values: Values, graph: Graph, actions: int) -> Floats:
+    """By action: the states that tried it, and the sums of its merits, Qs and rewards there.
+
+    A merit is r + Q − V/2: it pays now, leads somewhere good, and is not only taken where all is well.
+    """
+    q = values.q(graph)
     merits = graph.mean_reward + q - values.summary.best[graph.states[graph.pair_owner]] / 2
-    order = sorted(np.flatnonzero(tries).tolist(), key=lambda action: (-tries[action], names[action]))
-    totals = np.column_stack([np.bincount(graph.action, each) for each in (merits, q, graph.mean_reward)])
-    return _Table(
-        {names[action]: row for row, action in enumerate(order)}, totals[order] / tries[order, None]
+    columns = np.ones(len(q)), merits, q, graph.mean_reward
+    return np.column_stack([np.bincount(graph.action, each, actions) for each in columns]).astype(float)
+
+
+def _carried_on(earlier: tuple[Values, Floats], touched: Ints, values: Values, actions: int) -> Floats | None:
+    """`None` where that would save nothing, or leave the rounding of a large erased reward behind."""
+    before, totals = earlier
+    old, new = before.ahead, values.ahead[: len(before.ahead)]
+    moved = np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))
+    if len(moved) + len(touched) > len(old) // 10 or values.scale < before.scale:
+        return None
+    states = arrays.distinct(
+        np.concatenate([touched, moved, values.graph.sources(np.append(moved, touched))])
     )
+    gone, come = (_totals(each, each.graph.select(states), actions) for each in (before, values))
+    return np.pad(totals, ((0, actions - len(totals)), (0, 0))) - gone + come

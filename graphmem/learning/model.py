@@ -19,6 +19,7 @@ from graphmem.question import Question
 from graphmem.records import PolicySettings
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values
+from graphmem.values.graph import Log
 
 if TYPE_CHECKING:
     from graphmem.learning.chats.log import ChatLog
@@ -53,6 +54,16 @@ class LogView(Protocol):
         """The graph of exact states, backed up."""
 
     def steps(self) -> Steps: ...
+
+    @property
+    def revision(self) -> int | None:
+        """So that a model can carry its work on from an earlier one. `None` if rows are left out."""
+
+    def touched_since(self, revision: int) -> Ints:
+        """At least the states with a step from them or to them that has changed, come or gone."""
+
+    def steps_of(self, states: Ints) -> tuple[Ints, Log]:
+        """Their rows that count, and a log that has only the links from those."""
 
     def chats(self) -> "ChatLog | None":
         """`None` if no turn of a chat counts."""
@@ -123,10 +134,10 @@ class Chart(NamedTuple):
 class Model(Protocol):
     """Thread-safe. One that was loaded or learned serves one set of `Names`."""
 
-    def rank(self, log: LogView, question: Question) -> list[Choice]:
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         """The advice, best first."""
 
-    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         """The same, as if the state had no record of its own."""
 
     def place(self, log: LogView, question: Question) -> int | None:

@@ -34,10 +34,10 @@ class Nearby:
                 places = places[np.argsort(-found[places], kind="stable")[:width]]
                 self._lists[asker] = among[places], found[places]
 
-    def of(self, state: int, least: float = _NOBODY) -> list[Neighbour]:
+    def of(self, state: int, least: float = _NOBODY, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
         """Those with at least that cosine, nearest first."""
         if state not in self._lists:
             return []
         near, cosines = self._lists[state]
-        kept = np.count_nonzero(cosines >= least)
+        kept = np.count_nonzero(cosines[:limit] >= least)
         return list(map(Neighbour, near[:kept].tolist(), cosines[:kept].tolist()))

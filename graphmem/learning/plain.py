@@ -1,5 +1,6 @@
 """The plain model: a state's own record, or else its nearest neighbours'. It has nothing to learn."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from graphmem.learning.choices import Choice
@@ -17,12 +18,12 @@ def ranker_for(log: LogView, question: Question) -> Ranker:
 class PlainModel:
     """Learned models extend it, and so have its answers wherever they have none of their own."""
 
-    def rank(self, log: LogView, question: Question) -> list[Choice]:
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         ranker, state = ranker_for(log, question), log.known(question)
-        own = [] if state is None else ranker.own(state)
-        return ranker.known(own, partial(log.neighbours, question)) if own else self.borrowed(log, question)
+        found = () if state is None else ranker.known(state, partial(log.neighbours, question))
+        return found or self.borrowed(log, question)
 
-    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         return ranker_for(log, question).borrowed(partial(log.neighbours, question))
 
     def place(self, log: LogView, question: Question) -> int | None:

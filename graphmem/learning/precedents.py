@@ -1,5 +1,6 @@
 """Precedents for plain steps: a chat's method, on a state's text alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphmem.learning.chats.model import by_precedents
@@ -30,14 +31,14 @@ class PrecedentModel(PlainModel):
     def __init__(self, *, for_all: bool, index: TextIndex | None = None) -> None:
         self._for_all, self.index = for_all, index or TextIndex()
 
-    def rank(self, log: LogView, question: Question) -> list[Choice]:
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         if not self._for_all or (state := log.known(question)) is None:
             return super().rank(log, question)
         ranker = ranker_for(log, question)
         records, found = ranker.by_name(ranker.values.options([state])[state]), self.borrowed(log, question)
         return ranker.ordered(with_dominance(found, records, ranker.values.scale))
 
-    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         if question.horizon is None:
             texts = log.derived(self.index, lambda: self._texts(log))
             if found := by_precedents(log, texts, question):

@@ -1,17 +1,16 @@
 """Which action to advise, from a state's own record and its neighbours'."""
 
-import math
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from graphmem.learning.choices import Choice, lifted, ordered, with_dominance
-from graphmem.values import ages
-from graphmem.values.backup import Option, Values
-from graphmem.values.graph import EVIDENCE_ROWS
+from graphmem.learning.choices import Choice, Ranking, clearly_above, ordered
+from graphmem.learning.voting import Ballots, Tally, Vote, own_tally
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Mask
+from graphmem.values.backup import Option, Options, Values
 from graphmem.values.solver import FINEST, TOLERANCE
 
 NEIGHBOURS_ASKED = 200
@@ -29,15 +28,7 @@ class Neighbour(NamedTuple):
     similarity: float
 
 
-class Voter(NamedTuple):
-    state: int
-    similarity: float
-    weight: float
-    options: list[Option]
-
-
-Ballots = list[tuple[Voter, Option]]
-# It gives up to so many neighbours, nearest first.
+# It gives so many neighbours, nearest first, or fewer if there are no more.
 Search = Callable[[int], Sequence[Neighbour]]
 
 
@@ -53,61 +44,50 @@ class Ranker:
     valid: Collection[str] | None
     fade: bool = False
 
-    def known(self, own: list[Choice], search: Search) -> list[Choice]:
-        """For a state with that record. Neighbours are sought only if it is poor."""
-        if len(own) < len(self.names if self.valid is None else self.valid) and self._is_poor(own):
-            return self._with_borrowed(own, self._electorate(search))
-        return own
+    def known(self, state: int, search: Search) -> Sequence[Choice]:
+        """Empty if the state tried no valid action. Neighbours are sought only if its record is poor."""
+        tally = self._record(state, self.values.figures(self.values.graph.select(np.array([state]))))
+        if 0 < len(tally.action) < self._offered and self._is_poor(tally):
+            tally = self._with_borrowed(tally, self._electorate(search))
+        return self._ranking(tally)
 
-    def own(self, state: int) -> list[Choice]:
+    def own(self, state: int) -> Sequence[Choice]:
         """The valid actions that a state tried, best first."""
         return self.own_of([state]).get(state, [])
 
-    def own_of(self, states: list[int]) -> dict[int, list[Choice]]:
-        found = {}
-        for state, options in self.values.options(states).items():
-            records = self.by_name(options)
-            choices = (exact(state, name, option) for name, option in records.items())
-            found[state] = self.ordered(with_dominance(choices, records, self.values.scale))
-        return found
+    def own_of(self, states: list[int]) -> dict[int, Ranking]:
+        graph = self.values.graph.select(np.array(states, np.int64))
+        options, starts = self.values.figures(graph), graph.pair_starts.tolist()
+        return {
+            state: self._ranking(self._record(state, options.take(slice(starts[i], starts[i + 1]))))
+            for i, state in enumerate(graph.states.tolist())
+        }
 
-    def borrowed(self, search: Search) -> list[Choice]:
+    def borrowed(self, search: Search) -> Sequence[Choice]:
         """For a state with no record: its neighbours' vote."""
-        return self.ordered(self._vote(self._electorate(search)))
+        return self._ranking(self._vote(self._electorate(search)))
 
-    def voters(
-        self, neighbours: Sequence[Neighbour], limit: int, nearest: float | None = None
-    ) -> list[Voter]:
-        """The first neighbours that tried a valid action. Weighed against `nearest`, or the first."""
-        found: list[Voter] = []
-        for start in range(0, len(neighbours), limit):
-            part = neighbours[start : start + limit]
-            options = self.values.options([neighbour.state for neighbour in part])
-            for state, similarity in part:
-                if valid := list(self.by_name(options.get(state, [])).values()):
-                    nearest = similarity if nearest is None else nearest
-                    found.append(
-                        Voter(state, similarity, math.exp((similarity - nearest) / TEMPERATURE), valid)
-                    )
-                    if len(found) == limit:
-                        return found
-        return found
+    def ballots(self, neighbours: Sequence[Neighbour], voters: int, nearest: float | None = None) -> Ballots:
+        """Of the first neighbours that tried a valid action. Weighed against `nearest`, or the first."""
+        size = voters
+        while True:
+            states = np.array([each.state for each in neighbours[:size]], np.int64)
+            place, options = self._options_of(states)
+            starts = arrays.runs_of(place)
+            if len(starts) > voters or size >= len(neighbours):
+                break
+            size *= 10
+        if len(starts) > voters + 1:
+            place, options = place[: starts[voters]], options.take(slice(starts[voters]))
+        similarity = np.array([each.similarity for each in neighbours[:size]])[place]
+        weight = np.exp((similarity - (similarity[:1] if nearest is None else nearest)) / TEMPERATURE)
+        return Ballots(states[place], similarity, weight, options)
 
-    def pooled(self, cast: Ballots, score: float) -> Choice:
-        """One action's ballots, nearest first, as a borrowed choice."""
-        weight = sum(voter.weight for voter, _ in cast)
-        nearest, first = cast[0]
-        return Choice(
-            action=self.names[first.action],
-            value=sum(voter.weight * option.q for voter, option in cast) / weight,
-            score=score,
-            mean_reward=sum(voter.weight * option.mean_reward for voter, option in cast) / weight,
-            count=sum(option.nodes for _, option in cast),
-            support=sum(voter.weight * option.support for voter, option in cast),
-            similarity=nearest.similarity,
-            rows=[row for _, option in cast[:EVIDENCE_ROWS] for row in option.rows][:EVIDENCE_ROWS],
-            voters=[voter.state for voter, _ in cast],
-        )
+    def pooled(self, action: str, states: Ints, similarities: Floats, weights: Floats) -> Choice:
+        """As some states that all tried it have found it. They are distinct, and the nearest come first."""
+        place, options = replace(self, valid={action})._options_of(states)
+        vote = Vote(Ballots(states[place], similarities[place], weights[place], options), fade=False)
+        return vote.tally(self.names, np.zeros(1)).dress(0)
 
     def ordered(self, choices: Iterable[Choice]) -> list[Choice]:
         return ordered(choices, self.values.scale)
@@ -117,124 +97,111 @@ class Ranker:
         named = ((self.names[option.action], option) for option in options)
         return {name: option for name, option in named if self.valid is None or name in self.valid}
 
-    def _electorate(self, search: Search) -> list[Voter]:
+    @property
+    def _offered(self) -> int:
+        return len(self.names if self.valid is None else self.valid)
+
+    def _ranking(self, tally: Tally) -> Ranking:
+        return tally.ranking(self.names, self.values.scale)
+
+    def _valid_places(self, actions: Ints) -> Ints:
+        names, valid = self.names, self.valid or ()
+        return np.flatnonzero([names[action] in valid for action in actions.tolist()])
+
+    def _record(self, state: int, options: Options) -> Tally:
+        valid = options if self.valid is None else options.take(self._valid_places(options.action))
+        return own_tally(state, valid, self.names, self.values.scale)
+
+    def _options_of(self, states: Ints) -> tuple[Ints, Options]:
+        """Their valid ones, in their order, and each one's state's place among them."""
+        graph, order = self.values.graph.select(states), states.argsort()
+        place = order[states[order].searchsorted(graph.states)][graph.pair_owner]
+        kept = np.arange(len(place)) if self.valid is None else self._valid_places(graph.action)
+        kept = kept[place[kept].argsort(kind="stable")]
+        return place[kept], self.values.figures(graph).take(kept)
+
+    def _electorate(self, search: Search) -> Ballots:
         """The nearest voters. If nothing paid there, better states behind them speak for other actions."""
-        limit, wider = NEIGHBOURS_ASKED, iter(_WIDER)
-        neighbours = search(limit)
-        voters = self.voters(neighbours, limit if self.fade else VOTERS)
-        options = [option for voter in voters for option in voter.options]
-        bar = max((option.q for option in options), default=-np.inf)
+        wanted = limit = NEIGHBOURS_ASKED if self.fade else VOTERS
+        ballots = self.ballots(neighbours := search(limit), wanted)
+        if ballots.voters < wanted and len(neighbours) == limit < NEIGHBOURS_ASKED:
+            ballots = self.ballots(neighbours := search(limit := NEIGHBOURS_ASKED), wanted)
+        bar = ballots.options.q.max(initial=-np.inf)
         if not neighbours or self._pays(bar) or bar >= self.values.q_range[1]:
-            return voters
-        unheard = set(self.names if self.valid is None else self.valid).difference(self.by_name(options))
-        others, best = Ranker(self.values, self.names, unheard), self.values.summary.best
+            return ballots
+        heard = (self.names[action] for action in ballots.options.action.tolist())
+        unheard = set(self.names if self.valid is None else self.valid).difference(heard)
+        if unheard and len(neighbours) == limit < NEIGHBOURS_ASKED:
+            neighbours = search(limit := NEIGHBOURS_ASKED) or neighbours
+        others, best, wider = Ranker(self.values, self.names, unheard), self.values.summary.best, iter(_WIDER)
         while unheard:
             better = [neighbour for neighbour in neighbours if best[neighbour.state] > bar]
-            if found := others.voters(better, VOTERS, voters[0].similarity if voters else None):
-                return voters + found
+            found = others.ballots(better, VOTERS, ballots.similarity[0] if ballots.voters else None)
+            if found.voters:
+                return ballots.followed_by(found)
             are_copies = neighbours[0].similarity - neighbours[-1].similarity < _COPIES_WITHIN
             if len(neighbours) < limit or not are_copies or not (limit := next(wider, 0)):
                 break
             neighbours = search(limit) or neighbours
-        return voters
+        return ballots
 
-    def _vote(self, voters: list[Voter], *, cautious: bool = True) -> list[Choice]:
-        """The actions' scores, on each option's score or on its plain Q, in any order."""
-        ballots: dict[int, Ballots] = defaultdict(list)
-        for voter in voters:
-            for option in voter.options:
-                ballots[option.action].append((voter, option))
-        casts = [_faded(cast) if self.fade else cast for cast in ballots.values()]
-        weights = [sum(voter.weight for voter, _ in cast) for cast in casts]
-        totals = [sum(v.weight * (o.score if cautious else o.q) for v, o in cast) for cast in casts]
-        prior = min([0, *(t / w for t, w in zip(totals, weights, strict=True) if w >= MIN_WEIGHT_FOR_PRIOR)])
-        choices = [
-            self.pooled(cast, (total + PRIOR_WEIGHT * prior) / (weight + PRIOR_WEIGHT))
-            for cast, total, weight in zip(casts, totals, weights, strict=True)
-        ]
-        crowds = [
-            choice
-            for choice, cast in zip(choices, casts, strict=True)
-            if len(cast) >= _CROWD and not self._pays(max(option.q for _, option in cast))
-        ]
-        if not crowds:
-            return choices
-        crowd = max(crowds, key=lambda choice: choice.score)
-        return [
-            lifted(choice, crowd, self.values.scale) if self._pays(total / weight) else choice
-            for choice, total, weight in zip(choices, totals, weights, strict=True)
-        ]
+    def _vote(self, ballots: Ballots, *, cautious: bool = True) -> Tally:
+        """The actions' scores, on each option's score or on its plain Q."""
+        vote, options = Vote(ballots, self.fade), ballots.options
+        total = vote.total(options.score if cautious else options.q)
+        mean = total / vote.weight
+        prior = mean[vote.weight >= MIN_WEIGHT_FOR_PRIOR].min(initial=0)
+        tally = vote.tally(self.names, (total + PRIOR_WEIGHT * prior) / (vote.weight + PRIOR_WEIGHT))
+        crowds = np.flatnonzero((vote.voters >= _CROWD) & ~self._pays(vote.highest(options.q)))
+        if not len(crowds):
+            return tally
+        return self._lifted(tally, self._pays(mean), tally, crowds[tally.score[crowds].argmax()])
 
-    def _is_poor(self, own: list[Choice]) -> bool:
+    def _lifted(self, tally: Tally, which: Mask, over: Tally, place: int) -> Tally:
+        least = clearly_above(
+            over.score[place], over.mean_reward[place], tally.score, tally.mean_reward, self.values.scale
+        )
+        return tally._replace(score=np.where(which, np.maximum(tally.score, least), tally.score))
+
+    def _is_poor(self, own: Tally) -> bool:
         """Whether untried actions may join a state's own."""
         lowest, highest = self.values.q_range
         if not self._exceeds(highest, lowest):
             return False
         bar = 0 if self._has_both_signs else max(0, (lowest + highest) / 2)
-        return not self._exceeds(max(choice.value for choice in own), bar)
+        return not self._exceeds(own.value.max(), bar)
 
-    def _with_borrowed(self, own: list[Choice], voters: list[Voter]) -> list[Choice]:
+    def _with_borrowed(self, own: Tally, ballots: Ballots) -> Tally:
         """For a state whose record is poor."""
-        votes = self._vote(voters, cautious=False)
-        tried = {choice.action for choice in own}
-        untried = [choice for choice in votes if choice.action not in tried]
+        votes, order = self._vote(ballots, cautious=False), self._ranking(own).places()
+        is_untried = ~arrays.among(votes.action, own.action)
         if self._has_both_signs:
-            copies = sum(voter.weight for voter in voters if own[0].action in self.by_name(voter.options))
-            if copies >= _CROWD / 2:
-                return self.ordered(
-                    own + [lifted(c, own[0], self.values.scale) for c in untried if self._pays(c.value)]
-                )
-            return self.ordered(own + [choice for choice in untried if self._pays(choice.score)])
-        best = max(own, key=lambda choice: choice.value)
-        candidates = [choice.value for choice in own + votes]
-        midpoint = (min(candidates) + max(candidates)) / 2
-        if self._exceeds(best.value, midpoint):
+            first = next(order)
+            if ballots.weight[ballots.options.action == own.action[first]].sum() >= _CROWD / 2:
+                pays = is_untried & self._pays(votes.value)
+                return own.beside(self._lifted(votes, pays, own, first).only(pays))
+            return own.beside(votes.only(is_untried & self._pays(votes.score)))
+        best, values = max(order, key=own.value.item), np.append(own.value, votes.value)
+        midpoint = (values.min() + values.max()) / 2
+        if self._exceeds(own.value[best], midpoint):
             return own
-        preferred = self._preferred_to(best.action, voters)
-        return self.ordered(
-            own + [c for c in untried if c.action in preferred and not self._exceeds(midpoint, c.value)]
-        )
+        is_preferred = arrays.among(votes.action, self._preferred_to(own.action[best], ballots))
+        return own.beside(votes.only(is_untried & is_preferred & ~self._exceeds(midpoint, votes.value)))
 
-    def _exceeds(self, q: float, bar: float) -> bool:
+    def _exceeds(self, q: Any, bar: Any) -> Any:
         """A Q that is very close to a threshold counts as on it, whichever solver found it."""
         return q > bar + TOLERANCE * abs(bar) + FINEST * self.values.scale
 
-    def _pays(self, q: float) -> bool:
+    def _pays(self, q: Any) -> Any:
         return self._exceeds(q, 0)
 
     @property
     def _has_both_signs(self) -> bool:
         lowest, highest = self.values.q_range
-        return self._pays(highest) and not self._pays(lowest)
+        return bool(self._pays(highest) and not self._pays(lowest))
 
-    def _preferred_to(self, action: str, voters: list[Voter]) -> set[str]:
-        preferred: set[str] = set()
-        for voter in voters:
-            q = {self.names[option.action]: option.q for option in voter.options}
-            preferred.update(other for other in q if self._exceeds(q[other], q.get(action, np.inf)))
-        return preferred
-
-
-def exact(state: int, action: str, option: Option) -> Choice:
-    return Choice(
-        action=action,
-        value=option.q,
-        score=option.score,
-        mean_reward=option.mean_reward,
-        count=option.nodes,
-        support=option.support,
-        std_error=option.std_error,
-        exact=True,
-        similarity=1.0,
-        rows=option.rows,
-        voters=[state],
-    )
-
-
-def _faded(cast: Ballots) -> Ballots:
-    """Age is counted back from the action's newest ballot, as it is within one state."""
-    weights = ages.faded(np.array([option.newest for _, option in cast])).tolist()
-    return [
-        (voter._replace(weight=voter.weight * weight), option)
-        for (voter, option), weight in zip(cast, weights, strict=True)
-    ]
+    def _preferred_to(self, action: int, ballots: Ballots) -> Ints:
+        """The actions that did better than that one for some voter."""
+        starts, options = arrays.runs_of(ballots.state), ballots.options
+        its = arrays.reduce_runs(np.minimum, np.where(options.action == action, options.q, np.inf), starts)
+        return np.asarray(options.action[self._exceeds(options.q, its[arrays.owners(starts)])])

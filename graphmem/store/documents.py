@@ -8,6 +8,7 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.insights.maps import PolicyMap
 from graphmem.insights.report import Habit
 from graphmem.records import PolicyKind
+from graphmem.values.parts import Parts
 
 # Only the first two are searched. An analysis keeps the other two, so as not to embed them again.
 VectorKind = Literal["state", "observation", "action", "dead_end"]
@@ -144,6 +145,8 @@ class Batch:
 
     # Set whenever a node, a text or a vector goes. Nothing in the store may keep a copy of what went.
     removing: bool = False
+    # Set if only vectors go, of texts that stay. There is then nothing to wipe from the file.
+    keeps_texts: bool = False
     # Removed before `vectors` are added.
     drop_vectors: list[VectorKey] = field(default_factory=list)
     # State and observation vectors, removed unless a node has that id once this batch is applied.
@@ -194,6 +197,14 @@ class Changes:
     rows: list[Row]
     links: list[tuple[int, int]]
     removed: list[int]
+
+
+class Saved(NamedTuple):
+    """A snapshot file's arrays, as of `head`. `roomy` has them with room to grow at their ends."""
+
+    head: Head
+    parts: Parts
+    roomy: Parts
 
 
 class Hit(NamedTuple):

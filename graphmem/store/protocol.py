@@ -18,13 +18,19 @@ from graphmem.store.documents import (
     Node,
     PublishedGraph,
     PublishedMap,
+    Saved,
     Space,
     Survey,
     VectorKey,
     VectorKind,
 )
+from graphmem.values.parts import Parts
 
 Direction = Literal["successors", "predecessors"]
+
+# A policy has snapshot files from this size on. They are saved again once they lack so many steps or writes.
+SNAPSHOT_FROM = 20_000
+SNAPSHOT_LAG = 2000
 
 SALVAGE = "Restore a backup, or run `graphmem export --salvage FILE` and import that into a new store."
 
@@ -105,6 +111,21 @@ class Store(Protocol):
     def notes(self, policy: str, prefix: str) -> dict[str, str]:
         """All whose names start with that, which has no wildcard of a shell in it."""
 
+    # Snapshot files, which only save time
+
+    @property
+    def keeps_snapshots(self) -> bool:
+        """Only a store whose erasures reach the files can."""
+
+    def saved_table(self, policy: str) -> Saved | None:
+        """What `save_table` kept, unless it is damaged."""
+
+    def save_table(self, head: Head, parts: Parts) -> None:
+        """They must hold nothing that was erased before `head`. The next removing batch takes them."""
+
+    def save_vectors(self, policy: str) -> None:
+        """Have the next process find the policy's nearest states at once."""
+
     # Nodes
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
@@ -148,13 +169,15 @@ class Store(Protocol):
     def claim_space(self, space: Space) -> Space:
         """Record it unless there is one, and give the one in force."""
 
-    def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
+    def nearest_states(
+        self, policy: str | None, query: Vectors, *, limit: int, space: str, least: float = -1
+    ) -> list[Hit]:
         """By falling cosine in double precision; ties by ascending id. `limit` is at least 1.
 
-        A `policy` of `None` means all that hold steps.
+        A `policy` of `None` means all that hold steps. Those with a cosine under `least` may be left out.
         """
 
-    def nearest_to_state(self, policy: str, state_id: int, *, limit: int) -> list[Hit]:
+    def nearest_to_state(self, policy: str, state_id: int, *, limit: int, least: float = -1) -> list[Hit]:
         """The same, around a state's stored vector, itself left out. Empty if it has none."""
 
     def nearest_nodes(

@@ -12,17 +12,17 @@ Mask = NDArray[np.bool_]
 
 def starts_of(lengths: Ints) -> Ints:
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    lengths.cumsum(out=starts[1:])
     return starts
 
 
 def runs_of(*columns: NDArray[Any]) -> Ints:
     """The starts of the runs in which every column stays equal."""
     is_start = np.zeros(len(columns[0]) + 1, bool)
-    is_start[[0, -1]] = True
+    is_start[0] = is_start[-1] = True
     for column in columns:
         is_start[1:-1] |= column[1:] != column[:-1]
-    return np.flatnonzero(is_start)
+    return is_start.nonzero()[0]
 
 
 def owners(starts: Ints) -> Ints:
@@ -34,9 +34,13 @@ def owners(starts: Ints) -> Ints:
 def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
     """The items of some runs, and the runs' starts among them."""
     first = starts[runs]
-    lengths = starts[runs + 1] - first
-    new_starts = starts_of(lengths)
-    return (first - new_starts[:-1]).repeat(lengths) + np.arange(new_starts[-1]), new_starts
+    return spans(first, starts[runs + 1] - first)
+
+
+def spans(first: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """The places from each `first` on, and those spans' starts among them."""
+    starts = starts_of(lengths)
+    return (first - starts[:-1]).repeat(lengths) + np.arange(starts[-1]), starts
 
 
 def reduce_runs(operation: np.ufunc, items: NDArray[Any], starts: Ints) -> NDArray[Any]:
@@ -66,6 +70,17 @@ def find(ordered: Ints, wanted: Ints) -> tuple[Ints, Mask]:
         return np.zeros(len(wanted), np.int64), np.zeros(len(wanted), bool)
     places = np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)
     return places, ordered[places] == wanted
+
+
+def among(items: Ints, wanted: Ints) -> Mask:
+    """`np.isin` for small natural numbers, without its overhead."""
+    if len(wanted) == 1:
+        return np.asarray(items == wanted[0])
+    if len(items) < 500:
+        return find(np.sort(wanted), items)[1]
+    is_wanted = np.zeros(wanted.max(initial=0) + 2, bool)
+    is_wanted[wanted] = True
+    return is_wanted.take(items, mode="clip")
 
 
 def padded(items: NDArray[Any], size: int, fill: float) -> NDArray[Any]:

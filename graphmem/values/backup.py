@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphmem.values import arrays, loops, solver
 from graphmem.values.arrays import Floats, Ints, Mask, reduce_runs, sums
@@ -37,6 +36,29 @@ class Option(NamedTuple):
     best: float
     newest: float
     rows: list[int]
+
+
+class Options(NamedTuple):
+    """The same for many, as columns. Each one's `rows` are padded with -1."""
+
+    action: Ints
+    q: Floats
+    mean_reward: Floats
+    nodes: Ints
+    support: Floats
+    std_error: Floats
+    score: Floats
+    worst: Floats
+    best: Floats
+    newest: Floats
+    rows: Ints
+
+    def take(self, places: Ints | slice) -> "Options":
+        return Options._make([column[places] for column in self])
+
+    def at(self, place: int) -> Option:
+        rows = [row for row in self.rows[place].tolist() if row >= 0]
+        return Option._make([*(column.item(place) for column in self[:-1]), rows])
 
 
 class Summary(NamedTuple):
@@ -171,6 +193,10 @@ class Values:
         return {state: options[starts[i] : starts[i + 1]] for i, state in enumerate(graph.states.tolist())}
 
     def options_in(self, graph: Graph) -> list[Option]:
+        figures = self.figures(graph)
+        return list(map(figures.at, range(len(graph.action))))
+
+    def figures(self, graph: Graph) -> Options:
         """For each pair of a part of the graph."""
         returns, wary = self.returns(graph), self.wary
         q = trusted_q = means(graph, returns)
@@ -181,11 +207,11 @@ class Values:
             returns = wary.returns(unpaid.take(order[unpaid.states[order].searchsorted(graph.states)]))
             trusted_q = means(graph, returns)
         errors = wary.std_errors(graph)
-        bounds = (reduce_runs(bound, returns, graph.outcome_starts) for bound in (np.minimum, np.maximum))
-        columns: list[NDArray[Any]] = [graph.action, q, graph.mean_reward, graph.count, graph.support]
-        columns += [errors, trusted_q - errors, *bounds, graph.newest]
-        rows = [[row for row in latest if row >= 0] for latest in graph.evidence.tolist()]
-        return list(map(Option, *(column.tolist() for column in columns), rows))
+        worst, best = (
+            reduce_runs(bound, returns, graph.outcome_starts) for bound in (np.minimum, np.maximum)
+        )
+        own = graph.action, q, graph.mean_reward, graph.count, graph.support
+        return Options(*own, errors, trusted_q - errors, worst, best, graph.newest, graph.evidence)
 
     def updated(self, states: Ints, replacement: Graph, size: int) -> "Values":
         """Converged values, once `states` (ascending) are as `replacement` has them, among `size` in all."""

@@ -137,9 +137,13 @@ _OF_PAIRS = ("action", "count", "weight", "mean_reward", "newest", "evidence")
 _OF_OUTCOMES = ("next", "reward", "share", "seen")
 
 
-def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Graph:
-    """The graph of some of the log's rows (ascending)."""
-    pair_keys = log.state[rows] << 32 | log.action[rows]
+def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None, nodes: Ints | None = None) -> Graph:
+    """The graph of some of the log's rows (ascending). `nodes` has what stands for each state."""
+
+    def pooled(states: Ints) -> Ints:
+        return states if nodes is None else nodes[states]
+
+    pair_keys = pooled(log.state[rows]) << 32 | log.action[rows]
     order = np.argsort(pair_keys, kind="stable")
     rows, row_starts = rows[order], arrays.runs_of(pair_keys[order])
     pair_of, firsts = arrays.owners(row_starts), rows[row_starts[:-1]]
@@ -152,6 +156,7 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Gra
     share = weight / total[pair_of]
 
     members, next, fan = _branches(log, rows)
+    next, owners = pooled(next), pooled(log.state[firsts])
     keys, reward = pair_of[members] << 32 | next, log.reward[rows[members]]
     order = np.argsort(keys, kind="stable")
     starts = arrays.runs_of(keys[order], reward[order])
@@ -162,10 +167,10 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None) -> Gra
     # A node with two edges into one state has still seen it only once.
     sightings = arrays.runs_of(keys[order], members)
 
-    pair_starts = arrays.runs_of(log.state[firsts])
+    pair_starts = arrays.runs_of(owners)
     latest = row_starts[1:, None] - 1 - np.arange(EVIDENCE_ROWS)
     return Graph(
-        states=log.state[firsts[pair_starts[:-1]]],
+        states=owners[pair_starts[:-1]],
         pair_starts=pair_starts,
         action=log.action[firsts],
         count=np.diff(row_starts),

@@ -22,6 +22,7 @@ from graphmem.values import acting, arrays
 from graphmem.values.acting import Record
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values
+from graphmem.values.graph import END
 
 _NEVER_TRIED = 2**31
 
@@ -68,12 +69,13 @@ class Actor:
     def _records(self, view: Replica, question: Question) -> tuple[dict[str, Record], Counter[str]]:
         """The state's record for each action tried, and how often this episode took each action anywhere."""
         table = view.table
-        in_episode = table.rows["live"] & (
-            table.rows["episode"] == table.episodes.numbers.get(self._episode, -1)
-        )
-        here = table.rows["state"] == table.states.numbers.get(state_id_of(question, self._policy), -1)
-        rows = np.flatnonzero(here & (table.counted(view.settings.finished_only) | in_episode))
-        repeats = Counter(table.rows["action"][rows[in_episode[rows]]].tolist())
+        state = table.states.numbers.get(state_id_of(question, self._policy), END)
+        number = table.episodes.numbers.get(self._episode)
+        own = table.rows.where("episode", np.array([] if number is None else [number], np.int64))
+        own, rows = own[table.rows["live"][own]], table.rows_of(np.array([state]))
+        in_episode = arrays.among(rows, own)
+        repeats = Counter(table.rows["action"][rows[in_episode]].tolist())
+        rows = rows[table.counted(view.settings.finished_only, rows) | in_episode]
         graph = view.graph_of(rows)
         columns = graph.action, graph.count, graph.mean_reward, graph.varied
         records = {
@@ -82,7 +84,7 @@ class Actor:
                 *(column.tolist() for column in columns), strict=True
             )
         }
-        return records, Counter(table.actions.items[a] for a in table.rows["action"][in_episode].tolist())
+        return records, Counter(table.actions.items[a] for a in table.rows["action"][own].tolist())
 
     def _usable_snapshot(self, view: Replica, question: Question, records: dict[str, Record]) -> Snapshot:
         """The last one, unless something was erased or reconfigured, or it lacks an action tried here."""

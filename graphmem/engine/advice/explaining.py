@@ -44,7 +44,7 @@ class _Entry(NamedTuple):
 
 def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
     """The fullest text that fits, which may be empty. It is never cut off, so no quote is left open."""
-    choices = log.rank(question)[:MAX_ACTIONS]
+    choices = list(log.rank(question)[:MAX_ACTIONS])
     records = map(TrackRecords(log.snapshot, choices).at, range(len(choices)))
     examples = _examples(core, log.snapshot, choices)
     own = text_of(chat) if (chat := chat_of(question)) else question.text or ""

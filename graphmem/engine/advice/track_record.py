@@ -12,7 +12,8 @@ from graphmem.learning.choices import Choice
 from graphmem.learning.steps import Steps
 from graphmem.records import TrackRecord
 from graphmem.timing import timed
-from graphmem.values.arrays import Floats
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
 
 
 class TrackRecords:
@@ -35,22 +36,29 @@ class TrackRecords:
 
 def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
     """An episode counts once, from the first time that it took the action in a voter's state."""
-    snapshot = held()
-    steps, returns = snapshot.derived("returns", partial(_returns, past)) if snapshot else _returns(past)
-    is_voter = np.zeros(steps.states, bool)
-    for choice in choices:
-        is_voter[np.array(choice.voters, np.int64)] = True
-    rows = np.flatnonzero(is_voter[steps.log.state] & steps.counted)
-    action = steps.log.action[rows]
+    if not choices:
+        return []
+    with past.held() as table:
+        voters = [np.array(choice.voters, np.int64) for choice in choices]
+        rows = table.rows_of(arrays.distinct(np.concatenate(voters)), past.settings.finished_only)
+        state, action = table.rows["state"][rows], table.rows["action"][rows]
+        taken = []
+        for choice, own in zip(choices, voters, strict=True):
+            places = np.flatnonzero(action == table.actions.numbers.get(choice.action, -1))
+            taken.append(rows[places[arrays.among(state[places], own)]])
+        few = table.runs_from(arrays.distinct(np.concatenate(taken)), past.settings)
+    if few:
+        taken, steps, returns = list(map(few[0].searchsorted, taken)), few[1], few[1].returns()
+    else:
+        snapshot = held()
+        steps, returns = snapshot.derived("returns", partial(_returns, past)) if snapshot else _returns(past)
 
-    def record(choice: Choice) -> TrackRecord:
-        taken = rows[action == past.table.actions.numbers.get(choice.action, -1)]
-        taken = taken[np.isin(steps.log.state[taken], choice.voters)]
-        firsts = taken[np.unique(steps.runs[taken], return_index=True)[1]]
-        ended = returns[firsts][~np.isnan(returns[firsts])]
+    def record(rows: Ints) -> TrackRecord:
+        firsts = returns[rows[np.unique(steps.runs[rows], return_index=True)[1]]]
+        ended = firsts[~np.isnan(firsts)]
         return TrackRecord(float(ended.mean()), len(ended)) if len(ended) else TrackRecord(None, len(firsts))
 
-    return list(map(record, choices))
+    return list(map(record, taken))
 
 
 def _returns(past: Past) -> tuple[Steps, Floats]:

@@ -1,6 +1,6 @@
 """The trial of a policy that holds chats: precedents against the plain model, on tasks that neither saw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -88,7 +88,7 @@ class _Ways:
         self._material, self._chats, self._others = material, chats, cache(others)
         self._chat_of = lru_cache(maxsize=1)(self._read)
 
-    def with_messages(self, log: Excerpt, question: Question, row: int) -> list[Choice]:
+    def with_messages(self, log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
         stored = (
             self._chat_of(int(self._material.steps.episode[row])) if self._chats.ratings.turns[row] else None
         )
@@ -96,10 +96,10 @@ class _Ways:
             question = with_chat(question, stored.chat.before(stored.rows.index(row)))
         return self.text_alone(log, question, row)
 
-    def text_alone(self, log: Excerpt, question: Question, row: int) -> list[Choice]:
+    def text_alone(self, log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
         return ChatModel(self._others(log)).rank(log, question)
 
-    def plain(self, log: Excerpt, question: Question, row: int) -> list[Choice]:
+    def plain(self, log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
         return ChatModel(self._others(log), with_messages=False, text_alone=False).rank(log, question)
 
     def _read(self, episode: int) -> StoredChat | None:

@@ -50,9 +50,9 @@ class Excerpt(StoredLog):
 
     def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
         """It has no more than the usual number."""
-        return self.nearby.of(self.snapshot.number(question) or END, self.settings.min_similarity)
+        return self.nearby.of(self.snapshot.number(question) or END, self.settings.min_similarity, limit)
 
-    def like_text(self, text: str) -> list[Neighbour]:
+    def like_text(self, text: str, least: float = -1) -> list[Neighbour]:
         geometry, states = self.geometry, self._acted_in
         if not text.strip() or not len(states):
             return []
@@ -64,6 +64,10 @@ class Excerpt(StoredLog):
     def chats(self) -> StoredChats | None:
         counted = self._material.steps.counted
         return self.derived("chats", lambda: self._chats(counted)) if self.names.may_hold_chats else None
+
+    @property
+    def revision(self) -> None:
+        return None
 
     def steps(self) -> Steps:
         return self._material.steps

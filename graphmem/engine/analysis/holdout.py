@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from graphmem.engine.runtime.table import Table
 from graphmem.engine.write.rewriting import pages_of_nodes
 from graphmem.errors import InvalidInputError
 from graphmem.learning import scoring
-from graphmem.learning.choices import Choice
+from graphmem.learning.choices import Choice, choice_of
 from graphmem.learning.model import Model
 from graphmem.learning.plain import ranker_for
 from graphmem.learning.ranking import Neighbour
@@ -36,7 +36,7 @@ _MOST_QUESTIONS = 2000
 
 Learner = Callable[[Excerpt], Model]
 # It ranks the actions for the question of a row.
-Way = Callable[[Excerpt, Question, int], list[Choice]]
+Way = Callable[[Excerpt, Question, int], Sequence[Choice]]
 
 
 class HeldOut(NamedTuple):
@@ -209,10 +209,10 @@ class _Fold:
     def is_new(self, row: int) -> bool:
         return not self.log.values().acted_in(int(self._steps.log.state[row]))
 
-    def answer(self, row: int, ranked: list[Choice]) -> tuple[bool, float, float]:
+    def answer(self, row: int, ranked: Sequence[Choice]) -> tuple[bool, float, float]:
         """An action that there is no advice on is valued as the state's last, and pays as usual."""
         action = self._steps.log.action[row]
-        if taken := next((choice for choice in ranked if choice.action == self._names[action]), None):
+        if taken := choice_of(ranked, self._names[action]):
             return taken is ranked[0], taken.value, taken.mean_reward
         return False, ranked[-1].value if ranked else self._usual_q, self._usual_rewards[action]
 
@@ -231,10 +231,10 @@ class _Fold:
         """The commonest valid action, and the nearest state's latest row with a valid one."""
         log, valid = self.log, question.valid_actions
         own = [Neighbour(state, 1.0)] * log.values().acted_in(state)
-        copied = ranker_for(log, question).voters(own + log.nearby.of(state), 1)
+        copied = ranker_for(log, question).ballots(own + log.nearby.of(state), 1)
         return (
             next((action for action in self._commonest if valid is None or action in valid), None),
-            max(option.rows[0] for option in copied[0].options) if copied else None,
+            int(copied.options.rows.max()) if copied.voters else None,
         )
 
 

@@ -23,6 +23,6 @@ def situations(log: StoredLog) -> dict[int, Situation]:
             steps=sum(choice.count for choice in choices),
         )
         for node, texts in wordings.items()
-        for choices in [tried.get(node, [])]
+        for choices in [list(tried.get(node) or ())]
     }
     return dict(sorted(found.items(), key=lambda item: (-item[1].steps, item[1].text)))

@@ -20,6 +20,7 @@ from graphmem.store.documents import Head
 from graphmem.store.protocol import Store
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
+from graphmem.values.parts import Parts, under, within
 
 Index = TypeVar("Index", TurnIndex, RunIndex)
 
@@ -73,6 +74,19 @@ class _Follower(Generic[Index]):
         self._index: Index = kind()
         self._revision = self.nbytes = 0
         self._lock = threading.Lock()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._revision
+
+    def dump(self: "_Follower[TurnIndex]") -> Parts:
+        with self._lock:
+            parts = {name: part.copy() for name, part in self._index.dump().items()}
+            return under("index", parts) | {"revision": np.array([self._revision])}
+
+    def load(self: "_Follower[TurnIndex]", parts: Parts) -> None:
+        self._index.load(within("index", parts))
+        self._revision, self.nbytes = int(parts["revision"][0]), self._index.nbytes
 
     @contextmanager
     def held(self, at: Revision) -> Iterator[Index]:

@@ -1,35 +1,17 @@
-"""The containers that a table is made of."""
+"""Named arrays that grow, and can be searched, and read as they were."""
 
-from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
+from graphmem.values.parts import Parts
 
-K = TypeVar("K", bound=Hashable)
-
-
-class Numbering(Generic[K]):
-    """Numbers things in the order first seen. It only grows, so other threads may read it."""
-
-    def __init__(self, *reserved: K) -> None:
-        self.items: list[K] = list(reserved)
-        self.numbers: dict[K, int] = {item: number for number, item in enumerate(reserved)}
-
-    def __len__(self) -> int:
-        return len(self.items)
-
-    def number(self, items: Collection[K]) -> Ints:
-        new = [item for item in dict.fromkeys(items) if item not in self.numbers]
-        self.items += new
-        self.numbers.update(zip(new, range(len(self.numbers), len(self.items)), strict=True))
-        if len(new) == len(items):
-            return np.arange(len(self.items) - len(new), len(self.items))
-        return np.fromiter(map(self.numbers.__getitem__, items), np.int64, len(items))
+# So many rows are scanned sooner than they are sorted into an index.
+_UNINDEXED = 2048
 
 
 @dataclass(slots=True, eq=False)
@@ -46,42 +28,97 @@ class Mark(NamedTuple):
     undo: _Undo
 
 
+class _Index:
+    """A column's first rows by their values. The `strays` among them have been overwritten since."""
+
+    def __init__(self, column: Ints) -> None:
+        self.size, self.strays = len(column), np.empty(0, np.int64)
+        self._packed = np.sort(column << 32 | np.arange(len(column)))
+
+    def rows(self, values: Ints) -> Ints:
+        first = self._packed.searchsorted(values << 32)
+        places = arrays.spans(first, self._packed.searchsorted(values + 1 << 32) - first)[0]
+        return self._packed[places] & 0xFFFFFFFF
+
+
 class Columns:
     """Named arrays of one length, with room to grow. They can be read as they were at any mark."""
 
     def __init__(self, **types: type) -> None:
-        self._arrays: dict[str, NDArray[Any]] = {name: np.empty(0, kind) for name, kind in types.items()}
+        self._arrays: Parts = {name: np.empty(0, kind) for name, kind in types.items()}
         self._undo = _Undo()
+        self._indexes: dict[str, _Index] | None = {}
+        self._lent: set[str] = set()
         self.size = 0
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._arrays[name][: self.size]
 
-    def grow(self, by: int) -> Ints:
-        self.size += by
-        for name, array in self._arrays.items():
-            if len(array) < self.size:
-                self._arrays[name] = arrays.padded(array, self.size + self.size // 8, 0)
-        return np.arange(self.size - by, self.size)
+    def dump(self) -> Parts:
+        return {name: self[name] for name in self._arrays}
 
-    def overwriting(self, rows: Ints) -> None:
-        """Call it before changing any rows but new ones."""
-        if len(rows):
-            earlier, self._undo = self._undo, _Undo()
-            earlier.lost = rows, {name: array[rows] for name, array in self._arrays.items()}, self._undo
+    def load(self, parts: Parts, roomy: Parts) -> None:
+        self._arrays, self.size = roomy, len(next(iter(parts.values())))
+
+    def lend(self, name: str) -> NDArray[Any]:
+        """A column that never changes. It is copied only if a later write would change it."""
+        self._lent.add(name)
+        column = self[name]
+        column.flags.writeable = False
+        return column
+
+    def append(self, count: int, **cells: Any) -> Ints:
+        """Gives the new rows. Columns that are not named are 0 there."""
+        new = slice(self.size, self.size + count)
+        for name, array in self._arrays.items():
+            if len(array) < new.stop:
+                array = self._arrays[name] = arrays.padded(array, new.stop + new.stop // 8, 0)
+            if name in cells:
+                array[new] = cells[name]
+        self.size = new.stop
+        return np.arange(new.start, new.stop)
+
+    def overwrite(self, rows: Ints, **cells: Any) -> None:
+        changed = {name: new for name, new in cells.items() if (self._arrays[name][rows] != new).any()}
+        if not changed:
+            return
+        earlier, self._undo = self._undo, _Undo()
+        earlier.lost = rows, {name: self._arrays[name][rows] for name in changed}, self._undo
+        for name, new in changed.items():
+            if name in self._lent:
+                self._lent.remove(name)
+                self._arrays[name] = self._arrays[name].copy()
+            self._arrays[name][rows] = new
+            if self._indexes and (index := self._indexes.get(name)):
+                index.strays = np.append(index.strays, rows)
+
+    def where(self, name: str, values: Ints) -> Ints:
+        """The rows, ascending, that have one of those numbers in that column."""
+        column = self[name]
+        if self._indexes is None or self.size <= _UNINDEXED + 16 * len(values):
+            return np.flatnonzero(arrays.among(column, values))
+        index = self._indexes.get(name)
+        if index is None or self.size - index.size + len(index.strays) > _UNINDEXED:
+            index = self._indexes[name] = _Index(column)
+        later = index.size + np.flatnonzero(arrays.among(column[index.size :], values))
+        rows = np.concatenate([index.rows(values), later, index.strays])
+        return arrays.distinct(rows[arrays.among(column[rows], values)] if len(index.strays) else rows)
 
     def mark(self) -> Mark:
         return Mark(self.size, self._undo)
 
     def at(self, mark: Mark) -> "Columns":
-        """To read until the next change: they are copied only if rows were overwritten since."""
+        """To read until the next change. Only the columns that were overwritten since are copied."""
+        if mark == self.mark():
+            return self
         past, undo, overwrites = Columns(), mark.undo, []
         while undo.lost:
             rows, lost, undo = undo.lost
             overwrites.append((rows, lost))
-        past._arrays = {name: array.copy() if overwrites else array for name, array in self._arrays.items()}
+        copied = {name for _, lost in overwrites for name in lost}
+        past._arrays = {name: each.copy() if name in copied else each for name, each in self._arrays.items()}
         for rows, lost in reversed(overwrites):
             for name, column in lost.items():
                 past._arrays[name][rows] = column
-        past.size = mark.size
+        past.size, past._indexes, past._lent = mark.size, None, self._lent
         return past

@@ -11,7 +11,7 @@ from typing import TypeVar
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder
 from graphmem.engine.runtime.embedding import Embedding
-from graphmem.engine.runtime.replica import Replica
+from graphmem.engine.runtime.replica import Replica, is_large
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.errors import GraphmemError, StoreUnavailableError
 from graphmem.identity import normalized
@@ -35,10 +35,27 @@ class Core:
         self.store = open_store(config)
         self.embedding = Embedding(self.store, config.embedding_model, embedder)
         self.views = BoundedCache[str, Replica](config.cache_mb * 2**20)
+        # The policies whose snapshot files `close` brings up to date.
+        self.in_use: set[str] = set()
 
     def close(self) -> None:
-        self.store.close()
-        self.views.clear()
+        policies, self.in_use = list(self.in_use), set()
+        try:
+            for policy in policies if self.store.keeps_snapshots else ():
+                with contextlib.suppress(GraphmemError):
+                    self._save(policy)
+        finally:
+            self.store.close()
+            self.views.clear()
+
+    def _save(self, policy: str) -> None:
+        if (head := self.store.head(policy)) and is_large(self.store, head):
+            self.store.save_vectors(policy)
+            with self.view(policy) as view:
+                if not view.is_free_of_erased:
+                    self.views.discard(policy)
+            with self.view(policy) as view:
+                view.save()
 
     def heads(self) -> list[Head]:
         """In code point order of the policies' names."""
@@ -46,12 +63,15 @@ class Core:
 
     def view(self, policy: str) -> contextlib.AbstractContextManager[Replica]:
         """Hold the policy's replica, caught up."""
-        return self.views.get(
-            policy, lambda: Replica(self.store, policy, lambda: self.views.weigh(policy))
-        ).current()
+        return self.views.get(policy, lambda: self._replica(policy)).current()
+
+    def _replica(self, policy: str) -> Replica:
+        return Replica(self.store, policy, lambda: self.views.weigh(policy))
 
     def snapshot(self, policy: str) -> Snapshot:
         with self.view(policy) as view:
+            if view.head:
+                self.in_use.add(policy)
             return view.snapshot()
 
     def snapshot_for(self, policy: str, question: Question) -> Snapshot:
@@ -67,12 +87,12 @@ class Core:
         with contextlib.suppress(GraphmemError):
             self.nearest_states(policy, text, 1)
 
-    def nearest_states(self, policy: str | None, text: str, limit: int) -> list[Hit]:
+    def nearest_states(self, policy: str | None, text: str, limit: int, least: float = -1) -> list[Hit]:
         space = self.embedding.space_for_reading() if limit else None
         if space is None:
             return []
         (query,) = self.embedding.embed([normalized(text)])
-        return self.store.nearest_states(policy, query, limit=limit, space=space)
+        return self.store.nearest_states(policy, query, limit=limit, space=space, least=least)
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         """Run a survey and its commit again for as long as other writers get in between."""

@@ -8,18 +8,19 @@ from contextlib import contextmanager
 import numpy as np
 
 from graphmem.engine.runtime.model_slot import ModelSlot
-from graphmem.engine.runtime.settings import require_kind, settings_of
+from graphmem.engine.runtime.settings import require_kind, settings_of, valued_by
 from graphmem.engine.runtime.snapshot import Past, Snapshot
 from graphmem.engine.runtime.table import Table
 from graphmem.records import PolicySettings
-from graphmem.store.documents import Head
-from graphmem.store.protocol import Store
+from graphmem.store.documents import Head, Saved
+from graphmem.store.protocol import SNAPSHOT_FROM, SNAPSHOT_LAG, Store
 from graphmem.timing import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values, back_up
 from graphmem.values.graph import Graph, build_graph
 from graphmem.values.lookahead import nothing_ahead
+from graphmem.values.parts import dump_values, load_values, under, within
 
 
 class Replica:
@@ -31,6 +32,8 @@ class Replica:
         self._clock = itertools.count(1)
         self._asked_at = 0
         self._snapshot: Snapshot | None = None
+        self._saved: Head | None = None
+        self._has_saved_turns = False
         self._reset()
 
     @property
@@ -54,11 +57,30 @@ class Replica:
         """The table's values, brought up to date. Call it inside `current()`."""
         require_kind(self.head, "steps")
         if self._snapshot is None or self._snapshot.head != self.head:
+            is_first = self._snapshot is None
             with timed("backup"):
                 values = self._back_up()
             self._snapshot = self.snapshot_with()(values)
             self._on_growth()
+            if is_first:
+                self.save()
         return self._snapshot
+
+    def save(self) -> None:
+        """Bring its snapshot file up to date, unless it holds anything erased. Only inside `current()`."""
+        head, saved = self.head, self._saved
+        if not head or not self.is_free_of_erased or not is_large(self._store, head):
+            return
+        has_turns = self.table.may_hold_chats and not self._models.chats().turns.is_empty
+        if saved is None or _is_far_behind(saved, head) or has_turns > self._has_saved_turns:
+            self._saved, self._has_saved_turns = head, has_turns
+            parts = under("values", dump_values(self.snapshot().values))
+            parts |= under("turns", self._models.chats().turns.dump()) if has_turns else {}
+            self._store.save_table(head, self.table.dump() | parts)
+
+    @property
+    def is_free_of_erased(self) -> bool:
+        return self.head is not None and self.head.removals == self._removals_when_read
 
     def snapshot_with(self) -> Callable[[Values], Snapshot]:
         """For values of this revision that are backed up later, with no lock. Call it inside `current()`."""
@@ -76,17 +98,20 @@ class Replica:
 
     def graph_of(self, rows: Ints) -> Graph:
         """Call it inside `current()`."""
-        return build_graph(self.table.log(), rows, self.settings.half_life)
+        return build_graph(self.table.log(rows), rows, self.settings.half_life)
 
     def _reset(self) -> None:
         self.table, self._models = Table(), ModelSlot(self._store, self._on_growth)
         self.head: Head | None = None
         self.settings = PolicySettings()
         self._snapshot = None
-        self._counted = np.empty(0, bool)
+        self._removals_when_read: int | None = None
+        self._saved, self._has_saved_turns = None, False
         self._touched = np.empty(0, np.int64)
 
     def _catch_up(self) -> None:
+        if self.head is None and (saved := self._store.saved_table(self._policy)):
+            self._load(saved)
         is_mostly_dead = self.table.dead_rows > 1000 + self.table.rows.size // 2
         changes = self._store.changes(self._policy, None if is_mostly_dead else self.head)
         if changes is None:
@@ -95,28 +120,44 @@ class Replica:
         elif changes.reset or changes.head != self.head:
             if changes.reset:
                 self._reset()
+                self._removals_when_read = changes.head.removals
+            settings = settings_of(changes.head)
             try:
-                touched = self.table.apply(changes)
+                touched = self.table.apply(changes, settings.finished_only)
             except BaseException:  # An interrupt may leave the table half written.
                 self._reset()
                 raise
             self._touched = (
                 arrays.distinct(np.concatenate([self._touched, touched])) if self._snapshot else touched
             )
-            self.head, self.settings = changes.head, settings_of(changes.head)
+            self.head, self.settings = changes.head, settings
         self._on_growth()
 
+    def _load(self, saved: Saved) -> None:
+        self.table, self.settings = Table.load(saved), settings_of(saved.head)
+        self.head = self._saved = saved.head
+        self._removals_when_read = saved.head.removals
+        if turns := within("turns", saved.parts):
+            self._models.chats().turns.load(turns)
+            self._has_saved_turns = True
+        self._snapshot = self.snapshot_with()(load_values(within("values", saved.parts)))
+
     def _back_up(self) -> Values:
-        table, settings, last = self.table, self.settings, self._snapshot
-        counted, size = table.counted(settings.finished_only), len(table.states)
-        if last and (last.settings.discount, last.settings.half_life) == (
-            settings.discount,
-            settings.half_life,
-        ):
-            flipped = np.flatnonzero(counted[: len(self._counted)] != self._counted)
-            states = arrays.distinct(np.concatenate([self._touched, table.rows["state"][flipped]]))
-            values = last.values.updated(states, self.graph_of(table.rows_of(states, counted)), size)
+        table, settings, last, states = self.table, self.settings, self._snapshot, self._touched
+        if last and valued_by(last.settings) == valued_by(settings):
+            graph = self.graph_of(table.rows_of(states, settings.finished_only))
+            values = last.values.updated(states, graph, len(table.states))
         else:
-            values = back_up(self.graph_of(np.flatnonzero(counted)), nothing_ahead(size), settings.discount)
-        self._counted, self._touched = counted, self._touched[:0]
+            graph = self.graph_of(np.flatnonzero(table.counted(settings.finished_only)))
+            values = back_up(graph, nothing_ahead(len(table.states)), settings.discount)
+        self._touched = states[:0]
         return values
+
+
+def is_large(store: Store, head: Head) -> bool:
+    """Whether it is to have snapshot files."""
+    return store.keeps_snapshots and head.kind == "steps" and head.written >= SNAPSHOT_FROM
+
+
+def _is_far_behind(saved: Head, head: Head) -> bool:
+    return max(head.written - saved.written, head.revision - saved.revision) >= SNAPSHOT_LAG

@@ -22,6 +22,11 @@ def settings_of(head: Head | None) -> PolicySettings:
     return PolicySettings(**stored)
 
 
+def valued_by(settings: PolicySettings) -> tuple[object, ...]:
+    """Those that values depend on."""
+    return settings.discount, settings.half_life, settings.finished_only
+
+
 def revision_of(head: Head | None) -> str:
     return f"{head.epoch}-{head.revision}" if head else ""
 

@@ -16,7 +16,7 @@ from graphmem.values.arrays import Mask
 
 def revision_at(snapshot: Snapshot, head: Head, settings: PolicySettings) -> Revision:
     with snapshot.past.held() as table:
-        revised, chatty = table.rows["revised"].copy(), table.rows["chatty"].copy()
+        revised, chatty = table.rows["revised"].copy(), table.rows.lend("chatty")
         return Revision(head, snapshot.table, table.steps(settings), revised, chatty)
 
 

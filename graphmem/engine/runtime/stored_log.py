@@ -7,6 +7,7 @@ import numpy as np
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.engine.runtime.core import Core
+from graphmem.engine.runtime.replica import is_large
 from graphmem.engine.runtime.snapshot import Snapshot
 from graphmem.identity import action_id, normalized
 from graphmem.learning.choices import Choice
@@ -17,6 +18,7 @@ from graphmem.learning.steps import Steps
 from graphmem.question import Question
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
+from graphmem.values.graph import Log
 
 if TYPE_CHECKING:
     from graphmem.engine.runtime.stored_chats import StoredChats
@@ -26,6 +28,7 @@ T = TypeVar("T")
 # Embedding one text takes about as long as reading this many stored vectors.
 _READS_PER_TEXT = 300
 _ALWAYS_EMBEDDED = 8
+_ROUNDING = 1e-9
 
 
 class StoredLog:
@@ -54,10 +57,14 @@ class StoredLog:
     def _chats(self, counted: Mask | None = None) -> "StoredChats | None":
         from graphmem.engine.runtime.stored_chats import StoredChats
 
-        chats = self.snapshot.head and StoredChats(self.snapshot, self.snapshot.head, counted)
+        head, is_first = self.snapshot.head, self.snapshot.models.chats().turns.is_empty
+        chats = head and StoredChats(self.snapshot, head, counted)
+        if head and is_first and is_large(self._core.store, head):
+            with self._core.view(head.policy) as view:
+                view.save()
         return chats if chats and chats.ratings.turns.any() else None
 
-    def rank(self, question: Question) -> list[Choice]:
+    def rank(self, question: Question) -> Sequence[Choice]:
         """The advice, best first. Every ranking that is served or tried comes from here."""
         return [] if question.valid_actions == () else self.model.rank(self, question)
 
@@ -67,6 +74,20 @@ class StoredLog:
     def steps(self) -> Steps:
         with self.snapshot.past.held() as table:
             return table.steps(self.settings)
+
+    @property
+    def revision(self) -> int | None:
+        return self.snapshot.head.revision if self.snapshot.head else None
+
+    def touched_since(self, revision: int) -> Ints:
+        with self.snapshot.past.held() as table:
+            states = table.touched_since(revision)
+        return states[states < len(self.values().ahead)]
+
+    def steps_of(self, states: Ints) -> tuple[Ints, Log]:
+        with self.snapshot.past.held() as table:
+            rows = table.rows_of(states, self.settings.finished_only)
+            return rows, table.log(rows, lent=True)
 
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         return self.snapshot.derived(name, compute)
@@ -89,21 +110,22 @@ class StoredLog:
         state, text = snapshot.known(question), self.text(question)
         if text is None or not table.ids:
             return []
-        wanted = limit
+        wanted, least = limit, self.settings.min_similarity - _ROUNDING
         while True:
             if state is not None and table.text(state):
-                hits = self._core.store.nearest_to_state(snapshot.policy, table.state_id(state), limit=limit)
+                id = table.state_id(state)
+                hits = self._core.store.nearest_to_state(snapshot.policy, id, limit=limit, least=least)
             else:
-                hits = self._core.nearest_states(snapshot.policy, text, limit)
+                hits = self._core.nearest_states(snapshot.policy, text, limit, least)
+            # Later states and those of open episodes have vectors too, and must not crowd out the others.
             found = snapshot.neighbours(hits, but=state)
-            # States of open episodes have vectors too, and must not crowd out those that count.
-            is_crowded = snapshot.settings.finished_only and len(found) < wanted
-            if not is_crowded or len(hits) < limit or hits[-1].similarity < snapshot.settings.min_similarity:
+            if len(found) >= wanted or len(hits) < limit or hits[-1].similarity < least:
                 return found[:wanted]
             limit *= 5
 
-    def like_text(self, text: str) -> list[Neighbour]:
-        hits = self._core.nearest_states(self.snapshot.policy, text, NEIGHBOURS_ASKED) if text.strip() else []
+    def like_text(self, text: str, least: float = -1) -> list[Neighbour]:
+        policy, least = self.snapshot.policy, max(least, self.settings.min_similarity) - _ROUNDING
+        hits = self._core.nearest_states(policy, text, NEIGHBOURS_ASKED, least) if text.strip() else []
         return self.snapshot.neighbours(hits, but=None)
 
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:

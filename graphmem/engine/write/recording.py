@@ -7,7 +7,7 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.engine.runtime.core import Core
 from graphmem.engine.runtime.nodes import is_resend, observation_of
 from graphmem.engine.runtime.settings import require_kind
-from graphmem.engine.runtime.table import Mention
+from graphmem.engine.runtime.state_texts import Mention
 from graphmem.errors import ConflictError, InvalidInputError, NotFoundError
 from graphmem.identity import normalized
 from graphmem.records import PolicyKind

@@ -139,10 +139,13 @@ def commit_rewrite(
         batch.notes |= {assignments.note_name(str(n.episode)): None for n in batch.deletes if n.index == 0}
     traces = {str(json.loads(node.context).get(TRACE)) for node in batch.deletes if "span" in beside(node)}
     batch.notes |= dict.fromkeys(map(trace_note, traces))
-    if batch.removing or _mentions_of(old) != _mentions_of(new):
+    batch.keeps_texts = not batch.removing
+    if batch.removing or _changes_a_text(core, batch.policy, old, new):
         texts |= _retext_keyed_states(core, batch, survey.head, old)
     add_vectors(core, batch, texts, {} if embedded is None else embedded)
     core.store.commit(batch)
+    if batch.removing:
+        core.in_use.add(batch.policy)
     if bare := [id for kind, id in batch.drop_vectors if kind == "state" and (kind, id) not in texts]:
         core.retrying(lambda: _embed_revived_states(core, batch.policy, bare))
 
@@ -186,6 +189,21 @@ def _retext_keyed_states(core: Core, batch: Batch, head: Head, old: list[Node]) 
             if left := left | added.get(id, {}):
                 texts["state", id] = earliest_text(left)
     return texts
+
+
+def _changes_a_text(core: Core, policy: str, old: list[Node], new: list[Node]) -> bool:
+    """Whether a keyed state is to be embedded as another. A step that ends gives its next one none."""
+    before, after = _mentions_of(old), _mentions_of(new)
+    if before == after:
+        return False
+    rewritten = {node.position for node in old}
+    with core.view(policy) as view:
+        for id in view.table.acted_in(before):
+            held = view.table.mentions(id)
+            left = {place: text for place, text in held.items() if place[0] not in rewritten} | after[id]
+            if (held and earliest_text(held)) != (left and earliest_text(left)):
+                return True
+    return False
 
 
 def _mentions_of(nodes: list[Node]) -> dict[int, dict[tuple[int, int], str]]:

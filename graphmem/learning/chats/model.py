@@ -1,5 +1,6 @@
 """Precedents behind the `Model` protocol. They need no analysis, so there is next to nothing to store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,10 @@ from graphmem.learning.chats import precedents
 from graphmem.learning.chats.log import ChatLog
 from graphmem.learning.chats.precedents import Voters
 from graphmem.learning.chats.situation import Situation
-from graphmem.learning.choices import Choice
+from graphmem.learning.choices import Choice, Ranking, choice_of
 from graphmem.learning.model import Chart, Dump, LogView, Model, Names
 from graphmem.learning.plain import PLAIN, ranker_for
-from graphmem.learning.ranking import VOTERS, Voter
+from graphmem.learning.ranking import VOTERS
 from graphmem.question import Question, admitted, chat_of
 from graphmem.records import PolicySettings
 from graphmem.values import arrays
@@ -34,7 +35,7 @@ class ChatModel:
     with_messages: bool = True
     text_alone: bool = True
 
-    def rank(self, log: LogView, question: Question) -> list[Choice]:
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         chats = log.chats()
         if chats is None:
             return self.others.rank(log, question)
@@ -52,7 +53,7 @@ class ChatModel:
             return [choice for choice in self.others.rank(log, question) if choice.source in plain_states]
         return found
 
-    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         is_of_chat = (question.text or "").startswith(USER)
         return (PLAIN if is_of_chat and log.chats() else self.others).borrowed(log, question)
 
@@ -96,7 +97,7 @@ class ChatModel:
         return self.others.nbytes
 
 
-def by_precedents(log: LogView, chats: ChatLog, question: Question) -> list[Choice]:
+def by_precedents(log: LogView, chats: ChatLog, question: Question) -> Sequence[Choice]:
     chat, text, ratings, names = chat_of(question), log.text(question), chats.ratings, log.names.action_names
     if text is None:
         return []
@@ -128,43 +129,33 @@ def by_precedents(log: LogView, chats: ChatLog, question: Question) -> list[Choi
     offered = [names[action] for action in np.flatnonzero(np.bincount(steps.log.action[eligible])).tolist()]
     novelty = 1 - float(likeness.user[cast.rows].max())
     totals = np.bincount(taken, votes)[actions]
-    totals *= precedents.name_bonuses(asked, [names[action] for action in actions], offered, novelty)
-    scores = dict(zip(actions, (totals / np.abs(totals).sum()).tolist(), strict=True))
-    return _choices(log, question, scores, cast, votes, steps.log.state[cast.rows], taken)
+    named = [names[action] for action in actions]
+    totals *= precedents.name_bonuses(asked, named, offered, novelty)
+    scores = (totals / np.abs(totals).sum()).tolist()
+    dress = _Dresser(log, question, cast, votes, steps.log.state[cast.rows], taken)
+    order = sorted(range(len(actions)), key=lambda at: (-float(f"{scores[at]:.10g}"), named[at]))
+    return Ranking(named, order, lambda at: replace(dress(actions[at]), score=scores[at]))
 
 
-def _choices(
-    log: LogView,
-    question: Question,
-    scores: dict[int, float],
-    cast: Voters,
-    votes: Floats,
-    states: Ints,
-    taken: Ints,
-) -> list[Choice]:
-    """Their figures are the state's own where it tried the action, and else the nearest voters'."""
-    ranker, known = ranker_for(log, question), log.known(question)
-    own = {choice.action: choice for choice in ([] if known is None else ranker.own(known))}
-    places = {action: np.flatnonzero(taken == action) for action in scores}
-    # An action's figures rest on the nearest voters of all, and on its own nearest.
-    places = {
-        action: at[(at < VOTERS) | (cast.weights[at] >= _LEAST_WEIGHT * cast.weights[at[0]])]
-        for action, at in places.items()
-    }
-    options = ranker.values.options(
-        sorted({s for at in places.values() for s in states[at[:VOTERS]].tolist()})
-    )
-    choices = []
-    for action, at in places.items():
-        nearest = {int(states[place]): place for place in at[:VOTERS][::-1].tolist()}
-        ballots = [
-            (Voter(state, float(cast.likeness[place]), float(cast.weights[place]), []), option)
-            for state, place in sorted(nearest.items(), key=lambda item: item[1])
-            for option in options[state]
-            if option.action == action
-        ]
-        choice = own.get(ranker.names[action]) or ranker.pooled(ballots, 0)
-        at = at[states[at] == known] if choice.exact and known in states[at] else at
-        rows = cast.rows[at[np.argsort(-votes[at], kind="stable")[:EVIDENCE_ROWS]]].tolist()
-        choices.append(replace(choice, score=scores[action], rows=rows))
-    return sorted(choices, key=lambda choice: (-float(f"{choice.score:.10g}"), choice.action))
+class _Dresser:
+    """An action's figures are the state's own where it tried the action, and else the nearest voters'."""
+
+    def __init__(
+        self, log: LogView, question: Question, cast: Voters, votes: Floats, states: Ints, taken: Ints
+    ) -> None:
+        self._ranker, self._known = ranker_for(log, question), log.known(question)
+        self._own = () if self._known is None else self._ranker.own(self._known)
+        self._cast, self._votes, self._states, self._taken = cast, votes, states, taken
+
+    def __call__(self, action: int) -> Choice:
+        cast, states, name = self._cast, self._states, self._ranker.names[action]
+        # They rest on the nearest voters of all, and on its own nearest.
+        at = np.flatnonzero(self._taken == action)
+        at = at[(at < VOTERS) | (cast.weights[at] >= _LEAST_WEIGHT * cast.weights[at[0]])]
+        if choice := choice_of(self._own, name):
+            at = at[states[at] == self._known] if self._known in states[at] else at
+        else:
+            firsts = at[np.sort(np.unique(states[at[:VOTERS]], return_index=True)[1])]
+            choice = self._ranker.pooled(name, states[firsts], cast.likeness[firsts], cast.weights[firsts])
+        rows = cast.rows[at[np.argsort(-self._votes[at], kind="stable")[:EVIDENCE_ROWS]]]
+        return replace(choice, rows=rows.tolist())

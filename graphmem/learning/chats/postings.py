@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
+from graphmem.values.parts import Parts
 
 # Merging larger segments would stall a question, and save it little.
 _LARGEST_MERGE = 2**21
@@ -45,6 +46,18 @@ class Postings:
     @property
     def nbytes(self) -> int:
         return self._scales.nbytes + sum(part.nbytes for segment in self._segments for part in segment)
+
+    def dump(self) -> Parts:
+        named = (zip(_Segment._fields, segment, strict=True) for segment in self._segments)
+        return {"scales": self._scales} | {
+            f"{name} {i}": part for i, each in enumerate(named) for name, part in each
+        }
+
+    def load(self, parts: Parts) -> None:
+        self._scales, count = parts["scales"], len(parts) // len(_Segment._fields)
+        self._segments = [
+            _Segment(*(parts[f"{name} {i}"] for name in _Segment._fields)) for i in range(count)
+        ]
 
     def add(self, sets: Sequence[Collection[int]]) -> None:
         sizes = np.array(list(map(len, sets)), np.int64)

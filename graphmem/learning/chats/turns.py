@@ -12,6 +12,7 @@ from graphmem.learning.chats.stored import StoredChat
 from graphmem.learning.chats.tokens import hashed, tokens
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
+from graphmem.values.parts import Parts, under, within
 
 # The user's message and the latest thing seen weigh 1 each. The last action, the tools used so far and the
 # agent's own last words each weigh this.
@@ -38,23 +39,23 @@ class _Sets:
     """Equal texts share a set, and set 0 stands for no texts."""
 
     def __init__(self, tokenize: Callable[..., Collection[int]]) -> None:
-        self._tokenize, self._postings, self._numbers = tokenize, Postings(), {hash(()): _NONE}
-        self._postings.add([()])
+        self._tokenize, self.postings, self._numbers = tokenize, Postings(), {hash(()): _NONE}
+        self.postings.add([()])
 
     @property
     def nbytes(self) -> int:
-        return self._postings.nbytes + 110 * len(self._numbers)
+        return self.postings.nbytes + 110 * len(self._numbers)
 
     def number(self, items: Sequence[tuple[str, ...]]) -> list[int]:
         new = {key: texts for texts in items if (key := hash(texts)) not in self._numbers}
-        first, waiting = len(self._postings), list(new.values())
+        first, waiting = len(self.postings), list(new.values())
         for start in range(0, len(waiting), _SETS_AT_ONCE):
-            self._postings.add([self._tokenize(*texts) for texts in waiting[start : start + _SETS_AT_ONCE]])
-        self._numbers.update(zip(new, range(first, len(self._postings)), strict=True))
+            self.postings.add([self._tokenize(*texts) for texts in waiting[start : start + _SETS_AT_ONCE]])
+        self._numbers.update(zip(new, range(first, len(self.postings)), strict=True))
         return [self._numbers[hash(texts)] for texts in items]
 
     def cosines(self, texts: tuple[str, ...]) -> Floats:
-        found = self._postings.cosines(self._tokenize(*texts))
+        found = self.postings.cosines(self._tokenize(*texts))
         found[_NONE] = not texts
         return found
 
@@ -70,8 +71,28 @@ class TurnIndex:
 
     @property
     def nbytes(self) -> int:
-        parts = (self._users, self._results, self._replies, self._names)
-        return sum(part.nbytes for part in parts) + sum(column.nbytes for column in self._columns.values())
+        return sum(s.nbytes for s in self._sets.values()) + sum(c.nbytes for c in self._columns.values())
+
+    def dump(self) -> Parts:
+        parts = under("columns", self._columns)
+        for name, sets in self._sets.items():
+            parts |= under(name, sets.postings.dump())
+        return parts
+
+    def load(self, parts: Parts) -> None:
+        """Texts that come later get sets of their own, since `hash` differs from process to process."""
+        self._columns = within("columns", parts)
+        for name, sets in self._sets.items():
+            sets.postings.load(within(name, parts))
+
+    @property
+    def _sets(self) -> dict[str, _Sets]:
+        return {
+            "users": self._users,
+            "results": self._results,
+            "replies": self._replies,
+            "names": self._names,
+        }
 
     def update(self, episodes: Ints, rows: Ints, chats: Sequence[StoredChat]) -> None:
         """Those episodes, which have those rows, now have only these chats."""

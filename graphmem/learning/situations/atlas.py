@@ -9,8 +9,8 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.learning.model import LogView
 from graphmem.learning.situations.grouping import Whitening
 from graphmem.learning.situations.merging import SHARPNESS
-from graphmem.learning.steps import Steps
-from graphmem.values.arrays import Floats, Ints
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.graph import END
 
 # A text belongs to a situation if its cosine there is this share of the members' own.
@@ -38,11 +38,19 @@ class Survey(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """The states that have a situation, the more typical ones first, and each one's."""
+    """The states that have a situation, the more typical ones first, and each one's.
+
+    `rank` has each state number's place among them, or NOWHERE. Later states may be past its end.
+    """
 
     states: Ints
     labels: Ints
     centres: Vectors
+    rank: Ints
+
+    def label_of(self, state: int) -> int:
+        is_placed = state < len(self.rank) and self.rank[state] != NOWHERE
+        return self.labels.item(self.rank[state]) if is_placed else NOWHERE
 
 
 class Atlas:
@@ -50,7 +58,7 @@ class Atlas:
 
     def __init__(self, survey: Survey) -> None:
         self.survey, self._whiten = survey, Whitening(survey.origin, survey.matrix)
-        self._placed = Placed(survey.ids[:0], survey.labels[:0], survey.centres)
+        self._placed = Placed(survey.ids[:0], survey.labels[:0], survey.centres, np.array([NOWHERE]))
         self._is_loaded = False
         self._lock = threading.Lock()
 
@@ -58,16 +66,19 @@ class Atlas:
     def nbytes(self) -> int:
         return sum(part.nbytes for part in (*self.survey, *self._placed))
 
-    def placed(self, log: LogView, steps: Steps) -> Placed:
+    def placed(self, log: LogView, acted_in: Ints) -> Placed:
+        """With those states too. They are in the order written, so that every process founds the same."""
         with self._lock:
             if not self._is_loaded:
                 numbers, self._is_loaded = log.names.numbers_of(self.survey.ids), True
                 self._add(numbers[numbers != END], self.survey.labels[numbers != END])
-            acted_in = steps.log.state[steps.counted]
-            # In the order written, so that every process founds the same situations.
-            if new := list(dict.fromkeys(acted_in[~np.isin(acted_in, self._placed.states)].tolist())):
+            if new := list(dict.fromkeys(acted_in[self.lacks(acted_in)].tolist())):
                 self._adopt(log.state_vectors(np.array(new)))
             return self._placed
+
+    def lacks(self, states: Ints) -> Mask:
+        rank = self._placed.rank
+        return np.asarray((states >= len(rank)) | (rank.take(states, mode="clip") == NOWHERE))
 
     def likelihoods(self, vector: Vectors, placed: Placed) -> Floats:
         """Logarithms, by situation. A founded one takes only what is much like its founder."""
@@ -98,4 +109,6 @@ class Atlas:
 
     def _add(self, states: Ints, labels: Ints) -> None:
         old = self._placed
-        self._placed = Placed(np.append(old.states, states), np.append(old.labels, labels), old.centres)
+        rank = arrays.padded(old.rank, max(len(old.rank), states.max(initial=0) + 1), NOWHERE)
+        rank[states] = len(old.states) + np.arange(len(states))
+        self._placed = Placed(np.append(old.states, states), np.append(old.labels, labels), old.centres, rank)

@@ -8,6 +8,7 @@ from graphmem.learning.nearby import Geometry
 from graphmem.learning.situations.atlas import ALIKE, Atlas, Survey
 from graphmem.learning.situations.grouping import Whitening, grouped, sums
 from graphmem.learning.situations.merging import merged
+from graphmem.learning.situations.pooling import pooled
 from graphmem.learning.situations.valuing import chart_of, shares_of_visits
 from graphmem.values.arrays import Floats, Ints
 
@@ -36,8 +37,7 @@ def fit(log: LogView, geometry: Geometry) -> Survey | None:
     centres = unit(sums(vectors[kept], labels))
     survey = Survey(*whitening, centres, bars, np.ones(len(bars)), log.names.ids_of(states[kept]), labels)
 
-    placed = Atlas(survey).placed(log, steps)
-    chart = chart_of(steps, placed, None)
+    chart = chart_of(pooled(log, Atlas(survey)), steps.settings.discount, None)
     return survey._replace(shares=shares_of_visits(chart, steps)[chart.nodes(states[kept][_firsts(labels)])])
 
 

@@ -1,16 +1,19 @@
 """Situations behind the `Model` protocol. The grouping is stored, and the values follow the log."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
+from graphmem.learning.carrying import Carry
 from graphmem.learning.choices import Choice, lifted, with_dominance
 from graphmem.learning.model import Chart, Dump, LogView, Model, Names
 from graphmem.learning.plain import PlainModel, ranker_for
-from graphmem.learning.ranking import exact
-from graphmem.learning.situations.atlas import NOWHERE, Atlas, Placed, Survey
+from graphmem.learning.situations.atlas import Atlas, Placed, Survey
+from graphmem.learning.situations.pooling import Pooling, carried_on, pooled
 from graphmem.learning.situations.valuing import chart_of
+from graphmem.learning.voting import exact
 from graphmem.question import Question
 from graphmem.timing import timed
 from graphmem.values import arrays
@@ -26,6 +29,7 @@ _NEIGHBOURS_OF_THIN = 2000
 class SituationModel(PlainModel):
     def __init__(self, atlas: Atlas, use: Use) -> None:
         self._atlas, self._use = atlas, use
+        self._carry = Carry[Pooling]()
 
     @classmethod
     def load(cls, dump: Dump) -> Model:
@@ -58,10 +62,10 @@ class SituationModel(PlainModel):
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return self._charted(log, horizon)[0]
 
-    def rank(self, log: LogView, question: Question) -> list[Choice]:
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         return self.borrowed(log, question) if self._use == "all" else super().rank(log, question)
 
-    def borrowed(self, log: LogView, question: Question) -> list[Choice]:
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         asking = _Asking(log, question, self._atlas, *self._charted(log, question.horizon))
         choices = asking.choices()
         if self._use == "usual" and choices:
@@ -69,18 +73,21 @@ class SituationModel(PlainModel):
         return asking.ranker.ordered(choices) or super().borrowed(log, question)
 
     def _charted(self, log: LogView, horizon: int | None) -> tuple[Chart, Placed, Ints]:
-        """With the state that stands for each situation, or NOWHERE if none of its states counts."""
+        """With the state that stands for each situation."""
 
         def compute() -> tuple[Chart, Placed, Ints]:
-            steps = log.steps()
-            placed = self._atlas.placed(log, steps)
+            pooling = log.derived(self._atlas, lambda: self._pooled(log))
             with timed("backup"):
-                chart = chart_of(steps, placed, horizon)
-            nodes, is_member = np.full(len(placed.centres), NOWHERE), np.isin(placed.states, chart.members)
-            nodes[placed.labels[is_member]] = chart.nodes(placed.states[is_member])
-            return chart, placed, nodes
+                chart = chart_of(pooling, log.settings.discount, horizon)
+            return chart, pooling.placed, pooling.nodes
 
         return log.derived((self._atlas, horizon), compute)
+
+    def _pooled(self, log: LogView) -> Pooling:
+        earlier = self._carry.changes(log)
+        pooling = (earlier and carried_on(*earlier, log, self._atlas)) or pooled(log, self._atlas)
+        self._carry.keep(log, pooling)
+        return pooling
 
 
 class _Asking:

@@ -5,13 +5,13 @@ from dataclasses import fields, replace
 import numpy as np
 
 from graphmem.learning.model import Chart
-from graphmem.learning.situations.atlas import NOWHERE, Placed
 from graphmem.learning.situations.grouping import renumbered
+from graphmem.learning.situations.pooling import Pooling
 from graphmem.learning.steps import Steps
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
-from graphmem.values.backup import Option, Values, back_up
-from graphmem.values.graph import END, UNFINISHED, Graph, build_graph
+from graphmem.values.backup import Options, Values, back_up
+from graphmem.values.graph import END, UNFINISHED, Graph
 from graphmem.values.lookahead import means, nothing_ahead
 
 # Each action also counts this much of a try at the policy's lowest Q, so one lucky try leads nobody astray.
@@ -21,32 +21,17 @@ _AS_LOGGED = 0.1
 
 
 class _CautiousValues(Values):
-    def options_in(self, graph: Graph) -> list[Option]:
-        scores = _shrunk(self.q(graph), graph, self).tolist()
-        return [option._replace(score=s) for option, s in zip(super().options_in(graph), scores, strict=True)]
+    def figures(self, graph: Graph) -> Options:
+        figures = super().figures(graph)
+        return figures._replace(score=_shrunk(figures.q, graph, self))
 
 
-def chart_of(steps: Steps, placed: Placed, horizon: int | None) -> Chart:
-    rows, log = np.flatnonzero(steps.counted), steps.log
-    # An erased text must not stand for its situation, nor a dead end for one that was acted in.
-    standing = np.zeros(max(steps.states, placed.states.max(initial=0) + 1), np.int8)
-    standing[log.next[rows]], standing[log.state[rows]] = 1, 2
-    order = np.argsort(-standing[placed.states], kind="stable")
-    order = order[(standing[placed.states[order]] > 0) & (placed.labels[order] != NOWHERE)]
-    members, labels = placed.states[order], placed.labels[order]
-    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
-    leaders = np.arange(len(standing))
-    leaders[members] = members[firsts][places]
-    members = members[np.argsort(leaders[members], kind="stable")]
-
-    pooled = replace(log, state=leaders[log.state], next=leaders[log.next])
-    graph, given = build_graph(pooled, rows, steps.settings.half_life), nothing_ahead(len(leaders))
-    values = back_up(graph, given, steps.settings.discount, horizon=horizon)
-    if horizon is None and len(rows):
+def chart_of(pooling: Pooling, discount: float, horizon: int | None) -> Chart:
+    values = back_up(pooling.graph, nothing_ahead(len(pooling.leaders)), discount, horizon=horizon)
+    if horizon is None and len(pooling.graph.states):
         values = _cautious(values.wary)
-    return Chart(
-        _CautiousValues(**{f.name: getattr(values, f.name) for f in fields(values)}), leaders, members
-    )
+    cautious = _CautiousValues(**{field.name: getattr(values, field.name) for field in fields(values)})
+    return Chart(cautious, pooling.leaders, pooling.members)
 
 
 def shares_of_visits(chart: Chart, steps: Steps) -> Floats:

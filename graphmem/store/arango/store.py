@@ -45,6 +45,7 @@ from graphmem.store.documents import (
     Node,
     PublishedGraph,
     PublishedMap,
+    Saved,
     Space,
     Survey,
     VectorKey,
@@ -52,6 +53,7 @@ from graphmem.store.documents import (
 )
 from graphmem.store.protocol import Direction, use_arangodump
 from graphmem.store.soundness import UNSOUND, sound_edge, sound_totals, without_unsound
+from graphmem.values.parts import Parts
 
 T = TypeVar("T")
 
@@ -162,6 +164,19 @@ class ArangoStore:
     def notes(self, policy: str, prefix: str) -> dict[str, str]:
         return dict(self._all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
 
+    @property
+    def keeps_snapshots(self) -> bool:
+        return False
+
+    def saved_table(self, policy: str) -> Saved | None:
+        return None
+
+    def save_table(self, head: Head, parts: Parts) -> None:
+        pass
+
+    def save_vectors(self, policy: str) -> None:
+        pass
+
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for node in self._nodes(queries.NODES, keys=_keys(ids))}
 
@@ -209,10 +224,12 @@ class ArangoStore:
             self._all(queries.CLAIM_SPACE, space=space_document(space))
         return stored
 
-    def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
+    def nearest_states(
+        self, policy: str | None, query: Vectors, *, limit: int, space: str, least: float = -1
+    ) -> list[Hit]:
         return _hits(self._searches["state"].near_vector(policy, query, limit, space))
 
-    def nearest_to_state(self, policy: str, state_id: int, *, limit: int) -> list[Hit]:
+    def nearest_to_state(self, policy: str, state_id: int, *, limit: int, least: float = -1) -> list[Hit]:
         hits = _hits(self._searches["state"].near_stored(policy, digits(state_id), limit + 1))
         return [hit for hit in hits if hit.state_id != state_id][:limit]
 

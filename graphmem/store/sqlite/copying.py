@@ -9,7 +9,7 @@ from graphmem.drafts import draft_beside, put_in_place, sync
 from graphmem.errors import DamagedStoreError, InvalidInputError, NotFoundError, StoreUnavailableError
 from graphmem.reports import BackupReport
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import pairing, schema
+from graphmem.store.sqlite import pairing, schema, snapshots
 from graphmem.store.sqlite.connections import code_of, connect, damaged, translating
 from graphmem.store.sqlite.database import Database, read_version
 from graphmem.store.sqlite.health import first_flaw
@@ -71,6 +71,7 @@ def install(draft: Path, path: Path) -> Path | None:
         if kept:
             path.rename(kept)
         pairing.put_log_aside(path, kept and beside(kept, LOG))
+        snapshots.discard_all(path)
         put_in_place(draft, path)
     except BaseException:
         if kept and kept.exists() and not path.exists():

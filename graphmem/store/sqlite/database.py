@@ -12,7 +12,7 @@ from pathlib import Path
 from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import GraphmemError, NotFoundError, StoreError, StoreUnavailableError
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import pairing
+from graphmem.store.sqlite import pairing, snapshots
 from graphmem.store.sqlite.connections import Mode, code_of, connect, damaged, translating
 from graphmem.store.sqlite.custody import Custody, is_writable, sight
 from graphmem.store.sqlite.schema import APPLICATION_ID, MIGRATIONS, read_meta, write_meta
@@ -69,6 +69,10 @@ class Database:
         """What the path leads to."""
         return self._custody.file
 
+    @property
+    def is_temporary(self) -> bool:
+        return self._scratch is not None
+
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One snapshot."""
@@ -95,16 +99,16 @@ class Database:
                 db.close()
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, on disk and in the store's file when it ends."""
-        if not self._write_lock.acquire(timeout=self._timeout):
+    def writing(self, patience: float | None = None) -> Iterator[sqlite3.Connection]:
+        """One transaction, on disk and in the store's file when it ends. `patience` replaces the timeout."""
+        if not self._write_lock.acquire(timeout=patience or self._timeout):
             raise StoreUnavailableError(f"The store at {self.path} is busy with a long write. Retry later.")
         try:
             with self._translating(), self._expecting_damage():
-                self._require_writable()
+                self.require_writable()
                 db = self._writer = self._writer or self._connect(cache_mb=96)
                 try:
-                    self._run_when_free(db, "BEGIN IMMEDIATE")
+                    self._run_when_free(db, "BEGIN IMMEDIATE", patience)
                     with db:
                         token = pairing.renew_token(db, self.file)
                         yield db
@@ -125,7 +129,7 @@ class Database:
     def private_connection(self) -> Iterator[sqlite3.Connection]:
         """For a long write, which must not hold up this process's others."""
         with self._translating():
-            self._require_writable()
+            self.require_writable()
             with contextlib.closing(self._connect()) as db:
                 yield db
             self._custody.check()
@@ -147,7 +151,7 @@ class Database:
         if self._scratch:
             self._scratch.cleanup()
 
-    def _require_writable(self) -> None:
+    def require_writable(self) -> None:
         if self._custody.check():
             raise StoreError(f"The store at {self.path} is read-only. Make the file and its folder writable.")
 
@@ -158,6 +162,9 @@ class Database:
         """
         with contextlib.closing(self._connect()) as db:
             if read_meta(db, "erased"):
+                from graphmem.drafts import remove_abandoned  # Its lock would slow a first answer.
+
+                remove_abandoned(self.file.parent)
                 db.execute("PRAGMA busy_timeout = 0")
                 db.execute("PRAGMA locking_mode = EXCLUSIVE")
                 db.execute("VACUUM")
@@ -173,6 +180,8 @@ class Database:
         version = self._format_version() if is_there else 0
         if not version and not may_create:
             raise NotFoundError(f"There is no store at {self.path}. Check the path.", field="path")
+        if not version:
+            snapshots.discard_all(self.path.resolve())
         if version < len(MIGRATIONS):
             self._migrate()
 
@@ -196,9 +205,9 @@ class Database:
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
-    def _run_when_free(self, db: sqlite3.Connection, statement: str) -> None:
+    def _run_when_free(self, db: sqlite3.Connection, statement: str, patience: float | None = None) -> None:
         """SQLite's own waiting backs off to 100 ms, and so loses every turn to a busy writer."""
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + (patience or self._timeout)
         with self._impatient(db):
             while True:
                 try:

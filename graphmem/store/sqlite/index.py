@@ -1,110 +1,148 @@
-"""Nearest neighbours by cosine: exact among few vectors, sign bits and an exact re-rank among many."""
+"""Which vectors may be the nearest: an exact product among few; sign bits, then bytes, among many."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.store.documents import Saved
 from graphmem.store.sqlite.sketch import DIMENSIONS_READ, Sketch, highest, rows_of
+from graphmem.values.parts import Parts
+
+Labels = NDArray[np.int64]
 
 EXACT_UP_TO = 20_000
-_UNSKETCHED = 512
+_UNSKETCHED = 256
 # For few among very many, the sketch is most of the cost: a rougher guess saves more than its rings take.
 _FEW_IS_ONE_IN = 20_000
-
-
-def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
-    """In double precision, as ArangoDB computes them, so that both stores order alike."""
-    rows, target = vectors.astype(np.float64), query.astype(np.float64)
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows) * (target @ target))
-    return np.asarray(np.einsum("ij,j->i", rows, target) / np.where(lengths > 0, lengths, 1))
+# So many rows, as floats, stay in the processor's nearest caches.
+_ROWS_AT_ONCE = 256
+# Rounding to bytes moves a cosine by a step over √12. This is four times that, for two cosines.
+_STEPS_OF_DOUBT = 1.6
+_MOST_IN_DOUBT = 256
 
 
 class VectorIndex:
-    """Unit vectors under integer labels. Not thread-safe."""
+    """Unit vectors under ascending labels. Not thread-safe.
+
+    A vector is its row times its scale, which is NaN once it is removed.
+    """
 
     def __init__(self, dimension: int) -> None:
-        self._size = 0
-        self._labels = np.empty(0, np.int64)
-        self._vectors = np.empty((0, dimension), np.float32)
+        self.size = self.removed = 0
+        self._labels: Labels = np.empty(0, np.int64)
+        self._rows: NDArray[Any] = np.empty((0, dimension), np.float32)
+        self._scales: Vectors = np.empty(0, np.float32)
         self._sketch: Sketch | None = None
-        self._queries = 0
+
+    @classmethod
+    def load(cls, saved: Saved) -> "VectorIndex":
+        index = cls(0)
+        index._labels, index._rows, index._scales = (saved.roomy[n] for n in ("labels", "rows", "scales"))
+        index.size = len(saved.parts["labels"])
+        index._sketch = Sketch.load(saved.parts) if index._is_rounded else None
+        return index
+
+    def dump(self) -> Parts:
+        whole: Parts = {"labels": self._labels, "rows": self._rows, "scales": self._scales}
+        parts = {name: array[: self.size] for name, array in whole.items()}
+        return parts | (self._sketched().dump() if self._is_rounded else {})
 
     @property
     def nbytes(self) -> int:
-        return 1024 + self._size * (self._vectors.shape[1] * 4 + 64)
+        return 1024 + self.size * (int(self._rows.shape[1]) * self._rows.itemsize + 64)
 
     def reserve(self, count: int) -> None:
         """Make room for so many more, and some to spare. Room that is never used takes no memory."""
-        if (needed := self._size + count) > len(self._labels):
-            labels, vectors = self._labels[: self._size], self._vectors[: self._size]
-            self._labels = np.empty(needed + needed // 2, np.int64)
-            self._vectors = np.empty((len(self._labels), vectors.shape[1]), np.float32)
-            self._labels[: self._size], self._vectors[: self._size] = labels, vectors
+        size, needed, dimension = self.size, self.size + count, self._rows.shape[1]
+        kind = np.int8 if needed > EXACT_UP_TO and dimension >= DIMENSIONS_READ else np.float32
+        if needed > len(self._labels) or kind != self._rows.dtype:
+            labels, rows, scales = self._labels[:size], self._rows[:size], self._scales[:size]
+            if kind != rows.dtype:
+                rows, steps = _rounded(rows)
+                scales = scales * steps
+            room = needed + needed // 2
+            self._labels, self._scales = np.empty(room, np.int64), np.empty(room, np.float32)
+            self._rows = np.empty((room, dimension), kind)
+            self._labels[:size], self._rows[:size], self._scales[:size] = labels, rows, scales
 
     def add(self, labels: list[int], vectors: Vectors) -> None:
         self.reserve(len(labels))
-        end = self._size + len(labels)
-        self._labels[self._size : end] = labels
-        self._vectors[self._size : end] = vectors
-        self._size = end
+        new = slice(self.size, self.size + len(labels))
+        self._labels[new] = labels
+        self._rows[new], self._scales[new] = _rounded(vectors) if self._is_rounded else (vectors, 1)
+        self.size = new.stop
+
+    def remove(self, labels: Labels) -> None:
+        self._scales[self._labels[: self.size].searchsorted(labels)] = np.nan
+        self.removed += len(labels)
 
     def keep(self, labels: list[int]) -> None:
         """Remove all others."""
-        is_kept = np.isin(self._labels[: self._size], labels)
-        self._size = int(is_kept.sum())
-        # The last rows fill the holes, so that the matrix is not copied.
-        holes, last = (
-            np.flatnonzero(~is_kept[: self._size]),
-            self._size + np.flatnonzero(is_kept[self._size :]),
-        )
-        self._labels[holes], self._vectors[holes] = self._labels[last], self._vectors[last]
-        self._sketch = None
+        held = self._labels[: self.size][~np.isnan(self._scales[: self.size])]
+        self.remove(held[~np.isin(held, labels)])
 
-    def nearest(self, query: Vectors, limit: int) -> dict[int, float]:
-        """The `limit` nearest labels with their cosines, and any that tie with the last of them."""
-        vectors = self._vectors[: self._size]
-        # `vecdot` stays on one thread. BLAS's threads stall for milliseconds when the cores are busy.
-        rows, rough = self._candidates(vectors, query, limit) or (
-            np.arange(self._size),
-            np.vecdot(vectors, query),
-        )
-        if limit < len(rows):
-            rows = rows[rough >= np.partition(rough, -limit)[-limit] - 1e-6]
-        return dict(zip(self._labels[rows].tolist(), cosines(vectors[rows], query).tolist(), strict=True))
+    def candidates(self, query: Vectors, limit: int, least: float = -1) -> Labels:
+        """The `limit` nearest with a cosine of `least`, and those that are too close to them to tell."""
+        if self._is_rounded:
+            rows, rough = self._in_rings(query, limit, least)
+        else:
+            # `vecdot` stays on one thread. BLAS's threads stall for milliseconds when the cores are busy.
+            rows, rough = np.arange(self.size), np.vecdot(self._rows[: self.size], query)
+            rough *= self._scales[: self.size]
+        doubt = _STEPS_OF_DOUBT * self._scales[rows] if self._is_rounded else 1e-6
+        near = np.flatnonzero(rough + doubt >= _bar(rough, limit, least))
+        if self._is_rounded and len(near) > (most := limit + _MOST_IN_DOUBT):  # A crowd of near copies.
+            near = near[np.argpartition(rough[near], -most)[-most:]]
+        return self._labels[rows[near]]
 
-    def _candidates(
-        self, vectors: Vectors, query: Vectors, limit: int
-    ) -> tuple[NDArray[np.int64], Vectors] | None:
-        """Rows and their cosines, in rings by the sketch's guess, until a ring adds next to nothing.
+    @property
+    def _is_rounded(self) -> bool:
+        return bool(self._rows.dtype == np.int8)
 
-        `None` where the exact product is as cheap, or the sketch proves a poor guide.
-        """
-        # A process that asks only once or twice would spend more on the sketch than it saves.
-        self._queries += 1
-        if self._queries <= 2 or len(vectors) <= EXACT_UP_TO or vectors.shape[1] < DIMENSIONS_READ:
-            return None
-        if self._sketch is None or len(vectors) > 2 * self._sketch.centred_on:
-            self._sketch = Sketch(vectors)
-        elif len(vectors) > self._sketch.size + _UNSKETCHED:
-            self._sketch.extend(vectors)
+    def _vectors(self, rows: slice) -> Vectors:
+        return np.asarray(self._rows[rows] * np.nan_to_num(self._scales[rows, None]))
 
-        is_few = limit * _FEW_IS_ONE_IN < len(vectors)
-        agreement = self._sketch.agreement(query, DIMENSIONS_READ // 2 if is_few else DIMENSIONS_READ)
-        rows, rough = (
-            np.arange(self._sketch.size, len(vectors)),
-            np.vecdot(vectors[self._sketch.size :], query),
-        )
-        seen, wanted = np.zeros_like(agreement[0]), 300 + 3 * limit
-        while wanted < len(vectors) // 8:
+    def _sketched(self) -> Sketch:
+        if self._sketch is None or self.size > 2 * self._sketch.centred_on:
+            self._sketch = Sketch.around(self._vectors(slice(0, self.size, 1 + self.size // 2000)), self.size)
+        if self.size > self._sketch.size + _UNSKETCHED:
+            self._sketch.extend(self._vectors, self.size)
+        return self._sketch
+
+    def _in_rings(self, query: Vectors, limit: int, least: float) -> tuple[NDArray[np.int64], Vectors]:
+        """Rows and their rough cosines, in rings by the sketch's guess, until one adds next to nothing."""
+        sketch, is_few = self._sketched(), limit * _FEW_IS_ONE_IN < self.size
+        agreement = sketch.agreement(query, DIMENSIONS_READ // 2 if is_few else DIMENSIONS_READ)
+        rows = np.arange(sketch.size, self.size)
+        rough, seen, wanted = self._cosines(rows, query), None, 150 + 3 * limit
+        while len(rows) < self.size:
             within = highest(agreement, wanted)
-            ring = rows_of(within & ~seen)
-            if len(ring) > len(vectors) // 8:
-                break
-            in_ring = np.concatenate(
-                [np.vecdot(vectors.take(ring[i : i + 128], 0), query) for i in range(0, len(ring), 128)]
-            )
+            ring = rows_of(within if seen is None else within & ~seen)
+            in_ring = self._cosines(ring, query)
             rows, rough = np.append(rows, ring), np.append(rough, in_ring)
-            if seen.any() and (in_ring >= np.partition(rough, -limit)[-limit]).sum() <= limit // 100:
-                return rows, rough
-            seen, wanted = within, 2 * len(rows)
-        return None
+            if seen is not None and np.count_nonzero(in_ring >= (bar := _bar(rough, limit, least))) <= (
+                np.count_nonzero(rough >= bar) // 100
+            ):
+                break
+            seen, wanted = within, 2 * (len(rows) - self.size + sketch.size)
+        return rows, rough
+
+    def _cosines(self, rows: NDArray[np.int64], query: Vectors) -> Vectors:
+        products = np.empty(len(rows), np.float32)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            np.vecdot(self._rows.take(rows[some], 0).astype(np.float32), query, out=products[some])
+        return products * self._scales[rows]
+
+
+def _bar(cosines: Vectors, limit: int, least: float) -> float:
+    """The cosine that it takes to be among the results."""
+    high = cosines[cosines >= least]
+    return float(np.partition(high, -limit)[-limit]) if len(high) >= limit else least
+
+
+def _rounded(vectors: Vectors) -> tuple[NDArray[np.int8], Vectors]:
+    steps = np.abs(vectors).max(axis=1) / 127
+    return np.rint(vectors / np.where(steps > 0, steps, 1)[:, None]).astype(np.int8), steps

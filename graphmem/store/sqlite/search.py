@@ -1,115 +1,156 @@
-"""Vector search: an index in memory for each policy and kind, kept in step with the file."""
+"""Vector search: an index for each policy and kind proposes, and the stored vectors decide."""
 
 import json
 import sqlite3
 import threading
-from array import array
-from collections.abc import Collection, Iterable
+from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.store.cache import BoundedCache
-from graphmem.store.documents import VectorKind
-from graphmem.store.soundness import are_sound
+from graphmem.store.documents import Head, VectorKind
+from graphmem.store.protocol import SNAPSHOT_FROM, SNAPSHOT_LAG, space_changed
+from graphmem.store.soundness import are_sound, require
+from graphmem.store.sqlite import snapshots
 from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.index import VectorIndex
-from graphmem.store.sqlite.schema import LISTED, VECTOR_KINDS, listed, read_meta
+from graphmem.store.sqlite.schema import LISTED, VECTOR_KINDS, listed, policy_id, read_meta, select_head
 
 _ROWS_AT_ONCE = 2048
+# A search that keeps meeting deleted vectors asks for all that are left.
+_TRIES_AMONG_DELETED = 3
 
 
 def as_vectors(data: bytes | bytearray, count: int) -> Vectors:
     return np.frombuffer(data, "<f4").reshape(count, -1 if count else 0)
 
 
-class _Mirror:
-    """Row ids are never used twice, so new rows are those past `seen`.
+def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
+    """In double precision, as ArangoDB computes them, so that both stores order alike."""
+    rows, target = vectors.astype(np.float64), query.astype(np.float64)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows) * (target @ target))
+    return np.asarray(np.einsum("ij,j->i", rows, target) / np.where(lengths > 0, lengths, 1))
 
-    It holds no deleted row while its policy's count of `removals` stands. Later, they show up when found.
+
+class _Mirror:
+    """Row ids are never used twice, so new rows are those past `seen`. Deleted ones show up when found.
+
+    With no policy, it has the vectors of all that hold steps. Use it under its `lock`.
     """
 
-    def __init__(self, dimension: int) -> None:
+    def __init__(self, kind: VectorKind, dimension: int) -> None:
         self.lock = threading.Lock()
-        self.index = VectorIndex(dimension)
-        self.ids, self.keys = array("q"), array("q")
-        self.seen = 0
-        self.removals: int | None = None
+        self._kind, self._dimension = kind, dimension
+        self._policy: int | None = None
+        self._index, self._seen, self._saved = VectorIndex(dimension), 0, 0
 
     @property
     def nbytes(self) -> int:
-        return self.index.nbytes + 16 * len(self.ids)
+        return self._index.nbytes
 
-    def keys_of(self, ids: Iterable[int]) -> list[int]:
-        places = np.frombuffer(self.ids, np.int64).searchsorted(list(ids))
-        return [self.keys[place] for place in places.tolist()]
+    def catch_up(self, db: sqlite3.Connection, store: Path, head: Head | None) -> bool:
+        """Gives whether it was loaded just now, and so holds no deleted row."""
+        policy = policy_id(head) if head else None
+        if policy != self._policy or self._index.removed > 1000 + self._index.size // 2:
+            self._policy, self._index, self._seen, self._saved = policy, VectorIndex(self._dimension), 0, 0
+        is_first = not self._seen
+        if is_first and head and (saved := snapshots.load(db, store, head, self._kind)):
+            self._index, self._seen = VectorIndex.load(saved), int(saved.parts["labels"][-1])
+            self._saved = self._index.size
+        (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM vectors").fetchone()
+        if newest > self._seen:
+            self._read_new(db)
+            self._seen = newest
+        return is_first
+
+    def save(self, database: Database, head: Head) -> None:
+        if self._index.size >= max(SNAPSHOT_FROM, self._saved + SNAPSHOT_LAG) and not database.is_temporary:
+            snapshots.save(database, head, self._kind, self._index.dump())
+
+    def nearest(
+        self, db: sqlite3.Connection, query: Vectors, limit: int, least: float
+    ) -> list[tuple[int, float]]:
+        for tries in range(1, _TRIES_AMONG_DELETED + 2):
+            asked = self._index.candidates(query, limit, least)
+            ids, keys, vectors = _read(db, f"vectors WHERE id IN {LISTED}", listed(asked.tolist()))
+            if len(ids) == len(asked):
+                return list(zip(keys, cosines(vectors, query).tolist(), strict=True)) if ids else []
+            self._index.remove(asked[~np.isin(asked, ids)])
+            if tries == _TRIES_AMONG_DELETED:
+                rows = db.execute(f"SELECT id FROM {self._rows}", (self._policy, VECTOR_KINDS[self._kind], 0))
+                self._index.keep([id for (id,) in rows])
+        raise ValueError("The index of the vectors lists some that are not stored.")
+
+    def _read_new(self, db: sqlite3.Connection) -> None:
+        of = self._policy, VECTOR_KINDS[self._kind]
+        (count,) = db.execute(f"SELECT count(*) FROM {self._rows}", (*of, self._seen)).fetchone()
+        self._index.reserve(count)
+        for _ in range(0, count, _ROWS_AT_ONCE):
+            ids, _, vectors = _read(db, f"{self._rows} ORDER BY id LIMIT {_ROWS_AT_ONCE}", *of, self._seen)
+            self._index.add(ids, vectors)
+            self._seen = ids[-1]
+
+    @property
+    def _rows(self) -> str:
+        """The vectors of policy ?1 and kind ?2, past id ?3."""
+        if self._policy is None:
+            return """vectors NOT INDEXED WHERE id > ?3 AND kind = ?2
+                      AND (SELECT kind FROM policies WHERE id = policy) = 'steps'"""
+        return "vectors INDEXED BY vectors_by_policy WHERE policy = ?1 AND kind = ?2 AND id > ?3"
 
 
 class VectorSearch:
     def __init__(self, database: Database, max_bytes: int) -> None:
         self._database = database
-        self._mirrors = BoundedCache[tuple[str, int | None, int], _Mirror](max_bytes)
+        self._mirrors = BoundedCache[tuple[str, str | None, VectorKind], _Mirror](max_bytes)
 
     def clear(self) -> None:
         self._mirrors.clear()
 
     def nearest(
-        self, policy: int | None, kind: VectorKind, query: Vectors, limit: int, space: str
-    ) -> list[tuple[int, float]] | None:
-        """Keys with their cosines, best first; `None` if the store is no longer in `space`."""
-        name = (space, policy, VECTOR_KINDS[kind])
-        mirror = self._mirrors.get(name, lambda: _Mirror(len(query)))
-        # The snapshot starts under the lock, so that it is never older than the index.
-        with mirror.lock, self._database.reading() as db:
-            if read_meta(db, "space_id") != space:
-                return None
-            (removals,) = db.execute("SELECT max(removals) FROM policies WHERE id = ?", (policy,)).fetchone()
-            if not mirror.seen:
-                mirror.removals = removals
-            _catch_up(db, mirror, policy, VECTOR_KINDS[kind])
-            found = mirror.index.nearest(query, limit)
-            if (removals is None or removals != mirror.removals) and not _are_stored(db, found):
-                rows = db.execute(f"SELECT id FROM {_rows(policy)}", (policy, VECTOR_KINDS[kind], 0))
-                mirror.index.keep([id for (id,) in rows])
-                mirror.removals, found = removals, mirror.index.nearest(query, limit)
-            hits = zip(mirror.keys_of(found), found.values(), strict=True)
+        self, policy: str | None, kind: VectorKind, query: Vectors, limit: int, least: float, space: str
+    ) -> list[tuple[int, float]]:
+        """Keys with their cosines, best first."""
+        name = (space, policy, kind)
+        mirror = self._mirrors.get(name, lambda: _Mirror(kind, len(query)))
+        # The transaction starts under the lock, so that it is never older than the index.
+        with mirror.lock:
+            with self._database.reading() as db:
+                head = None if policy is None else select_head(db, policy)
+                if policy is not None and head is None:
+                    self._mirrors.discard(name)
+                    return []
+                if read_meta(db, "space_id") != space:
+                    raise space_changed()
+                is_first = mirror.catch_up(db, self._database.file, head)
+                hits = mirror.nearest(db, query, limit, least)
+            if head and is_first:
+                mirror.save(self._database, head)
         self._mirrors.weigh(name)
         return sorted(hits, key=lambda hit: (-hit[1], hit[0]))[:limit]
 
-
-def _catch_up(db: sqlite3.Connection, mirror: _Mirror, policy: int | None, kind: int) -> None:
-    (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM vectors").fetchone()
-    if newest <= mirror.seen:
-        return
-    rows = _rows(policy)
-    (count,) = db.execute(f"SELECT count(*) FROM {rows}", (policy, kind, mirror.seen)).fetchone()
-    mirror.index.reserve(count)
-    for _ in range(0, count, _ROWS_AT_ONCE):
-        # Joined by SQLite, which lets other threads run meanwhile.
-        ids, keys, data = db.execute(
-            f"""SELECT json_group_array(id), json_group_array(key), CAST(group_concat(data, '') AS BLOB)
-                FROM (SELECT id, key, data FROM {rows} ORDER BY id LIMIT {_ROWS_AT_ONCE})""",
-            (policy, kind, mirror.seen),
-        ).fetchone()
-        labels, digests = json.loads(ids), array("q", json.loads(keys))
-        vectors = as_vectors(data, len(labels))
-        if not (sound := are_sound(vectors)).all():
-            vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
-        mirror.index.add(labels, vectors)
-        mirror.ids.extend(labels)
-        mirror.keys.extend(digests)
-        mirror.seen = labels[-1]
-    mirror.seen = newest
+    def save(self, policy: str, kind: VectorKind, dimension: int) -> None:
+        """Bring that snapshot up to date. It is made from the store alone, so it has nothing erased in it."""
+        with self._database.reading() as db:
+            if (head := select_head(db, policy)) is None:
+                return
+            mirror = _Mirror(kind, dimension)
+            mirror.catch_up(db, self._database.file, head)
+        mirror.save(self._database, head)
 
 
-def _rows(policy: int | None) -> str:
-    """The vectors of policy ?1 and kind ?2, past id ?3."""
-    if policy is None:
-        return """vectors NOT INDEXED WHERE id > ?3 AND kind = ?2
-                  AND (SELECT kind FROM policies WHERE id = policy) = 'steps'"""
-    return "vectors INDEXED BY vectors_by_policy WHERE policy = ?1 AND kind = ?2 AND id > ?3"
-
-
-def _are_stored(db: sqlite3.Connection, ids: Collection[int]) -> bool:
-    (count,) = db.execute(f"SELECT count(*) FROM vectors WHERE id IN {LISTED}", (listed(ids),)).fetchone()
-    return bool(count == len(ids))
+def _read(db: sqlite3.Connection, rows: str, *parameters: object) -> tuple[list[int], list[int], Vectors]:
+    """Their ids, keys and vectors. They are joined by SQLite, which lets other threads run meanwhile."""
+    ids, keys, data = db.execute(
+        f"""SELECT json_group_array(id), json_group_array(key), CAST(group_concat(data, '') AS BLOB)
+            FROM (SELECT id, key, data FROM {rows})""",
+        parameters,
+    ).fetchone()
+    ids, keys = json.loads(ids), json.loads(keys)
+    require(set(map(type, keys)) <= {int})
+    vectors = as_vectors(data or b"", len(ids))
+    if not (sound := are_sound(vectors)).all():
+        vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
+    return ids, keys, vectors

@@ -4,12 +4,13 @@ The bits lie dimension by dimension, 64 vectors to a word. A query reads only th
 stands out most, and counts the agreeing bits of 64 vectors at once, as an adder circuit would.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.values.parts import Parts
 
 Bits = NDArray[np.uint64]
 
@@ -21,24 +22,33 @@ _ROWS_AT_ONCE = 1024
 class Sketch:
     """It covers the first `size` vectors, a multiple of 64."""
 
-    def __init__(self, vectors: Vectors) -> None:
-        # Around their mean, vectors that are all much alike still get different bits.
-        self._centre = vectors[:: 1 + len(vectors) // 2000].mean(axis=0)
-        self._bits = np.empty((vectors.shape[1], 0), np.uint64)
-        self.centred_on = len(vectors)
-        self.extend(vectors)
+    def __init__(self, centre: Vectors, centred_on: int, bits: Bits) -> None:
+        self._centre, self.centred_on, self._bits = centre, centred_on, bits
+
+    @classmethod
+    def around(cls, sample: Vectors, of: int) -> "Sketch":
+        """An empty one. Around their mean, vectors that are all much alike still get different bits."""
+        return cls(sample.mean(axis=0), of, np.empty((sample.shape[1], 0), np.uint64))
+
+    @classmethod
+    def load(cls, parts: Parts) -> "Sketch":
+        return cls(parts["centre"], int(parts["centred_on"][0]), parts["bits"])
+
+    def dump(self) -> Parts:
+        return {"centre": self._centre, "centred_on": np.array([self.centred_on]), "bits": self._bits}
 
     @property
     def size(self) -> int:
-        return WORD * self._bits.shape[1]
+        return WORD * int(self._bits.shape[1])
 
-    def extend(self, vectors: Vectors) -> None:
-        """`vectors` starts with those that are covered already."""
-        new = vectors[self.size : len(vectors) // WORD * WORD]
-        packed = np.empty((len(new) // 8, new.shape[1]), np.uint8)
-        for start in range(0, len(new), _ROWS_AT_ONCE):
-            above = (new[start : start + _ROWS_AT_ONCE] > self._centre).view(np.uint8)
-            packed[start // 8 : (start + len(above)) // 8] = sum(above[i::8] * (1 << i) for i in range(8))
+    def extend(self, vectors: Callable[[slice], Vectors], count: int) -> None:
+        """To as many of `count` vectors as fill whole words."""
+        end = count // WORD * WORD
+        packed = np.empty(((end - self.size) // 8, len(self._centre)), np.uint8)
+        for start in range(self.size, end, _ROWS_AT_ONCE):
+            above = (vectors(slice(start, min(start + _ROWS_AT_ONCE, end))) > self._centre).view(np.uint8)
+            place = (start - self.size) // 8
+            packed[place : place + len(above) // 8] = sum(above[i::8] * (1 << i) for i in range(8))
         self._bits = np.hstack([self._bits, np.ascontiguousarray(packed.T).view(np.uint64)])
 
     def agreement(self, query: Vectors, dimensions: int = DIMENSIONS_READ) -> list[Bits]:

@@ -23,12 +23,13 @@ from graphmem.store.documents import (
     Node,
     PublishedGraph,
     PublishedMap,
+    Saved,
     Space,
     Survey,
     VectorKey,
     VectorKind,
 )
-from graphmem.store.protocol import Direction, StaleError, space_changed
+from graphmem.store.protocol import Direction, StaleError
 from graphmem.store.soundness import (
     are_sound,
     as_asked,
@@ -39,7 +40,7 @@ from graphmem.store.soundness import (
     sound_totals,
     without_unsound,
 )
-from graphmem.store.sqlite import schema, writes
+from graphmem.store.sqlite import schema, snapshots, writes
 from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.health import examine
 from graphmem.store.sqlite.schema import (
@@ -57,6 +58,7 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
+from graphmem.values.parts import Parts
 
 _SELECT_ROWS = f"""
     SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
@@ -104,7 +106,7 @@ class SqliteStore:
                 head=head,
                 nodes=_nodes(db, node_ids),
                 vectors=self._vector_keys.stored(db, vectors),
-                tails={str(node.episode): node for node in tails},
+                tails={str(node.episode): node for node in as_asked(tails, "episode", episodes)},
                 request_seen=bool(
                     db.execute("SELECT 1 FROM requests WHERE id = ?", (request_id,)).fetchone()
                 ),
@@ -112,12 +114,15 @@ class SqliteStore:
 
     def commit(self, batch: Batch) -> None:
         with self._database.writing() as db:
-            writes.apply(db, batch, self._vector_keys)
+            policy = writes.apply(db, batch, self._vector_keys)
+            if batch.removing:
+                snapshots.discard(db, self._database.file, policy)
 
     def drop_policy(self, policy: str) -> bool:
         with self._database.writing() as db:
             if head := select_head(db, policy):
                 writes.drop_policy(db, head)
+                snapshots.discard(db, self._database.file, policy_id(head))
             return head is not None
 
     def publish(
@@ -173,6 +178,22 @@ class SqliteStore:
             start = schema.note_name(policy_id(head), "")
             rows = db.execute("SELECT name, value FROM meta WHERE name GLOB ?", (f"{start}{prefix}*",))
             return {name.removeprefix(start): str(note) for name, note in rows}
+
+    @property
+    def keeps_snapshots(self) -> bool:
+        return not self._database.is_temporary
+
+    def saved_table(self, policy: str) -> Saved | None:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return snapshots.load(db, self._database.file, head, snapshots.TABLE) if head else None
+
+    def save_table(self, head: Head, parts: Parts) -> None:
+        snapshots.save(self._database, head, snapshots.TABLE, parts)
+
+    def save_vectors(self, policy: str) -> None:
+        if space := self.space():
+            self._search.save(policy, "state", len(space.probe))
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:
@@ -246,10 +267,12 @@ class SqliteStore:
             writes.record_space(db, space)
             return space
 
-    def nearest_states(self, policy: str | None, query: Vectors, *, limit: int, space: str) -> list[Hit]:
-        return [Hit(*hit) for hit in self._nearest(policy, "state", query, limit, space)]
+    def nearest_states(
+        self, policy: str | None, query: Vectors, *, limit: int, space: str, least: float = -1
+    ) -> list[Hit]:
+        return [Hit(*hit) for hit in self._search.nearest(policy, "state", query, limit, least, space)]
 
-    def nearest_to_state(self, policy: str, state_id: int, *, limit: int) -> list[Hit]:
+    def nearest_to_state(self, policy: str, state_id: int, *, limit: int, least: float = -1) -> list[Hit]:
         with self._database.reading() as db:
             row = db.execute(
                 f"SELECT data FROM vectors WHERE {ALL_VECTORS} AND kind = ? AND key = ?",
@@ -258,13 +281,13 @@ class SqliteStore:
             space, stored = schema.read_meta(db, "space_id"), as_vectors(row[0], 1) if row else None
         if stored is None or not space or not are_sound(stored).all():
             return []
-        hits = self.nearest_states(policy, stored[0], limit=limit + 1, space=space)
+        hits = self.nearest_states(policy, stored[0], limit=limit + 1, space=space, least=least)
         return [hit for hit in hits if hit.state_id != state_id][:limit]
 
     def nearest_nodes(
         self, policy: str | None, query: Vectors, *, limit: int, space: str
     ) -> list[tuple[Node, float]]:
-        similarity = dict(self._nearest(policy, "observation", query, limit, space))
+        similarity = dict(self._search.nearest(policy, "observation", query, limit, -1, space))
         with self._database.reading() as db:
             first = _first_observed(db, similarity, limit)
             found = select_nodes(db, f"WHERE number IN {LISTED}", listed(first))
@@ -309,18 +332,8 @@ class SqliteStore:
                     "UPDATE policies SET revision = revision + 1, removals = removals + 1, analyzed = 0"
                 )
                 writes.record_space(db, space)
+                snapshots.discard_all(self._database.file)
         self._search.clear()
-
-    def _nearest(
-        self, policy: str | None, kind: VectorKind, query: Vectors, limit: int, space: str
-    ) -> list[tuple[int, float]]:
-        head = None if policy is None else self.head(policy)
-        if policy is not None and head is None:
-            return []
-        hits = self._search.nearest(policy_id(head) if head else None, kind, query, limit, space)
-        if hits is None:
-            raise space_changed()
-        return hits
 
 
 def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:

@@ -20,7 +20,8 @@ from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
 _MOST_PARAMETERS = 999  # The limit before SQLite 3.32.
 
 
-def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> None:
+def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> int:
+    """Gives the policy's id."""
     head = _current_head(db, batch)
     policy, revision = schema.policy_id(head), head.revision + 1
     try:
@@ -38,7 +39,7 @@ def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> None
             db.execute("DELETE FROM meta WHERE name = ?", (schema.note_name(policy, episode),))
         else:
             schema.write_meta(db, schema.note_name(policy, episode), note)
-    if batch.removing:
+    if batch.removing and not batch.keeps_texts:
         mark_erased(db)
     db.execute(
         """UPDATE policies SET kind = ?, settings = ?, revision = ?, written = ?, removals = ?, analyzed = ?
@@ -53,6 +54,7 @@ def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> None
             policy,
         ),
     )
+    return policy
 
 
 def drop_policy(db: sqlite3.Connection, head: Head) -> None:

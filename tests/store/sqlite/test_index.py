@@ -28,7 +28,7 @@ def test_a_large_index_finds_99_in_100_of_the_nearest(shape, few_is_one_in, monk
     vectors, queries = unit(SHAPES[shape](draw, SIZE)), unit(SHAPES[shape](draw, 40))
     built = index.VectorIndex(DIMENSION)
     built.add(list(range(SIZE)), vectors)
-    found = [np.isin(np.argsort(vectors @ q)[-20:], list(built.nearest(q, 20))).mean() for q in queries]
+    found = [np.isin(np.argsort(vectors @ q)[-20:], built.candidates(q, 20)).mean() for q in queries]
     assert np.mean(found) >= 0.99
 
 
@@ -39,17 +39,31 @@ def test_vectors_added_or_removed_later_count_at_once():
         built.add(list(range(size, end)), vectors[size:end])
         size = end
         for row in (7, end - 1, end - 100):
-            assert built.nearest(vectors[row], 1) == {row: pytest.approx(1)}
+            assert built.candidates(vectors[row], 1).tolist() == [row]
     built.keep(list(range(8, SIZE)))
-    assert 7 not in built.nearest(vectors[7], 5)
-    assert list(built.nearest(vectors[9], 1)) == [9]
+    assert 7 not in built.candidates(vectors[7], 5)
+    assert built.candidates(vectors[9], 1).tolist() == [9]
+
+
+def test_a_search_among_small_topics_reads_few_vectors_beyond_its_own(monkeypatch):
+    draw, read = np.random.default_rng(1), []
+    topics = draw.normal(size=(SIZE // 50, 384))
+    vectors = unit(topics.repeat(50, axis=0) + 0.6 * draw.normal(size=(SIZE, 384)))
+    built = index.VectorIndex(384)
+    built.add(list(range(SIZE)), vectors)
+    cosines = built._cosines
+    monkeypatch.setattr(built, "_cosines", lambda rows, query: read.extend(rows) or cosines(rows, query))
+    assert sorted(built.candidates(vectors[70], 200, least=0.35)) == list(range(50, 100))
+    assert len(read) < SIZE // 10
 
 
 def test_the_sketch_counts_agreeing_signs():
     half = np.random.default_rng(2).choice([-1, 1], size=(64, sketch.DIMENSIONS_READ))
     vectors = np.vstack([half, -half]).astype(np.float32)
     agreeing = (vectors == vectors[0]).sum(axis=1)
-    digits = sketch.Sketch(vectors).agreement(vectors[0])
+    built = sketch.Sketch.around(vectors, len(vectors))
+    built.extend(vectors.__getitem__, len(vectors))
+    digits = built.agreement(vectors[0])
     for count in (1, 10, 128):
         expected = np.flatnonzero(agreeing >= np.sort(agreeing)[-count])
         assert sketch.rows_of(sketch.highest(digits, count)).tolist() == expected.tolist()
