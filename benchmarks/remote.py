@@ -36,7 +36,7 @@ def main() -> None:
     turns = [
         (run.messages[:place], f"live-{number}") for number, run in enumerate(live) for place in run.turns
     ]
-    print_header()
+    print_header("The client")
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(MemoryConfig(path=Path(folder, "served.db")), GRAPHMEM_ANALYSIS_INTERVAL="0") as server,

@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from graphmem.embedders.models import _model_file, load_model
 from graphmem.embedders.protocol import Vectors
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "graphmem-benchmarks"
+
+Corpus = Callable[..., list[str]]
 
 TOPICS = 2000
 ACTIONS = "restart escalate wait retry refund replace inspect reschedule notify cancel".split()  # noqa: SIM905

@@ -1,25 +1,22 @@
-"""Chroma and mem0 at their defaults, persistent, on the same embedding model and runtime as graphmem."""
+"""Chroma as its docs set it up for text embeddings, on the same model and runtime as graphmem."""
 
 import os
-import uuid
 from pathlib import Path
-from types import SimpleNamespace
 
-from benchmarks.speed.corpus import CACHE
-from benchmarks.speed.workload import BATCH
 from graphmem import Step
 from graphmem.config import DEFAULT_MODEL
 from graphmem.embedders.models import load_model
 from graphmem.embedders.protocol import Vectors
 
-os.environ |= {"ANONYMIZED_TELEMETRY": "False", "MEM0_TELEMETRY": "False", "MEM0_DIR": str(CACHE / "mem0")}
+os.environ["ANONYMIZED_TELEMETRY"] = "False"
 
-CHROMA_FIRST_ANSWER = """
-import sys, chromadb
+CHROMA_ANSWERS = """
+import sys, time, chromadb
 from graphmem.embedders.models import OnnxMiniLM
-collection = chromadb.PersistentClient(sys.argv[2]).get_collection("memories")
-query = OnnxMiniLM().embed_batch([sys.argv[1]])
-assert collection.query(query_embeddings=query, n_results=20)["ids"][0]
+collection, model = chromadb.PersistentClient(sys.argv[1]).get_collection("memories"), OnnxMiniLM()
+for wording in sys.argv[2:]:
+    assert collection.query(query_embeddings=model.embed_batch([wording]), n_results=20)["ids"][0]
+    result.setdefault("answered", time.time())
 """
 
 
@@ -32,8 +29,10 @@ class Chroma:
         import chromadb
 
         self.folder = folder
-        self._collection = chromadb.PersistentClient(folder).create_collection("memories")
-        self._size = 0
+        self._collection = chromadb.PersistentClient(folder).get_or_create_collection(
+            "memories", configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
+        )
+        self._size = self._collection.count()
 
     def add(self, steps: list[Step], vectors: Vectors | None = None) -> None:
         self._collection.add(
@@ -48,28 +47,6 @@ class Chroma:
         found = self._collection.query(query_embeddings=embed(text), n_results=20)
         return [int(id) for id in found["ids"][0]]
 
-
-class Mem0:
-    """Its loading is not measured, so it goes straight into its vector store, which is kept between runs."""
-
-    def __init__(self, steps: list[Step], vectors: Vectors) -> None:
-        from mem0 import Memory
-
-        path, unused = CACHE / f"mem0-{len(steps)}", {"provider": "openai", "config": {"api_key": "unused"}}
-        store = {"path": str(path), "on_disk": True, "embedding_model_dims": vectors.shape[1]}
-        self._memory = Memory.from_config(
-            {"vector_store": {"provider": "qdrant", "config": store}, "llm": unused, "embedder": unused}
-        )
-        self._memory.embedding_model = SimpleNamespace(embed=lambda text, action: embed(text)[0].tolist())
-        loaded = self._memory.vector_store.client.count("mem0").count
-        for start in range(loaded, len(steps), BATCH):
-            rows = range(start, min(start + BATCH, len(steps)))
-            self._memory.vector_store.insert(
-                vectors[rows].tolist(),
-                [{"data": steps[row].state, "user_id": "default"} for row in rows],
-                [str(uuid.UUID(int=row)) for row in rows],
-            )
-
-    def search(self, text: str) -> list[int]:
-        found = self._memory.search(text, filters={"user_id": "default"})
-        return [uuid.UUID(result["id"]).int for result in found["results"]]
+    def turn(self, step: Step, following: str) -> None:
+        self.add([step])
+        self.query(following)

@@ -14,12 +14,24 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed import corpus
-from graphmem import ArangoConfig, MemoryConfig, Step
+from benchmarks.speed.measure import state
+from graphmem import AgentMemory, ArangoConfig, MemoryConfig, PolicySettings, Step
 from graphmem.config import DEFAULT_MODEL
 from graphmem.embedders.models import load_model
 from graphmem.embedders.protocol import Vectors, unit
+from graphmem.identity import state_id
 
 BATCH = 5000
+
+ANSWERS = """
+import sys, time
+from graphmem import AgentMemory
+result["opened"] = time.time()
+policy = AgentMemory().policy()
+for wording in sys.argv[1:]:
+    assert policy.best_action(wording)
+    result.setdefault("answered", time.time())
+"""
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,15 @@ class Run:
     folder: Path
     peers: bool
     arango_url: str | None
+
+    @property
+    def rounds(self) -> int:
+        return min(self.size // 30, 1000)
+
+    @property
+    def warm(self) -> int:
+        """After a pause, Chroma takes a hundred queries or more to come up to speed."""
+        return min(self.size // 100, 200)
 
     @contextlib.contextmanager
     def store(self) -> Iterator[MemoryConfig]:
@@ -73,7 +94,7 @@ os._exit(0)"""
     return result
 
 
-def episodes(texts: list[str]) -> list[Step]:
+def episodes(texts: list[str], name: str = "episode") -> list[Step]:
     """Ten steps each, over ten actions. Half of them end in a reward of 1."""
     draw = random.Random(0)
     return [
@@ -81,7 +102,7 @@ def episodes(texts: list[str]) -> list[Step]:
             text,
             action_at(i),
             float(i % 10 == 9 and draw.random() < 0.5),
-            episode=f"episode {i // 10}",
+            episode=f"{name} {i // 10}",
             terminated=i % 10 == 9,
         )
         for i, text in enumerate(texts)
@@ -95,21 +116,14 @@ def action_at(i: int) -> str:
 class CachedEmbedder:
     """The default model, with the vectors of some memories ready.
 
-    Past the first `real` memories, a vector is derived: a real one plus half of another.
+    Past the first `real` memories, a vector is derived: a real one plus half of another. A step's
+    observation, which only `search` reads, gets its state's vector.
     """
 
     def __init__(self, texts: list[str], real: int) -> None:
-        observations = [f"{text}\n{action_at(i)}" for i, text in enumerate(texts)]
-        self.states, self.observations = (
-            _extended(corpus.embeddings(of[:real]), len(of)) for of in (texts, observations)
-        )
+        self.states = _extended(corpus.embeddings(texts[:real]), len(texts))
         self._ready = dict(zip(texts, self.states, strict=True))
-        self._ready.update(zip(observations, self.observations, strict=True))
-
-    def add(self, texts: list[str]) -> Vectors:
-        vectors = corpus.embeddings(texts)
-        self._ready.update(zip(texts, vectors, strict=True))
-        return vectors
+        self._ready |= {f"{text}\n{action_at(i)}": self._ready[text] for i, text in enumerate(texts)}
 
     def embed_batch(self, texts: list[str]) -> Vectors:
         if all(text in self._ready for text in texts):
@@ -125,7 +139,36 @@ def _extended(real: Vectors, size: int) -> Vectors:
     return vectors
 
 
-def recall(found: list[list[int]], vectors: Vectors, queries: Vectors, k: int) -> str:
-    """The share of the exact `k` nearest that was found, given as rows of `vectors`."""
-    exact = (np.argpartition(vectors @ query, -k)[-k:] for query in queries)
-    return f"{np.mean([np.isin(best, rows).mean() for best, rows in zip(exact, found, strict=True)]):.3f}"
+def recall(found: list[list[int]], vectors: Vectors, queries: Vectors, limit: int) -> float:
+    """Among the exact nearest that are similar enough to vote. `found` has rows of `vectors`."""
+    hits = []
+    for start in range(0, len(queries), 50):
+        for rows, cosines in zip(
+            found[start : start + 50], queries[start : start + 50] @ vectors.T, strict=True
+        ):
+            best = np.argpartition(cosines, -limit)[-limit:]
+            hits.append(np.isin(best[cosines[best] >= PolicySettings().min_similarity], rows))
+    return float(np.concatenate(hits).mean())
+
+
+def advice_recall(
+    mem: AgentMemory,
+    texts: list[str],
+    vectors: Vectors,
+    wordings: list[str],
+    queries: Vectors,
+    limit: int,
+    peer: str = "",
+    theirs: str = "",
+) -> None:
+    rows = {state_id("default", text, None): row for row, text in enumerate(texts)}
+    least = PolicySettings().min_similarity
+    hits = (mem._core.nearest_states("default", wording, limit, least) for wording in wordings)
+    share = recall([[rows[hit.state_id] for hit in some] for some in hits], vectors, queries, limit)
+    state(
+        f"Recall of the {limit} nearest",
+        f"{share:.3f}",
+        peer,
+        theirs,
+        "≥ 0.99" + ", **missed**" * (share < 0.99),
+    )
