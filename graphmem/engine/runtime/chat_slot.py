@@ -41,10 +41,9 @@ class Revision(NamedTuple):
 
 def changed_chats(at: Revision, changed: Mask) -> Ints:
     """The episodes that may be chats, and have such a row."""
-    size = len(at.table.episodes)
-    found = _any_by_episode(at.steps, changed, size) & _any_by_episode(at.steps, at.chatty, size)
-    found[NO_EPISODE] = False
-    return np.flatnonzero(found)
+    episode = at.steps.episode
+    found = arrays.distinct(episode[arrays.among(episode, arrays.distinct(episode[changed])) & at.chatty])
+    return found[found != NO_EPISODE]
 
 
 def in_batches(episodes: Ints) -> Iterator[Ints]:
@@ -109,15 +108,13 @@ class _Follower(Generic[Index]):
     def _catch_up(self, at: Revision) -> None:
         if self._index.is_mostly_stale:
             self._start_again()
-        steps, size = at.steps, len(at.table.episodes)
-        changed = changed_chats(at, at.revised > self._revision)
-        # The judge learns only from rated runs, so a chat under way costs it nothing.
-        is_read = np.ones(size, bool)
-        if isinstance(self._index, RunIndex):
-            is_read = _any_by_episode(steps, steps.ended | (steps.log.reward != 0), size)
-        for some in in_batches(changed):
-            chats = list(read_chats(self._store, at, some[is_read[some]]))
-            self._index.update(some, np.flatnonzero(np.isin(steps.episode, some)), chats)
+        steps = at.steps
+        for some in in_batches(changed_chats(at, at.revised > self._revision)):
+            rows, read = np.flatnonzero(arrays.among(steps.episode, some)), some
+            # The judge learns only from rated runs, so a chat under way costs it nothing.
+            if isinstance(self._index, RunIndex):
+                read = arrays.distinct(steps.episode[rows[steps.ended[rows] | (steps.log.reward[rows] != 0)]])
+            self._index.update(some, rows, list(read_chats(self._store, at, read)))
 
 
 class ChatSlot:
@@ -159,12 +156,6 @@ class ChatSlot:
             json.dumps(c[group_by], sort_keys=True) if group_by in c else n for n, c in enumerate(contexts)
         )
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)
-
-
-def _any_by_episode(steps: Steps, rows: Mask, size: int) -> Mask:
-    found = np.zeros(size, bool)
-    found[steps.episode[rows]] = True
-    return found
 
 
 def _is_much_as(earlier: Floats, ratings: Ratings) -> bool:

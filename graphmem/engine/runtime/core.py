@@ -68,11 +68,12 @@ class Core:
     def _replica(self, policy: str) -> Replica:
         return Replica(self.store, policy, lambda: self.views.weigh(policy))
 
-    def snapshot(self, policy: str) -> Snapshot:
+    def snapshot(self, policy: str, *, valued: bool = True) -> Snapshot:
+        """Unless it is to be `valued`, its values may be those of an earlier revision."""
         with self.view(policy) as view:
             if view.head:
                 self.in_use.add(policy)
-            return view.snapshot()
+            return view.snapshot() if valued else view.unvalued_snapshot()
 
     def snapshot_for(self, policy: str, question: Question) -> Snapshot:
         """While a large table loads for a new wording, another core loads the model and vectors."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from graphmem.embedders.batching import Batcher
 from graphmem.embedders.models import LONG_TEXT_METHOD, is_default, load_model
 from graphmem.embedders.protocol import Embedder, Vectors, embed_checked
 from graphmem.embedders.scripts import are_unreadable
@@ -34,6 +35,7 @@ class Embedding:
         # An agent asks about a state, and then records it.
         self._recent: OrderedDict[str, Vectors] = OrderedDict()
         self._lock = threading.Lock()
+        self._batcher = Batcher(self._embed)
 
     def embed(self, texts: Sequence[str]) -> list[Vectors]:
         """A unit vector for each text."""
@@ -42,7 +44,7 @@ class Embedding:
         missing = [text for text in dict.fromkeys(texts) if text not in found]
         for start in range(0, len(missing), _TEXTS_PER_CALL):
             part = missing[start : start + _TEXTS_PER_CALL]
-            vectors = self._embed(part)
+            vectors = self._batcher(part)
             if vectors.shape[1] != len(self.probe()):
                 raise EmbedderError("embed_batch must always give vectors of the same length.")
             found.update(zip(part, vectors, strict=True))

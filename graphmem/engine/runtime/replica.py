@@ -22,6 +22,8 @@ from graphmem.values.graph import Graph, build_graph
 from graphmem.values.lookahead import nothing_ahead
 from graphmem.values.parts import dump_values, load_values, under, within
 
+_MOST_UNVALUED = 64
+
 
 class Replica:
     """`table`, `head` and `settings` may be read only inside `current()`."""
@@ -65,6 +67,13 @@ class Replica:
             if is_first:
                 self.save()
         return self._snapshot
+
+    def unvalued_snapshot(self) -> Snapshot:
+        """For a caller that reads no values. They catch up now and then, so that nobody meets a long wait."""
+        last = self._snapshot
+        if last and last.head != self.head and len(self._touched) < _MOST_UNVALUED:
+            return self.snapshot_with()(last.values)
+        return self.snapshot()
 
     def save(self) -> None:
         """Bring its snapshot file up to date, unless it holds anything erased. Only inside `current()`."""

@@ -11,7 +11,7 @@ from graphmem.learning.chats.turns import Likeness
 from graphmem.records import PolicySettings
 from graphmem.reports import JudgeTrial
 from graphmem.store.documents import Head
-from graphmem.values.arrays import Mask
+from graphmem.values.arrays import Ints, Mask
 
 
 def revision_at(snapshot: Snapshot, head: Head, settings: PolicySettings) -> Revision:
@@ -35,6 +35,10 @@ class StoredChats:
     def likeness(self, asked: Situation) -> Likeness:
         with self._slot.turns.held(self.revision) as index:
             return index.likeness(asked, len(self.ratings.turns))
+
+    def near(self, asked: Situation, least_seen: float) -> tuple[Ints, Likeness]:
+        with self._slot.turns.held(self.revision) as index:
+            return index.near(asked, len(self.ratings.turns), least_seen)
 
     def nearest_runs(self, asked: Run, limit: int) -> Mapping[int, Run]:
         """Rated ones, by episode number."""

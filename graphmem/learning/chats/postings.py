@@ -13,6 +13,10 @@ from graphmem.values.parts import Parts
 
 # Merging larger segments would stall a question, and save it little.
 _LARGEST_MERGE = 2**21
+# Each segment costs a question time, so a small one takes in whatever is added.
+_SMALL = 4096
+# A common token is counted from a bit for each set, which takes less room than its list.
+_COMMON_IS_ONE_IN, _FEW_SETS = 32, 500
 
 
 class _Segment(NamedTuple):
@@ -39,6 +43,7 @@ class Postings:
     def __init__(self) -> None:
         self._segments: list[_Segment] = []
         self._scales = np.empty(0)
+        self._bits: dict[int, dict[int, NDArray[np.uint8]]] = {}
 
     def __len__(self) -> int:
         return len(self._scales)
@@ -64,23 +69,43 @@ class Postings:
         if sizes.any():
             owners = np.repeat(np.arange(len(self), len(self) + len(sets)), sizes)
             keys, segments = _keys(np.fromiter(chain.from_iterable(sets), np.uint32), owners), self._segments
-            while segments and len(segments[-1].sets) <= min(2 * len(keys), _LARGEST_MERGE - len(keys)):
+            while segments and len(segments[-1].sets) <= min(
+                max(2 * len(keys), _SMALL), _LARGEST_MERGE - len(keys)
+            ):
                 keys = np.concatenate([segments.pop().keys(), keys])
+                self._bits.pop(len(segments), None)
             segments.append(_Segment.of(keys))
         if len(sets):
             self._scales = np.concatenate([self._scales, np.maximum(sizes, 1) ** -0.5])
 
     def cosines(self, asked: Collection[int]) -> Floats:
         """With each set."""
-        tokens, shared = np.fromiter(asked, np.uint32, len(asked)), np.zeros(len(self))
-        for segment in self._segments:
-            places = segment.tokens.searchsorted(tokens).clip(max=len(segment.tokens) - 1)
+        tokens = np.fromiter(asked, np.uint32, len(asked))
+        shared, rare = np.zeros(len(self), np.min_scalar_type(len(asked))), [np.empty(0, np.int32)]
+        for number, segment in enumerate(self._segments):
+            places = np.minimum(segment.tokens.searchsorted(tokens), len(segment.tokens) - 1)
             places = places[segment.tokens[places] == tokens]
-            spans = zip(segment.starts[places].tolist(), segment.starts[places + 1].tolist(), strict=True)
-            if found := [segment.sets[start:end] for start, end in spans]:
-                counts = np.bincount(np.concatenate(found))
-                shared[: len(counts)] += counts
-        return np.asarray(shared * self._scales / max(len(asked), 1) ** 0.5)
+            for start, end in zip(
+                segment.starts[places].tolist(), segment.starts[places + 1].tolist(), strict=True
+            ):
+                sets = segment.sets[start:end]
+                if len(sets) > _FEW_SETS and len(sets) * _COMMON_IS_ONE_IN > sets[-1] - sets[0]:
+                    shared[sets[0] : sets[-1] + 1] += self._marks(number, start, sets)
+                else:
+                    rare.append(sets)
+        np.add.at(shared, np.concatenate(rare), shared.dtype.type(1))
+        found = shared * self._scales
+        found /= max(len(asked), 1) ** 0.5
+        return np.asarray(found)
+
+    def _marks(self, segment: int, start: int, sets: NDArray[np.int32]) -> NDArray[np.uint8]:
+        """From the first of those sets to the last, which are among them."""
+        size, bits = int(sets[-1] - sets[0]) + 1, self._bits.setdefault(segment, {})
+        if start not in bits:
+            marks = np.zeros(size, bool)
+            marks[sets - sets[0]] = True
+            bits[start] = np.packbits(marks)
+        return np.unpackbits(bits[start], count=size)
 
 
 def _keys(tokens: NDArray[np.uint32], sets: Ints | NDArray[np.int32]) -> NDArray[np.uint64]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphmem.chats.chat import Chat
 from graphmem.learning.steps import Steps
+from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
 
 LEAST_RUNS = 5
@@ -34,13 +35,16 @@ class Ratings:
     def of_episodes(self) -> Floats:
         """By number: all of a run's rewards, if it has ended or its last turn has one, and else NaN."""
         steps, size = self.steps, int(self.steps.episode.max(initial=0)) + 1
-        is_chat = np.bincount(steps.episode[self.turns], minlength=size) > 0
-        rows = np.flatnonzero(steps.counted & is_chat[steps.episode])
-        episode, reward = steps.episode[rows], steps.log.reward[rows]
-        last = np.zeros(size)
-        last[episode] = reward
-        is_rated = (np.bincount(episode, steps.ended[rows], size) > 0) | (last != 0)
-        return np.where(is_rated, np.bincount(episode, reward, size), np.nan)
+        is_chat, is_rated = np.zeros(size, bool), np.zeros(size, bool)
+        is_chat[steps.episode[self.turns]] = True
+        rows = np.flatnonzero(steps.counted & (steps.ended | (steps.log.reward != 0)))
+        is_rated[steps.episode[rows[steps.ended[rows]]]] = True
+        if len(unended := steps.episode[rows][~is_rated[steps.episode[rows]]]):
+            own = np.flatnonzero(steps.counted & arrays.among(steps.episode, unended))
+            is_rated[steps.episode[own]] = steps.log.reward[own] != 0  # Each episode's last row prevails.
+        return np.where(
+            is_rated & is_chat, np.bincount(steps.episode[rows], steps.log.reward[rows], size), np.nan
+        )
 
     @cached_property
     def rated(self) -> Ints:

@@ -124,12 +124,33 @@ class TurnIndex:
         return np.asarray(self._columns["user"][:size] != _NONE)
 
     def likeness(self, asked: Situation, size: int) -> Likeness:
+        """For each of the first rows."""
         self._grow(size)
-        of = {name: column[:size] for name, column in self._columns.items()}
-        stored = of["results" if asked.last else "line"]
+        return self._likeness(asked, *self._of_results(asked), slice(size))
+
+    def near(self, asked: Situation, size: int, least: float) -> tuple[Ints, Likeness]:
+        """The same for those rows alone whose `seen` may be that high."""
+        self._grow(size)
+        results, errors = self._of_results(asked)
+        column = "errors" if asked.errors and asked.last else "results" if asked.last else "line"
+        stored, seen = self._columns[column][:size], errors if column == "errors" else results
+        rows = np.flatnonzero(stored == _NONE if seen is None else (seen >= least).take(stored))
+        return rows, self._likeness(asked, results, errors, rows)
+
+    def _of_results(self, asked: Situation) -> tuple[Floats | None, Floats | None]:
+        """The sets' cosines with its results, and with its errors."""
         results = self._results.cosines(asked.results) if asked.results else None
+        if results is None or not asked.errors:
+            return results, None
+        return results, results if asked.errors == asked.results else self._results.cosines(asked.errors)
+
+    def _likeness(
+        self, asked: Situation, results: Floats | None, errors: Floats | None, rows: Ints | slice
+    ) -> Likeness:
+        of = {name: column[rows] for name, column in self._columns.items()}
+        stored = of["results" if asked.last else "line"]
         user, seen = _of_texts(self._users.cosines((asked.user,)), of["user"], results, stored)
-        last, failed = self._names.cosines((asked.last or "",))[of["last"]] > 0, of["errors"] != _NONE
+        last, failed = (self._names.cosines((asked.last or "",)) > 0)[of["last"]], of["errors"] != _NONE
         if asked.last is None:
             return Likeness((user + seen) / 2, user, seen, last, failed)
         history = (
@@ -138,8 +159,7 @@ class TurnIndex:
             + self._replies.cosines((asked.asked,) if asked.asked else ())[of["asked"]]
         )
         total = user + seen + _HISTORY * history
-        if results is not None and asked.errors:
-            errors = results if asked.errors == asked.results else self._results.cosines(asked.errors)
+        if errors is not None:
             # Among parallel results, the one that went wrong counts as much as all of them.
             total += (errors[of["errors"]] - seen) / 2
             seen = errors[of["errors"]]

@@ -14,19 +14,21 @@ Labels = NDArray[np.int64]
 
 EXACT_UP_TO = 20_000
 _UNSKETCHED = 256
-# For few among very many, the sketch is most of the cost: a rougher guess saves more than its rings take.
-_FEW_IS_ONE_IN = 20_000
+# For few among many, the sketch is most of the cost: a rougher guess saves more than its rings take.
+_FEW_IS_ONE_IN = 2000
 # So many rows, as floats, stay in the processor's nearest caches.
 _ROWS_AT_ONCE = 256
 # Rounding to bytes moves a cosine by a step over √12. This is four times that, for two cosines.
 _STEPS_OF_DOUBT = 1.6
+_FLOAT_DOUBT = 1e-6
 _MOST_IN_DOUBT = 256
 
 
 class VectorIndex:
     """Unit vectors under ascending labels. Not thread-safe.
 
-    A vector is its row times its scale, which is NaN once it is removed.
+    A vector is the origin plus its row times its scale, which is NaN once it is removed. Bytes count
+    from the mean of the first vectors, so that they still tell apart those that are all much alike.
     """
 
     def __init__(self, dimension: int) -> None:
@@ -34,19 +36,20 @@ class VectorIndex:
         self._labels: Labels = np.empty(0, np.int64)
         self._rows: NDArray[Any] = np.empty((0, dimension), np.float32)
         self._scales: Vectors = np.empty(0, np.float32)
+        self._origin: Vectors = np.zeros(dimension, np.float32)
         self._sketch: Sketch | None = None
 
     @classmethod
     def load(cls, saved: Saved) -> "VectorIndex":
         index = cls(0)
         index._labels, index._rows, index._scales = (saved.roomy[n] for n in ("labels", "rows", "scales"))
-        index.size = len(saved.parts["labels"])
+        index.size, index._origin = len(saved.parts["labels"]), saved.parts["origin"]
         index._sketch = Sketch.load(saved.parts) if index._is_rounded else None
         return index
 
     def dump(self) -> Parts:
         whole: Parts = {"labels": self._labels, "rows": self._rows, "scales": self._scales}
-        parts = {name: array[: self.size] for name, array in whole.items()}
+        parts = {name: array[: self.size] for name, array in whole.items()} | {"origin": self._origin}
         return parts | (self._sketched().dump() if self._is_rounded else {})
 
     @property
@@ -60,7 +63,7 @@ class VectorIndex:
         if needed > len(self._labels) or kind != self._rows.dtype:
             labels, rows, scales = self._labels[:size], self._rows[:size], self._scales[:size]
             if kind != rows.dtype:
-                rows, steps = _rounded(rows)
+                rows, steps = self._rounded(rows, is_first=True)
                 scales = scales * steps
             room = needed + needed // 2
             self._labels, self._scales = np.empty(room, np.int64), np.empty(room, np.float32)
@@ -71,7 +74,9 @@ class VectorIndex:
         self.reserve(len(labels))
         new = slice(self.size, self.size + len(labels))
         self._labels[new] = labels
-        self._rows[new], self._scales[new] = _rounded(vectors) if self._is_rounded else (vectors, 1)
+        self._rows[new], self._scales[new] = (
+            self._rounded(vectors, is_first=not self.size) if self._is_rounded else (vectors, 1)
+        )
         self.size = new.stop
 
     def remove(self, labels: Labels) -> None:
@@ -91,7 +96,7 @@ class VectorIndex:
             # `vecdot` stays on one thread. BLAS's threads stall for milliseconds when the cores are busy.
             rows, rough = np.arange(self.size), np.vecdot(self._rows[: self.size], query)
             rough *= self._scales[: self.size]
-        doubt = _STEPS_OF_DOUBT * self._scales[rows] if self._is_rounded else 1e-6
+        doubt = _FLOAT_DOUBT + (_STEPS_OF_DOUBT * self._scales[rows] if self._is_rounded else 0)
         near = np.flatnonzero(rough + doubt >= _bar(rough, limit, least))
         if self._is_rounded and len(near) > (most := limit + _MOST_IN_DOUBT):  # A crowd of near copies.
             near = near[np.argpartition(rough[near], -most)[-most:]]
@@ -101,8 +106,16 @@ class VectorIndex:
     def _is_rounded(self) -> bool:
         return bool(self._rows.dtype == np.int8)
 
+    def _rounded(self, vectors: Vectors, *, is_first: bool) -> tuple[NDArray[np.int8], Vectors]:
+        if is_first and len(vectors):
+            self._origin = vectors.mean(axis=0)
+        offsets = vectors - self._origin
+        steps = np.abs(offsets).max(axis=1) / 127
+        offsets /= np.where(steps > 0, steps, 1)[:, None]
+        return np.rint(offsets, out=offsets).astype(np.int8), steps
+
     def _vectors(self, rows: slice) -> Vectors:
-        return np.asarray(self._rows[rows] * np.nan_to_num(self._scales[rows, None]))
+        return np.asarray(self._origin + self._rows[rows] * np.nan_to_num(self._scales[rows, None]))
 
     def _sketched(self) -> Sketch:
         if self._sketch is None or self.size > 2 * self._sketch.centred_on:
@@ -117,15 +130,17 @@ class VectorIndex:
         agreement = sketch.agreement(query, DIMENSIONS_READ // 2 if is_few else DIMENSIONS_READ)
         rows = np.arange(sketch.size, self.size)
         rough, seen, wanted = self._cosines(rows, query), None, 150 + 3 * limit
+        is_thinning = False
         while len(rows) < self.size:
             within = highest(agreement, wanted)
             ring = rows_of(within if seen is None else within & ~seen)
-            in_ring = self._cosines(ring, query)
-            rows, rough = np.append(rows, ring), np.append(rough, in_ring)
-            if seen is not None and np.count_nonzero(in_ring >= (bar := _bar(rough, limit, least))) <= (
-                np.count_nonzero(rough >= bar) // 100
-            ):
+            rows, rough = np.append(rows, ring), np.append(rough, self._cosines(ring, query))
+            is_found = rough >= _bar(rough, limit, least)
+            added, found = np.count_nonzero(is_found[len(rows) - len(ring) :]), np.count_nonzero(is_found)
+            if is_thinning and added <= found // 100:
                 break
+            # One empty ring after a rich one may be luck.
+            is_thinning = seen is None or added <= found // 10
             seen, wanted = within, 2 * (len(rows) - self.size + sketch.size)
         return rows, rough
 
@@ -134,15 +149,10 @@ class VectorIndex:
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             some = slice(start, start + _ROWS_AT_ONCE)
             np.vecdot(self._rows.take(rows[some], 0).astype(np.float32), query, out=products[some])
-        return products * self._scales[rows]
+        return np.asarray(products * self._scales[rows] + self._origin @ query)
 
 
 def _bar(cosines: Vectors, limit: int, least: float) -> float:
     """The cosine that it takes to be among the results."""
     high = cosines[cosines >= least]
     return float(np.partition(high, -limit)[-limit]) if len(high) >= limit else least
-
-
-def _rounded(vectors: Vectors) -> tuple[NDArray[np.int8], Vectors]:
-    steps = np.abs(vectors).max(axis=1) / 127
-    return np.rint(vectors / np.where(steps > 0, steps, 1)[:, None]).astype(np.int8), steps

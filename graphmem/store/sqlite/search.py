@@ -1,6 +1,5 @@
 """Vector search: an index for each policy and kind proposes, and the stored vectors decide."""
 
-import json
 import sqlite3
 import threading
 from pathlib import Path
@@ -142,15 +141,11 @@ class VectorSearch:
 
 
 def _read(db: sqlite3.Connection, rows: str, *parameters: object) -> tuple[list[int], list[int], Vectors]:
-    """Their ids, keys and vectors. They are joined by SQLite, which lets other threads run meanwhile."""
-    ids, keys, data = db.execute(
-        f"""SELECT json_group_array(id), json_group_array(key), CAST(group_concat(data, '') AS BLOB)
-            FROM (SELECT id, key, data FROM {rows})""",
-        parameters,
-    ).fetchone()
-    ids, keys = json.loads(ids), json.loads(keys)
-    require(set(map(type, keys)) <= {int})
-    vectors = as_vectors(data or b"", len(ids))
+    """Their ids, keys and vectors."""
+    found = db.execute(f"SELECT id, key, data FROM {rows}", parameters).fetchall()
+    ids, keys, blobs = map(list, zip(*found, strict=True)) if found else ([], [], [])
+    require(set(map(type, keys)) <= {int} and len(set(map(len, blobs))) <= 1)
+    vectors = as_vectors(b"".join(blobs), len(ids))
     if not (sound := are_sound(vectors)).all():
         vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
     return ids, keys, vectors

@@ -4,7 +4,7 @@ The bits lie dimension by dimension, 64 vectors to a word. A query reads only th
 stands out most, and counts the agreeing bits of 64 vectors at once, as an adder circuit would.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ Bits = NDArray[np.uint64]
 DIMENSIONS_READ = 127
 WORD = 64
 _ROWS_AT_ONCE = 1024
+_WORDS_AT_ONCE = 2048
 
 
 class Sketch:
@@ -57,8 +58,16 @@ class Sketch:
         The numbers come as binary digits, lowest first.
         """
         offset = query - self._centre
-        read = np.argsort(-np.abs(offset))[:dimensions].tolist()
-        return _add_up(self._bits[d].copy() if offset[d] > 0 else ~self._bits[d] for d in read)
+        read = np.argpartition(np.abs(offset), -dimensions)[-dimensions:]
+        flips = np.where(offset[read] > 0, 0, ~np.uint64(0))[:, None]
+        digits = np.empty((dimensions.bit_length(), self._bits.shape[1]), np.uint64)
+        for start in range(0, digits.shape[1], _WORDS_AT_ONCE):
+            some = slice(start, start + _WORDS_AT_ONCE)
+            terms = self._bits[read, some]
+            terms ^= flips
+            for digit in digits:
+                digit[some], terms = _add_up(terms)
+        return list(digits)
 
 
 def highest(digits: list[Bits], count: int) -> Bits:
@@ -79,19 +88,15 @@ def rows_of(bits: Bits) -> NDArray[np.int64]:
     return words[places // WORD] * WORD + places % WORD
 
 
-def _add_up(terms: Iterable[Bits]) -> list[Bits]:
-    """Three terms of one place become a sum and a carry. It takes 2ⁿ − 1 terms, and overwrites them."""
-    places: list[list[Bits]] = [[] for _ in range(DIMENSIONS_READ.bit_length())]
-    for term in terms:
-        for waiting in places:
-            if len(waiting) < 2:
-                waiting.append(term)
-                break
-            first, second = waiting[0], waiting.pop()
-            second ^= first
-            first ^= term
-            waiting[0] = np.bitwise_xor(term, second, out=term)
-            first |= second
-            # The carry is the sum where all three are equal, and its opposite elsewhere.
-            term = np.bitwise_xor(first, waiting[0], out=first)
-    return [waiting[0] for waiting in places if waiting]
+def _add_up(terms: Bits) -> tuple[Bits, Bits]:
+    """An odd number of rows become one of sums, and those of the carries. It overwrites them."""
+    carries, done = np.empty_like(terms[: len(terms) // 2]), 0
+    while len(terms) > 1:
+        size = len(terms) // 3
+        first, second, third = terms[:size], terms[size : 2 * size], terms[2 * size : 3 * size]
+        carry = np.bitwise_and(first, second, out=carries[done : done + size])
+        first ^= second
+        carry |= np.bitwise_and(first, third, out=second)
+        third ^= first
+        terms, done = terms[2 * size :], done + size
+    return terms[0], carries
