@@ -13,6 +13,9 @@ from graphmem.values.graph import UNFINISHED, Graph
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_GIVEN, _UNKNOWN = -1, -2
+_WIDEST = 8
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Equations:
@@ -60,6 +63,12 @@ class Equations:
         return csr_array(parts, shape=(len(self.reward), self.size + 1))
 
     @cached_property
+    def leak(self) -> Floats:
+        """For each row, the share of a common rise that it does not pass on."""
+        passed: Floats = np.asarray(self.matrix @ np.ones(self.size + 1))
+        return 1 - passed
+
+    @cached_property
     def sources(self) -> Sources:
         return Sources(self.row_owner[arrays.owners(self.entry_starts)], self.column)
 
@@ -68,13 +77,41 @@ class Equations:
         totals += self.constant
         return totals
 
-    def highest(self, rows: Floats) -> Floats:
-        """The next x."""
+    def largest(self, rows: Floats) -> Floats:
+        """Of each unknown's rows, and 0 in the last slot."""
         x = np.full(self.size + 1, -np.inf)
-        np.maximum.at(x, self.row_owner, rows)
-        np.minimum(x[self.first_fallback :], 0, out=x[self.first_fallback :])
+        if self._width:
+            for place in range(self._width):
+                np.maximum(x[:-1], rows[place :: self._width], out=x[:-1])
+        else:
+            np.maximum.at(x, self.row_owner, rows)
         x[-1] = 0
         return x
+
+    def highest(self, rows: Floats) -> Floats:
+        """The next x."""
+        x = self.largest(rows)
+        np.minimum(x[self.first_fallback :], 0, out=x[self.first_fallback :])
+        return x
+
+    def best_rows(self, rows: Floats, x: Floats) -> Ints:
+        """Those that gave `x`. The last slot, and fallbacks held at their cap, have -1: they stay 0."""
+        chosen = np.full(len(x), -1)
+        if self._width and not len(self.fallback_of):
+            places = np.zeros(self.size, np.uint8)
+            for place in range(1, self._width):
+                np.maximum(places, (rows[place :: self._width] == x[:-1]) * np.uint8(place), out=places)
+            np.add(self.row_starts[:-1], places, out=chosen[:-1])
+        else:
+            winners = np.flatnonzero(rows == x.take(self.row_owner))
+            chosen[self.row_owner[winners]] = winners
+        return chosen
+
+    @cached_property
+    def _width(self) -> int:
+        """Where all unknowns have the same few rows, as in most tabular tasks, their number. Else 0."""
+        width = len(self.reward) // self.size
+        return width if width <= _WIDEST and (np.diff(self.row_starts) == width).all() else 0
 
     def highest_at(self, x: Floats, unknowns: Ints) -> Floats:
         """The next x, for a few unknowns."""
@@ -89,11 +126,12 @@ class Equations:
 def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = False) -> Equations:
     """`given` has the values of state numbers outside the graph, or NaN. `observed` averages over actions."""
     states, starts, pair = len(graph.states), graph.outcome_starts, graph.outcome_pair
-    place = np.full(len(given), -1)
+    place = np.where(np.isnan(given), _UNKNOWN, _GIVEN)
     place[graph.states] = np.arange(states)
-    column, outside = place[graph.next], given[graph.next]
-    unknown = (column < 0) & np.isnan(outside)
-    constant = np.where((column < 0) & ~unknown, outside, 0)
+    column = place.take(graph.next)
+    unknown, fixed = column == _UNKNOWN, np.flatnonzero(column == _GIVEN)
+    constant = np.zeros(len(column))
+    constant[fixed] = given[graph.next[fixed]]
     flow, reward, row_starts = graph.share, graph.mean_reward, graph.pair_starts
 
     nothing = np.empty(0, np.int64)
@@ -137,13 +175,15 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
         )
         flow, reward = np.append(flow, known_flow), np.append(reward, known_reward)
 
-    weight = discount * flow
+    weight, outside = discount * flow, np.flatnonzero(column < 0)
+    later = sums(weight * constant, starts) if constant[outside].any() else np.zeros(len(reward))
+    column[outside], weight[outside] = len(row_starts) - 1, 0
     return Equations(
         row_starts=row_starts,
         fallback_of=fallback_of,
         reward=reward,
-        later=sums(weight * constant, starts) if constant.any() else np.zeros(len(reward)),
+        later=later,
         entry_starts=starts,
-        column=np.where(column < 0, len(row_starts) - 1, column),
-        weight=np.where(column < 0, 0, weight),
+        column=column,
+        weight=weight,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 from graphmem.values.equations import Equations
+from graphmem.values.evaluation import Evaluator
 
 # A value is right to within this share of the values and rewards ahead of it, so that a huge reward elsewhere
 # does not blur it. It is never asked to be finer than FINEST of the largest |reward|, which floats can hold.
@@ -66,8 +67,9 @@ def sweep(equations: Equations, times: int) -> Floats:
 
 def solve(equations: Equations, discount: float, scale: float, start: Floats | None = None) -> Solution:
     """To convergence. It always ends with a plain sweep, whose largest change is the residual."""
-    rewards = np.append(arrays.reduce_runs(np.maximum, np.abs(equations.reward), equations.row_starts), 0)
+    rewards = equations.largest(np.abs(equations.reward))
     x = _level_start(equations, discount) if start is None else start
+    evaluator = Evaluator(equations)
     for iteration in range(1, MAX_SWEEPS + 1):
         rows = equations.rows(x)
         swept = equations.highest(rows)
@@ -79,16 +81,20 @@ def solve(equations: Equations, discount: float, scale: float, start: Floats | N
         moved = np.flatnonzero(change > allowed)
         if not len(moved):
             break
-        x = swept
+        before, x = x, swept
         if iteration > MAX_POLICY_ROUNDS:
             continue
         if iteration > 1 and len(moved) * 50 < equations.size:
             if _propagate(equations, x, moved, allowed):
                 continue
-            rows = equations.rows(x)
+            before, rows = x, equations.rows(x)
             x = equations.highest(rows)
         least = float(allowed[moved].min())
-        x = _follow_best_rows(equations, rows, x, max(residual / 100, least / 2), least / scale)
+        chosen = equations.best_rows(rows, x)
+        if equations.is_deterministic or len(x) <= _DENSE_UP_TO:
+            x = _follow(equations, chosen, x, least / scale)
+        else:
+            x = evaluator.values(chosen, before, x, least / 2)
     return Solution(swept, residual <= allowed_residual(discount, scale), iteration, residual)
 
 
@@ -114,26 +120,18 @@ def _propagate(equations: Equations, x: Floats, moved: Ints, allowed: Floats) ->
     return propagate(sources(moved), update, sources, budget=equations.size)
 
 
-def _follow_best_rows(
-    equations: Equations, rows: Floats, x: Floats, residual: float, negligible: float
-) -> Floats:
-    """The values of always taking the rows that gave `x`, to about that residual."""
-    # The last slot, and fallbacks held at their cap, have no such row: they stay 0.
-    winners = np.flatnonzero(rows == x.take(equations.row_owner))
-    chosen = np.full(len(x), -1)
-    chosen[equations.row_owner[winners]] = winners
+def _follow(equations: Equations, chosen: Ints, x: Floats, negligible: float) -> Floats:
+    """The values of always taking those rows, which have one outcome each, or are few."""
     active = chosen >= 0
     constant = equations.constant.take(chosen) * active
     if equations.is_deterministic:
         weight = equations.weight.take(chosen) * active
         return _sum_along_paths(constant, weight, equations.column.take(chosen), x, negligible)
-    if len(x) <= _DENSE_UP_TO:
-        entries, starts = arrays.gather(equations.entry_starts, chosen[active])
-        system = np.eye(len(x))
-        cells = np.flatnonzero(active)[arrays.owners(starts)], equations.column[entries]
-        np.subtract.at(system, cells, equations.weight[entries])
-        return np.asarray(np.linalg.solve(system, constant))
-    return _solve_sparse(equations, chosen, constant, x, residual)
+    entries, starts = arrays.gather(equations.entry_starts, chosen[active])
+    system = np.eye(len(x))
+    cells = np.flatnonzero(active)[arrays.owners(starts)], equations.column[entries]
+    np.subtract.at(system, cells, equations.weight[entries])
+    return np.asarray(np.linalg.solve(system, constant))
 
 
 def _sum_along_paths(total: Floats, weight: Floats, ahead: Ints, x: Floats, negligible: float) -> Floats:
@@ -145,25 +143,3 @@ def _sum_along_paths(total: Floats, weight: Floats, ahead: Ints, x: Floats, negl
         weight *= weight.take(ahead)
         ahead = ahead.take(ahead)
     return total + weight * x.take(ahead)
-
-
-def _solve_sparse(equations: Equations, chosen: Ints, constant: Floats, x: Floats, residual: float) -> Floats:
-    from scipy.sparse.linalg import LinearOperator, bicgstab
-
-    step = equations.matrix[np.maximum(chosen, 0)]
-    step.data[arrays.gather(step.indptr.astype(np.int64), np.flatnonzero(chosen < 0))[0]] = 0
-    error = constant + step @ x - x
-    size = float(np.abs(error).max())
-    if size <= residual:
-        return x
-    # Scaled to 1, because the method's tests for a breakdown are absolute.
-    error /= size
-    system = LinearOperator(step.shape, matvec=lambda v: v - step @ v, dtype=np.float64)
-    with np.errstate(all="ignore"):
-        correction, _ = bicgstab(system, error, rtol=residual / size, maxiter=200)
-        if np.linalg.norm(system @ correction - error) < np.linalg.norm(error) / 2:
-            return np.asarray(x + size * correction)
-    # It stalls on long chains, which plain steps get down.
-    for _ in range(200):
-        x = constant + step @ x
-    return x

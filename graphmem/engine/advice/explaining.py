@@ -57,13 +57,19 @@ def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> s
 def _examples(core: Core, snapshot: Snapshot, choices: list[Choice]) -> list[_Example | None]:
     """For each choice, its first evidence whose episode is over. Picking the best one would flatter it."""
     evidence = [[snapshot.table.ids[row] for row in choice.rows] for choice in choices]
-    nodes = core.store.nodes([id for ids in evidence for id in ids]) if any(evidence) else {}
-    episodes = {node.episode for node in nodes.values() if node.episode is not None}
-    tails = core.store.survey(snapshot.policy, episodes=episodes).tails if episodes else {}
-    examples = {id: _Example(node, tails.get(node.episode or "")) for id, node in nodes.items()}
+    examples = _stored(core, snapshot.policy, [id for ids in evidence for id in ids[:1]])
+    unsettled = (ids for ids in evidence if ids and (ids[0] not in examples or _is_open(examples[ids[0]])))
+    examples |= _stored(core, snapshot.policy, [id for ids in unsettled for id in ids[1:]])
     return [
         min((examples[id] for id in ids if id in examples), key=_is_open, default=None) for ids in evidence
     ]
+
+
+def _stored(core: Core, policy: str, ids: list[str]) -> dict[str, _Example]:
+    nodes = core.store.nodes(ids) if ids else {}
+    episodes = {node.episode for node in nodes.values() if node.episode is not None}
+    tails = core.store.survey(policy, episodes=episodes).tails if episodes else {}
+    return {id: _Example(node, tails.get(node.episode or "")) for id, node in nodes.items()}
 
 
 def _details(

@@ -43,7 +43,7 @@ def changed_chats(at: Revision, changed: Mask) -> Ints:
     """The episodes that may be chats, and have such a row."""
     episode = at.steps.episode
     found = arrays.distinct(episode[arrays.among(episode, arrays.distinct(episode[changed])) & at.chatty])
-    return found[found != NO_EPISODE]
+    return np.asarray(found[found != NO_EPISODE])
 
 
 def in_batches(episodes: Ints) -> Iterator[Ints]:

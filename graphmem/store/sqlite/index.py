@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.store.documents import Saved
-from graphmem.store.sqlite.sketch import DIMENSIONS_READ, Sketch, highest, rows_of
+from graphmem.store.sqlite.sketch import DIMENSIONS_READ, Sketch, highest, holds, rows_of
 from graphmem.values.parts import Parts
 
 Labels = NDArray[np.int64]
@@ -128,21 +128,21 @@ class VectorIndex:
         """Rows and their rough cosines, in rings by the sketch's guess, until one adds next to nothing."""
         sketch, is_few = self._sketched(), limit * _FEW_IS_ONE_IN < self.size
         agreement = sketch.agreement(query, DIMENSIONS_READ // 2 if is_few else DIMENSIONS_READ)
-        rows = np.arange(sketch.size, self.size)
-        rough, seen, wanted = self._cosines(rows, query), None, 150 + 3 * limit
-        is_thinning = False
-        while len(rows) < self.size:
-            within = highest(agreement, wanted)
-            ring = rows_of(within if seen is None else within & ~seen)
-            rows, rough = np.append(rows, ring), np.append(rough, self._cosines(ring, query))
-            is_found = rough >= _bar(rough, limit, least)
-            added, found = np.count_nonzero(is_found[len(rows) - len(ring) :]), np.count_nonzero(is_found)
-            if is_thinning and added <= found // 100:
-                break
+        # The first two rings are read at once, with the vectors that the sketch does not cover yet.
+        inner = highest(agreement, 100 + 3 * limit)
+        within = highest(agreement, 2 * int(np.bitwise_count(inner).sum()))
+        rows = np.concatenate([np.arange(sketch.size, self.size), rows_of(within)])
+        rough, is_thinning = self._cosines(rows, query), True
+        while True:
+            found = rows[rough >= _bar(rough, limit, least)]
+            added = np.count_nonzero(~holds(inner, found[found < sketch.size]))
+            if (is_thinning and added <= len(found) // 100) or len(rows) == self.size:
+                return rows, rough
             # One empty ring after a rich one may be luck.
-            is_thinning = seen is None or added <= found // 10
-            seen, wanted = within, 2 * (len(rows) - self.size + sketch.size)
-        return rows, rough
+            is_thinning = bool(added <= len(found) // 20)
+            inner, within = within, highest(agreement, 2 * len(rows))
+            ring = rows_of(within & ~inner)
+            rows, rough = np.append(rows, ring), np.append(rough, self._cosines(ring, query))
 
     def _cosines(self, rows: NDArray[np.int64], query: Vectors) -> Vectors:
         products = np.empty(len(rows), np.float32)

@@ -82,6 +82,10 @@ def highest(digits: list[Bits], count: int) -> Bits:
     return above | level
 
 
+def holds(bits: Bits, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return np.asarray(bits.view(np.uint8)[rows >> 3] >> (rows & 7) & 1, bool)
+
+
 def rows_of(bits: Bits) -> NDArray[np.int64]:
     words = np.flatnonzero(bits != 0)
     places = np.flatnonzero(np.unpackbits(bits[words].view(np.uint8), bitorder="little").view(bool))

@@ -1,0 +1,104 @@
+"""The values of always taking the same rows, where those have several outcomes."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
+from graphmem.values.equations import Equations
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+# A correction is found in single precision, which halves the memory that a step reads, and is this good.
+_FINEST = 1e-5
+_ROUGHEST = 0.2
+# Plain steps go on while each leaves no more than about this share of the error.
+_SHRINKING = 0.8
+
+
+class Evaluator:
+    """For one set of equations. From round to round few rows change, so it keeps the others."""
+
+    def __init__(self, equations: Equations) -> None:
+        self._equations = equations
+        self._kept: tuple[Ints, csr_array[np.float32]] | None = None
+        self._last: Ints | None = None
+        self._mixes = True
+
+    def values(self, chosen: Ints, before: Floats, after: Floats, least: float) -> Floats:
+        """`chosen` has each unknown's row, or -1 for a fixed 0, and one step of them led `before` to `after`.
+
+        They are only as exact as the rows are settled, and need no residual under `least`.
+        """
+        error = after - before
+        size = float(np.abs(error).max())
+        unsettled = 1 if self._last is None else np.count_nonzero(chosen != self._last) / len(chosen)
+        self._last = chosen
+        if size <= least:
+            return after
+        # Scaled to 1, because the tests for a breakdown are absolute.
+        error /= size
+        if self._mixes and chosen.max() >= 0:
+            wanted = max(min(unsettled, _ROUGHEST), _FINEST, least / size)
+            if (correction := self._by_steps(chosen, error, wanted)) is not None:
+                return before + size * correction
+            self._mixes = False
+        return self._by_krylov(chosen, before, error, size, max(0.01, least / size))
+
+    def _by_steps(self, chosen: Ints, error: Floats, wanted: float) -> Floats | None:
+        """Where states mix well, only a common level is slow to fade, and each step solves for that."""
+        if self._kept is None or np.count_nonzero(chosen != self._kept[0]) > len(chosen) // 8:
+            self._kept = chosen, self._rough_rows(chosen)
+        changed = np.flatnonzero(chosen != self._kept[0])
+        kept, patch = self._kept[1], self._rough_rows(chosen[changed])
+
+        def step(values: NDArray[np.float32]) -> NDArray[np.float32]:
+            ahead: NDArray[np.float32] = kept @ values
+            if len(changed):
+                ahead[changed] = patch @ values
+            return ahead
+
+        is_free = chosen >= 0
+        leak = (self._equations.leak.take(chosen) * is_free).astype(np.float32)
+        if not is_free[:-1].all():
+            leak += step((~is_free).astype(np.float32))
+        rest, total, level = error.astype(np.float32), np.zeros(len(error), np.float32), 0.0
+        whole_leak, allowed = float(leak.sum()), 4.0
+        while True:
+            shift = float(rest.sum()) / whole_leak
+            rest -= np.float32(shift) * leak
+            total += rest
+            level += shift
+            if (largest := max(rest.max(), -rest.min())) <= wanted:
+                return np.asarray(total + level * is_free)
+            if not largest <= (allowed := allowed * _SHRINKING):
+                return None
+            rest = step(rest)
+
+    def _by_krylov(self, chosen: Ints, x: Floats, error: Floats, size: float, wanted: float) -> Floats:
+        from scipy.sparse.linalg import LinearOperator, bicgstab
+
+        step = self._rows(chosen)
+        system = LinearOperator(step.shape, matvec=lambda v: v - step @ v, dtype=np.float64)
+        with np.errstate(all="ignore"):
+            correction, _ = bicgstab(system, error, rtol=wanted, maxiter=200)
+            if np.linalg.norm(system @ correction - error) < np.linalg.norm(error) / 2:
+                return np.asarray(x + size * correction)
+        # It stalls on long chains, which plain steps get down.
+        constant = self._equations.constant.take(chosen) * (chosen >= 0)
+        for _ in range(200):
+            x = constant + step @ x
+        return x
+
+    def _rough_rows(self, chosen: Ints) -> "csr_array[np.float32]":
+        step = self._rows(chosen)
+        step.data = step.data.astype(np.float32)
+        return step
+
+    def _rows(self, chosen: Ints) -> "csr_array[Any]":
+        step = self._equations.matrix[np.maximum(chosen, 0)]
+        step.data[arrays.gather(step.indptr.astype(np.int64), np.flatnonzero(chosen < 0))[0]] = 0
+        return step
