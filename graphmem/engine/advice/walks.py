@@ -25,15 +25,16 @@ class Branch(NamedTuple):
 
 
 def branches(
-    table: Table, values: Values, states: list[int], depth: int = 1
+    table: Table, values: Values, states: list[int], depth: int = 1, only: str | None = None
 ) -> dict[int, dict[str, list[Branch]]]:
     """For each state acted in: its tried actions, best first, with their outcomes, likeliest first."""
     graph = values.graph.select(np.array(states, np.int64))
     outcomes: dict[tuple[int, str], dict[int, list[float]]] = defaultdict(dict)
     pair = graph.outcome_pair
     columns = graph.states[graph.pair_owner[pair]], graph.action[pair], graph.next, graph.share
+    wanted = slice(None) if only is None else graph.action[pair] == table.actions.numbers[only]
     for state, action, next, share, reward, seen in zip(
-        *(column.tolist() for column in (*columns, graph.reward, graph.seen)), strict=True
+        *(column[wanted].tolist() for column in (*columns, graph.reward, graph.seen)), strict=True
     ):
         totals = outcomes[state, table.actions.items[action]].setdefault(next, [0, 0, 0])
         totals[:] = totals[0] + share, totals[1] + share * reward, totals[2] + seen
@@ -66,7 +67,9 @@ def branches(
 
     return {
         state: {choice.action: branches_of(state, choice) for choice in choices}
-        for state, choices in Ranker(values, table.action_names, None).own_of(states).items()
+        for state, choices in Ranker(values, table.action_names, None if only is None else {only})
+        .own_of(states)
+        .items()
     }
 
 
@@ -144,7 +147,7 @@ def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
 def _likeliest(table: Table, values: Values, question: Question, choice: Choice, node: int | None) -> Branch:
     """What came of a borrowed step elsewhere need not come of it here, however often it did."""
     if node is not None:
-        ways = branches(table, values, [node])[node][choice.action]
+        ways = branches(table, values, [node], only=choice.action)[node][choice.action]
         move, state = ways[0]
         trust = 1 if choice.exact else _trust(sum(way.move.count for way in ways))
         return Branch(replace(move, probability=move.probability * trust), state)

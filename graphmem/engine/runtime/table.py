@@ -165,7 +165,7 @@ class Table:
 
     def touched_since(self, revision: int) -> Ints:
         """The states with a step from them or to them that has changed, come or gone."""
-        return np.flatnonzero(self._touched["revision"] > revision)
+        return FIRST_STATE + np.flatnonzero(self._touched["revision"][FIRST_STATE:] > revision)
 
     def apply(self, changes: Changes, finished_only: bool) -> Ints:
         """Catch up, and give the states whose steps changed."""

@@ -67,13 +67,11 @@ def name_bonuses(asked: Situation, actions: Sequence[str], every: Sequence[str],
     named, shared_by = topic(asked.user), Counter(word for action in every for word in _name_words(action))
 
     def mention(action: str) -> float:
+        if named.isdisjoint(_name_words(action)):
+            return 0
         weights = {word: shared_by[word] ** -0.5 for word in _name_words(action)}
         is_used = set(tools_of(action)) <= set(asked.used)
-        return (
-            0
-            if is_used or not weights
-            else sum(weights[w] for w in weights.keys() & named) / sum(weights.values())
-        )
+        return 0 if is_used else sum(weights[w] for w in weights.keys() & named) / sum(weights.values())
 
     return np.asarray(np.exp(_NAME_BONUS * novelty * np.array(list(map(mention, actions)))))
 

@@ -10,6 +10,7 @@ from graphmem.learning.carrying import Carry
 from graphmem.learning.choices import Choice, lifted, with_dominance
 from graphmem.learning.model import Chart, Dump, LogView, Model, Names
 from graphmem.learning.plain import PlainModel, ranker_for
+from graphmem.learning.ranking import VOTERS
 from graphmem.learning.situations.atlas import Atlas, Placed, Survey
 from graphmem.learning.situations.pooling import Pooling, carried_on, pooled
 from graphmem.learning.situations.valuing import chart_of
@@ -111,9 +112,11 @@ class _Asking:
         state = log.known(question)
         node = self.chart.node(state)
         if node is None or not self._options(node):
-            near = log.neighbours(question)
+            near = log.neighbours(question, VOTERS)
             if not near or (node := self._likeliest(self._nodes)) is None:
                 return []
+            if len(near) == VOTERS and all(self.chart.node(each.state) != node for each in near):
+                near = log.neighbours(question) or near
             alike = (each for each in near if self.chart.node(each.state) == node)
             similarity = next(alike, near[0]).similarity
         else:

@@ -10,7 +10,8 @@ from graphmem.learning.model import Chart, LogView
 from graphmem.learning.situations.atlas import NOWHERE, Atlas, Placed
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
-from graphmem.values.graph import FIRST_STATE, Graph, build_graph
+from graphmem.values.condensing import condensed
+from graphmem.values.graph import Graph, build_graph
 
 # An erased text must not stand for its situation, nor a dead end for one that was acted in.
 _GONE, _REACHED, _ACTED_IN = range(3)
@@ -49,13 +50,13 @@ def pooled(log: LogView, atlas: Atlas) -> Pooling:
     nodes[present] = members[firsts]
     leaders[members] = nodes[labels]
     members = members[np.argsort(leaders[members], kind="stable")]
-    graph = build_graph(steps.log, rows, steps.settings.half_life, leaders)
+    graph = condensed(build_graph(steps.log, rows, steps.settings.half_life, leaders))
     return Pooling(placed, nodes, standing, leaders, members, graph)
 
 
 def carried_on(earlier: Pooling, touched: Ints, log: LogView, atlas: Atlas) -> Pooling | None:
     """What `pooled` would give. `None` where much has changed, or a situation has another leader."""
-    touched, values = touched[touched >= FIRST_STATE], log.values()
+    values = log.values()
     if len(touched) > _MOST_CARRIED:
         return None
     rows, steps = log.steps_of(touched[atlas.lacks(touched)])
@@ -83,8 +84,8 @@ def carried_on(earlier: Pooling, touched: Ints, log: LogView, atlas: Atlas) -> P
     nodes, chart = arrays.distinct(nodes), Chart(values, now.leaders, members)
     states = [chart.members_of(node) for node in nodes[now.leaders[nodes] == nodes].tolist()]
     rows, steps = log.steps_of(np.concatenate([nodes[:0], *states]))
-    graph = earlier.graph.replacing(nodes, build_graph(steps, rows, log.settings.half_life, now.leaders))
-    return now._replace(members=members, graph=graph)
+    anew = condensed(build_graph(steps, rows, log.settings.half_life, now.leaders))
+    return now._replace(members=members, graph=earlier.graph.replacing(nodes, anew))
 
 
 def _seated(now: Pooling, earlier: Pooling, touched: Ints) -> Ints | None:
