@@ -94,6 +94,8 @@ class Columns:
 
     def where(self, name: str, values: Ints) -> Ints:
         """The rows, ascending, that have one of those numbers in that column."""
+        if not len(values):
+            return np.empty(0, np.int64)
         column = self[name]
         if self._indexes is None or self.size <= _UNINDEXED + 16 * len(values):
             return np.flatnonzero(arrays.among(column, values))

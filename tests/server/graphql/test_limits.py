@@ -48,7 +48,11 @@ def calls(mem, monkeypatch):
         return counted
 
     for name in dir(store):
-        if not name.startswith("_") and name != "close" and callable(getattr(store, name)):
+        if (
+            not name.startswith("_")
+            and name not in ("close", "saved_table")
+            and callable(getattr(store, name))
+        ):
             monkeypatch.setattr(store, name, counting(name, getattr(store, name)))
     monkeypatch.setattr(walks, "branches", counting("branches", walks.branches))
     return counts
