@@ -22,9 +22,9 @@ Search = Callable[[Vectors, int], np.ndarray]
 
 def own(vectors: Vectors) -> Search:
     index = VectorIndex(vectors.shape[1])
-    index.add(list(range(len(vectors))), vectors)
+    index.add(labels := list(range(len(vectors))), labels, vectors)
     index.dump()  # Makes its sketch.
-    return lambda query, limit: index.candidates(query, limit, PolicySettings().min_similarity)
+    return lambda query, limit: index.nearest(query, limit, PolicySettings().min_similarity)[0]
 
 
 def usearch_hnsw(vectors: Vectors) -> Search:

@@ -58,6 +58,7 @@ def _load(
     totals = {name: Timing([sum(timing.seconds)]) for name, timing in taken.items()}
     work = "Bulk load, vectors from a cache"
     compare(work, totals["ours"], "Chroma's batched add", totals.get("Chroma"), 8)
+    state("Of that, saving the snapshot files", Timing(taken["ours"].seconds[-1:]))
 
 
 def _start(config: MemoryConfig, chroma: peers.Chroma | None, wordings: list[str]) -> None:

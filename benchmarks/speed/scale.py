@@ -35,6 +35,12 @@ def measure(run: Run, make: corpus.Corpus) -> None:
         peak = max(child["peak_mb"] for child in served["large"])
         verdict = f"≤ {MOST_MB:,} MB" + ", **missed**" * (peak > MOST_MB)
         state(f"Peak memory, after {len(asked)} answers", f"{peak:.0f} MB", verdict=verdict)
+        if large.path:
+            for file in large.path.parent.glob(f"{large.path.name}-snapshot-*"):
+                file.unlink()
+            cold = run_child(ANSWERS, environment(large), asked[0])
+            figures = f"{cold['answered'] - cold['opened']:.3g} s, {cold['peak_mb']:,.0f} MB"
+            state("Opening with no snapshot files, which it saves", figures)
         with AgentMemory(large) as many, AgentMemory(small) as few:
             for limit in (20, 200):
                 advice_recall(many, texts, cached.states, asked, corpus.embeddings(asked), limit)

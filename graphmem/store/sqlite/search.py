@@ -1,11 +1,11 @@
-"""Vector search: an index for each policy and kind proposes, and the stored vectors decide."""
+"""Vector search: an index for each policy and kind, kept in step with the file."""
 
+import itertools
 import sqlite3
 import threading
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.store.cache import BoundedCache
@@ -26,23 +26,18 @@ def as_vectors(data: bytes | bytearray, count: int) -> Vectors:
     return np.frombuffer(data, "<f4").reshape(count, -1 if count else 0)
 
 
-def cosines(vectors: Vectors, query: Vectors) -> NDArray[np.float64]:
-    """In double precision, as ArangoDB computes them, so that both stores order alike."""
-    rows, target = vectors.astype(np.float64), query.astype(np.float64)
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows) * (target @ target))
-    return np.asarray(np.einsum("ij,j->i", rows, target) / np.where(lengths > 0, lengths, 1))
-
-
 class _Mirror:
-    """Row ids are never used twice, so new rows are those past `seen`. Deleted ones show up when found.
+    """Row ids are never used twice, so new rows are those past `seen`. Use it under its `lock`.
 
-    With no policy, it has the vectors of all that hold steps. Use it under its `lock`.
+    It holds no deleted row while its policy's count of removals stands. Later, they show up when found. With
+    no policy, it has the vectors of all that hold steps.
     """
 
     def __init__(self, kind: VectorKind, dimension: int) -> None:
         self.lock = threading.Lock()
         self._kind, self._dimension = kind, dimension
         self._policy: int | None = None
+        self._removals: int | None = None
         self._index, self._seen, self._saved = VectorIndex(dimension), 0, 0
 
     @property
@@ -54,7 +49,8 @@ class _Mirror:
         policy = policy_id(head) if head else None
         if policy != self._policy or self._index.removed > 1000 + self._index.size // 2:
             self._policy, self._index, self._seen, self._saved = policy, VectorIndex(self._dimension), 0, 0
-        is_first = not self._seen
+        if is_first := not self._seen:
+            self._removals = head.removals if head else None
         if is_first and head and (saved := snapshots.load(db, store, head, self._kind)):
             self._index, self._seen = VectorIndex.load(saved), int(saved.parts["labels"][-1])
             self._saved = self._index.size
@@ -69,26 +65,33 @@ class _Mirror:
             snapshots.save(database, head, self._kind, self._index.dump())
 
     def nearest(
-        self, db: sqlite3.Connection, query: Vectors, limit: int, least: float
+        self, db: sqlite3.Connection, head: Head | None, query: Vectors, limit: int, least: float
     ) -> list[tuple[int, float]]:
-        for tries in range(1, _TRIES_AMONG_DELETED + 2):
-            asked = self._index.candidates(query, limit, least)
-            ids, keys, vectors = _read(db, f"vectors WHERE id IN {LISTED}", listed(asked.tolist()))
-            if len(ids) == len(asked):
-                return list(zip(keys, cosines(vectors, query).tolist(), strict=True)) if ids else []
-            self._index.remove(asked[~np.isin(asked, ids)])
+        select, of = f"SELECT id FROM {self._rows}", (self._policy, VECTOR_KINDS[self._kind], 0)
+        for tries in itertools.count(1):
+            ids, keys, cosines = self._index.nearest(query, limit, least)
+            if head and head.removals == self._removals:
+                break
+            stored = db.execute(f"{select} AND id IN {LISTED}", (*of, listed(ids.tolist()))).fetchall()
+            if not len(deleted := np.setdiff1d(ids, stored)):
+                break
+            self._index.remove(deleted)
             if tries == _TRIES_AMONG_DELETED:
-                rows = db.execute(f"SELECT id FROM {self._rows}", (self._policy, VECTOR_KINDS[self._kind], 0))
-                self._index.keep([id for (id,) in rows])
-        raise ValueError("The index of the vectors lists some that are not stored.")
+                self._index.keep([id for (id,) in db.execute(select, of)])
+        return list(zip(keys.tolist(), cosines.tolist(), strict=True))
 
     def _read_new(self, db: sqlite3.Connection) -> None:
         of = self._policy, VECTOR_KINDS[self._kind]
         (count,) = db.execute(f"SELECT count(*) FROM {self._rows}", (*of, self._seen)).fetchone()
         self._index.reserve(count)
-        for _ in range(0, count, _ROWS_AT_ONCE):
-            ids, _, vectors = _read(db, f"{self._rows} ORDER BY id LIMIT {_ROWS_AT_ONCE}", *of, self._seen)
-            self._index.add(ids, vectors)
+        rows = db.execute(f"SELECT id, key, data FROM {self._rows} ORDER BY id", (*of, self._seen))
+        while found := rows.fetchmany(_ROWS_AT_ONCE):
+            ids, keys, blobs = map(list, zip(*found, strict=True))
+            require(set(map(type, keys)) == {int} and len(set(map(len, blobs))) == 1)
+            vectors = as_vectors(b"".join(blobs), len(ids))
+            if not (sound := are_sound(vectors)).all():
+                vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
+            self._index.add(ids, keys, vectors)
             self._seen = ids[-1]
 
     @property
@@ -124,11 +127,11 @@ class VectorSearch:
                 if read_meta(db, "space_id") != space:
                     raise space_changed()
                 is_first = mirror.catch_up(db, self._database.file, head)
-                hits = mirror.nearest(db, query, limit, least)
+                hits = mirror.nearest(db, head, query, limit, least)
             if head and is_first:
                 mirror.save(self._database, head)
         self._mirrors.weigh(name)
-        return sorted(hits, key=lambda hit: (-hit[1], hit[0]))[:limit]
+        return hits
 
     def save(self, policy: str, kind: VectorKind, dimension: int) -> None:
         """Bring that snapshot up to date. It is made from the store alone, so it has nothing erased in it."""
@@ -138,14 +141,3 @@ class VectorSearch:
             mirror = _Mirror(kind, dimension)
             mirror.catch_up(db, self._database.file, head)
         mirror.save(self._database, head)
-
-
-def _read(db: sqlite3.Connection, rows: str, *parameters: object) -> tuple[list[int], list[int], Vectors]:
-    """Their ids, keys and vectors."""
-    found = db.execute(f"SELECT id, key, data FROM {rows}", parameters).fetchall()
-    ids, keys, blobs = map(list, zip(*found, strict=True)) if found else ([], [], [])
-    require(set(map(type, keys)) <= {int} and len(set(map(len, blobs))) <= 1)
-    vectors = as_vectors(b"".join(blobs), len(ids))
-    if not (sound := are_sound(vectors)).all():
-        vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
-    return ids, keys, vectors

@@ -10,7 +10,7 @@ from graphmem.store import open_store
 from graphmem.store.arango import transport, vector_indexes
 from graphmem.store.arango.server import Session
 from graphmem.store.documents import Space
-from graphmem.store.sqlite.search import cosines
+from graphmem.store.sqlite.index import cosines
 from tests.support.batches import node, write
 from tests.support.standin import StandIn
 from tests.support.stores import driver
