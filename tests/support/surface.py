@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import io
 import re
 import shutil
 from ast import literal_eval
@@ -29,8 +30,10 @@ def surface():
     with graphmem.AgentMemory(graphmem.MemoryConfig(path=":memory:")) as mem:
         policy = mem.policy()
         handles = [mem, mem.reward, mem.experience, policy, policy.episode(), policy.value_backup()]
-        handles += [graphmem.connect("http://127.0.0.1:1"), GraphmemRunner(policy)]
-        lines = {line for handle in handles for line in _of_handle(handle)}
+        handles += [graphmem.connect("http://127.0.0.1:1"), graphmem.aconnect("http://127.0.0.1:1")]
+        with graphmem.check_file(io.BytesIO(b"state,action,reward\na,b,1\n")) as checked:
+            handles += [GraphmemRunner(policy), policy.snapshot(), checked]
+            lines = {line for handle in handles for line in _of_handle(handle)}
         lines |= {f"route {method} {r.path}" for r in create_app(mem).routes for method in r.methods}
     exported = [getattr(graphmem, name) for name in graphmem.__all__]
     lines |= {f"python {name}" for name in graphmem.__all__}
@@ -53,7 +56,7 @@ def _of_export(thing):
 
 def _of_handle(handle):
     for member in dir(handle):
-        if not member.startswith("_") or member == "__enter__":
+        if not member.startswith("_") or member in ("__enter__", "__aenter__"):
             name = f"{type(handle).__name__}.{member}"
             yield f"python {name}"
             if inspect.ismethod(getattr(handle, member)):
