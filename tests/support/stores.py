@@ -41,6 +41,41 @@ def driver(arango, database=None):
         yield client.db(database or arango.database, arango.username, arango.password)
 
 
+def dump_of(db):
+    """A database's collections and graphs, as JSON."""
+    collections = {
+        each["name"]: {
+            "type": each["type"],
+            "persistent_indexes": [i["fields"] for i in stored.indexes() if i["type"] == "persistent"],
+            "documents": [{n: v for n, v in row.items() if n not in ("_id", "_rev")} for row in stored.all()],
+        }
+        for each in db.collections()
+        if not each["system"]
+        for stored in [db.collection(each["name"])]
+    }
+    graphs = {
+        graph["name"]: {"vertices": ends["from_vertex_collections"][0], "edges": ends["edge_collection"]}
+        for graph in db.graphs()
+        for ends in graph["edge_definitions"]
+    }
+    return {"collections": collections, "graphs": graphs}
+
+
+def load_dump(arango, dump):
+    with driver(arango, "_system") as system:
+        system.create_database(arango.database)
+    with driver(arango) as db:
+        for name, stored in dump["collections"].items():
+            collection = db.create_collection(name, edge=stored["type"] == "edge")
+            for fields in stored["persistent_indexes"]:
+                collection.add_index({"type": "persistent", "fields": fields})
+            if stored["documents"]:
+                collection.insert_many(stored["documents"], raise_on_document_error=True)
+        for name, graph in dump["graphs"].items():
+            ends = {f"{end}_vertex_collections": [graph["vertices"]] for end in ("from", "to")}
+            db.create_graph(name, [{"edge_collection": graph["edges"], **ends}])
+
+
 def fill_once(memory, fill):
     """`fill(policy)` on an empty memory, and its result. On SQLite, later calls get a copy of the first's."""
     if memory.config.arango:

@@ -9,7 +9,7 @@ import pytest
 from graphmem import AgentMemory, PolicySettings, RewardMemory, Step
 from tests.support.chats import CAREFUL, store
 from tests.support.internals import core_of, publish_values
-from tests.support.stores import driver
+from tests.support.stores import load_dump
 
 SAMPLE = json.loads(Path(__file__).with_name("format_1.json").read_text(encoding="utf-8"))
 MOMENT = datetime(2026, 1, 2, 3, 4, 5, 678901, tzinfo=UTC)
@@ -21,18 +21,8 @@ class VowelEmbedder:
 
 
 @pytest.fixture
-def mem(config, db):
-    with driver(config.arango, "_system") as system:
-        system.create_database(config.arango.database)
-    for name, stored in SAMPLE["collections"].items():
-        collection = db.create_collection(name, edge=stored["type"] == "edge")
-        for fields in stored["persistent_indexes"]:
-            collection.add_index({"type": "persistent", "fields": fields})
-        if stored["documents"]:
-            collection.insert_many(stored["documents"], raise_on_document_error=True)
-    for name, graph in SAMPLE["graphs"].items():
-        ends = {"from_vertex_collections": [graph["vertices"]], "to_vertex_collections": [graph["vertices"]]}
-        db.create_graph(name, [{"edge_collection": graph["edges"], **ends}])
+def mem(config):
+    load_dump(config.arango, SAMPLE)
     with AgentMemory(config, VowelEmbedder()) as mem:
         yield mem
 
