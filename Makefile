@@ -25,7 +25,9 @@ setup: .venv/.product
 demo: .venv/.product
 	$(BIN)/graphmem demo $(ARGS)
 
+# Many tests start a process. Where Python may write no bytecode itself, each would compile the package again.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q graphmem
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 
 .venv/.lowest: .venv/.dev .ci/lowest
