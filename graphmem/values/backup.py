@@ -13,6 +13,7 @@ from graphmem.values.equations import equations
 from graphmem.values.graph import END, FIRST_STATE, Graph
 from graphmem.values.layers import LayeredGraph
 from graphmem.values.lookahead import means, nothing_ahead, returns
+from graphmem.values.recycling import Version
 
 # An update that spreads further than this share of the outcomes is cheaper as a whole backup.
 LOCAL_SHARE = 0.25
@@ -72,11 +73,6 @@ class Summary(NamedTuple):
     onward: Ints  # Where the best action leads, if always to one state; else END.
     is_lucky: Mask  # Whether that action paid, and was tried only once.
 
-    def resized(self, size: int) -> "Summary":
-        return Summary(
-            *(arrays.padded(column, size, fill) for column, fill in zip(self, _BLANK, strict=True))
-        )
-
     def clear(self, states: Ints) -> None:
         for column, fill in zip(self, _BLANK, strict=True):
             column[states] = fill
@@ -120,6 +116,7 @@ class Values:
     iterations: int = 0
     residual: float = 0.0
     known_summary: Summary | None = None
+    version: Version | None = None  # Of `ahead` and the summary, if an update made them.
 
     @cached_property
     def summary(self) -> Summary:
@@ -152,7 +149,7 @@ class Values:
 
     @property
     def nbytes(self) -> int:
-        return self.graph.base.nbytes + 8 * self.ahead.nbytes
+        return self.graph.base.nbytes + (16 if self.version else 8) * self.ahead.nbytes
 
     def acted_in(self, state: int) -> bool:
         return FIRST_STATE <= state < len(self.ahead) and not math.isnan(self.ahead[state])
@@ -216,7 +213,8 @@ class Values:
     def updated(self, states: Ints, replacement: Graph, size: int) -> "Values":
         """Converged values, once `states` (ascending) are as `replacement` has them, among `size` in all."""
         graph = self.graph.replacing(states, replacement)
-        ahead, summary = arrays.padded(self.ahead, size, np.nan), self.summary.resized(size)
+        version = Version([self.ahead, *self.summary], [np.nan, *_BLANK], size, self.version)
+        ahead, summary, changed = version.arrays[0], Summary(*version.arrays[1:]), [states]
 
         # A state that gains or loses its first action changes whether the steps into it need a fallback.
         was_acted_in = ~np.isnan(ahead[states])
@@ -225,6 +223,7 @@ class Values:
         summary.clear(states)
 
         def update(frontier: Ints) -> Ints:
+            changed.append(frontier)
             part = graph.select(frontier)
             summary.fill(part, returns(part, ahead, self.discount))
             best, rewards = summary.best[part.states], summary.largest_reward[part.states]
@@ -240,7 +239,10 @@ class Values:
             # Without its largest reward, a policy's values are due a finer tolerance.
             if settled and summary.largest_reward.max() >= self.scale:
                 residual = solver.allowed_residual(self.discount, self.scale)
-                return replace(self, graph=graph, ahead=ahead, known_summary=summary, residual=residual)
+                version.changed(np.concatenate(changed))
+                return replace(
+                    self, graph=graph, ahead=ahead, known_summary=summary, residual=residual, version=version
+                )
         return back_up(graph.whole, nothing_ahead(size), self.discount, start=ahead)
 
 

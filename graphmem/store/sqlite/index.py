@@ -20,7 +20,7 @@ _ROWS_AT_ONCE = 256
 # Rounding to bytes moves a cosine by a step over √12. This is four times that, for two cosines.
 _STEPS_OF_DOUBT = 1.6
 _FLOAT_DOUBT = 1e-6
-_FINE_STEPS = 254
+_FINE_STEPS = 15
 # So few that every process has the same ones, and so rounds alike.
 _FIRST = 64
 _COLUMNS = ("labels", "keys", "scales", "rows", "fine")
@@ -36,8 +36,8 @@ def cosines(vectors: NDArray[Any], query: Vectors) -> Floats:
 class VectorIndex:
     """Unit vectors, each with a key, under ascending labels. Not thread-safe.
 
-    Few are kept as they are. Of many, each is the origin plus its row of bytes times its scale, and a second
-    row of `fine` bytes has what that rounds off. The origin is the mean of the first vectors, so that bytes
+    Few are kept as they are. Of many, each is the origin plus its row of bytes times its scale, and `fine`
+    has what that rounds off, in half a byte each. The origin is the mean of the first vectors, so that bytes
     still tell apart those that are all much alike. A removed vector's scale is NaN.
     """
 
@@ -61,7 +61,7 @@ class VectorIndex:
 
     @property
     def nbytes(self) -> int:
-        return 1024 + self.size * (len(self._origin) * (2 if self._is_rounded else 4) + 64)
+        return 1024 + self.size * (len(self._origin) * (3 if self._is_rounded else 8) // 2 + 64)
 
     def reserve(self, count: int) -> None:
         """Make room for so many more, and some to spare. Room that is never used takes no memory."""
@@ -100,7 +100,7 @@ class VectorIndex:
             rows, rough = self._in_rings(query, limit, least)
             doubt = _FLOAT_DOUBT + _STEPS_OF_DOUBT * of["scales"][rows]
             rows = rows[rough + doubt >= _bar(rough, limit, least)]
-            steps = of["rows"][rows] + of["fine"][rows] * np.float32(1 / _FINE_STEPS)
+            steps = of["rows"][rows] + _unpacked(of["fine"][rows])[:, : len(query)]
             vectors = self._origin + steps * of["scales"][rows, None]
         else:
             # `vecdot` stays on one thread. BLAS's threads stall for milliseconds when the cores are busy.
@@ -123,7 +123,7 @@ class VectorIndex:
             parts["scales"][some] = scales = np.abs(steps).max(axis=1) / 127
             steps /= np.where(scales > 0, scales, 1)[:, None]
             parts["rows"][some] = whole = np.rint(steps)
-            parts["fine"][some] = np.rint((steps - whole) * _FINE_STEPS)
+            parts["fine"][some] = _packed(steps - whole)
         return {name: parts[name] for name in ("scales", "rows", "fine")}
 
     def _rough_vectors(self, rows: slice) -> Vectors:
@@ -172,8 +172,19 @@ def _room(size: int, dimension: int, *, rounded: bool) -> Parts:
         "keys": np.empty(size, np.int64),
         "scales": np.empty(size, np.float32),
         "rows": np.empty((size, dimension), np.int8 if rounded else np.float32),
-        "fine": np.empty((size, dimension if rounded else 0), np.int8),
+        "fine": np.empty((size, (dimension + 1) // 2 if rounded else 0), np.uint8),
     }
+
+
+def _packed(rests: Vectors) -> NDArray[np.uint8]:
+    """Numbers from −½ to ½, two to a byte."""
+    levels, half = np.rint((rests + 0.5) * _FINE_STEPS).astype(np.uint8), (rests.shape[1] + 1) // 2
+    levels[:, : rests.shape[1] - half] += levels[:, half:] * np.uint8(16)
+    return levels[:, :half]
+
+
+def _unpacked(pairs: NDArray[np.uint8]) -> Vectors:
+    return np.asarray(np.hstack([pairs & 15, pairs >> 4]).astype(np.float32) / _FINE_STEPS - 0.5, np.float32)
 
 
 def _slices(size: int) -> list[slice]:

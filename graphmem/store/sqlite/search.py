@@ -1,6 +1,7 @@
 """Vector search: an index for each policy and kind, kept in step with the file."""
 
 import itertools
+import json
 import sqlite3
 import threading
 from pathlib import Path
@@ -84,11 +85,16 @@ class _Mirror:
         of = self._policy, VECTOR_KINDS[self._kind]
         (count,) = db.execute(f"SELECT count(*) FROM {self._rows}", (*of, self._seen)).fetchone()
         self._index.reserve(count)
-        rows = db.execute(f"SELECT id, key, data FROM {self._rows} ORDER BY id", (*of, self._seen))
-        while found := rows.fetchmany(_ROWS_AT_ONCE):
-            ids, keys, blobs = map(list, zip(*found, strict=True))
-            require(set(map(type, keys)) == {int} and len(set(map(len, blobs))) == 1)
-            vectors = as_vectors(b"".join(blobs), len(ids))
+        for _ in range(0, count, _ROWS_AT_ONCE):
+            # Joined by SQLite, which lets other threads run meanwhile.
+            *lists, data = db.execute(
+                f"""SELECT json_group_array(id), json_group_array(key), CAST(group_concat(data, '') AS BLOB)
+                    FROM (SELECT id, key, data FROM {self._rows} ORDER BY id LIMIT {_ROWS_AT_ONCE})""",
+                (*of, self._seen),
+            ).fetchone()
+            ids, keys = map(json.loads, lists)
+            require(set(map(type, keys)) == {int})
+            vectors = as_vectors(data, len(ids))
             if not (sound := are_sound(vectors)).all():
                 vectors = np.where(sound[:, None], vectors, 0)  # Similar to nothing, until `doctor` mends it.
             self._index.add(ids, keys, vectors)

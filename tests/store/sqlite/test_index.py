@@ -4,7 +4,7 @@ import pytest
 from graphmem.embedders.protocol import unit
 from graphmem.store.sqlite import index, sketch
 
-SIZE, DIMENSION = 30_000, 160
+SIZE, DIMENSION = 30_000, 161
 LABELS = list(range(SIZE))
 
 
@@ -47,12 +47,12 @@ def test_vectors_added_or_removed_later_count_at_once():
 
 
 @pytest.mark.parametrize("first", [10, SIZE], ids=["grown", "loaded at once"])
-def test_a_large_index_gives_cosines_to_within_two_hundred_thousandths(first):
+def test_a_large_index_gives_cosines_to_within_two_ten_thousandths(first):
     vectors, built = unit(clustered(np.random.default_rng(1), SIZE)), index.VectorIndex(DIMENSION)
     for part in (slice(first), slice(first, SIZE)):
         built.add(LABELS[part], LABELS[part], vectors[part])
     rows, _, found = built.nearest(vectors[3], 200)
-    assert found[0] == pytest.approx(1, abs=1e-8) and np.abs(found - vectors[rows] @ vectors[3]).max() < 2e-5
+    assert found[0] == pytest.approx(1, abs=1e-6) and np.abs(found - vectors[rows] @ vectors[3]).max() < 2e-4
 
 
 def test_a_search_among_small_topics_reads_few_vectors_beyond_its_own(monkeypatch):
