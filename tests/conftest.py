@@ -1,4 +1,5 @@
 import contextlib
+import gc
 from unittest import mock
 
 import pytest
@@ -16,6 +17,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Else each full collection of garbage walks all the frameworks that the tests import."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
