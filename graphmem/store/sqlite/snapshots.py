@@ -52,7 +52,7 @@ def load(db: sqlite3.Connection, store: Path, head: Head, name: str) -> Saved | 
         record = json.loads(text)
         then = Head(**record["head"])
         if then.removals != head.removals:  # By a release that knows of no snapshots.
-            _path(store, policy, name).unlink()
+            _unlink(store, policy)
         elif record["version"] == VERSION and then.revision <= head.revision:
             # Reading it whole would take most of a first answer's time, so only a touched file is read.
             require(
@@ -98,14 +98,19 @@ def discard(db: sqlite3.Connection, store: Path, policy: int) -> None:
     """Inside a write, which keeps `save` from putting another there."""
     for name in _NAMES:
         db.execute("DELETE FROM meta WHERE name = ?", (_record(policy, name),))
-        with contextlib.suppress(OSError):  # Windows keeps a mapped file. The next `load` removes it.
-            _path(store, policy, name).unlink()
+    _unlink(store, policy)
 
 
 def discard_all(store: Path) -> None:
     for path in store.parent.glob(f"{glob.escape(store.name)}{_SUFFIX}[0-9]*"):
         with contextlib.suppress(OSError):
             path.unlink()
+
+
+def _unlink(store: Path, policy: int) -> None:
+    for name in _NAMES:
+        with contextlib.suppress(OSError):  # Windows keeps a mapped file, until a later `save` replaces it.
+            _path(store, policy, name).unlink()
 
 
 def _path(store: Path, policy: int, name: str) -> Path:

@@ -194,7 +194,7 @@ def test_an_erasure_by_the_first_release_voids_the_snapshots(path):
     with contextlib.closing(sqlite3.connect(path)) as db, db:
         db.execute("UPDATE policies SET removals = removals + 1")
     with opened(path) as mem:
-        assert mem._core.store.saved_table("default") is None and len(files(path)) == 1
+        assert mem._core.store.saved_table("default") is None and not files(path)
 
 
 def test_snapshots_are_as_private_as_their_store(path):
