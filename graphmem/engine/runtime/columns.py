@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.values import arrays
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Ints, Sources
 from graphmem.values.parts import Parts
 
 # So many rows are scanned sooner than they are sorted into an index.
@@ -33,12 +33,7 @@ class _Index:
 
     def __init__(self, column: Ints) -> None:
         self.size, self.strays = len(column), np.empty(0, np.int64)
-        self._packed = np.sort(column << 32 | np.arange(len(column)))
-
-    def rows(self, values: Ints) -> Ints:
-        first = self._packed.searchsorted(values << 32)
-        places = arrays.spans(first, self._packed.searchsorted(values + 1 << 32) - first)[0]
-        return self._packed[places] & 0xFFFFFFFF
+        self.rows = Sources(np.arange(len(column)), column)
 
 
 class Columns:
@@ -103,7 +98,7 @@ class Columns:
         if index is None or self.size - index.size + len(index.strays) > _UNINDEXED:
             index = self._indexes[name] = _Index(column)
         later = index.size + np.flatnonzero(arrays.among(column[index.size :], values))
-        rows = np.concatenate([index.rows(values), later, index.strays])
+        rows = np.concatenate([index.rows.of(values), later, index.strays])
         return arrays.distinct(rows[arrays.among(column[rows], values)] if len(index.strays) else rows)
 
     def mark(self) -> Mark:

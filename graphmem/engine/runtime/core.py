@@ -63,10 +63,9 @@ class Core:
 
     def view(self, policy: str) -> contextlib.AbstractContextManager[Replica]:
         """Hold the policy's replica, caught up."""
-        return self.views.get(policy, lambda: self._replica(policy)).current()
-
-    def _replica(self, policy: str) -> Replica:
-        return Replica(self.store, policy, lambda: self.views.weigh(policy))
+        return self.views.get(
+            policy, lambda: Replica(self.store, policy, lambda: self.views.weigh(policy))
+        ).current()
 
     def snapshot(self, policy: str, *, valued: bool = True) -> Snapshot:
         """Unless it is to be `valued`, its values may be those of an earlier revision."""
