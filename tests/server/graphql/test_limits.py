@@ -48,11 +48,7 @@ def calls(mem, monkeypatch):
         return counted
 
     for name in dir(store):
-        if (
-            not name.startswith("_")
-            and name not in ("close", "saved_table")
-            and callable(getattr(store, name))
-        ):
+        if not name.startswith("_") and name != "close" and callable(getattr(store, name)):
             monkeypatch.setattr(store, name, counting(name, getattr(store, name)))
     monkeypatch.setattr(walks, "branches", counting("branches", walks.branches))
     return counts
@@ -62,15 +58,18 @@ def calls(mem, monkeypatch):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        (hops(3, "value actions { evidence { id } }"), {"changes": 1, "branches": 3, "nodes": 1}),
+        (
+            hops(3, "value actions { evidence { id } }"),
+            {"saved_table": 1, "changes": 1, "branches": 3, "nodes": 1},
+        ),
         (node_hops(3), {"nodes": 1, "walk": 3}),
         (
             "{ policy { episodes { nodes { steps { successors { id } predecessors { id } } } } } }",
-            {"head": 1, "changes": 1, "nodes_of_episodes": 1, "walk": 2},
+            {"head": 1, "saved_table": 1, "changes": 1, "nodes_of_episodes": 1, "walk": 2},
         ),
         (
             '{ rankActions(state: "s0") { evidence { successors { id } } } state(text: "s1") { value } }',
-            {"changes": 1, "nodes": 1, "walk": 1},
+            {"saved_table": 1, "changes": 1, "nodes": 1, "walk": 1},
         ),
     ],
 )
