@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from graphmem.chats.messages import state_from_messages, steps_from_messages
 from graphmem.config import ArangoConfig, MemoryConfig
 from graphmem.errors import (
     ConflictError,
@@ -16,24 +15,11 @@ from graphmem.errors import (
     StoreUnavailableError,
 )
 from graphmem.extras import needing
-from graphmem.insights.episodes import EpisodeSummary, FoundEpisodes, Parting, Transcript, TranscriptLine
-from graphmem.insights.maps import MapEdge, MapNode, PolicyMap
-from graphmem.insights.report import Arm, Group, Habit, Lift, Period, RecurringError, Report
-from graphmem.question import Question
-from graphmem.records import (
-    Advice,
-    Judgement,
-    Lesson,
-    Move,
-    Plan,
-    PolicySettings,
-    RatedEpisode,
-    RewardMemory,
-    Situation,
-    State,
-    Step,
-)
-from graphmem.reports import (
+from graphmem.records.chat_steps import state_from_messages, steps_from_messages
+from graphmem.records.maps import MapEdge, MapNode, PolicyMap
+from graphmem.records.policy_report import Arm, Group, Habit, Lift, Period, RecurringError, Report
+from graphmem.records.question import Question
+from graphmem.records.reports import (
     Analysis,
     BackupReport,
     CacheInfo,
@@ -49,16 +35,30 @@ from graphmem.reports import (
     Statistics,
     TraceReport,
 )
+from graphmem.records.steps import (
+    Advice,
+    Judgement,
+    Lesson,
+    Move,
+    Plan,
+    PolicySettings,
+    RatedEpisode,
+    RewardMemory,
+    Situation,
+    State,
+    Step,
+)
+from graphmem.records.transcripts import EpisodeSummary, FoundEpisodes, Parting, Transcript, TranscriptLine
 
 if TYPE_CHECKING:
-    from graphmem.admin.diagnosis import diagnose
-    from graphmem.api.asking import PolicySnapshot
     from graphmem.api.backups import backup_store, restore_store, salvage_store
     from graphmem.api.episode import Episode
     from graphmem.api.files import CheckedFile, check_file, export_file, import_file
     from graphmem.api.memory import AgentMemory
     from graphmem.api.messages import read_messages
     from graphmem.api.policy import Policy
+    from graphmem.api.questions import PolicySnapshot
+    from graphmem.api.upkeep.doctor import diagnose
     from graphmem.api.value_backup import ValueBackup
     from graphmem.client.memory import AsyncRemoteMemory, RemoteMemory, aconnect, connect
     from graphmem.embedders.protocol import Embedder
@@ -146,14 +146,14 @@ _HOMES = {
     "Embedder": "embedders.protocol",
     "Episode": "api.episode",
     "Policy": "api.policy",
-    "PolicySnapshot": "api.asking",
+    "PolicySnapshot": "api.questions",
     "RemoteMemory": "client.memory",
     "ValueBackup": "api.value_backup",
     "aconnect": "client.memory",
     "backup_store": "api.backups",
     "check_file": "api.files",
     "connect": "client.memory",
-    "diagnose": "admin.diagnosis",
+    "diagnose": "api.upkeep.doctor",
     "export_file": "api.files",
     "import_file": "api.files",
     "read_messages": "api.messages",

@@ -3,7 +3,7 @@
 import sys
 
 from graphmem.extras import MissingExtraError, needing
-from graphmem.stopping import stop_on_signals
+from graphmem.signals import stop_on_signals
 
 
 def main() -> None:

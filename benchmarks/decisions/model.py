@@ -9,7 +9,7 @@ from benchmarks.speed.corpus import CACHE
 from graphmem import Step
 from graphmem.config import DEFAULT_MODEL
 from graphmem.embedders.models import load_model
-from graphmem.identity import observation_text
+from graphmem.records.identity import observation_text
 
 
 class CachedModel:

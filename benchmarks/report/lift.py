@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphmem.learning.review.lift import measure
+from graphmem.report.measures.lift import measure
 
 _DAYS, _EACH_DAY = 90, 40
 # The holdout, the held-out episodes' rate of success, and the lift.

@@ -119,8 +119,8 @@ class Server:
 _forking = multiprocessing.get_context("forkserver")
 # What a process would otherwise import at its first use, and be killed meanwhile.
 _LOADED_LATE = (
-    *("server.http.running", "api.backups", "store.sqlite.copying", "engine.advice.briefing"),
-    *("engine.write.tracing", "engine.analysis.analyzing", "engine.runtime.trait_slot"),
+    *("server.http.runner", "api.backups", "store.sqlite.backups", "advice.chat_advice"),
+    *("episodes.traces", "analysis.runner", "replica.trait_slot"),
 )
 
 
@@ -148,7 +148,7 @@ class _Forked(_forking.Process):
 
 
 def _serve(config, log):
-    from graphmem.server.http.running import serve_memory
+    from graphmem.server.http.runner import serve_memory
 
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     with graphmem.AgentMemory(config, WordEmbedder()) as memory:

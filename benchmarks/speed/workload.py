@@ -19,7 +19,7 @@ from graphmem import AgentMemory, ArangoConfig, MemoryConfig, PolicySettings, St
 from graphmem.config import DEFAULT_MODEL
 from graphmem.embedders.models import load_model
 from graphmem.embedders.protocol import Vectors, unit
-from graphmem.identity import state_id
+from graphmem.records.identity import state_id
 
 BATCH = 5000
 

@@ -7,10 +7,10 @@ from graphmem import checks, store
 from graphmem.api.files import core_of
 from graphmem.api.memory import AgentMemory
 from graphmem.config import MemoryConfig
-from graphmem.engine.runtime.progress import Progress, unwatched
-from graphmem.files import exporting
-from graphmem.files.parsing.source import File
-from graphmem.reports import BackupReport, ExportReport
+from graphmem.files import exporter
+from graphmem.files.containers.source import File
+from graphmem.records.progress import Progress, unwatched
+from graphmem.records.reports import BackupReport, ExportReport
 
 
 def backup_store(
@@ -41,7 +41,7 @@ def salvage_store(
     The report's `lost` says what could not. The store stays as it is.
     """
     config = checks.instance("config", config, MemoryConfig)
-    return exporting.write_salvage(config, file, policy, progress or unwatched)
+    return exporter.write_salvage(config, file, policy, progress or unwatched)
 
 
 def _path(file: object) -> Path:

@@ -7,15 +7,16 @@ from datetime import datetime
 from typing import Any, Self
 
 from graphmem import checks
-from graphmem.engine.advice import crediting
-from graphmem.engine.advice.actor import Actor
-from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.nodes import node_from_step, to_record
-from graphmem.engine.write import assigning, recording, rewriting
+from graphmem.advice.actor import Actor
+from graphmem.episodes import holdout, updates
+from graphmem.episodes import steps as recording
 from graphmem.errors import ConflictError
-from graphmem.identity import StateRef, state_id
-from graphmem.question import Question, as_question, state_id_of
-from graphmem.records import RewardMemory, Step
+from graphmem.lessons import credit
+from graphmem.records.identity import StateRef, state_id
+from graphmem.records.question import Question, as_question, state_id_of
+from graphmem.records.steps import RewardMemory, Step
+from graphmem.replica.core import Core
+from graphmem.store.nodes import node_from_step, to_record
 
 
 class Episode:
@@ -110,8 +111,8 @@ class Episode:
         The step becomes terminal, unless it is `truncated` here or already was.
         """
         reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
-        if rewriting.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated):
-            crediting.credit_lessons(self._core, self._policy, self.id, reward)
+        if updates.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated):
+            credit.credit_lessons(self._core, self._policy, self.id, reward)
 
     def exists(self) -> bool:
         """Whether it has any steps."""
@@ -125,9 +126,9 @@ class Episode:
         """Remove its nodes, and give their number."""
         nodes = self._core.store.nodes_of_episodes(self._policy, [self.id])
         if not nodes:
-            crediting.forget_lessons(self._core, self._policy, self.id)
-            assigning.forget_assignment(self._core, self._policy, self.id)
-        return rewriting.delete_nodes(self._core, self._policy, [node.id for node in nodes])
+            credit.forget_lessons(self._core, self._policy, self.id)
+            holdout.forget_assignment(self._core, self._policy, self.id)
+        return updates.delete_nodes(self._core, self._policy, [node.id for node in nodes])
 
     def _store(self, step: Step) -> str:
         node = node_from_step(step, self._policy)

@@ -6,15 +6,15 @@ from typing import Any, Literal
 
 from graphmem import checks
 from graphmem.api.memory import AgentMemory
-from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.progress import Progress, unwatched
-from graphmem.files import exporting, importing
-from graphmem.files.checking import checked_files
-from graphmem.files.parsing.source import File
+from graphmem.files import exporter, importer
+from graphmem.files.containers.source import File
+from graphmem.files.folders import Files
+from graphmem.files.precheck import checked_files
 from graphmem.files.readers.reader import Options
-from graphmem.files.staging.area import Staging
-from graphmem.files.walking import Files
-from graphmem.reports import Analysis, ExportReport, ImportReport
+from graphmem.files.scratch.area import Staging
+from graphmem.records.progress import Progress, unwatched
+from graphmem.records.reports import Analysis, ExportReport, ImportReport
+from graphmem.replica.core import Core
 
 
 class CheckedFile:
@@ -26,20 +26,20 @@ class CheckedFile:
     def preview(self, memory: AgentMemory | None = None, *, progress: Progress | None = None) -> ImportReport:
         """What `store` would do, to that memory or else to an empty one."""
         core = None if memory is None else core_of(memory)
-        return importing.store_checked(
+        return importer.store_checked(
             core, self._staging, self._options, dry_run=True, progress=progress or unwatched
         )
 
     def store(self, memory: AgentMemory, *, progress: Progress | None = None) -> ImportReport:
         core = core_of(memory)
-        return importing.store_checked(
+        return importer.store_checked(
             core, self._staging, self._options, dry_run=False, progress=progress or unwatched
         )
 
     def analyze(self, memory: AgentMemory, *, progress: Progress | None = None) -> dict[str, Analysis]:
         """After `store`: analyse those of the file's policies that need it, and give the reports by name."""
         core = core_of(memory)
-        return importing.analyze_imported(core, self._staging, progress or unwatched)
+        return importer.analyze_imported(core, self._staging, progress or unwatched)
 
 
 @contextmanager
@@ -116,7 +116,7 @@ def export_file(
     `import_file` restores without loss. GraphML holds one policy: the only one, or else `default`.
     """
     core = core_of(memory)
-    return exporting.write_export(core, file, policy, format, progress or unwatched)
+    return exporter.write_export(core, file, policy, format, progress or unwatched)
 
 
 def core_of(memory: object) -> Core:

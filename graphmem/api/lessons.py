@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from graphmem import checks
-from graphmem.engine.advice import lessons
-from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.nodes import lesson_node
-from graphmem.records import Lesson, Step
+from graphmem.lessons import memrl
+from graphmem.records.steps import Lesson, Step
+from graphmem.replica.core import Core
+from graphmem.store.nodes import lesson_node
 
 
 class Experience:
@@ -29,7 +29,7 @@ class Experience:
         checks.text("experience", experience)
         step = Step(intent, experience, checks.reward("initial_q", initial_q), id=id)
         node = lesson_node(step, checks.name("policy", policy))
-        return lessons.write(self._core, node)
+        return memrl.write(self._core, node)
 
     def retrieve(
         self,
@@ -50,7 +50,7 @@ class Experience:
         intent, policy = checks.text("intent", intent), checks.name("policy", policy)
         intents, wanted = checks.count("top_k_semantic", top_k_semantic), checks.count("top_k_q", top_k_q)
         q_weight, epsilon = checks.share("q_weight", q_weight), checks.share("epsilon", epsilon)
-        return lessons.retrieve(
+        return memrl.retrieve(
             self._core,
             policy,
             intent,
@@ -71,7 +71,7 @@ class Experience:
         wanted = checks.names("ids", ids)
         reward, alpha = checks.reward("reward", reward), checks.share("alpha", alpha)
         request_id = checks.optional_name("request_id", request_id)
-        return lessons.feedback(self._core, wanted, reward, alpha, request_id)
+        return memrl.feedback(self._core, wanted, reward, alpha, request_id)
 
     def update_q(
         self,
@@ -84,5 +84,5 @@ class Experience:
     ) -> list[Lesson]:
         """`feedback`, for every lesson with exactly that intent."""
         intent, policy = checks.text("intent", intent), checks.name("policy", policy)
-        ids = lessons.ids_of_intent(self._core, policy, intent)
+        ids = memrl.ids_of_intent(self._core, policy, intent)
         return self.feedback(ids, reward, alpha=alpha, request_id=request_id)

@@ -8,13 +8,13 @@ from graphmem.api.policy import Policy
 from graphmem.api.rewards import Rewards
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder, checked_embedder
-from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.nodes import node_from_step, to_record
-from graphmem.engine.runtime.progress import Progress, unwatched
-from graphmem.engine.runtime.settings import info_of
-from graphmem.engine.write import recording
-from graphmem.records import RewardMemory, Step
-from graphmem.reports import CacheInfo, PolicyInfo, TraceReport
+from graphmem.episodes import steps
+from graphmem.records.progress import Progress, unwatched
+from graphmem.records.reports import CacheInfo, PolicyInfo, TraceReport
+from graphmem.records.steps import RewardMemory, Step
+from graphmem.replica.core import Core
+from graphmem.store.nodes import node_from_step, to_record
+from graphmem.store.settings import info_of
 
 
 class AgentMemory:
@@ -67,7 +67,7 @@ class AgentMemory:
             state_description, action, reward, outcome=outcome, context=context, id=id, state_key=state_key
         )
         node = node_from_step(step, checks.name("policy", policy))
-        return to_record(recording.record(self._core, node.policy, [node]).get(node.id, node))
+        return to_record(steps.record(self._core, node.policy, [node]).get(node.id, node))
 
     def record_traces(self, request: object, *, policy: str | None = None) -> TraceReport:
         """Store the model calls of an OTLP request: protobuf's bytes or message, or parsed OTLP/JSON.
@@ -76,11 +76,11 @@ class AgentMemory:
         """
         from graphmem.chats.traces import otlp  # Protobuf would only slow a first answer.
         from graphmem.chats.traces.losses import Losses, SpanBatch
-        from graphmem.engine.write import tracing
+        from graphmem.episodes import traces
 
         if not isinstance(request, SpanBatch):  # The server reads a large request span by span.
             request = SpanBatch(otlp.spans_of(otlp.request_of(request).resource_spans), Losses())
-        return tracing.record_spans(self._core, request, checks.optional_name("policy", policy))
+        return traces.record_spans(self._core, request, checks.optional_name("policy", policy))
 
     def policy(self, name: str = "default") -> Policy:
         """The planner's face of one decision domain."""
@@ -107,6 +107,6 @@ class AgentMemory:
 
         Interrupted, it leaves the store on its old model. Policies that had an analysis get a new one.
         """
-        from graphmem.admin import reembedding  # It would only slow a first answer.
+        from graphmem.api.upkeep import model_switch  # It would only slow a first answer.
 
-        return reembedding.reembed(self._core, progress or unwatched)
+        return model_switch.reembed(self._core, progress or unwatched)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from graphmem.files.containers.source import File
 from graphmem.files.messages import messages_in
-from graphmem.files.parsing.source import File
 
 
 def read_messages(file: File) -> list[Any]:

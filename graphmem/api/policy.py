@@ -6,21 +6,22 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 from graphmem import checks
-from graphmem.api.asking import PolicySnapshot
 from graphmem.api.episode import Episode
-from graphmem.api.reviewing import Reviewing
-from graphmem.changes import configured
-from graphmem.engine.reports import browsing, state_graph
-from graphmem.engine.runtime.nodes import node_from_step, to_record
-from graphmem.engine.runtime.progress import Progress, unwatched
-from graphmem.engine.runtime.settings import info_of, settings_of
-from graphmem.engine.runtime.stored_log import StoredLog
-from graphmem.engine.write import forgetting, recording
-from graphmem.insights.selection import Erasure
-from graphmem.question import Question
-from graphmem.records import Examples, PolicySettings, RewardMemory, Step, new_id
-from graphmem.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
+from graphmem.api.questions import PolicySnapshot
+from graphmem.api.review import Reviewing
+from graphmem.episodes import erasure
+from graphmem.episodes import steps as recording
+from graphmem.records.changes import configured
+from graphmem.records.progress import Progress, unwatched
+from graphmem.records.question import Question
+from graphmem.records.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
+from graphmem.records.selection import Erasure
+from graphmem.records.steps import Examples, PolicySettings, RewardMemory, Step, new_id
+from graphmem.replica.stored_log import StoredLog
+from graphmem.report import listings, state_graph
 from graphmem.store.documents import Batch
+from graphmem.store.nodes import node_from_step, to_record
+from graphmem.store.settings import info_of, settings_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -91,13 +92,13 @@ class Policy(Reviewing):
         A chat that parts from the stored one replaces it from there, and one whose start was trimmed
         continues it. `reward` rates it, in place of any earlier rating. `context` is kept with each turn.
         """
-        from graphmem.engine.advice import crediting
-        from graphmem.engine.write import chatting
+        from graphmem.episodes import merge
+        from graphmem.lessons import credit
 
-        sending = chatting.Sending.checked(self.name, episode, messages, reward, context)
-        chatting.record_chat(self._core, sending)
+        sending = merge.Sending.checked(self.name, episode, messages, reward, context)
+        merge.record_chat(self._core, sending)
         if sending.reward is not None:
-            crediting.credit_lessons(self._core, self.name, sending.episode, sending.reward)
+            credit.credit_lessons(self._core, self.name, sending.episode, sending.reward)
         return self.episode(sending.episode)
 
     def advise(
@@ -115,12 +116,12 @@ class Policy(Reviewing):
         `valid_actions` are the tools at hand. `lessons` names a policy of lessons: the best are shown too,
         and the chat's first rating becomes their feedback.
         """
-        from graphmem.engine.advice import briefing
-        from graphmem.engine.write import chatting
+        from graphmem.advice import chat_advice
+        from graphmem.episodes import merge
 
-        sending = chatting.Sending.checked(self.name, episode, messages, None, context)
+        sending = merge.Sending.checked(self.name, episode, messages, None, context)
         valid, lessons = checks.valid_actions(valid_actions), checks.optional_name("lessons", lessons)
-        return briefing.advise(self._core, sending, valid, lessons)
+        return chat_advice.advise(self._core, sending, valid, lessons)
 
     def snapshot(self) -> PolicySnapshot:
         """The policy as it is now, to ask several questions of. Later writes do not count in it."""
@@ -132,22 +133,22 @@ class Policy(Reviewing):
         `group_by` names a `context` item: episodes that share it stay on one side of the held-out split.
         `progress` gets a stage's name, and the share of it that is done.
         """
-        from graphmem.engine.analysis import analyzing  # Like `admin`, it would only slow a first answer.
+        from graphmem.analysis import runner  # Like `admin`, it would only slow a first answer.
 
         group_by = checks.optional_name("group_by", group_by)
-        return analyzing.analyze(self._core, self.name, group_by, progress or unwatched)
+        return runner.analyze(self._core, self.name, group_by, progress or unwatched)
 
     def analyze_if_due(self, *, progress: Progress | None = None) -> Analysis | None:
         """`analyze`, with the last `group_by`, if it holds steps and its analysis is missing or outdated."""
-        from graphmem.engine.analysis import analyzing
+        from graphmem.analysis import runner
 
-        return analyzing.analyze_if_due(self._core, self.name, progress or unwatched)
+        return runner.analyze_if_due(self._core, self.name, progress or unwatched)
 
     def analysis(self) -> Analysis | None:
         """The stored result of the last `analyze`."""
-        from graphmem.engine.analysis import analyzing
+        from graphmem.analysis import runner
 
-        return analyzing.stored_analysis(self._core, self.name)
+        return runner.stored_analysis(self._core, self.name)
 
     def episode(self, id: str | None = None) -> Episode:
         """A new episode, or the one with that id."""
@@ -156,10 +157,10 @@ class Policy(Reviewing):
     def episodes(self, *, limit: int = 100, after: str | None = None) -> list[Episode]:
         """A page of episodes, newest first. `after` is the id of the last one on the page before."""
         limit, after = checks.count("limit", limit), checks.optional_name("after", after)
-        return [self.episode(id) for id in browsing.episode_ids(self._core, self.name, limit, after)]
+        return [self.episode(id) for id in listings.episode_ids(self._core, self.name, limit, after)]
 
     def count_episodes(self) -> int:
-        return browsing.count_episodes(self._core, self.name)
+        return listings.count_episodes(self._core, self.name)
 
     def steps_of(self, episodes: Iterable[str]) -> dict[str, list[RewardMemory]]:
         """`Episode.steps` for each of those ids, in one call to the store."""
@@ -176,7 +177,7 @@ class Policy(Reviewing):
 
     def statistics(self) -> Statistics:
         """Its sizes, its rewards for each action, and whether its analysis is current."""
-        from graphmem.admin.statistics import policy_statistics
+        from graphmem.report.statistics import policy_statistics
 
         return policy_statistics(self._core, self.name)
 
@@ -185,9 +186,9 @@ class Policy(Reviewing):
 
         Deleting or rewording any of its nodes withdraws that part, so that no erased text stays in it.
         """
-        from graphmem.admin import publishing
+        from graphmem.report import publication
 
-        return publishing.publish(self._core, self.name)
+        return publication.publish(self._core, self.name)
 
     def delete_where(
         self, *, context: dict[str, Any] | None = None, before: date | None = None, dry_run: bool = False
@@ -197,7 +198,7 @@ class Policy(Reviewing):
         With `before`, only those of episodes that have had no step since then. A `dry_run` only counts.
         """
         wanted = Erasure.checked(before, None, context)
-        return forgetting.delete_where(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
+        return erasure.delete_where(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
 
     def forget(
         self,
@@ -213,7 +214,7 @@ class Policy(Reviewing):
         A `dry_run` only counts.
         """
         wanted = Erasure.checked(before, episodes, context)
-        return forgetting.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
+        return erasure.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
 
     def to_networkx(self) -> "nx.MultiDiGraph[state_graph.GraphNode]":
         """The state graph. A node is a state's text, `("key", its key)`, `("end",)` or `("unfinished",)`.

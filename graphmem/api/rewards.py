@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphmem import checks
-from graphmem.engine.reports import browsing, totals
-from graphmem.engine.runtime.core import Core
-from graphmem.engine.runtime.nodes import node_from_record, to_record
-from graphmem.engine.write import patching, recording, rewriting
-from graphmem.identity import normalized
-from graphmem.question import Question
-from graphmem.records import RewardMemory, as_dict
+from graphmem.episodes import patches, steps, updates
+from graphmem.records.identity import normalized
+from graphmem.records.question import Question
+from graphmem.records.steps import RewardMemory, as_dict
+from graphmem.replica.core import Core
+from graphmem.report import listings, totals
 from graphmem.store.documents import Edge
+from graphmem.store.nodes import node_from_record, to_record
 from graphmem.store.protocol import Direction
 
 
@@ -24,7 +24,7 @@ class Rewards:
     def store(self, memory: RewardMemory) -> str:
         """Store a node, and give its id. Sending it again is a no-op."""
         node = node_from_record(memory)
-        recording.record(self._core, node.policy, [node])
+        steps.record(self._core, node.policy, [node])
         return node.id
 
     def retrieve(self, memory_id: str) -> RewardMemory | None:
@@ -49,17 +49,17 @@ class Rewards:
 
     def update(self, memory: RewardMemory) -> None:
         """Overwrite the stored node of that id, and embed it again. Its policy and episode cannot change."""
-        rewriting.overwrite(self._core, node_from_record(memory), is_dated=memory.created_at is not None)
+        updates.overwrite(self._core, node_from_record(memory), is_dated=memory.created_at is not None)
 
     def patch(self, memory_id: str, /, **changes: Any) -> RewardMemory:
         """Change only those fields of a node, whatever other writers do to the rest, and give the node."""
-        return patching.patch(self._core, memory_id, changes)
+        return patches.patch(self._core, memory_id, changes)
 
     def delete(self, memory_id: str) -> bool:
         """Remove a node with its edges, and any vector that nothing else uses. False if there was none."""
         id = checks.name("memory_id", memory_id)
         node = self._core.store.nodes([id]).get(id)
-        return node is not None and rewriting.delete_nodes(self._core, node.policy, [id]) > 0
+        return node is not None and updates.delete_nodes(self._core, node.policy, [id]) > 0
 
     def get_best_action(
         self,
@@ -114,8 +114,8 @@ class Rewards:
         )
         source = self._core.store.nodes([edge.source]).get(edge.source)
         if source is None:
-            raise recording.no_such_node("from_id", edge.source)
-        recording.record_edges(self._core, source.policy, [edge])
+            raise steps.no_such_node("from_id", edge.source)
+        steps.record_edges(self._core, source.policy, [edge])
 
     def get_successor_states(self, memory_id: str, *, depth: int = 1) -> list[dict[str, Any]]:
         """The nodes within `depth` edges after this one, nearest first, as dicts whose `_key` is `id`."""
@@ -137,7 +137,7 @@ class Rewards:
         budget = checks.MAX_COUNT - 1 if max_nodes is None else checks.count("max_nodes", max_nodes)
         if not depth:
             return {id: [] for id in starts}
-        reached = browsing.walk_within(self._core, starts, direction, depth, budget)
+        reached = listings.walk_within(self._core, starts, direction, depth, budget)
         if reached is None:
             return None
         distinct = {node.id: node for nodes in reached.values() for node in nodes}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar
 
-from graphmem.question import Question
+from graphmem.records.question import Question
 
 T = TypeVar("T")
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from graphmem import checks
-from graphmem.engine.reports.states import ValuedStates
-from graphmem.engine.runtime.stored_log import StoredLog
-from graphmem.question import Question, as_question
-from graphmem.records import Advice, Move, State
+from graphmem.records.question import Question, as_question
+from graphmem.records.steps import Advice, Move, State
+from graphmem.replica.stored_log import StoredLog
+from graphmem.report.states import ValuedStates
 from graphmem.values.backup import Values
 
 

@@ -5,10 +5,13 @@ Chats are not quoted by these patterns, but by `masks`.
 
 import re
 from functools import partial
+from typing import Literal
 
 from graphmem.chats.credentials import Credentials
 from graphmem.chats.words import has_word
-from graphmem.records import Examples
+
+# What quotes of stored texts may show: a policy's setting.
+Examples = Literal["masked", "full", "none"]
 
 _ID_FIELD = r"(?:^|_)(?:ids?|uuid|guid|number|no|ref|reference|iban|account|reservations?|confirmation)$"
 _PERSONAL_FIELD = r"""(?:^|_)(?:

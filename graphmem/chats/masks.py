@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from graphmem.chats.actions import Deed
 from graphmem.chats.chat import ARGUMENTS, Turn, is_list_of_calls
 from graphmem.chats.commands import command_of, names_in
 from graphmem.chats.credentials import HIDDEN, Credentials
-from graphmem.chats.deeds import Deed
 from graphmem.chats.identifiers import without_identifiers
 from graphmem.chats.words import WORD, words_in
 

@@ -28,8 +28,8 @@ from graphmem.cli.terminal import (
     say,
 )
 from graphmem.errors import InvalidInputError
-from graphmem.insights.wording import counted
-from graphmem.question import Question
+from graphmem.records.figures import counted
+from graphmem.records.question import Question
 
 if TYPE_CHECKING:
     from graphmem import AgentMemory, RemoteMemory

@@ -7,8 +7,8 @@ import typer
 from graphmem import checks
 from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, Json, memory_config, open_memory
 from graphmem.cli.terminal import print_json, progress_bar, say
-from graphmem.insights.wording import counted
-from graphmem.reports import BackupReport
+from graphmem.records.figures import counted
+from graphmem.records.reports import BackupReport
 
 
 def backup(

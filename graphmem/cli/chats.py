@@ -25,8 +25,8 @@ from graphmem.cli.options import (
 from graphmem.cli.terminal import figure, note, print_json, say
 from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
-from graphmem.question import Question
-from graphmem.records import new_id
+from graphmem.records.question import Question
+from graphmem.records.steps import new_id
 
 ChatFile = Annotated[
     str | None, typer.Option("--chat", metavar="FILE", help="The chat's file. - is standard input.")

@@ -14,10 +14,10 @@ from graphmem.cli.terminal import note, print_paragraphs, print_table, say
 from graphmem.config import MemoryConfig
 from graphmem.errors import EmbedderError
 from graphmem.extras import needing
-from graphmem.insights import wording
-from graphmem.insights.report import Report
-from graphmem.insights.wording import counted
-from graphmem.records import Advice, Plan, Step
+from graphmem.records import figures
+from graphmem.records.figures import counted
+from graphmem.records.policy_report import Report
+from graphmem.records.steps import Advice, Plan, Step
 
 if TYPE_CHECKING:
     from graphmem.api.memory import AgentMemory
@@ -36,7 +36,7 @@ def demo(
 
     if serve:
         with needing("server", "graphmem demo"):
-            from graphmem.server.http.running import serve_memory
+            from graphmem.server.http.runner import serve_memory
     from graphmem.api.memory import AgentMemory
 
     config = ServerConfig.from_env(host=host, port=port, workers=1, log_requests=False) if serve else None
@@ -99,9 +99,9 @@ def _tell_of_chats(report: Report) -> None:
     say(f'It also holds a shop\'s chats, as the policy "{POLICY}". They are made up, by a simulated agent.')
     say()
     habits = (
-        f"Its costliest habit: {habit.description}. {wording.of_habit(habit)}" for habit in report.habits[:1]
+        f"Its costliest habit: {habit.description}. {figures.of_habit(habit)}" for habit in report.habits[:1]
     )
-    print_paragraphs([report.summary, *habits, *wording.of_lift(report)], indent="  ")
+    print_paragraphs([report.summary, *habits, *figures.of_lift(report)], indent="  ")
 
 
 def _retell(memory: "AgentMemory", advice: Advice) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
-from graphmem.chats.messages import steps_from_messages
+from graphmem.records.chat_steps import steps_from_messages
 
 if TYPE_CHECKING:
     from graphmem.api.policy import Policy

@@ -20,7 +20,7 @@ from graphmem.cli.options import (
 )
 from graphmem.cli.terminal import note, print_json, print_paragraphs, progress_bar, say
 from graphmem.errors import InvalidInputError, NotFoundError
-from graphmem.insights.wording import counted
+from graphmem.records.figures import counted
 
 _READING = "Reading"
 

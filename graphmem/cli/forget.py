@@ -22,8 +22,8 @@ from graphmem.cli.options import (
 )
 from graphmem.cli.terminal import note, print_json, say
 from graphmem.errors import InvalidInputError
-from graphmem.insights.wording import counted
-from graphmem.reports import Forgotten
+from graphmem.records.figures import counted
+from graphmem.records.reports import Forgotten
 
 
 def forget(

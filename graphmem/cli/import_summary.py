@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from graphmem import checks
 from graphmem.cli.terminal import note, print_table, say
-from graphmem.insights.wording import counted
-from graphmem.reports import ImportReport
+from graphmem.records.figures import counted
+from graphmem.records.reports import ImportReport
 
 _MOST_NAMED = 10
 

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from graphmem.background import in_background
 from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, PolicyName, Url, reach_memory
 from graphmem.cli.terminal import note
 from graphmem.errors import StoreUnavailableError
 from graphmem.extras import needing
-from graphmem.stopping import Stopped
+from graphmem.signals import Stopped
+from graphmem.threads import in_background
 
 ExperiencePolicy = Annotated[
     str,

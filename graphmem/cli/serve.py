@@ -70,7 +70,7 @@ def serve(
     )
 
     with needing("server", "graphmem serve"):
-        from graphmem.server.http.running import serve_memory, serve_tenants
+        from graphmem.server.http.runner import serve_memory, serve_tenants
         from graphmem.server.tenants import read_tenants
 
     if not config.tenants:

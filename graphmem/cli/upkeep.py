@@ -20,8 +20,8 @@ from graphmem.cli.options import (
 )
 from graphmem.cli.terminal import note, print_json, progress_bar, say
 from graphmem.errors import GraphmemError
-from graphmem.insights.wording import counted
-from graphmem.reports import Finding
+from graphmem.records.figures import counted
+from graphmem.records.reports import Finding
 
 
 def publish(

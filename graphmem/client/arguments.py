@@ -9,10 +9,10 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 from graphmem import checks
-from graphmem.chats.reading import read_chat
-from graphmem.chats.writing import messages_of
-from graphmem.question import Question
-from graphmem.records import State, Step, new_id
+from graphmem.chats.reader import read_chat
+from graphmem.chats.writer import messages_of
+from graphmem.records.question import Question
+from graphmem.records.steps import State, Step, new_id
 
 Check = Callable[[str, Any], object]
 

@@ -186,7 +186,7 @@ def _within(seconds: float, work: Callable[[], T]) -> T:
 
     It runs in a thread, because httpx limits only each wait for a socket, and not the look-up of a name.
     """
-    from graphmem.background import in_background  # It would slow `connect`.
+    from graphmem.threads import in_background  # It would slow `connect`.
 
     try:
         future = in_background(work, "graphmem-client")

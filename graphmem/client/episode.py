@@ -11,9 +11,9 @@ from graphmem.client.arguments import given, of_question
 from graphmem.client.connection import Steps
 from graphmem.client.handle import Handle, Mode, call
 from graphmem.errors import ConflictError
-from graphmem.identity import StateRef, state_id
-from graphmem.question import Question, as_question, state_id_of
-from graphmem.records import RewardMemory, Step
+from graphmem.records.identity import StateRef, state_id
+from graphmem.records.question import Question, as_question, state_id_of
+from graphmem.records.steps import RewardMemory, Step
 
 
 class RemoteEpisode(Handle[Mode]):

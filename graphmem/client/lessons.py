@@ -6,7 +6,7 @@ from graphmem.client import shapes
 from graphmem.client.arguments import given, or_new_id
 from graphmem.client.connection import Steps
 from graphmem.client.handle import Handle, Mode, call
-from graphmem.records import Lesson
+from graphmem.records.steps import Lesson
 
 
 class RemoteExperience(Handle[Mode]):

@@ -11,10 +11,10 @@ from graphmem.client.handle import Handle, Mode, call
 from graphmem.client.lessons import RemoteExperience
 from graphmem.client.policy import RemotePolicy
 from graphmem.client.rewards import RemoteRewards
-from graphmem.engine.runtime.progress import Progress
 from graphmem.errors import StoreError
-from graphmem.records import RewardMemory, Step
-from graphmem.reports import CacheInfo, PolicyInfo, TraceReport
+from graphmem.records.progress import Progress
+from graphmem.records.reports import CacheInfo, PolicyInfo, TraceReport
+from graphmem.records.steps import RewardMemory, Step
 
 
 class _Memory(Handle[Mode]):

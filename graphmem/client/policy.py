@@ -6,19 +6,19 @@ from types import EllipsisType
 from typing import Any
 
 from graphmem import checks
-from graphmem.changes import configured
 from graphmem.client import shapes
 from graphmem.client.arguments import given, or_new_id
-from graphmem.client.asking import RemotePolicySnapshot
 from graphmem.client.connection import Blocking, Steps
 from graphmem.client.episode import RemoteEpisode
 from graphmem.client.handle import Field, Mode, call
-from graphmem.client.reviewing import RemoteReviewing
-from graphmem.cursors import cursor_of
-from graphmem.engine.runtime.progress import Progress
-from graphmem.insights.selection import Erasure
-from graphmem.records import Examples, PolicySettings, RewardMemory, Step
-from graphmem.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
+from graphmem.client.questions import RemotePolicySnapshot
+from graphmem.client.review import RemoteReviewing
+from graphmem.records.changes import configured
+from graphmem.records.cursors import cursor_of
+from graphmem.records.progress import Progress
+from graphmem.records.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
+from graphmem.records.selection import Erasure
+from graphmem.records.steps import Examples, PolicySettings, RewardMemory, Step
 
 
 class RemotePolicy(RemoteReviewing[Mode]):

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphmem import checks
-from graphmem.changes import check_changeable, step_of
 from graphmem.client import shapes
 from graphmem.client.arguments import given, of_situation
 from graphmem.client.connection import Steps
 from graphmem.client.handle import Field, Handle, Mode, call
-from graphmem.cursors import cursor_of, key_of
-from graphmem.question import Question
-from graphmem.records import RewardMemory, as_dict
+from graphmem.records.changes import check_changeable, step_of
+from graphmem.records.cursors import cursor_of, key_of
+from graphmem.records.question import Question
+from graphmem.records.steps import RewardMemory, as_dict
 
 _KEY = (float, int)
 

@@ -7,9 +7,8 @@ from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
-from graphmem import records, reports
 from graphmem.client.arguments import camel_case
-from graphmem.insights import episodes, maps, report
+from graphmem.records import maps, policy_report, reports, steps, transcripts
 
 
 @dataclass(frozen=True)
@@ -75,19 +74,19 @@ _WORD = Shape(str.lower)
 _TIME = Shape(datetime.fromisoformat)
 _REWARDS = ("avg_reward", "max_reward", "min_reward")
 
-REWARD = _record(records.RewardMemory, state_description=Shape(asked="state"), created_at=_TIME)
-LESSON = _record(records.Lesson)
-ADVICE = _record(records.Advice, evidence=only("id"), earned=PLAIN, episodes=PLAIN)
-STATE = _record(records.State, id=Shape(int))
-MOVE = _record(records.Move, state=only("text"), next_state=only("text"))
-PLAN = _record(records.Plan, steps=MOVE, stop_reason=_WORD)
-SITUATION = _record(records.Situation, wordings=Shape(asked="wordings(limit: null)"))
+REWARD = _record(steps.RewardMemory, state_description=Shape(asked="state"), created_at=_TIME)
+LESSON = _record(steps.Lesson)
+ADVICE = _record(steps.Advice, evidence=only("id"), earned=PLAIN, episodes=PLAIN)
+STATE = _record(steps.State, id=Shape(int))
+MOVE = _record(steps.Move, state=only("text"), next_state=only("text"))
+PLAN = _record(steps.Plan, steps=MOVE, stop_reason=_WORD)
+SITUATION = _record(steps.Situation, wordings=Shape(asked="wordings(limit: null)"))
 JUDGEMENT = _record(
-    records.Judgement,
-    similar=replace(of("episode", "rating"), make=lambda values: records.RatedEpisode(**values)),
+    steps.Judgement,
+    similar=replace(of("episode", "rating"), make=lambda values: steps.RatedEpisode(**values)),
 )
 SETTINGS = _record(
-    records.PolicySettings, half_life=Shape(lambda seconds: timedelta(seconds=seconds)), examples=_WORD
+    steps.PolicySettings, half_life=Shape(lambda seconds: timedelta(seconds=seconds)), examples=_WORD
 )
 POLICY_INFO = _record(reports.PolicyInfo, kind=_WORD, settings=SETTINGS)
 SUMMARY = of("total", *_REWARDS, "unique_actions")
@@ -111,22 +110,22 @@ PUBLISH_REPORT = _record(reports.PublishReport)
 TRACE_REPORT = _record(reports.TraceReport)
 FORGOTTEN = _record(reports.Forgotten)
 CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))
-_ARM = _record(report.Arm)
+_ARM = _record(policy_report.Arm)
 REPORT = _record(
-    report.Report,
+    policy_report.Report,
     period=_WORD,
-    periods=_record(report.Period, start=_TIME, end=_TIME),
-    groups=_record(report.Group),
-    habits=_record(report.Habit),
-    errors=_record(report.RecurringError),
-    lift=_record(report.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
+    periods=_record(policy_report.Period, start=_TIME, end=_TIME),
+    groups=_record(policy_report.Group),
+    habits=_record(policy_report.Habit),
+    errors=_record(policy_report.RecurringError),
+    lift=_record(policy_report.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
 )
 POLICY_MAP = _record(maps.PolicyMap, nodes=_record(maps.MapNode, kind=_WORD), edges=_record(maps.MapEdge))
-_EPISODE_SUMMARY = _record(episodes.EpisodeSummary, started_at=_TIME, verdict=_WORD)
-FOUND_EPISODES = _record(episodes.FoundEpisodes, episodes=_EPISODE_SUMMARY)
+_EPISODE_SUMMARY = _record(transcripts.EpisodeSummary, started_at=_TIME, verdict=_WORD)
+FOUND_EPISODES = _record(transcripts.FoundEpisodes, episodes=_EPISODE_SUMMARY)
 TRANSCRIPT = _record(
-    episodes.Transcript,
+    transcripts.Transcript,
     episode=_EPISODE_SUMMARY,
-    lines=_record(episodes.TranscriptLine, kind=_WORD),
-    parting=_record(episodes.Parting),
+    lines=_record(transcripts.TranscriptLine, kind=_WORD),
+    parting=_record(transcripts.Parting),
 )

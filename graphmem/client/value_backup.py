@@ -8,9 +8,9 @@ from graphmem.client import shapes
 from graphmem.client.arguments import of_situation
 from graphmem.client.connection import Steps
 from graphmem.client.handle import Field, Handle, Mode, call
-from graphmem.cursors import cursor_of
-from graphmem.question import Question, as_question
-from graphmem.records import Advice, Move, State
+from graphmem.records.cursors import cursor_of
+from graphmem.records.question import Question, as_question
+from graphmem.records.steps import Advice, Move, State
 
 
 class RemoteValueBackup(Handle[Mode]):

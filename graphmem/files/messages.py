@@ -3,10 +3,10 @@
 from typing import Any
 
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing.columns import RUN_NAMES, Columns
-from graphmem.files.parsing.json_values import Nesting, json_values
-from graphmem.files.parsing.rows import Row
-from graphmem.files.parsing.source import File, open_source
+from graphmem.files.containers.columns import RUN_NAMES, Columns
+from graphmem.files.containers.json_values import Nesting, json_values
+from graphmem.files.containers.rows import Row
+from graphmem.files.containers.source import File, open_source
 from graphmem.files.readers.logs import FORMATS, claude_code
 
 _FLAT = Nesting(wraps=lambda *_: False, spreads=lambda *_: False, keyed=lambda *_: False)

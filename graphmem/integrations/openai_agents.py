@@ -11,7 +11,7 @@ from graphmem.extras import needing
 from graphmem.integrations._adapter import Adapter
 from graphmem.integrations._adviser import Run
 from graphmem.integrations._placement import NOTE, appended, is_called_by_program, noted_advice, with_note
-from graphmem.records import new_id
+from graphmem.records.steps import new_id
 
 with needing("openai-agents", __name__):
     from agents import (

@@ -7,9 +7,9 @@ from pydantic import Field
 
 from graphmem import checks
 from graphmem.api.signatures import takes_question
-from graphmem.chats.messages import state_text
-from graphmem.question import Question
-from graphmem.records import Advice, Lesson, Plan, Step
+from graphmem.records.chat_steps import state_text
+from graphmem.records.question import Question
+from graphmem.records.steps import Advice, Lesson, Plan, Step
 
 if TYPE_CHECKING:
     from graphmem import AgentMemory, Policy, RemoteMemory

@@ -11,15 +11,15 @@ from strawberry.utils.str_converters import to_camel_case
 
 from graphmem.api.memory import AgentMemory
 from graphmem.chats.parts import Fields
-from graphmem.chats.reading import read_chat
+from graphmem.chats.reader import read_chat
 from graphmem.chats.traces import otlp
 from graphmem.chats.traces.losses import Loss, Losses, SpanBatch
 from graphmem.chats.traces.otlp import Request
-from graphmem.chats.traces.reading import answer_of
+from graphmem.chats.traces.reader import answer_of
 from graphmem.errors import InvalidInputError
-from graphmem.reports import TraceReport
+from graphmem.records.reports import TraceReport
+from graphmem.server.body_size import has_more_json_values, has_more_protobuf_fields
 from graphmem.server.config import ServerConfig
-from graphmem.server.counting import has_more_json_values, has_more_protobuf_fields
 from graphmem.server.errors import LimitError, past_limit
 
 # An argument has one meaning throughout the schema, so its name says which limit it has.

@@ -3,8 +3,8 @@
 import threading
 import time
 
-from graphmem.api.asking import PolicySnapshot
 from graphmem.api.memory import AgentMemory
+from graphmem.api.questions import PolicySnapshot
 from graphmem.errors import ConflictError
 
 # Each may take as much memory as its policy's values.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from graphmem.config import ArangoConfig, MemoryConfig, store_file
 from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
-from graphmem.reports import BackupReport
+from graphmem.records.reports import BackupReport
 from graphmem.store.protocol import Remains, Store, use_arangodump
 
 if TYPE_CHECKING:
@@ -41,20 +41,20 @@ def open_remains(config: MemoryConfig) -> Iterator[Remains]:
 
 
 def restore(config: MemoryConfig, backup: Path, progress: Callable[[str, float], None]) -> BackupReport:
-    from graphmem.store.sqlite import copying
+    from graphmem.store.sqlite import backups
 
     if config.arango:
         raise use_arangodump()
     if config.path == ":memory:":
         raise InvalidInputError("A temporary store cannot be restored. Name a file.", field="path")
-    return copying.restore(backup, store_file(config), progress)
+    return backups.restore(backup, store_file(config), progress)
 
 
 def rebuild_file(config: MemoryConfig) -> Path | None:
     """From its remains, unless it is in use. Gives where the damaged file is kept."""
-    from graphmem.store.sqlite import rebuilding
+    from graphmem.store.sqlite import rebuild
 
-    return rebuilding.rebuild(store_file(config))
+    return rebuild.rebuild(store_file(config))
 
 
 def limit_page_caches(max_bytes: int) -> None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from graphmem.embedders.protocol import Vectors
-from graphmem.insights.maps import PolicyMap
-from graphmem.insights.report import Habit
-from graphmem.records import PolicyKind
+from graphmem.records.maps import PolicyMap
+from graphmem.records.policy_report import Habit
+from graphmem.records.steps import PolicyKind
 from graphmem.values.parts import Parts
 
 # Only the first two are searched. An analysis keeps the other two, so as not to embed them again.

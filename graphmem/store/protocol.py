@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.errors import EmbedderMismatchError, InvalidInputError
-from graphmem.reports import BackupReport, Finding
+from graphmem.records.reports import BackupReport, Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,

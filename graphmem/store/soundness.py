@@ -15,7 +15,7 @@ import numpy as np
 
 from graphmem.checks import MAX_REWARD
 from graphmem.embedders.protocol import Vectors
-from graphmem.identity import digest, observation_text, state_id
+from graphmem.records.identity import digest, observation_text, state_id
 from graphmem.store.documents import ActionTotals, Changes, Edge, Head, Node, Row, Space
 
 T = TypeVar("T")

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.values import arrays, loops, solver
+from graphmem.values.array_pool import Version
 from graphmem.values.arrays import Floats, Ints, Mask, reduce_runs, sums
 from graphmem.values.equations import equations
 from graphmem.values.graph import END, FIRST_STATE, Graph
 from graphmem.values.layers import LayeredGraph
 from graphmem.values.lookahead import means, nothing_ahead, returns
-from graphmem.values.recycling import Version
 
 # An update that spreads further than this share of the outcomes is cheaper as a whole backup.
 LOCAL_SHARE = 0.25

@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 
 from graphmem import Forgotten, InvalidInputError, Step
-from graphmem.engine.write import forgetting
+from graphmem.episodes import erasure
 from tests.support import spans
 from tests.support.chats import CAREFUL, HASTY, store
 from tests.support.internals import core_of
@@ -44,7 +44,7 @@ def left(mem):
 def test_whole_episodes_go_and_a_dry_run_says_first_how_many(
     mem, policy, conditions, episodes, gone, monkeypatch
 ):
-    monkeypatch.setattr(forgetting, "_NODES_PER_WRITE", 2)
+    monkeypatch.setattr(erasure, "_NODES_PER_WRITE", 2)
     before, expected = left(mem), Forgotten(episodes=episodes, nodes=len(gone))
     assert (policy.forget(**conditions, dry_run=True), left(mem)) == (expected, before)
     assert (policy.forget(**conditions), left(mem)) == (expected, before - gone)

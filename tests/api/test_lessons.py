@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from graphmem.engine.advice import lessons as experience
+from graphmem.lessons import memrl as experience
 
 
 def names(lessons):

@@ -6,12 +6,12 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tests.chats.test_reader import ASK, DIALECTS
 
 from graphmem import Step, import_file
 from graphmem.chats.marks import END, START, marked, unmarked
 from graphmem.chats.parts import Result
-from graphmem.chats.reading import read_chat
-from tests.chats.test_reading import ASK, DIALECTS
+from graphmem.chats.reader import read_chat
 from tests.support.chats import CAREFUL, HASTY, REFUND, call, reply, result, store, together, user
 
 ADVICE = marked(

@@ -1,8 +1,8 @@
 import pytest
 
+from graphmem.chats.actions import Deed
 from graphmem.chats.chat import Turn
 from graphmem.chats.credentials import Credentials
-from graphmem.chats.deeds import Deed
 from graphmem.chats.masks import Mask
 from graphmem.chats.parts import Call
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pytest
 
-from graphmem.admin import diagnosis
+from graphmem.api.upkeep import doctor
 from graphmem.cli import main
 from graphmem.config import DEFAULT_MODEL
-from graphmem.engine.runtime import embedding
 from graphmem.errors import EmbedderError
+from graphmem.replica import embedder
 from tests.support.embedders import WordEmbedder
 from tests.support.stores import environment
 
@@ -52,7 +52,7 @@ def cli(run, config, monkeypatch):
             raise EmbedderError(f"{name} could not be loaded.")
         return WordEmbedder(salt=len(name))
 
-    for module in (embedding, diagnosis):
+    for module in (embedder, doctor):
         monkeypatch.setattr(module, "load_model", load_model)
     for name, value in environment(config).items():
         monkeypatch.setenv(name, value)

@@ -15,7 +15,7 @@ def piped(chat):
 def verbs(request, cli, mem, serve, monkeypatch):
     """The command line on `mem`: on its store, or through a server."""
     if request.param == "store":
-        monkeypatch.setattr("graphmem.engine.runtime.embedding.load_model", lambda name: WordEmbedder())
+        monkeypatch.setattr("graphmem.replica.embedder.load_model", lambda name: WordEmbedder())
         return cli
     url = serve(mem, token="secret")
     monkeypatch.setenv("GRAPHMEM_TOKEN", "secret")

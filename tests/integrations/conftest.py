@@ -4,7 +4,7 @@ import pytest
 
 from graphmem import connect
 from graphmem.chats.marks import marked
-from graphmem.chats.reading import read_chat
+from graphmem.chats.reader import read_chat
 from tests.support.chats import CAREFUL, HASTY, store
 from tests.support.stores import fresh_config
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graphmem.chats.chat import Chat, Heard, Turn
 from graphmem.chats.marks import marked
 from graphmem.chats.parts import Call, Result
-from graphmem.chats.reading import read_chat
+from graphmem.chats.reader import read_chat
 from tests.support.chats import actions
 from tests.support.frameworks import ANSWER, PydanticAi
 

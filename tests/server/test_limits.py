@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from graphmem import AgentMemory, MemoryConfig
 from graphmem.chats.traces.otlp import Request, request_of
-from graphmem.server.counting import has_more_json_values, has_more_protobuf_fields
+from graphmem.server.body_size import has_more_json_values, has_more_protobuf_fields
 from tests.server.clients import JSON, Client
 from tests.support import spans
 from tests.support.chats import CAREFUL, reply, result, user

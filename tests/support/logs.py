@@ -3,11 +3,11 @@ import io
 import json
 
 from graphmem import export_file, import_file
-from graphmem.engine.runtime.nodes import to_record
-from graphmem.engine.runtime.progress import unwatched
-from graphmem.files.checking import checked_files
-from graphmem.files.planning.plan import Plan
+from graphmem.files.plan.planner import Plan
+from graphmem.files.precheck import checked_files
 from graphmem.files.readers.reader import Options
+from graphmem.records.progress import unwatched
+from graphmem.store.nodes import to_record
 
 
 def stream(content):

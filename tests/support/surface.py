@@ -12,7 +12,7 @@ import typer
 
 import graphmem
 from graphmem.cli import app
-from graphmem.reports import Comparison, Estimate
+from graphmem.records.reports import Comparison, Estimate
 from graphmem.server.http.app import create_app
 
 ROOT = Path(__file__).parents[2]

@@ -9,19 +9,19 @@ from datetime import datetime
 from typing import Any
 
 from graphmem import checks
-from graphmem.changes import to_stored
-from graphmem.engine.runtime.assignments import Assignment
-from graphmem.engine.runtime.nodes import node_from_step, to_datetime, to_microseconds
-from graphmem.engine.runtime.settings import settings_of
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing.columns import Columns
-from graphmem.files.parsing.rows import Rows
+from graphmem.files.containers.columns import Columns
+from graphmem.files.containers.rows import Rows
 from graphmem.files.readers.reader import Options, Reader
-from graphmem.files.staging.area import Staging, Target
-from graphmem.files.staging.parts import Origin
-from graphmem.records import PolicyKind, Step
-from graphmem.reports import Analysis
+from graphmem.files.scratch.area import Staging, Target
+from graphmem.files.scratch.parts import Origin
+from graphmem.records.changes import to_stored
+from graphmem.records.reports import Analysis
+from graphmem.records.steps import PolicyKind, Step
+from graphmem.store.assignments import Assignment
 from graphmem.store.documents import Edge, Head, Node
+from graphmem.store.nodes import node_from_step, to_datetime, to_microseconds
+from graphmem.store.settings import settings_of
 
 FORMAT = 1
 Line = dict[str, Any]

@@ -7,17 +7,17 @@ from graphmem import checks
 from graphmem.chats.chat import Chat, Heard
 from graphmem.chats.chat_credentials import credentials_in
 from graphmem.chats.parts import whole
-from graphmem.chats.reading import read_chat
-from graphmem.engine.runtime.context_items import Items
-from graphmem.engine.runtime.nodes import to_microseconds
-from graphmem.engine.runtime.turns import Checksums, checksums_of, new_nodes, with_beside
+from graphmem.chats.reader import read_chat
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing import cells
-from graphmem.files.parsing.columns import RUN_NAMES, Columns
+from graphmem.files.containers import cells
+from graphmem.files.containers.columns import RUN_NAMES, Columns
 from graphmem.files.readers.logs.format import SNAPSHOT
 from graphmem.files.readers.reader import Reader
-from graphmem.files.staging.area import Target
-from graphmem.files.staging.runs import Run, chained, marks_of
+from graphmem.files.scratch.area import Target
+from graphmem.files.scratch.runs import Run, chained, marks_of
+from graphmem.store.context_items import Items
+from graphmem.store.nodes import to_microseconds
+from graphmem.store.turns import Checksums, checksums_of, new_nodes, with_beside
 
 _SYSTEM_PROMPTS = ("system", "system_prompt")
 _usual_columns = Columns(RUN_NAMES, {})

@@ -7,14 +7,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from graphmem.engine.runtime.nodes import moved
-from graphmem.files.readers.ordering import REORDERED, Position, in_order
 from graphmem.files.readers.reader import episode_id
-from graphmem.files.staging.area import Staging
-from graphmem.files.staging.ledger import Groups, Spool
-from graphmem.files.staging.parts import Origin
-from graphmem.files.staging.runs import Run, chained, marks_of
+from graphmem.files.readers.row_order import REORDERED, Position, in_order
+from graphmem.files.scratch.area import Staging
+from graphmem.files.scratch.ledger import Groups, Spool
+from graphmem.files.scratch.parts import Origin
+from graphmem.files.scratch.runs import Run, chained, marks_of
 from graphmem.store.documents import Node
+from graphmem.store.nodes import moved
 
 UNNAMED = "episode"
 

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 from graphmem import checks
 from graphmem.chats.dialects.openai import ROLES
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing import cells
-from graphmem.files.parsing.columns import RUN_NAMES, WHOLE_MESSAGES, Columns, folded
-from graphmem.files.parsing.rows import Row, Rows
+from graphmem.files.containers import cells
+from graphmem.files.containers.columns import RUN_NAMES, WHOLE_MESSAGES, Columns, folded
+from graphmem.files.containers.rows import Row, Rows
 from graphmem.files.readers.chats import ChatReader, is_message
-from graphmem.files.readers.ordering import REORDERED, Position, Positions, in_order
 from graphmem.files.readers.reader import Options, Reader
-from graphmem.files.staging.area import Staging
-from graphmem.files.staging.ledger import Groups
+from graphmem.files.readers.row_order import REORDERED, Position, Positions, in_order
+from graphmem.files.scratch.area import Staging
+from graphmem.files.scratch.ledger import Groups
 
 _ROLES = {
     **ROLES,

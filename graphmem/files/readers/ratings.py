@@ -6,12 +6,12 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing import cells
-from graphmem.files.parsing.columns import RATING_NAMES, Layout, folded
-from graphmem.files.parsing.rows import Row
+from graphmem.files.containers import cells
+from graphmem.files.containers.columns import RATING_NAMES, Layout, folded
+from graphmem.files.containers.rows import Row
 from graphmem.files.readers.reader import Reader
-from graphmem.files.staging.area import Staging
-from graphmem.files.staging.runs import Rating
+from graphmem.files.scratch.area import Staging
+from graphmem.files.scratch.runs import Rating
 
 _ID_NAMES = set(map(folded, RATING_NAMES["rating_id"].split()))
 _VERDICTS = {"resolved_ids": 1, "unresolved_ids": 0}

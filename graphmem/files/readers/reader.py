@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing import cells
-from graphmem.files.parsing.columns import Columns, Layout
-from graphmem.files.parsing.rows import Row, Rows
-from graphmem.files.parsing.source import File, check_encoding
-from graphmem.files.staging.area import BadRowsError, Staging
-from graphmem.records import PolicyKind
+from graphmem.files.containers import cells
+from graphmem.files.containers.columns import Columns, Layout
+from graphmem.files.containers.rows import Row, Rows
+from graphmem.files.containers.source import File, check_encoding
+from graphmem.files.scratch.area import BadRowsError, Staging
+from graphmem.records.steps import PolicyKind
 
 T = TypeVar("T")
 

@@ -8,19 +8,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from graphmem import checks
-from graphmem.engine.runtime.nodes import lesson_node, node_from_step
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing import cells, spreadsheet
-from graphmem.files.parsing.columns import AS_STEP, FIRST_STEP_NAMES, Columns, Layout, folded
-from graphmem.files.parsing.rows import Rows
+from graphmem.files.containers import cells, spreadsheet
+from graphmem.files.containers.columns import AS_STEP, FIRST_STEP_NAMES, Columns, Layout, folded
+from graphmem.files.containers.rows import Rows
 from graphmem.files.readers.episodes import UNNAMED, Entry, Episodes
-from graphmem.files.readers.ordering import Positions
 from graphmem.files.readers.ratings import is_rated
 from graphmem.files.readers.reader import Options, Reader, UnratedError
-from graphmem.files.staging.area import CURE_FOR_IDS, Staging, Target
-from graphmem.files.staging.parts import Origin
-from graphmem.files.staging.runs import chained
-from graphmem.records import Step
+from graphmem.files.readers.row_order import Positions
+from graphmem.files.scratch.area import CURE_FOR_IDS, Staging, Target
+from graphmem.files.scratch.parts import Origin
+from graphmem.files.scratch.runs import chained
+from graphmem.records.steps import Step
+from graphmem.store.nodes import lesson_node, node_from_step
 
 _INITIAL_Q = 0.5
 _LOOK_ALIKES_NAMED = 5

@@ -3,11 +3,11 @@
 from typing import Any
 
 from graphmem.chats.traces import otlp
-from graphmem.engine.write.tracing import MUTE
-from graphmem.engine.write.weaving import Arrival
+from graphmem.episodes.spans import Arrival
+from graphmem.episodes.traces import MUTE
 from graphmem.errors import InvalidInputError
 from graphmem.files.readers.reader import Reader
-from graphmem.files.staging.area import Target
+from graphmem.files.scratch.area import Target
 
 LISTS = ("resourceSpans", "resource_spans")
 

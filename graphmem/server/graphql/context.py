@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from graphmem.api.asking import PolicySnapshot
 from graphmem.api.memory import AgentMemory
+from graphmem.api.questions import PolicySnapshot
 from graphmem.server.config import ServerConfig
 from graphmem.server.graphql.levels import Levels
 from graphmem.server.snapshots import Snapshots

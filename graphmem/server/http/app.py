@@ -20,7 +20,7 @@ from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
 from strawberry.http.ides import get_graphql_ide_html
 
-from graphmem import timing
+from graphmem import timers
 from graphmem.api.memory import AgentMemory
 from graphmem.errors import StoreUnavailableError
 from graphmem.server import bodies, mcp
@@ -30,8 +30,8 @@ from graphmem.server.errors import Refusal, bad_request, past_limit, stopped
 from graphmem.server.graphql.execution import Api, refused
 from graphmem.server.graphql.media import GRAPHQL_RESPONSE, prefers_graphql_response
 from graphmem.server.http.access import Access
-from graphmem.server.http.observing import REPLY, Observing
 from graphmem.server.http.probes import Probes
+from graphmem.server.http.request_log import REPLY, Observing
 from graphmem.server.reply import Reply
 from graphmem.server.stores import NO_TENANT, OpenStore, Stores, TenantStores, stores_of
 from graphmem.server.telemetry.metrics import Metrics
@@ -103,13 +103,13 @@ class _Service:
 
     @contextlib.asynccontextmanager
     async def lifespan(self, app: Starlette) -> AsyncIterator[None]:
-        timing.listeners.append(self.metrics.time_work)
+        timers.listeners.append(self.metrics.time_work)
         self._probes.start()
         try:
             yield
         finally:
             self._probes.stop()
-            timing.listeners.remove(self.metrics.time_work)
+            timers.listeners.remove(self.metrics.time_work)
             self.metrics.close()
 
     def guarded(self, endpoint: Endpoint) -> Endpoint:

@@ -11,9 +11,9 @@ from prometheus_client.multiprocess import MultiProcessCollector, mark_process_d
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
-from graphmem.reports import PolicyInfo
+from graphmem.records.reports import PolicyInfo
 from graphmem.server.telemetry import journal
-from graphmem.timing import Work
+from graphmem.timers import Work
 
 F = TypeVar("F", Counter, Gauge, Histogram)
 

@@ -17,7 +17,7 @@ from graphmem.server import limits
 from graphmem.server.bodies import parsed
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import LimitError, past_limit
-from graphmem.server.traces.framing import Extent, frames_in, read
+from graphmem.server.traces.frames import Extent, frames_in, read
 
 
 class _Unread(NamedTuple):

@@ -5,11 +5,11 @@ from typing import cast
 from arango.exceptions import TransactionInitError
 
 from graphmem.config import ArangoConfig
-from graphmem.reports import Finding
+from graphmem.records.reports import Finding
 from graphmem.store.arango import vector_indexes
 from graphmem.store.arango.codec import Document
 from graphmem.store.arango.layout import COLLECTIONS, GRAPHS
-from graphmem.store.arango.reembedding import STAGING
+from graphmem.store.arango.model_switch import STAGING
 from graphmem.store.arango.server import Session
 from graphmem.store.arango.vector_indexes import FIRST_VERSION, SEARCHED, USUAL_VERSION
 

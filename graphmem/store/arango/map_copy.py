@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from graphmem.insights.maps import MapEdge, MapNode, Traffic
+from graphmem.records.maps import MapEdge, MapNode, Traffic
 from graphmem.store.arango.codec import Document, hashed, key_of, label
 from graphmem.store.arango.layout import GRAPHS, MAP
 from graphmem.store.arango.statements import Statement, insert

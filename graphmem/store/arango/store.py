@@ -14,8 +14,8 @@ import numpy as np
 
 from graphmem.config import ArangoConfig
 from graphmem.embedders.protocol import Vectors
-from graphmem.reports import BackupReport, Finding
-from graphmem.store.arango import copies, layout, queries, reembedding, writes
+from graphmem.records.reports import BackupReport, Finding
+from graphmem.store.arango import copies, layout, model_switch, queries, writes
 from graphmem.store.arango.changes import read_changes
 from graphmem.store.arango.codec import (
     digest_of,
@@ -256,7 +256,7 @@ class ArangoStore:
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
     ) -> None:
-        reembedding.replace_vectors(self._server, space, heads, parts)
+        model_switch.replace_vectors(self._server, space, heads, parts)
         self._space = space
         for search in self._searches.values():
             search.keeper.forget()

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from graphmem.errors import StoreError, StoreGoneError
-from graphmem.store.sqlite import pairing
+from graphmem.store.sqlite import wal_guard
 from graphmem.store.sqlite.connections import Mode
-from graphmem.store.sqlite.pairing import LOG, LOG_INDEX, beside
+from graphmem.store.sqlite.wal_guard import LOG, LOG_INDEX, beside
 from graphmem.store.sqlite.wal_locks import WalLocks, door, release_kept
 
 _OVERWRITTEN = "was overwritten"
@@ -51,7 +51,7 @@ class Custody:
         self._path, self._connect, self._timeout = path, connect, timeout
         self.file = path.resolve()  # The log lies beside what a link leads to.
         self._lock = threading.RLock()
-        self._seen, self._stamp = sight(path), pairing.stamp_of(self.file)
+        self._seen, self._stamp = sight(path), wal_guard.stamp_of(self.file)
         self._is_overwritten = False
         self._locks: WalLocks | None = None
         self._holders: list[sqlite3.Connection] = []
@@ -72,7 +72,7 @@ class Custody:
             )
         if self._locks and self._holders:
             return self._locks
-        if self._locks or is_writable(self.file) or pairing.has_log(self.file):
+        if self._locks or is_writable(self.file) or wal_guard.has_log(self.file):
             return self._hold()
         return sight(self.file) or self._hold()
 
@@ -98,11 +98,11 @@ class Custody:
         if locks and self._trouble() is None:
             with contextlib.suppress(StoreError, sqlite3.Error, OSError), door(self.file, timeout):
                 locks.leave(finish)
-                pairing.unmark_if_closed(self.file)
+                wal_guard.unmark_if_closed(self.file)
                 return
-        elif self._has_own_log() and not pairing.has_log(self.file):
+        elif self._has_own_log() and not wal_guard.has_log(self.file):
             with contextlib.suppress(OSError):
-                pairing.put_log_aside(self.file)
+                wal_guard.put_log_aside(self.file)
         if locks:
             release_kept(self.file)
             locks.close()
@@ -150,12 +150,12 @@ class Custody:
     def _is_next_version(self) -> bool:
         """Each checkpoint changes the file, but so does `cp` over it."""
         with self._lock:
-            now, stamp, seen = sight(self._path), pairing.stamp_of(self.file), self._seen
+            now, stamp, seen = sight(self._path), wal_guard.stamp_of(self.file), self._seen
             if now is None or seen is None or stamp is None:
                 return bool(now and seen and now.size >= seen.size)
-            if pairing.is_mismatched(self.file) or (self._stamp and stamp.vectors < self._stamp.vectors):
+            if wal_guard.is_mismatched(self.file) or (self._stamp and stamp.vectors < self._stamp.vectors):
                 # Read again, since nothing keeps a checkpoint from tearing the first reading.
-                self._is_overwritten |= pairing.stamp_of(self.file) == stamp
+                self._is_overwritten |= wal_guard.stamp_of(self.file) == stamp
             else:
                 self._seen, self._stamp = now._replace(file=seen.file), stamp
             return not self._is_overwritten
@@ -170,7 +170,7 @@ class Custody:
             there = sight(self.file)
             is_taken = self._is_overwritten or (there and self._seen and there.file != self._seen.file)
             if is_taken and self._has_own_log():
-                pairing.put_log_aside(self.file)
+                wal_guard.put_log_aside(self.file)
 
     def _is_undisturbed(self) -> bool:
         """Whether the file still has a name, and nobody has begun to use it under that with another log."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import GraphmemError, NotFoundError, StoreError, StoreUnavailableError
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import forks, pairing, snapshots
+from graphmem.store.sqlite import forks, snapshots, wal_guard
 from graphmem.store.sqlite.connections import Mode, connect, damaged, translating
 from graphmem.store.sqlite.custody import Custody, Sighting, is_writable, sight
 from graphmem.store.sqlite.schema import APPLICATION_ID, MIGRATIONS, read_meta, write_meta
@@ -113,12 +113,12 @@ class Database:
                 if (db := through) is None:
                     db = self._writer = self._writer or self._connect(cache_mb=96)
                 with locks.writing(db, timeout):
-                    token = pairing.renew_token(db, self.file)
+                    token = wal_guard.renew_token(db, self.file)
                     yield db
                     self._custody.check()  # The commit may copy the log into whatever the file is now.
                     db.commit()
                     if token is not None:
-                        pairing.pair(db, self.file, token)
+                        wal_guard.pair(db, self.file, token)
                 self._custody.check()
             except sqlite3.OperationalError:
                 self._close_writer()  # One that found the file read-only would stay so when that is mended.
@@ -234,7 +234,7 @@ class Database:
             contextlib.closing(self._connect("last")) as db,
         ):
             if read_meta(db, "erased"):
-                from graphmem.drafts import remove_abandoned  # Its lock would slow a first answer.
+                from graphmem.store.drafts import remove_abandoned  # Its lock would slow a first answer.
 
                 remove_abandoned(self.file.parent)
                 db.execute("PRAGMA busy_timeout = 0")
@@ -248,7 +248,7 @@ class Database:
             raise missing
         with door(self.file, self._timeout, create=may_create):
             try:
-                pairing.shed_stray_log(self.file)
+                wal_guard.shed_stray_log(self.file)
             except OSError as error:
                 raise StoreError(f"The store at {self.path} cannot be opened: {error}.") from None
             version = self._format_version()
@@ -262,8 +262,8 @@ class Database:
     def _format_version(self) -> int:
         """0 for an empty file. One that we must not touch is refused."""
         # Only a read-only connection leaves a stranger's log alone; with no log, it would leave a new one.
-        may_be_in_use = is_writable(self.file) and pairing.beside(self.file, pairing.LOG).exists()
-        if not (self.file.stat().st_size and (may_be_in_use or pairing.has_log(self.file))):
+        may_be_in_use = is_writable(self.file) and wal_guard.beside(self.file, wal_guard.LOG).exists()
+        if not (self.file.stat().st_size and (may_be_in_use or wal_guard.has_log(self.file))):
             with contextlib.closing(self._open("alone")) as db:
                 return read_version(db, self.path)
         with contextlib.closing(self._open("ro")) as db, visiting(self.file, db, self._timeout):

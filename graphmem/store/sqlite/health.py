@@ -5,11 +5,11 @@ import glob
 import sqlite3
 from pathlib import Path
 
-from graphmem.reports import Finding
+from graphmem.records.reports import Finding
 from graphmem.store.protocol import SALVAGE
 from graphmem.store.sqlite.custody import is_writable
-from graphmem.store.sqlite.pairing import REPLACED, STRAY
 from graphmem.store.sqlite.schema import MIGRATIONS
+from graphmem.store.sqlite.wal_guard import REPLACED, STRAY
 
 _DEFINITIONS = "SELECT type, name, tbl_name, sql FROM sqlite_master"
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.errors import NotFoundError, StoreError
-from graphmem.identity import state_id
+from graphmem.records.identity import state_id
 from graphmem.store.documents import Edge, Head, Node
 from graphmem.store.soundness import require, with_sound_context
-from graphmem.store.sqlite import pairing, schema
+from graphmem.store.sqlite import schema, wal_guard
 from graphmem.store.sqlite.custody import sight
 from graphmem.store.sqlite.pages import INDEX, TABLE, UNREADABLE, Pages, Place, Tree
 from graphmem.store.sqlite.schema import MIGRATIONS, NODE_FIELDS, POSITION_BITS, POSITION_MASK
@@ -40,8 +40,8 @@ def open_remains(path: Path) -> Iterator["SqliteRemains"]:
     with contextlib.ExitStack() as stack:
         try:
             seen, file = sight(path), stack.enter_context(path.open("rb"))
-            has_own_log = pairing.has_log(path) and not pairing.is_mismatched(path)
-            log = pairing.beside(path, pairing.LOG).read_bytes() if has_own_log else b""
+            has_own_log = wal_guard.has_log(path) and not wal_guard.is_mismatched(path)
+            log = wal_guard.beside(path, wal_guard.LOG).read_bytes() if has_own_log else b""
         except OSError as error:
             raise StoreError(f"The store at {path} cannot be read: {error.strerror}.") from None
         yield SqliteRemains(path, Pages(file, log), seen)

@@ -24,7 +24,7 @@ from graphmem.errors import GraphmemError
 from graphmem.store.documents import Head, Saved
 from graphmem.store.soundness import UNSOUND, require
 from graphmem.store.sqlite import schema
-from graphmem.store.sqlite.pairing import beside
+from graphmem.store.sqlite.wal_guard import beside
 from graphmem.values.parts import Parts
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def load(db: sqlite3.Connection, store: Path, head: Head, name: str) -> Saved | 
 
 def save(database: "Database", head: Head, name: str, parts: Parts) -> None:
     """Unless something was erased since `head`, or the store is busy, full or read-only."""
-    from graphmem import drafts  # Its lock would slow a first answer.
+    from graphmem.store import drafts  # Its lock would slow a first answer.
 
     policy = schema.policy_id(head)
     path = _path(database.file, policy, name)

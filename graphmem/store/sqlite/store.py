@@ -11,7 +11,7 @@ from typing import Any
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
 from graphmem.errors import DamagedStoreError, InvalidInputError
-from graphmem.reports import BackupReport, Finding
+from graphmem.records.reports import BackupReport, Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
@@ -81,9 +81,9 @@ class SqliteStore:
             return examine(db, self._database.file)
 
     def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
-        from graphmem.store.sqlite import copying  # It would only slow a first answer.
+        from graphmem.store.sqlite import backups  # It would only slow a first answer.
 
-        return copying.back_up(self._database, path, progress)
+        return backups.back_up(self._database, path, progress)
 
     def survey(
         self,

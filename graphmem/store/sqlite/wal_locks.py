@@ -17,7 +17,7 @@ from pathlib import Path
 from graphmem.errors import StoreError
 from graphmem.store.sqlite.byte_locks import NO_PROCESS, Descriptor
 from graphmem.store.sqlite.connections import code_of, connect, locked
-from graphmem.store.sqlite.pairing import LOG, LOG_INDEX, beside
+from graphmem.store.sqlite.wal_guard import LOG, LOG_INDEX, beside
 
 # In the file, on the page that SQLite keeps empty for locks. A process's first connection passes the first
 # byte, and whoever would delete the log needs the second for itself.

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from graphmem import InvalidInputError, import_file
-from graphmem.files.parsing.packing import zipfile
+from graphmem.files.containers.archives import zipfile
 from tests.support import formats
 from tests.support.chats import call, reply, result, user
 from tests.support.formats import (

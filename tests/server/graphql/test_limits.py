@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from graphmem import Step
-from graphmem.engine.advice import walks
-from graphmem.engine.reports.browsing import walk_within
+from graphmem.advice import walks
+from graphmem.report.listings import walk_within
 from tests.server.clients import JSON, RECORD_STEPS
 from tests.support.internals import core_of
 

@@ -11,7 +11,7 @@ import graphmem
 from benchmarks.service.process import PATIENCE, Server
 from graphmem import AgentMemory, InvalidInputError, MemoryConfig, Step
 from graphmem.server.config import ServerConfig
-from graphmem.server.http import running
+from graphmem.server.http import runner
 
 pytestmark = pytest.mark.slow
 
@@ -82,10 +82,10 @@ def test_workers_serve_the_tenants_of_a_file_and_close_their_stores(tmp_path):
 
 
 def test_a_port_in_use_is_named():
-    with running._listening(ServerConfig(port=0)) as taken, pytest.raises(InvalidInputError, match="--port"):
-        running._listening(ServerConfig(port=taken.getsockname()[1]))
+    with runner._listening(ServerConfig(port=0)) as taken, pytest.raises(InvalidInputError, match="--port"):
+        runner._listening(ServerConfig(port=taken.getsockname()[1]))
 
 
 def test_workers_do_not_each_get_a_temporary_store_of_their_own():
     with AgentMemory(MemoryConfig(path=":memory:")) as mem, pytest.raises(InvalidInputError, match="share"):
-        running.serve_memory(mem, ServerConfig(port=0, workers=2))
+        runner.serve_memory(mem, ServerConfig(port=0, workers=2))

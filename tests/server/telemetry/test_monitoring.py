@@ -7,8 +7,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from graphmem import AgentMemory, Step, StoreUnavailableError
+from graphmem.analysis import runner
 from graphmem.config import store_file
-from graphmem.engine.analysis import analyzing
 from graphmem.server.config import ServerConfig
 from graphmem.server.reanalysis import Reanalysis
 from graphmem.server.stores import OneStore
@@ -164,7 +164,7 @@ def test_an_analysis_is_repeated_once_its_policy_has_grown_by_a_quarter(mem, pol
 def test_a_failing_analysis_stops_no_other_and_waits_for_a_change(mem, log, monkeypatch):
     for name in "ab":
         mem.record_reward("a", "b", 1, policy=name)
-    monkeypatch.setattr(analyzing, "is_due", raising(ValueError("private")))
+    monkeypatch.setattr(runner, "is_due", raising(ValueError("private")))
     background = Reanalysis(OneStore(mem, ServerConfig()))
     background.run_once()
     background.run_once()

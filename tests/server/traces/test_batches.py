@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 from graphmem import InvalidInputError
 from graphmem.chats.traces import otlp
 from graphmem.server import bodies
+from graphmem.server.body_size import has_more_json_values
 from graphmem.server.config import ServerConfig
-from graphmem.server.counting import has_more_json_values
 from graphmem.server.traces.batches import json_batch, protobuf_batch
 from tests.server.tenancy import bearer, in_files, serving_tenants
 from tests.support.chats import HASTY

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from graphmem import StoreError, StoreUnavailableError, backup_store
-from graphmem.store.sqlite.pairing import beside
+from graphmem.store.sqlite.wal_guard import beside
 from tests.support.files import files, nodes_in, opened, run_sql, write
 
 only_on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can follow a moved file")

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.chats.logs import made_up_runs
 from graphmem import AgentMemory, MemoryConfig, Step, backup_store, restore_store
-from graphmem.engine.runtime import chat_slot, replica
+from graphmem.replica import chat_slot, replica
 from graphmem.store.sqlite import index, search, snapshots, store
 from tests.support.embedders import WordEmbedder
 

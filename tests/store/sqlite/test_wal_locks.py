@@ -7,7 +7,7 @@ import pytest
 
 from graphmem import MemoryConfig, StoreError, StoreUnavailableError, restore_store
 from graphmem.store.sqlite import database as database_module
-from graphmem.store.sqlite import pairing
+from graphmem.store.sqlite import wal_guard
 from graphmem.store.sqlite.connections import connect
 from graphmem.store.sqlite.database import Database
 from tests.support.files import files, nodes_in, opened, rows_of, write
@@ -75,8 +75,10 @@ def test_a_commit_that_slips_in_as_a_write_begins_is_not_overwritten(path, datab
 
 def test_nobody_writes_between_a_commit_and_the_end_of_its_checkpoint(path, database, monkeypatch):
     """Before 3.51.3, SQLite can lose pages when a write and a checkpoint overlap."""
-    pair, answers = pairing.pair, []
-    monkeypatch.setattr(pairing, "pair", lambda *all: (answers.append(other_program(path, ADD)), pair(*all)))
+    pair, answers = wal_guard.pair, []
+    monkeypatch.setattr(
+        wal_guard, "pair", lambda *all: (answers.append(other_program(path, ADD)), pair(*all))
+    )
     add(database, "ours")
     assert answers == [LOCKED]
 
@@ -92,7 +94,7 @@ def test_a_read_keeps_its_snapshot_while_another_program_writes_and_checkpoints(
         assert not other_program(path, f"PRAGMA wal_checkpoint(TRUNCATE); {ADD}; PRAGMA wal_checkpoint")
         assert db.execute("SELECT id FROM requests").fetchall() == [("first",), ("second",)]
     other_program(path, "PRAGMA wal_checkpoint(TRUNCATE)")
-    assert not pairing.has_log(path)
+    assert not wal_guard.has_log(path)
 
 
 def test_a_read_outlasts_its_stores_close(path, database):
@@ -158,7 +160,7 @@ def test_a_process_that_sqlite_ties_to_a_deleted_log_writes_nothing(path, has_ne
 
 
 def test_an_index_that_a_power_cut_left_out_of_date_is_built_anew(path):
-    index = pairing.beside(path, pairing.LOG_INDEX)
+    index = wal_guard.beside(path, wal_guard.LOG_INDEX)
     other_program(path, "INSERT INTO requests VALUES ('first')", is_killed=True)
     earlier = index.read_bytes()
     other_program(path, ADD, is_killed=True)
@@ -170,13 +172,13 @@ def test_an_index_that_a_power_cut_left_out_of_date_is_built_anew(path):
 def test_the_index_is_as_private_as_its_store(path):
     path.chmod(0o600)
     with opened(path):
-        assert pairing.beside(path, pairing.LOG_INDEX).stat().st_mode & 0o777 == 0o600
+        assert wal_guard.beside(path, wal_guard.LOG_INDEX).stat().st_mode & 0o777 == 0o600
 
 
 def test_the_last_close_keeps_a_log_whose_index_is_blank(path, database):
     add(database, "first")
     add(database, "second")
-    with pairing.beside(path, pairing.LOG_INDEX).open("r+b") as index:
+    with wal_guard.beside(path, wal_guard.LOG_INDEX).open("r+b") as index:
         index.write(bytes(136))
     database.close()
     assert requests(path) == {"first", "second"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from graphmem.chats.parts import Fields, fields_of, list_of
-from graphmem.files.parsing import cells
+from graphmem.files.containers import cells
 from graphmem.files.readers.logs.format import Record, at, known, objects_in
 
 

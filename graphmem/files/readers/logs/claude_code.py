@@ -7,9 +7,9 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.chats.parts import first_of
-from graphmem.files.parsing.rows import Row
+from graphmem.files.containers.rows import Row
 from graphmem.files.readers.logs.format import Record, at, known
-from graphmem.files.staging.ledger import Groups, Ledger
+from graphmem.files.scratch.ledger import Groups, Ledger
 
 _SUBAGENT = "agent-"
 _KEPT = ("type", "uuid", "message", "timestamp", "cwd", "gitBranch")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from graphmem import checks
-from graphmem.files.parsing.json_values import parsed
-from graphmem.files.parsing.rows import Row
+from graphmem.files.containers.json_values import parsed
+from graphmem.files.containers.rows import Row
 from graphmem.files.readers.logs.format import Record, at, known, objects_in
 
 _LINES = ("session_meta", "response_item", "turn_context", "event_msg")

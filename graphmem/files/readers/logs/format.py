@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing.rows import Row
+from graphmem.files.containers.rows import Row
 
 Record = dict[str, Any]
 

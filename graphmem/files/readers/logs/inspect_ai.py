@@ -7,7 +7,7 @@ from typing import Any
 from graphmem.chats.credentials import map_fields
 from graphmem.chats.parts import Fields, fields_of, list_of
 from graphmem.errors import InvalidInputError
-from graphmem.files.parsing import cells
+from graphmem.files.containers import cells
 from graphmem.files.readers.logs.format import Record, at, known, objects_in
 
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}

@@ -6,7 +6,7 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.chats.parts import Fields, fields_of, list_of
-from graphmem.files.parsing import cells
+from graphmem.files.containers import cells
 from graphmem.files.readers.logs.format import Record, known, objects_in
 
 _LISTS = ("conversations", "conversation", "messages", "items")

@@ -7,7 +7,7 @@ import strawberry
 from graphql import GraphQLArgument, GraphQLInputField, GraphQLInputObjectType, GraphQLObjectType, Undefined
 from strawberry.schema.config import StrawberryConfig
 
-from graphmem.server.graphql.schema.describing import SCALARS
+from graphmem.server.graphql.schema.descriptions import SCALARS
 from graphmem.server.graphql.schema.mutation import Mutation
 from graphmem.server.graphql.schema.query import Query
 

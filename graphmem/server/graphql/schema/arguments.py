@@ -6,10 +6,10 @@ from strawberry import ID, argument
 
 from graphmem import checks
 from graphmem.api.signatures import takes_question
-from graphmem.chats.messages import state_text
 from graphmem.errors import InvalidInputError
-from graphmem.question import Question
-from graphmem.server.graphql.schema.describing import JSON
+from graphmem.records.chat_steps import state_text
+from graphmem.records.question import Question
+from graphmem.server.graphql.schema.descriptions import JSON
 
 PolicyName = Annotated[str, argument("The decision domain.")]
 StateText = Annotated[str | None, argument("The situation, in words. Give this, `stateKey` or `messages`.")]

@@ -2,7 +2,7 @@
 
 from strawberry import ID
 
-from graphmem.server.graphql.schema.describing import doc, output
+from graphmem.server.graphql.schema.descriptions import doc, output
 
 
 @output

@@ -6,9 +6,9 @@ from typing import Any
 
 from strawberry import ID, UNSET
 
-from graphmem.chats.messages import state_text
-from graphmem.records import RewardMemory, Step
-from graphmem.server.graphql.schema.describing import JSON, doc, input_type
+from graphmem.records.chat_steps import state_text
+from graphmem.records.steps import RewardMemory, Step
+from graphmem.server.graphql.schema.descriptions import JSON, doc, input_type
 
 _STATE = "The situation, in words. Give this, `stateKey` or `messages`."
 _KEY = "Names the state, so that texts with timestamps or ids in them can be one state."

@@ -6,7 +6,9 @@ from typing import Annotated, Any, cast
 
 from strawberry import ID, UNSET, argument
 
-from graphmem import checks, records, reports
+from graphmem import checks
+from graphmem.records import reports
+from graphmem.records import steps as records
 from graphmem.server import limits
 from graphmem.server.graphql.schema.arguments import (
     Alpha,
@@ -21,7 +23,7 @@ from graphmem.server.graphql.schema.arguments import (
     ValidActions,
     question_of,
 )
-from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
+from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
 from graphmem.server.graphql.schema.policies import Analysis, Examples, PolicySettings
 from graphmem.server.graphql.schema.rewards import (

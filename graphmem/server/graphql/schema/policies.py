@@ -8,10 +8,11 @@ from typing import Annotated
 import strawberry
 from strawberry import Parent, argument
 
-from graphmem import records, reports
-from graphmem.reports import PolicyInfo
-from graphmem.server.graphql.schema.describing import Info, doc, gives, output
-from graphmem.server.graphql.schema.paging import After, First, Page, page
+from graphmem.records import reports
+from graphmem.records import steps as records
+from graphmem.records.reports import PolicyInfo
+from graphmem.server.graphql.schema.connections import After, First, Page, page
+from graphmem.server.graphql.schema.descriptions import Info, doc, gives, output
 from graphmem.server.graphql.schema.rewards import EpisodeConnection, EpisodeRef, Reward, RewardConnection
 
 

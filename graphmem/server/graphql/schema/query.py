@@ -5,10 +5,11 @@ from typing import Annotated, Any, cast
 
 from strawberry import ID, argument
 
-from graphmem import checks, records, reports
+from graphmem import checks
 from graphmem.api.value_backup import ValueBackup as Backup
-from graphmem.question import Question
-from graphmem.reports import PolicyInfo
+from graphmem.records import reports, steps
+from graphmem.records.question import Question
+from graphmem.records.reports import PolicyInfo
 from graphmem.server.graphql.schema.arguments import (
     Chat,
     Depth,
@@ -27,9 +28,9 @@ from graphmem.server.graphql.schema.arguments import (
     question_of,
 )
 from graphmem.server.graphql.schema.chats import Judgement
-from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
+from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.policies import Policy, Statistics, action_stats
-from graphmem.server.graphql.schema.reviewing import Reviewing
+from graphmem.server.graphql.schema.review import Reviewing
 from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward, rewards_by_id, walk
 from graphmem.server.graphql.schema.situations import Situation
 from graphmem.server.graphql.schema.states import (
@@ -62,7 +63,7 @@ class Query(Reviewing):
     @asks
     def best_action(
         self, info: Info, question: Question, policy: PolicyName = "default", snapshot: Held = None
-    ) -> records.Advice | None:
+    ) -> steps.Advice | None:
         """The action that works out best in the end: the first of `rankActions`. Null: nothing similar."""
         return info.context.snapshot(policy, snapshot).best_action(question)
 
@@ -70,7 +71,7 @@ class Query(Reviewing):
     @asks
     def rank_actions(
         self, info: Info, question: Question, policy: PolicyName = "default", snapshot: Held = None
-    ) -> list[records.Advice]:
+    ) -> list[steps.Advice]:
         """The actions that there is advice on, best first."""
         return info.context.snapshot(policy, snapshot).rank_actions(question)
 
@@ -135,7 +136,7 @@ class Query(Reviewing):
         policy: PolicyName = "default",
         limit: Annotated[int | None, argument("Give only this many. Null: all.")] = None,
         snapshot: Held = None,
-    ) -> list[records.Situation]:
+    ) -> list[steps.Situation]:
         """The learned situations, the most visited first. There are none unless an analysis chose them."""
         return info.context.snapshot(policy, snapshot).situations()[: checks.optional_count("limit", limit)]
 
@@ -179,7 +180,7 @@ class Query(Reviewing):
     @gives(Judgement | None)
     def judge(
         self, info: Info, messages: Chat, policy: PolicyName = "default", snapshot: Held = None
-    ) -> records.Judgement | None:
+    ) -> steps.Judgement | None:
         """The rating to expect for a chat, and why. Null until a few stored chats have differing ratings.
 
         The chat may be finished, under way, or end in a call that has not run yet.
@@ -220,12 +221,12 @@ class Query(Reviewing):
         return EpisodeRef(policy, id) if info.context.memory.policy(policy).episode(id).exists() else None
 
     @gives(Reward | None)
-    def reward(self, info: Info, id: NodeId) -> records.RewardMemory | None:
+    def reward(self, info: Info, id: NodeId) -> steps.RewardMemory | None:
         """A reward node. Null if there is none with that id."""
         return info.context.memory.reward.retrieve(id)
 
     @gives(list[Reward])
-    def rewards(self, info: Info, ids: NodeIds) -> list[records.RewardMemory]:
+    def rewards(self, info: Info, ids: NodeIds) -> list[steps.RewardMemory]:
         """Those of the reward nodes that exist."""
         return rewards_by_id(info.context, [ids])[0]
 
@@ -237,7 +238,7 @@ class Query(Reviewing):
         depth: Depth = 1,
         backward: Annotated[bool, argument("Go against the transitions.")] = False,
         max_nodes: Annotated[int | None, argument("Give up past this many nodes in all.")] = None,
-    ) -> list[list[records.RewardMemory]] | None:
+    ) -> list[list[steps.RewardMemory]] | None:
         """For each id, the nodes within `depth` transitions, nearest first. Null: more than `maxNodes`."""
         return walk(info.context, ids, depth, backward=backward, max_nodes=max_nodes)
 
@@ -248,7 +249,7 @@ class Query(Reviewing):
         query: Annotated[str, argument("What to look for, in words.")],
         top_k: Annotated[int, argument("How many nodes to give.")] = 5,
         policy: Annotated[str | None, argument("The decision domain. Null: all that hold steps.")] = None,
-    ) -> list[records.RewardMemory]:
+    ) -> list[steps.RewardMemory]:
         """The nodes whose state, action and outcome are most like the query, nearest first."""
         return info.context.memory.reward.search(query, top_k, policy=policy)
 
@@ -279,7 +280,7 @@ class Query(Reviewing):
         epsilon: Annotated[float, argument("The chance of a random sample instead, from 0 to 1.")] = 0.0,
         seed: Seed = None,
         policy: PolicyName = "experience",
-    ) -> list[records.Lesson]:
+    ) -> list[steps.Lesson]:
         """MemRL's retrieval: the most useful lessons of the most similar tasks, best first."""
         return info.context.memory.experience.retrieve(
             intent,

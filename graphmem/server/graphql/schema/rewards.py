@@ -6,12 +6,12 @@ from datetime import datetime
 
 from strawberry import ID, Parent
 
-from graphmem.records import RewardMemory
+from graphmem.records.steps import RewardMemory
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
 from graphmem.server.graphql.schema.arguments import Depth
-from graphmem.server.graphql.schema.describing import JSON, Info, doc, gives, output
-from graphmem.server.graphql.schema.paging import connection_of
+from graphmem.server.graphql.schema.connections import connection_of
+from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
 
 
 @output

@@ -4,8 +4,9 @@ from typing import Annotated
 
 from strawberry import Parent, argument
 
-from graphmem import checks, records
-from graphmem.server.graphql.schema.describing import doc, gives, output
+from graphmem import checks
+from graphmem.records import steps as records
+from graphmem.server.graphql.schema.descriptions import doc, gives, output
 
 
 @output

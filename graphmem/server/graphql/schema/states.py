@@ -10,14 +10,15 @@ from typing import Annotated, Any, TypeVar
 import strawberry
 from strawberry import ID, Parent, argument
 
-from graphmem import checks, records
+from graphmem import checks
 from graphmem.api.value_backup import ValueBackup as Backup
-from graphmem.question import Question
+from graphmem.records import steps as records
+from graphmem.records.question import Question
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
 from graphmem.server.graphql.schema.arguments import Messages, StateKey, StateText, question_of
-from graphmem.server.graphql.schema.describing import Info, doc, gives, output
-from graphmem.server.graphql.schema.paging import After, First, Page, connection_of, page
+from graphmem.server.graphql.schema.connections import After, First, Page, connection_of, page
+from graphmem.server.graphql.schema.descriptions import Info, doc, gives, output
 from graphmem.server.graphql.schema.rewards import Reward, rewards_by_id
 
 T = TypeVar("T")

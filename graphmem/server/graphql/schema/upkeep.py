@@ -5,7 +5,7 @@ from typing import Annotated
 
 from strawberry import argument
 
-from graphmem.server.graphql.schema.describing import JSON, doc, output
+from graphmem.server.graphql.schema.descriptions import JSON, doc, output
 
 Before = Annotated[datetime | None, argument("Only episodes that have had no step since then.")]
 ItemsToErase = Annotated[JSON | None, argument("A JSON object with the items to match: at least one.")]

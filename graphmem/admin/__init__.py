@@ -1,1 +1,0 @@
-"""Looking after a store: the doctor, re-embedding, publishing and statistics."""

@@ -1,0 +1,64 @@
+"""Who a text is for, which decides what it may quote."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from graphmem.chats.chat import USER, Chat, said_in, texts_of
+from graphmem.chats.credentials import Credentials, fields_in
+from graphmem.chats.masks import Mask
+from graphmem.chats.words import has_word
+from graphmem.replica.snapshot import Past
+from graphmem.replica.vocabulary import IsCommon, Sample, Source, Vocabulary, sources, users_of
+from graphmem.store.context_items import Items
+from graphmem.store.documents import Node
+from graphmem.store.protocol import Store
+from graphmem.store.turns import StoredTurn
+
+_OWN_TEXT = 2**16
+
+
+class Audience:
+    """A reader whose `context` has those `items`, and who has `asked` with that chat or text.
+
+    With neither, it is anyone to whom a text may be passed on.
+    """
+
+    def __init__(
+        self, store: Store, past: Past, sample: Sample, items: Items | None = None, asked: Chat | str = ""
+    ) -> None:
+        self._store, self._past, self._asked = store, past, asked
+        self.vocabulary = Vocabulary(store, past, sample)
+        self._user = items and items.identity(past.settings.user_key)
+        self.examples = past.settings.examples
+
+    def sources(self, rows: Sequence[int]) -> dict[int, Source]:
+        return sources(self._store, self._past, rows)
+
+    def mask(self, steps: Sequence[Node], is_common: IsCommon, users: Collection[str] = ()) -> Mask:
+        """For quotes from those steps of one run, which names any further `users` elsewhere."""
+        credentials = Credentials([_said(step) for step in steps])
+        if self.examples == "none":
+            return Mask(credentials=credentials, allows=lambda word: False)
+        users = users_of(steps, self._past.settings.user_key).union(users)
+        if self.examples == "full" or (self._user and users == {self._user}):
+            return Mask(credentials=credentials)
+        own = self._own
+        return Mask(
+            credentials=credentials,
+            allows=lambda word: has_word(own, word) or is_common(word),
+            own=own,
+            names_no_user=not users and not any(step.state.startswith(USER) for step in steps),
+        )
+
+    @cached_property
+    def _own(self) -> str:
+        if isinstance(chat := self._asked, str):
+            return chat[:_OWN_TEXT].lower()
+        data = [*said_in(chat.turns), *texts_of(chat.heard)]
+        texts = (str(value)[:_OWN_TEXT] for _, value in fields_in(data) if value is not None)
+        return "\n".join(texts).lower()
+
+
+def _said(step: Node) -> list[object]:
+    """Where it may name a credential: steps of other kinds, and older chats, were stored with theirs."""
+    return [step.state, step.outcome, *said_in([StoredTurn.of(step).turn])]

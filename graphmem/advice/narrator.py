@@ -1,0 +1,109 @@
+"""A stored turn in words: what it did, and as much of it as may be quoted."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from graphmem.chats.actions import Deed
+from graphmem.chats.chat import Chat, Turn
+from graphmem.chats.commands import command_of
+from graphmem.chats.credentials import Credentials, fields_in
+from graphmem.chats.masks import GAP, Mask
+from graphmem.chats.quotes import code, listed, one_line, quoted
+from graphmem.chats.words import words_in
+
+_REPLY, _DATA, _VALUE, _COMMAND, _REQUEST = 140, 240, 60, 180, 120
+_MOST_ARGUMENTS = 12
+
+
+def deed_of(turn: Turn) -> Deed:
+    """For comparing turns. `Teller.deed` gives it as it may be shown."""
+    return Deed.of(turn, Credentials().text)
+
+
+@dataclass(frozen=True)
+class Teller:
+    """Tells of the `source` chat through that `mask`, to a reader who made that `request`."""
+
+    source: Chat
+    mask: Mask
+    has_examples: bool
+    request: str = ""
+
+    def deed(self, place: int) -> Deed:
+        turn = self.source.turns[place]
+        return self.mask.deed(deed_of(turn), turn)
+
+    def example(self, place: int, failed: Turn | None = None) -> str:
+        """The end of a sentence on that turn. `failed` is the call that gave an error before it."""
+        if not self.has_examples:
+            return "."
+        turn, deed = self.source.turns[place], self.deed(place)
+        if not turn.calls:
+            return self._reply_example(place)
+        if deed.is_command:
+            return self._command_example(turn, deed, failed)
+        call = turn.calls[0]
+        if not call.arguments:
+            return ", with no arguments." if len(turn.calls) == 1 else "."
+        shown = self.mask.arguments(_shortened(call.arguments, None), call.name)
+        if all(value == GAP for _, value in fields_in(shown)):
+            names = _names(shown) if len(deed.names) == 1 else ""
+            return f". It gave {names}." if failed and names else f"{names and ', with '}{names}."
+        whose = f" for {code(self.mask.credentials.text(call.name))}" if len(deed.names) > 1 else ""
+        return f". Example{whose}: {_fitted(_shortened(shown, _VALUE))}"
+
+    def _reply_example(self, place: int) -> str:
+        """Where the reply may not be shown, the call that followed it tells what it asked the user for."""
+        reply = " ".join(self.mask.reply(self.source.turns[place].reply).split())
+        if reply not in ("", GAP):
+            return f". Example: {quoted(reply, _REPLY)}"
+        following = self.source.turns[place + 1 : place + 2]
+        if not following or not (deed := self.deed(place + 1)).names:
+            return "."
+        (call, *others), names = following[0].calls, ""
+        if not (others or deed.is_command) and isinstance(call.arguments, dict):
+            names = _names(self.mask.arguments(dict.fromkeys(call.arguments), call.name))
+        return f". Once the user had answered, the closest run {deed}{names and ', with '}{names}."
+
+    def _command_example(self, turn: Turn, deed: Deed, failed: Turn | None) -> str:
+        """Another task's command misleads, unless it comes with what it mended or what it was for."""
+        command = self.mask.command(_command(turn))
+        if (
+            failed
+            and deed_of(failed).is_command
+            and (before := self.mask.command(_command(failed))) != command
+        ):
+            return f". Example: {quoted(before, _COMMAND)} failed, and {quoted(command, _COMMAND)} worked."
+        if set(words_in(command)) <= set(words_in(" ".join(deed.names))):
+            return "."
+        if self.source.request in ("", self.request):
+            return f". Example: {quoted(command, _COMMAND)}"
+        request = self.mask.prose(self.source.request)
+        purpose = "another request" if request == GAP else f"the request {quoted(request, _REQUEST)}"
+        return f". Example, for {purpose}: {quoted(command, _COMMAND)}"
+
+
+def _command(turn: Turn) -> str:
+    return command_of(turn.calls[0]) or ""
+
+
+def _names(arguments: object) -> str:
+    names = [code(name) for name in arguments if GAP not in name] if isinstance(arguments, dict) else []
+    return listed(names[:_MOST_ARGUMENTS])
+
+
+def _shortened(data: Any, length: int | None) -> Any:
+    """The shape of a call teaches more than its bulk. A text is cut only once its words are judged."""
+    if isinstance(data, dict):
+        return {name: _shortened(value, length) for name, value in data.items()}
+    if isinstance(data, list):
+        return [*(_shortened(first, length) for first in data[:1]), *[GAP] * (len(data) > 1)]
+    return f"{data[: length - 1]}{GAP}" if length and isinstance(data, str) and len(data) > length else data
+
+
+def _fitted(data: Any) -> str:
+    """The longest values go first, so that it stays JSON."""
+    longest = sorted(data, key=lambda name: len(str(data[name]))) if isinstance(data, dict) else []
+    while len(shown := one_line(data)) > _DATA and 0 < len(longest) < _DATA // 10:
+        data = data | {longest.pop(): GAP}
+    return shown if len(shown) <= _DATA else quoted(shown, _DATA)

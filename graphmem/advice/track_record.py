@@ -1,0 +1,68 @@
+"""What an advised action really earned. Its value assumes the best choices after it; this does not."""
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from graphmem.models.choices import Choice
+from graphmem.models.steps import Steps
+from graphmem.records.steps import TrackRecord
+from graphmem.replica.snapshot import Past, Snapshot
+from graphmem.timers import timed
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
+
+
+class TrackRecords:
+    """Those of one answer's choices, as of its snapshot. They are costly, so they wait to be read.
+
+    Callers keep advice for long, so the snapshot is held weakly: each revision's values take megabytes.
+    """
+
+    def __init__(self, snapshot: Snapshot, choices: Sequence[Choice]) -> None:
+        self._records: list[TrackRecord] | Callable[[], list[TrackRecord]]
+        self._records = partial(_work_out, weakref.ref(snapshot), snapshot.past, choices)
+        self._lock = threading.Lock()
+
+    def at(self, place: int) -> TrackRecord:
+        with self._lock:
+            if callable(self._records):
+                self._records = self._records()
+            return self._records[place]
+
+
+def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
+    """An episode counts once, from the first time that it took the action in a voter's state."""
+    if not choices:
+        return []
+    with past.held() as table:
+        voters = [np.array(choice.voters, np.int64) for choice in choices]
+        rows = table.rows_of(arrays.distinct(np.concatenate(voters)), past.settings.finished_only)
+        state, action = table.rows["state"][rows], table.rows["action"][rows]
+        taken = []
+        for choice, own in zip(choices, voters, strict=True):
+            places = np.flatnonzero(action == table.actions.numbers.get(choice.action, -1))
+            taken.append(rows[places[arrays.among(state[places], own)]])
+        few = table.runs_from(arrays.distinct(np.concatenate(taken)), past.settings)
+    if few:
+        taken, steps, returns = list(map(few[0].searchsorted, taken)), few[1], few[1].returns()
+    else:
+        snapshot = held()
+        steps, returns = snapshot.derived("returns", partial(_returns, past)) if snapshot else _returns(past)
+
+    def record(rows: Ints) -> TrackRecord:
+        firsts = returns[rows[np.unique(steps.runs[rows], return_index=True)[1]]]
+        ended = firsts[~np.isnan(firsts)]
+        return TrackRecord(float(ended.mean()), len(ended)) if len(ended) else TrackRecord(None, len(firsts))
+
+    return list(map(record, taken))
+
+
+def _returns(past: Past) -> tuple[Steps, Floats]:
+    with past.held() as table:
+        steps = table.steps(past.settings)
+    with timed("backup"):
+        return steps, steps.returns()

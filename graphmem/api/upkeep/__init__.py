@@ -1,0 +1,1 @@
+"""Looking after a store: the doctor, and the move to another embedding model."""

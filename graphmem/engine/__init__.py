@@ -1,1 +1,0 @@
-"""Every operation, written once, on a store and its policies' replicas."""

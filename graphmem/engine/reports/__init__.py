@@ -1,1 +1,0 @@
-"""Reading what is stored in bulk: totals, pages, walks and the state graph."""

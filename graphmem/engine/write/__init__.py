@@ -1,1 +1,0 @@
-"""Adding, changing and erasing nodes, each in one atomic batch."""

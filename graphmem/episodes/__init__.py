@@ -1,0 +1,1 @@
+"""Every write: recording steps, merging chats, rating and erasing."""

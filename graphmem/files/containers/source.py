@@ -1,0 +1,122 @@
+"""A file that can be read more than once, as bytes or as text."""
+
+import functools
+import io
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, TextIO, cast
+
+import chardet
+
+from graphmem import checks
+from graphmem.errors import GraphmemError, InvalidInputError, NotFoundError
+from graphmem.files.containers.archives import gunzip
+
+File = str | os.PathLike[str] | BinaryIO
+
+# Given a free choice, chardet takes a short Western file for Czech or Hebrew.
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_DETECTED_FROM = 8 * 2**20
+_GZIP = b"\x1f\x8b"
+
+
+class Source:
+    """`name` is without `.gz`, and empty for a stream. `start` has its first bytes."""
+
+    def __init__(self, path: Path, name: str, encoding: str | None) -> None:
+        self.path, self.name, self._encoding = path, Path(name).name.removesuffix(".gz"), encoding
+        self.suffix, self.size = Path(self.name).suffix.lower(), path.stat().st_size
+        self._readings: list[BinaryIO] = []
+        with path.open("rb") as data:
+            self.start = data.read(16)
+
+    @property
+    def share(self) -> float:
+        """How far the outermost reading has come."""
+        return self._readings[0].tell() / max(self.size, 1) if self._readings else 1.0
+
+    @functools.cached_property
+    def encoding(self) -> str:
+        if self._encoding:
+            return self._encoding
+        with self.bytes() as data:
+            # One byte more tells chardet that a character may be cut in two at the end.
+            found = chardet.detect(
+                data.read(_DETECTED_FROM + 1),
+                max_bytes=_DETECTED_FROM,
+                include_encodings=_ENCODINGS,
+                compat_names=False,
+            )["encoding"]
+        return "utf-8" if found is None or found == "ascii" else found
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        with self.bytes() as data:
+            try:
+                with io.TextIOWrapper(data, self.encoding) as text:
+                    if text.read(1) != "\ufeff":
+                        text.seek(0)
+                    yield text
+            except UnicodeError as error:
+                raise InvalidInputError(
+                    f"The file is not text in {self.encoding} ({getattr(error, 'reason', error)}). "
+                    "Name its encoding with --encoding, such as cp1252.",
+                    field="encoding",
+                ) from None
+
+    @contextmanager
+    def bytes(self) -> Iterator[BinaryIO]:
+        with self.path.open("rb") as data:
+            self._readings.append(data)
+            try:
+                yield data
+            finally:
+                self._readings.remove(data)
+
+
+def check_encoding(encoding: object) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), checks.name("encoding", encoding))
+    except LookupError:
+        raise checks.invalid("encoding", "a name such as utf-8 or cp1252", encoding) from None
+
+
+def path_of(file: File) -> Path | None:
+    if isinstance(file, str | os.PathLike):
+        return Path(file).expanduser()
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+        raise checks.invalid("file", "a path, or a file opened in binary mode", file)
+    return None
+
+
+@contextmanager
+def open_source(
+    file: File, encoding: str | None, unpacking: Callable[[float], None], name: str | None = None
+) -> Iterator[Source]:
+    """A stream, a pipe or a gzip file is copied to a temporary file first."""
+    path = path_of(file)
+    name = name or str(path or "")
+    with ExitStack() as stack:
+        try:
+            if path is None or not path.is_file():
+                stream = stack.enter_context(path.open("rb")) if path else cast(BinaryIO, file)
+                with (path := _scratch_file(stack)).open("wb") as copy:
+                    shutil.copyfileobj(stream, copy)
+            if (source := Source(path, name, encoding)).start.startswith(_GZIP):
+                gunzip(path, unpacked := _scratch_file(stack), unpacking)
+                source = Source(unpacked, name, encoding)
+        except FileNotFoundError:
+            raise NotFoundError(f"There is no file {name!r}. Check the path.", field="file") from None
+        except GraphmemError:
+            raise
+        except (OSError, ValueError) as error:
+            raise InvalidInputError(f"The file cannot be read: {error}", field="file") from None
+        yield source
+
+
+def _scratch_file(stack: ExitStack) -> Path:
+    return Path(stack.enter_context(tempfile.TemporaryDirectory()), "input")

@@ -1,0 +1,102 @@
+"""Importing a log: check all of it, against the store too, and then write in atomic batches."""
+
+from graphmem import checks
+from graphmem.analysis import runner
+from graphmem.episodes import ratings, restore, steps, updates
+from graphmem.errors import ConflictError
+from graphmem.files.plan import table_runs
+from graphmem.files.plan.episodes import Planned
+from graphmem.files.plan.planner import Plan
+from graphmem.files.readers.reader import Options
+from graphmem.files.scratch.area import Staging, Target
+from graphmem.files.scratch.ledger import scratch_space
+from graphmem.files.scratch.parts import Part
+from graphmem.lessons import credit
+from graphmem.records.progress import Progress
+from graphmem.records.reports import Analysis, ImportReport
+from graphmem.replica.core import Core
+from graphmem.store.documents import Node
+
+
+def store_checked(
+    core: Core | None, staging: Staging, options: Options, *, dry_run: bool, progress: Progress
+) -> ImportReport:
+    """With no `core`, it is a dry run against an empty store."""
+    with Plan(core, staging, options) as plan:
+        with scratch_space():
+            plan.make(progress)
+        report = plan.summary.report()
+        if core and not dry_run:
+            _write(core, staging, plan, progress)
+            for policy in report.policies:
+                staging.targets.setdefault(policy, Target(kind="steps"))
+        return report
+
+
+def analyze_imported(core: Core, staging: Staging, progress: Progress) -> dict[str, Analysis]:
+    """An export's policies are analysed only if they were before, so that their advice stays the same."""
+    analyses = {}
+    for policy, target in staging.targets.items():
+        head = core.store.head(policy)
+        if target.wants_analysis and head and head.kind != "experience":
+            earlier = runner.stored_analysis(core, policy)
+            # An import that was interrupted after its last batch leaves nothing to add, and this to do.
+            if earlier is None or head.analyzed != head.revision:
+                group_by = target.group_by or (earlier.group_by if earlier else None)
+                analyses[policy] = runner.analyze_again(core, policy, group_by, progress)
+    return analyses
+
+
+def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None:
+    if work := len(plan.parts) + len(plan.rerated) + len(plan.revisions):
+        progress("Storing", 0.0)
+    if plan.parts or any(target.settings is not None for target in staging.targets.values()):
+        core.embedding.space_for_reading()  # The wrong model must stop it before any setting changes.
+    for policy, target in staging.targets.items():
+        if target.settings is not None:
+            restore.restore_policy(core, policy, target.kind, target.settings)
+            restore.restore_assignments(core, policy, target.assignments)
+    done = 0
+    for parts in plan.parts.batches():
+        _add(core, parts, staging.targets[parts[0].policy])
+        progress("Storing", (done := done + len(parts)) / work)
+    for node in plan.rerated:
+        _rerate(core, node)
+        progress("Storing", (done := done + 1) / work)
+    for planned in plan.revisions:
+        _revise(core, planned)
+        progress("Storing", (done := done + 1) / work)
+
+
+def _add(core: Core, parts: list[Part], target: Target) -> None:
+    policy, is_linked = parts[0].policy, parts[0].is_linked
+    nodes = [node for part in parts for node in part.nodes]
+    if started := [str(node.episode) for node in nodes if node.index == 0 and not is_linked]:
+        ids = {node.id for node in nodes}
+        for episode, tail in core.store.survey(policy, episodes=started).tails.items():
+            if tail.id not in ids:
+                raise ConflictError(
+                    f"Another process began the episode {checks.quoted(episode)} during the import. "
+                    "Import again: what is stored already is not doubled."
+                )
+    notes = {name: note for part in parts for name, note in part.notes.items()}
+    steps.record(core, policy, nodes, target.kind or "steps", link=not is_linked, as_given=True, notes=notes)
+    if edges := [edge for part in parts for edge in part.edges]:
+        steps.record_edges(core, policy, edges)
+
+
+def _rerate(core: Core, node: Node) -> None:
+    def attempt() -> None:
+        survey = core.store.survey(node.policy, node_ids=[node.id])
+        if stored := survey.nodes.get(node.id):
+            updates.commit_rewrite(core, survey, [stored], [table_runs.with_rewards_of(stored, node)])
+
+    core.retrying(attempt)
+
+
+def _revise(core: Core, planned: Planned) -> None:
+    if planned.conversation:
+        steps.record_notes(core, planned.policy, planned.conversation.notes)
+    ratings.revise(core, planned.policy, planned.episodes, planned.revised)
+    if planned.rating is not None:
+        credit.credit_lessons(core, planned.policy, planned.episode, planned.rating)

@@ -1,0 +1,106 @@
+"""A whole input, checked and held on disk until it can be written."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from typing import Any
+
+from graphmem import checks
+from graphmem.episodes.spans import Arrival
+from graphmem.errors import InvalidInputError
+from graphmem.files.scratch.ledger import Groups, Ledger, Spool
+from graphmem.files.scratch.parts import Origin, Parts
+from graphmem.files.scratch.runs import Rating, Run
+from graphmem.records.steps import PolicyKind
+from graphmem.store.assignments import Assignment
+from graphmem.store.documents import Node
+
+_BAD_ROWS_NAMED = 3
+CURE_FOR_IDS = "If the column holds no unique ids, `--map id=` leaves it to the context."
+
+
+@dataclass(slots=True, kw_only=True)
+class Target:
+    """A policy to write to. Only an export brings `settings` and `assignments`."""
+
+    kind: PolicyKind | None
+    settings: dict[str, Any] | None = None
+    wants_analysis: bool = True
+    group_by: str | None = None
+    assignments: dict[str, Assignment] = field(default_factory=dict, compare=False)
+
+
+class Refusals:
+    """Bad rows. The first few stop the import, unless they are to be skipped."""
+
+    def __init__(self, *, skip: bool, messages: Sequence[str] = ()) -> None:
+        self.skip, self.messages = skip, list(messages)
+
+    def add(self, place: str, cause: object) -> None:
+        self.messages.append(f"{place}{', ' if str(cause).startswith('column ') else ': '}{cause}")
+        if len(self.messages) > _BAD_ROWS_NAMED:
+            self.require_none()
+
+    def require_none(self) -> None:
+        if self.messages and not self.skip:
+            more = " There are more." * (len(self.messages) > _BAD_ROWS_NAMED)
+            raise BadRowsError(
+                f"{' '.join(self.messages[:_BAD_ROWS_NAMED])}{more} Nothing was stored. "
+                "Mend the file, or leave such rows out with --skip-bad-rows.",
+                field="file",
+            )
+
+
+class BadRowsError(InvalidInputError):
+    pass
+
+
+class Staging(ExitStack):
+    """`parts` has the nodes that are known by their ids, `runs` the other episodes, and `spans` traces.
+
+    `file` numbers the file being read, and `prefix` names it where there are several. `tallies` counts how
+    often each note applies, `good_rows` the rows that were read, and `taken` what came of them.
+    """
+
+    def __init__(self, *, skip_bad_rows: bool) -> None:
+        super().__init__()
+        self.ledger = self.enter_context(closing(Ledger()))
+        self.parts = self.enter_context(closing(Parts()))
+        self.runs = self.enter_context(closing(Spool[Run]()))
+        self.spans = self.enter_context(closing(Groups[Arrival]()))
+        self.ratings = self.enter_context(closing(Spool[Rating]()))
+        self.bad_rows = Refusals(skip=skip_bad_rows)
+        self.targets: dict[str, Target] = {}
+        self.file, self.prefix = 0, ""
+        self.formats, self.encodings, self.tallies = Counter[str](), Counter[str](), Counter[str]()
+        self.columns: dict[str, str] = {}
+        self.repeats = self.unrated = self.good_rows = self.taken = 0
+        self.notes: list[str] = []
+        self.passed_over: dict[str, str] = {}
+
+    def claim_id(self, node: Node, cure: str = "") -> bool:
+        """For an id that the file gave. False if the very same node came before."""
+        content = f"{node.policy}\0{node.fingerprint}"
+        if self.ledger.add("ids", node.id, content):
+            return True
+        if self.ledger.get("ids", node.id) != content:
+            raise InvalidInputError(
+                f"the id {checks.quoted(node.id)} is also an earlier row's. {cure}".strip()
+            )
+        self.repeats += 1
+        return False
+
+    def holds(self, policy: str, id: str) -> bool:
+        return (self.ledger.get("ids", id) or "").startswith(f"{policy}\0")
+
+    def add_node(self, node: Node, origin: Origin) -> None:
+        self.taken += 1
+        self.parts.add([node], origin)
+
+    def add_run(self, run: Run) -> None:
+        self.taken += 1
+        self.runs.append(run)
+
+    def note(self, text: str) -> None:
+        self.notes.append(f"{self.prefix}{text}")

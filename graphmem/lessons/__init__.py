@@ -1,0 +1,1 @@
+"""MemRL: lessons retrieved by similarity and then by learned utility, and the credit that they get."""

@@ -1,0 +1,101 @@
+"""A whole run as the judge sees it: six bags of tokens."""
+
+import json
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmem.chats.chat import CUT, Chat, Heard
+from graphmem.chats.parts import Call
+from graphmem.chats.results import gist
+from graphmem.models.chats.situation import status
+from graphmem.models.chats.tokens import hashed, words
+
+SEPARATOR = "\x1f"
+ERROR = "<error>"
+WHOLE = 255
+
+_RESULT_CUT, _ARGUMENT_CUT, _REPLY_CUT = 150, 300, 1000
+# Past this, a bag keeps its lowest hashes: a sample that is the same in every run.
+_LARGEST_BAG = 250
+_LONGEST_REACH = 16
+
+
+class Bag(IntEnum):
+    MOVES = 0  # A tool's name, or: last action, status, action.
+    ARGUMENTS = 1  # Tool, argument, value.
+    ARGUMENT_WORDS = 2  # Tool, word.
+    REPLIES = 3
+    RESULTS = 4
+    REQUEST = 5
+
+
+class Run(NamedTuple):
+    """Each token has its bag, and the turn in which it first came, from 1.
+
+    `reach` is the number of turns of a run that is plainly not over, and else `WHOLE`. `said` has all the
+    user's words, ids too, which tell its task.
+    """
+
+    tokens: NDArray[np.uint32]
+    bags: NDArray[np.uint8]
+    turns: NDArray[np.uint8]
+    reach: int
+    said: NDArray[np.uint32]
+
+    def request(self) -> "Run":
+        kept = self.bags == Bag.REQUEST
+        return Run(self.tokens[kept], self.bags[kept], self.turns[kept], WHOLE, self.said)
+
+
+def named_tokens(chat: Chat) -> list[dict[str, int]]:
+    """For each bag, its tokens in words, and when they first came."""
+    bags: list[dict[str, int]] = [{} for _ in Bag]
+    for turn, bag, names in reversed(list(_tokens(chat))):
+        bags[bag].update(dict.fromkeys(names, min(turn, WHOLE)))
+    return bags
+
+
+def run_of(chat: Chat) -> Run:
+    kept = []
+    for bag, found in enumerate(named_tokens(chat)):
+        tokens, first = np.unique(np.array(hashed(found, bag), np.uint32), return_index=True)
+        turns = np.array(list(found.values()), np.uint8)[first]
+        kept.append([column[:_LARGEST_BAG] for column in (tokens, np.full(len(turns), bag, np.uint8), turns)])
+    is_open = 0 < len(chat.turns) <= _LONGEST_REACH and bool(chat.turns[-1].calls)
+    tokens, bags, turns = map(np.concatenate, zip(*kept, strict=True))
+    return Run(tokens, bags, turns, len(chat.turns) if is_open else WHOLE, user_words(chat))
+
+
+def user_words(chat: Chat) -> NDArray[np.uint32]:
+    said = re.findall(r"\w+", " ".join((heard.user or "")[:CUT] for heard in chat.heard).lower())
+    return np.unique(np.array(hashed(said), np.uint32))[:_LARGEST_BAG]
+
+
+def arguments_of(call: Call) -> dict[str, str]:
+    given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
+    texts = {
+        n: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, sort_keys=True)
+        for n, v in given.items()
+    }
+    return {name: text[:_ARGUMENT_CUT] for name, text in texts.items()}
+
+
+def _tokens(chat: Chat) -> Iterator[tuple[int, Bag, list[str]]]:
+    yield 0, Bag.REQUEST, words(chat.request)
+    last, before = "", "user"
+    for number, (turn, heard) in enumerate(zip(chat.turns, chat.heard[1:], strict=True), 1):
+        yield number, Bag.MOVES, [SEPARATOR.join([last, before, turn.action]), *(c.name for c in turn.calls)]
+        for call in turn.calls:
+            for name, value in arguments_of(call).items():
+                yield number, Bag.ARGUMENTS, [SEPARATOR.join([call.name, name, value])]
+                yield number, Bag.ARGUMENT_WORDS, [f"{call.name}{SEPARATOR}{word}" for word in words(value)]
+        yield number, Bag.REPLIES, words(turn.reply[:_REPLY_CUT])
+        results = tuple(map(gist, heard.results))
+        for result in results:
+            yield number, Bag.RESULTS, words(result.text[:_RESULT_CUT]) + [ERROR] * result.failed
+        last, before = turn.action, status(Heard(None, results))

@@ -1,0 +1,16 @@
+"""What the models may ask about a policy's chats."""
+
+from typing import Protocol
+
+from graphmem.models.chats.situation import Situation
+from graphmem.models.chats.stored import Ratings
+from graphmem.models.chats.turns import Likeness
+
+
+class ChatLog(Protocol):
+    """At one revision."""
+
+    @property
+    def ratings(self) -> Ratings: ...
+
+    def likeness(self, asked: Situation) -> Likeness: ...

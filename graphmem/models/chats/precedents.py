@@ -1,0 +1,90 @@
+"""What did runs like this one do next? Each stored turn votes for its action, the nearest loudest."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.chats.chat import tools_of
+from graphmem.models.chats.situation import Situation
+from graphmem.models.chats.stored import Ratings
+from graphmem.models.chats.tokens import cosine, stem, topic, words
+from graphmem.models.chats.turns import Likeness
+from graphmem.values import ages
+from graphmem.values.arrays import Floats, Ints
+
+TEMPERATURE = 0.03
+FAILED_WEIGHT = 0.25
+# The least cosine of the latest thing seen, and of the topics of two users' messages.
+LEAST_SEEN, LEAST_TOPIC = 0.3, 0.2
+_NAME_BONUS = 1.5
+# Turns that are this much less alike than the best would weigh under a ten-thousandth.
+_REACH = 0.3
+_SAME = 1 - 1e-9
+_TIE_BREAK = 1e-6
+
+
+class Voters(NamedTuple):
+    """Rows with their likeness and weight, the heaviest first, and then the newest."""
+
+    rows: Ints
+    likeness: Floats
+    weights: Floats
+
+
+def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _REACH) -> Voters:
+    """Of some rows, each with its likeness."""
+    likeness = likeness.round(9)
+    is_near = likeness >= likeness.max(initial=0) - reach
+    rows, likeness = rows[is_near], likeness[is_near]
+    weights = np.exp((likeness - likeness.max(initial=0)) / TEMPERATURE)
+    if half_life := ratings.steps.settings.half_life:
+        weights *= ages.faded(ages.in_half_lives(ratings.steps.log.time[rows], half_life))
+    order = np.argsort(-weights[::-1], kind="stable")
+    return Voters(rows[::-1][order], likeness[::-1][order], weights[::-1][order])
+
+
+def votes(ratings: Ratings, cast: Voters, likeness: Likeness, eligible: Ints) -> Floats:
+    """Each voter's. A failed run shows what is usual, but its vote must not make a mistake the advice.
+
+    So it counts against an action that only failed runs took, and against any once a run has succeeded in the
+    very same state.
+    """
+    episode, taken = ratings.steps.episode, ratings.steps.log.action[cast.rows]
+    same = eligible[(likeness.user[eligible] > _SAME) & (likeness.seen[eligible] > _SAME)]
+    worth = FAILED_WEIGHT + (1 - FAILED_WEIGHT) * ratings.shares[episode[cast.rows]]
+    failed = ratings.failed[episode[cast.rows]]
+    if not failed.all():
+        is_refuted = ratings.succeeded[episode[same]].any() | ~np.isin(taken, taken[~failed])
+        worth[failed & is_refuted] = -_TIE_BREAK / len(worth)
+    return np.asarray(cast.weights * worth)
+
+
+def name_bonuses(asked: Situation, actions: Sequence[str], every: Sequence[str], novelty: float) -> Floats:
+    """A new request often names the tool that it needs, as "send it to Ann" does `send_email`."""
+    named, shared_by = topic(asked.user), Counter(word for action in every for word in _name_words(action))
+
+    def mention(action: str) -> float:
+        if named.isdisjoint(_name_words(action)):
+            return 0
+        weights = {word: shared_by[word] ** -0.5 for word in _name_words(action)}
+        is_used = set(tools_of(action)) <= set(asked.used)
+        return 0 if is_used else sum(weights[w] for w in weights.keys() & named) / sum(weights.values())
+
+    return np.asarray(np.exp(_NAME_BONUS * novelty * np.array(list(map(mention, actions)))))
+
+
+def is_like(asked: Situation, state: str, seen: float) -> bool:
+    """Whether a turn with that state, and that cosine of the latest thing seen, bears on the question."""
+    if asked.results and seen >= LEAST_SEEN:
+        return True
+    own = topic(asked.user)
+    return cosine(own, topic(Situation.of_text(state).user)) >= LEAST_TOPIC if own else seen >= LEAST_SEEN
+
+
+@lru_cache(maxsize=4096)
+def _name_words(action: str) -> frozenset[str]:
+    spaced = "".join(f" {letter}" if letter.isupper() else letter for letter in action[:200])
+    return frozenset(map(stem, words(spaced)))

@@ -1,0 +1,71 @@
+"""The judge's test of itself: on tasks that it has not seen, does it tell a task's good runs from its bad?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from graphmem.models import scores
+from graphmem.models.chats import judge
+from graphmem.models.chats.features import Run
+from graphmem.models.chats.tasks import like_tasks, same_requests
+from graphmem.records.reports import JudgeTrial
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
+
+_FOLDS = 5
+_SHUFFLES = 99
+# So that each fold learns from as many runs as a judgement does.
+_MOST_RUNS = judge.NEAREST * _FOLDS // (_FOLDS - 1)
+
+
+def try_judge(runs: Sequence[Run], shares: Floats, tasks: Ints | None = None) -> JudgeTrial:
+    """`shares` are the ratings, from 0 to 1. Without `tasks`, runs with the same request are one."""
+    draw = np.random.default_rng(0)
+    groups = like_tasks([run.said for run in runs]) if tasks is None else tasks
+    sample = _sample(groups, draw)
+    runs, shares, groups = [runs[place] for place in sample], shares[sample], groups[sample]
+    tasks = same_requests([run.request().tokens for run in runs], groups) if tasks is None else groups
+    members = [np.flatnonzero(tasks == task) for task in arrays.distinct(tasks)]
+    mixed = [own for own in members if np.ptp(shares[own]) > 0]
+    if not mixed:
+        return JudgeTrial(reliable=False, runs=len(runs), tasks=0, separation=None)
+
+    columns = np.tile(shares[:, None], 1 + _SHUFFLES)
+    for own in mixed:
+        columns[own, 1:] = draw.permuted(columns[own, 1:], axis=0)
+    values = _held_out(runs, columns, groups, draw)
+    apart = np.concatenate([values[own] - values[own].mean(axis=0) for own in mixed])
+    fits = (apart * columns[np.concatenate(mixed)]).sum(axis=0) / (np.linalg.norm(apart, axis=0) + 1e-4)
+    wins = np.array([_wins(values[own, 0], shares[own]) for own in mixed])
+    return JudgeTrial(
+        reliable=bool(fits[0] > max(fits[1:].max(), 0) + 1e-3),
+        runs=len(runs),
+        tasks=len(mixed),
+        separation=scores.share(wins, np.ones(len(wins)), np.arange(len(wins))),
+    )
+
+
+def _sample(groups: Ints, draw: np.random.Generator) -> Ints:
+    """Whole groups, but so little of a large one that there is room for others."""
+    order = draw.permutation(np.flatnonzero(groups >= 0))
+    names, codes = np.unique(groups[order], return_inverse=True)
+    rank = draw.permutation(len(names))[codes]
+    order, rank = order[np.argsort(rank, kind="stable")], np.sort(rank)
+    place_in_group = np.arange(len(rank)) - rank.searchsorted(rank)
+    return np.sort(order[np.argsort(place_in_group // (_MOST_RUNS // 20), kind="stable")[:_MOST_RUNS]])
+
+
+def _held_out(runs: Sequence[Run], ratings: Floats, groups: Ints, draw: np.random.Generator) -> Floats:
+    """No group is on both sides, unless there is only one."""
+    names, codes = np.unique(groups if np.ptp(groups) else np.arange(len(groups)), return_inverse=True)
+    folds, values = draw.permutation(len(names))[codes] % _FOLDS, np.zeros(ratings.shape)
+    for fold in arrays.distinct(folds):
+        kept, held = np.flatnonzero(folds != fold).tolist(), np.flatnonzero(folds == fold).tolist()
+        values[held] = judge.expected([runs[at] for at in kept], ratings[kept], [runs[at] for at in held])
+    return values
+
+
+def _wins(values: Floats, ratings: Floats) -> float:
+    """The chance that a better run has the higher value. Ties count as half."""
+    gaps = np.subtract.outer(values, values)[np.subtract.outer(ratings, ratings) > 0]
+    return float((np.sign(gaps.round(5)).mean() + 1) / 2)

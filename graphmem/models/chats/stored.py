@@ -1,0 +1,83 @@
+"""A policy's chats as the models get them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.chats.chat import Chat
+from graphmem.models.steps import Steps
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Mask
+
+LEAST_RUNS = 5
+
+
+class StoredChat(NamedTuple):
+    """With its episode's number, and each turn's row and state."""
+
+    episode: int
+    rows: Sequence[int]
+    states: Sequence[str]
+    chat: Chat
+
+
+@dataclass(frozen=True, eq=False)
+class Ratings:
+    """Of the runs at one revision. `turns` are the rows that are chat turns, and count."""
+
+    steps: Steps
+    turns: Mask
+
+    @cached_property
+    def of_episodes(self) -> Floats:
+        """By number: all of a run's rewards, if it has ended or its last turn has one, and else NaN."""
+        steps, size = self.steps, int(self.steps.episode.max(initial=0)) + 1
+        is_chat, is_rated = np.zeros(size, bool), np.zeros(size, bool)
+        is_chat[steps.episode[self.turns]] = True
+        rows = np.flatnonzero(steps.counted & (steps.ended | (steps.log.reward != 0)))
+        is_rated[steps.episode[rows[steps.ended[rows]]]] = True
+        if len(unended := steps.episode[rows][~is_rated[steps.episode[rows]]]):
+            own = np.flatnonzero(steps.counted & arrays.among(steps.episode, unended))
+            is_rated[steps.episode[own]] = steps.log.reward[own] != 0  # Each episode's last row prevails.
+        return np.where(
+            is_rated & is_chat, np.bincount(steps.episode[rows], steps.log.reward[rows], size), np.nan
+        )
+
+    @cached_property
+    def rated(self) -> Ints:
+        return np.flatnonzero(~np.isnan(self.of_episodes))
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        given = self.of_episodes[self.rated]
+        return (float(given.min()), float(given.max())) if len(given) else (0.0, 0.0)
+
+    @property
+    def are_enough_to_judge(self) -> bool:
+        return len(self.rated) >= LEAST_RUNS and self.span[0] < self.span[1]
+
+    @cached_property
+    def shares(self) -> Floats:
+        """By episode, from 0 for the lowest rating to 1 for the highest. An unrated run has their mean."""
+        low, high = self.span
+        if low == high:
+            return np.ones(len(self.of_episodes))
+        shares = (self.of_episodes - low) / (high - low)
+        return np.nan_to_num(shares, nan=shares[self.rated].mean())
+
+    @cached_property
+    def mean_share(self) -> float:
+        return float(self.shares[self.rated].mean())
+
+    @cached_property
+    def failed(self) -> Mask:
+        return np.asarray(self.of_episodes < sum(self.span) / 2)
+
+    @cached_property
+    def succeeded(self) -> Mask:
+        """While all ratings are equal, the scale is unknown: only one above 0 is taken for a success."""
+        low, high = self.span
+        return np.asarray(self.of_episodes >= (low + high) / 2) & (low < high or high > 0)

@@ -1,0 +1,209 @@
+"""Every stored turn's situation, and how like a new one it is."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.models.chats.postings import Postings
+from graphmem.models.chats.situation import Situation, situations
+from graphmem.models.chats.stored import StoredChat
+from graphmem.models.chats.tokens import hashed, tokens
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints, Mask
+from graphmem.values.parts import Parts, under, within
+
+# The user's message and the latest thing seen weigh 1 each. The last action, the tools used so far and the
+# agent's own last words each weigh this.
+_HISTORY = 0.5
+_NONE = 0
+# As Python objects, tokens take many times the room that they take in the index.
+_SETS_AT_ONCE = 5000
+
+
+class Likeness(NamedTuple):
+    """By row, from 0 to 1: in all, of the user's message, and of the latest thing seen, or its errors.
+
+    `last` says which turns came after the same action and status, and `failed` which after any error.
+    """
+
+    total: Floats
+    user: Floats
+    seen: Floats
+    last: Mask
+    failed: Mask
+
+
+class _Sets:
+    """Equal texts share a set, and set 0 stands for no texts."""
+
+    def __init__(self, tokenize: Callable[..., Collection[int]]) -> None:
+        self._tokenize, self.postings, self._numbers = tokenize, Postings(), {hash(()): _NONE}
+        self.postings.add([()])
+
+    @property
+    def nbytes(self) -> int:
+        return self.postings.nbytes + 110 * len(self._numbers)
+
+    def number(self, items: Sequence[tuple[str, ...]]) -> list[int]:
+        new = {key: texts for texts in items if (key := hash(texts)) not in self._numbers}
+        first, waiting = len(self.postings), list(new.values())
+        for start in range(0, len(waiting), _SETS_AT_ONCE):
+            self.postings.add([self._tokenize(*texts) for texts in waiting[start : start + _SETS_AT_ONCE]])
+        self._numbers.update(zip(new, range(first, len(self.postings)), strict=True))
+        return [self._numbers[hash(texts)] for texts in items]
+
+    def cosines(self, texts: tuple[str, ...]) -> Floats:
+        found = self.postings.cosines(self._tokenize(*texts))
+        found[_NONE] = not texts
+        return found
+
+
+class TurnIndex:
+    """Each column has, by row, the number of a set. `line` is the result in the turn's state."""
+
+    def __init__(self) -> None:
+        self._users, self._results, self._replies = _Sets(tokens), _Sets(tokens), _Sets(tokens)
+        self._names = _Sets(lambda *names: set(hashed(names)))
+        names = ("user", "results", "errors", "line", "last", "used", "asked")
+        self._columns = {name: np.zeros(0, np.int64) for name in names}
+
+    @property
+    def nbytes(self) -> int:
+        return sum(s.nbytes for s in self._sets.values()) + sum(c.nbytes for c in self._columns.values())
+
+    def dump(self) -> Parts:
+        parts = under("columns", self._columns)
+        for name, sets in self._sets.items():
+            parts |= under(name, sets.postings.dump())
+        return parts
+
+    def load(self, parts: Parts) -> None:
+        """Texts that come later get sets of their own, since `hash` differs from process to process."""
+        self._columns = within("columns", parts)
+        for name, sets in self._sets.items():
+            sets.postings.load(within(name, parts))
+
+    @property
+    def _sets(self) -> dict[str, _Sets]:
+        return {
+            "users": self._users,
+            "results": self._results,
+            "replies": self._replies,
+            "names": self._names,
+        }
+
+    def update(self, episodes: Ints, rows: Ints, chats: Sequence[StoredChat]) -> None:
+        """Those episodes, which have those rows, now have only these chats."""
+        self._grow(int(rows.max(initial=-1)) + 1)
+        self._columns["user"][rows] = _NONE
+        found = [situation for stored in chats for situation in situations(stored.chat)]
+        lines = [Situation.of_text(state).results for stored in chats for state in stored.states]
+        numbers = {
+            "user": self._users.number([(each.user,) for each in found]),
+            "results": self._results.number([each.results for each in found]),
+            "errors": self._results.number([each.errors for each in found]),
+            "line": self._results.number(lines),
+            "last": self._names.number([(each.last or "",) for each in found]),
+            "used": self._names.number([each.used for each in found]),
+            "asked": self._replies.number([(each.asked,) if each.asked else () for each in found]),
+        }
+        placed = [row for stored in chats for row in stored.rows]
+        for name, column in numbers.items():
+            self._columns[name][placed] = column
+
+    @property
+    def is_mostly_stale(self) -> bool:
+        """Never: equal texts share their sets, and many erasures make the replica start again."""
+        return False
+
+    def holds(self, size: int) -> Mask:
+        """Which of the first rows are chat turns."""
+        self._grow(size)
+        return np.asarray(self._columns["user"][:size] != _NONE)
+
+    def likeness(self, asked: Situation, size: int) -> Likeness:
+        """For each of the first rows."""
+        self._grow(size)
+        return self._likeness(asked, *self._of_results(asked), slice(size))
+
+    def near(self, asked: Situation, size: int, least: float) -> tuple[Ints, Likeness]:
+        """The same for those rows alone whose `seen` may be that high."""
+        self._grow(size)
+        results, errors = self._of_results(asked)
+        column = "errors" if asked.errors and asked.last else "results" if asked.last else "line"
+        stored, seen = self._columns[column][:size], errors if column == "errors" else results
+        rows = np.flatnonzero(stored == _NONE if seen is None else (seen >= least).take(stored))
+        return rows, self._likeness(asked, results, errors, rows)
+
+    def _of_results(self, asked: Situation) -> tuple[Floats | None, Floats | None]:
+        """The sets' cosines with its results, and with its errors."""
+        results = self._results.cosines(asked.results) if asked.results else None
+        if results is None or not asked.errors:
+            return results, None
+        return results, results if asked.errors == asked.results else self._results.cosines(asked.errors)
+
+    def _likeness(
+        self, asked: Situation, results: Floats | None, errors: Floats | None, rows: Ints | slice
+    ) -> Likeness:
+        of = {name: column[rows] for name, column in self._columns.items()}
+        stored = of["results" if asked.last else "line"]
+        user, seen = _of_texts(self._users.cosines((asked.user,)), of["user"], results, stored)
+        last, failed = (self._names.cosines((asked.last or "",)) > 0)[of["last"]], of["errors"] != _NONE
+        if asked.last is None:
+            return Likeness((user + seen) / 2, user, seen, last, failed)
+        history = (
+            last
+            + self._names.cosines(asked.used)[of["used"]]
+            + self._replies.cosines((asked.asked,) if asked.asked else ())[of["asked"]]
+        )
+        total = user + seen + _HISTORY * history
+        if errors is not None:
+            # Among parallel results, the one that went wrong counts as much as all of them.
+            total += (errors[of["errors"]] - seen) / 2
+            seen = errors[of["errors"]]
+        return Likeness(total / (2 + 3 * _HISTORY), user, seen, last, failed)
+
+    def _grow(self, size: int) -> None:
+        if size > len(self._columns["user"]):
+            self._columns = {n: arrays.padded(c, size + size // 8, _NONE) for n, c in self._columns.items()}
+
+
+class TextIndex:
+    """The same for plain steps, by their states' texts alone. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._firsts, self._rests = _Sets(tokens), _Sets(tokens)
+        self._first = self._rest = np.zeros(0, np.int64)
+        self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        return self._firsts.nbytes + self._rests.nbytes + 2 * self._first.nbytes
+
+    def including(self, states: Ints, text_of: Callable[[int], str | None]) -> Mask:
+        """Add those of the states that it lacks, and say which have a text."""
+        with self._lock:
+            size = max(len(self._first), int(states.max(initial=0)) + 1)
+            first, rest = (arrays.padded(column, size, _NONE) for column in (self._first, self._rest))
+            lacking = arrays.distinct(states[first[states] == _NONE]).tolist()
+            new = {state: Situation.of_text(text) for state in lacking if (text := text_of(state))}
+            first[list(new)] = self._firsts.number([(each.user,) for each in new.values()])
+            rest[list(new)] = self._rests.number([each.results for each in new.values()])
+            self._first, self._rest = first, rest
+            return np.asarray(first[states] != _NONE)
+
+    def likeness(self, asked: Situation, states: Ints) -> Likeness:
+        with self._lock:
+            rests = self._rests.cosines(asked.results) if asked.results else None
+            firsts = self._firsts.cosines((asked.user,))
+            user, seen = _of_texts(firsts, self._first[states], rests, self._rest[states])
+        nothing = np.zeros(len(states), bool)
+        return Likeness((user + seen) / 2, user, seen, nothing, nothing)
+
+
+def _of_texts(users: Floats, user: Ints, results: Floats | None, stored: Ints) -> tuple[Floats, Floats]:
+    """From the sets' cosines and each row's sets. With no result, the latest thing seen is the message."""
+    likeness = users[user]
+    return likeness, likeness * (stored == _NONE) if results is None else results[stored]

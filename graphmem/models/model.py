@@ -1,0 +1,161 @@
+"""The seam between the engine and a way of learning.
+
+A model is handed the log with each question, and keeps no revision of it. So new steps count at once, and
+the held-out trial asks just as an agent does, only of a log that lacks some episodes.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmem.embedders.protocol import Vectors
+from graphmem.models.choices import Choice
+from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
+from graphmem.models.steps import Steps
+from graphmem.records.question import Question
+from graphmem.records.steps import PolicySettings
+from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values
+from graphmem.values.graph import Log
+
+if TYPE_CHECKING:
+    from graphmem.models.chats.log import ChatLog
+
+T = TypeVar("T")
+
+
+class Names(Protocol):
+    """What a log's numbers stand for. They hold in one process only, while a state's id holds in any."""
+
+    @property
+    def action_names(self) -> Sequence[str]: ...
+
+    def text(self, state: int) -> str | None: ...
+
+    def ids_of(self, states: Ints) -> Ints: ...
+
+    def numbers_of(self, ids: Ints) -> Ints:
+        """END for one that is unknown."""
+
+
+class LogView(Protocol):
+    """A policy's log at one revision: all that a model may consult. Any I/O happens behind it."""
+
+    @property
+    def names(self) -> Names: ...
+
+    @property
+    def settings(self) -> PolicySettings: ...
+
+    def values(self, horizon: int | None = None) -> Values:
+        """The graph of exact states, backed up."""
+
+    def steps(self) -> Steps: ...
+
+    @property
+    def revision(self) -> int | None:
+        """So that a model can carry its work on from an earlier one. `None` if rows are left out."""
+
+    def touched_since(self, revision: int) -> Ints:
+        """At least the states with a step from them or to them that has changed, come or gone."""
+
+    def steps_of(self, states: Ints) -> tuple[Ints, Log]:
+        """Their rows that count, and a log that has only the links from those."""
+
+    def chats(self) -> "ChatLog | None":
+        """`None` if no turn of a chat counts."""
+
+    def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something costly once for this revision."""
+
+    def known(self, question: Question) -> int | None:
+        """Its state's number, if that was acted in."""
+
+    def find(self, question: Question) -> int | None:
+        """Its state's number, if that was acted in or reached."""
+
+    def text(self, question: Question) -> str | None:
+        """Its state's stored text, or else its own. A keyed state may have neither."""
+
+    def vector(self, question: Question) -> Vectors:
+        """That text's, which there must be."""
+
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
+        """The other states that are similar enough and were acted in, nearest first."""
+
+    def like_text(self, text: str) -> list[Neighbour]:
+        """The same for any text, with no state left out."""
+
+    def state_vectors(self, states: Ints) -> dict[int, Vectors]:
+        """For those that have a text."""
+
+    def action_vectors(self, names: Sequence[str]) -> Vectors:
+        """For many tried actions. Those that a learner asks for are stored with its model."""
+
+    def embed_actions(self, names: Sequence[str]) -> list[Vectors]:
+        """For a few actions, tried or not."""
+
+
+class Dump(NamedTuple):
+    """A model as it is stored: JSON and arrays, with no user's text."""
+
+    facts: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+
+class Chart(NamedTuple):
+    """The graph that a model's walks go through.
+
+    Where it has situations, the most typical state of each stands for it. `leaders` has that state for each
+    state number. `members` has all the states that count, by ascending leader, the more typical ones first.
+    """
+
+    values: Values
+    leaders: Ints | None = None
+    members: Ints = np.empty(0, np.int64)
+
+    def nodes(self, states: Ints) -> Ints:
+        return states if self.leaders is None else self.leaders[states]
+
+    def node(self, state: int | None) -> int | None:
+        return state if state is None or self.leaders is None else int(self.leaders[state])
+
+    def members_of(self, node: int) -> Ints:
+        """A view, since each answer keeps one."""
+        if (leaders := self.leaders) is None:
+            return np.array([node])
+        start, stop = (find(self.members, node, key=leaders.item) for find in (bisect_left, bisect_right))
+        return self.members[start:stop] if start < stop else np.array([node])
+
+
+class Model(Protocol):
+    """Thread-safe. One that was loaded or learned serves one set of `Names`."""
+
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
+        """The advice, best first."""
+
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
+        """The same, as if the state had no record of its own."""
+
+    def place(self, log: LogView, question: Question) -> int | None:
+        """The recorded state at which a walk from there starts."""
+
+    def chart(self, log: LogView, horizon: int | None) -> Chart: ...
+
+    def describe(self) -> str:
+        """What it found and what it does, for a report. It quotes nothing from the log."""
+
+    def dump(self) -> Dump: ...
+
+    def keeping(self, names: Names, states: Ints) -> "Model":
+        """With no trace of any state but those, since the others were erased."""
+
+    @property
+    def verdicts(self) -> list[str]:
+        """The names of its methods. The plain model has none."""
+
+    @property
+    def nbytes(self) -> int: ...

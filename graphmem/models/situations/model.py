@@ -1,0 +1,192 @@
+"""Situations behind the `Model` protocol. The grouping is stored, and the values follow the log."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from graphmem.models.choices import Choice, lifted, with_dominance
+from graphmem.models.model import Chart, Dump, LogView, Model, Names
+from graphmem.models.plain import PlainModel, ranker_for
+from graphmem.models.ranker import VOTERS
+from graphmem.models.revision_cache import Carry
+from graphmem.models.situations.atlas import Atlas, Placed, Survey
+from graphmem.models.situations.pool import Pooling, carried_on, pooled
+from graphmem.models.situations.values import chart_of
+from graphmem.models.votes import exact
+from graphmem.records.question import Question
+from graphmem.timers import timed
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
+from graphmem.values.backup import Option
+
+# For every state; for those with no record of their own; or for those, with the usual actions first.
+Use = Literal["all", "new", "usual"]
+
+_NEIGHBOURS_OF_THIN = 2000
+
+
+class SituationModel(PlainModel):
+    def __init__(self, atlas: Atlas, use: Use) -> None:
+        self._atlas, self._use = atlas, use
+        self._carry = Carry[Pooling]()
+
+    @classmethod
+    def load(cls, dump: Dump) -> Model:
+        return cls(Atlas(Survey(*(dump.arrays[name] for name in Survey._fields))), dump.facts["use"])
+
+    def dump(self) -> Dump:
+        return Dump({"model": "situations", "use": self._use}, self._atlas.survey._asdict())
+
+    def keeping(self, names: Names, states: Ints) -> Model:
+        survey = self._atlas.survey
+        kept = np.isin(survey.ids, names.ids_of(states))
+        return SituationModel(
+            Atlas(survey._replace(ids=survey.ids[kept], labels=survey.labels[kept])), self._use
+        )
+
+    def describe(self) -> str:
+        found = f"The analysis grouped the texts into {len(self._atlas.survey.bars):,} situations. "
+        whose = "Advice" if self._use == "all" else "Advice for a state with no record of its own"
+        usual = ", with each one's usual actions first" * (self._use == "usual")
+        return f"{found}{whose} comes from the values of their graph{usual}."
+
+    @property
+    def verdicts(self) -> list[str]:
+        return ["situations"] + ["usual_first"] * (self._use == "usual")
+
+    @property
+    def nbytes(self) -> int:
+        return self._atlas.nbytes
+
+    def chart(self, log: LogView, horizon: int | None) -> Chart:
+        return self._charted(log, horizon)[0]
+
+    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
+        return self.borrowed(log, question) if self._use == "all" else super().rank(log, question)
+
+    def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
+        asking = _Asking(log, question, self._atlas, *self._charted(log, question.horizon))
+        choices = asking.choices()
+        if self._use == "usual" and choices:
+            choices = _usual_first(choices, asking.chart.values.scale)
+        return asking.ranker.ordered(choices) or super().borrowed(log, question)
+
+    def _charted(self, log: LogView, horizon: int | None) -> tuple[Chart, Placed, Ints]:
+        """With the state that stands for each situation."""
+
+        def compute() -> tuple[Chart, Placed, Ints]:
+            pooling = log.derived(self._atlas, lambda: self._pooled(log))
+            with timed("backup"):
+                chart = chart_of(pooling, log.settings.discount, horizon)
+            return chart, pooling.placed, pooling.nodes
+
+        return log.derived((self._atlas, horizon), compute)
+
+    def _pooled(self, log: LogView) -> Pooling:
+        earlier = self._carry.changes(log)
+        pooling = (earlier and carried_on(*earlier, log, self._atlas)) or pooled(log, self._atlas)
+        self._carry.keep(log, pooling)
+        return pooling
+
+
+class _Asking:
+    """One question. `nodes` has the state that stands for each situation."""
+
+    def __init__(
+        self, log: LogView, question: Question, atlas: Atlas, chart: Chart, placed: Placed, nodes: Ints
+    ) -> None:
+        self._log, self._question, self._atlas, self._placed, self._nodes = (
+            log,
+            question,
+            atlas,
+            placed,
+            nodes,
+        )
+        self.chart, self.ranker = chart, replace(ranker_for(log, question), values=chart.values)
+
+    def choices(self) -> list[Choice]:
+        """In any order."""
+        log, question = self._log, self._question
+        state = log.known(question)
+        node = self.chart.node(state)
+        if node is None or not self._options(node):
+            near = log.neighbours(question, VOTERS)
+            if not near or (node := self._likeliest(self._nodes)) is None:
+                return []
+            if len(near) == VOTERS and all(self.chart.node(each.state) != node for each in near):
+                near = log.neighbours(question) or near
+            alike = (each for each in near if self.chart.node(each.state) == node)
+            similarity = next(alike, near[0]).similarity
+        else:
+            similarity = 1.0
+        options = self._options(node)
+        choices = self._of(node, options, similarity) + self._untried(node, options)
+        return choices if state is None else self._with_own_record(choices, state)
+
+    def _options(self, node: int) -> dict[str, Option]:
+        return self.ranker.by_name(self.chart.values.options([node]).get(node, []))
+
+    def _likeliest(self, among: Ints) -> int | None:
+        """A situation that mostly took actions which are not valid here is unlikely."""
+        graph, ranker = self.chart.values.graph.whole, self.ranker
+        is_valid = np.array([ranker.valid is None or name in ranker.valid for name in ranker.names])
+        valid, taken = (
+            arrays.sums(n, graph.pair_starts) for n in (graph.count * is_valid[graph.action], graph.count)
+        )
+        places, found = arrays.find(graph.states, self._nodes)
+        shares: Floats = (valid / taken)[places] * (found & np.isin(self._nodes, among))
+        with np.errstate(divide="ignore"):
+            scores = self._atlas.likelihoods(self._log.vector(self._question), self._placed) + np.log(shares)
+        return int(self._nodes[scores.argmax()]) if scores.max() > -np.inf else None
+
+    def _of(self, node: int, options: dict[str, Option], similarity: float) -> list[Choice]:
+        members = self.chart.members_of(node)
+        choices = (
+            replace(
+                exact(node, name, option), exact=False, std_error=None, voters=members, similarity=similarity
+            )
+            for name, option in options.items()
+        )
+        return with_dominance(choices, options, self.chart.values.scale)
+
+    def _untried(self, node: int, options: dict[str, Option]) -> list[Choice]:
+        """A stray knows little, and may borrow from a like situation. So may one where nothing ever paid."""
+        surveyed = self._nodes[: len(self._atlas.survey.bars)]
+        is_stray, highest = node not in surveyed, self.chart.values.q_range[1]
+        if not (is_stray or max(option.best for option in options.values()) <= 0 < highest):
+            return []
+        near = self._log.neighbours(self._question, _NEIGHBOURS_OF_THIN)[::-1]
+        nodes = self.chart.nodes(np.array([each.state for each in near], np.int64))
+        similarity = dict(zip(nodes.tolist(), (each.similarity for each in near), strict=True))
+        among = np.intersect1d(nodes[nodes != node], surveyed)
+        if not is_stray:
+            among = among[self.chart.values.summary.best[among] > 0]
+        if not len(among) or (other := self._likeliest(among)) is None:
+            return []
+        found = self._of(other, self._options(other), similarity[other])
+        return [choice for choice in found if choice.action not in options and (is_stray or choice.score > 0)]
+
+    def _with_own_record(self, choices: list[Choice], state: int) -> list[Choice]:
+        """A situation may lump unlike states, so what this very one has shown beyond doubt still holds."""
+        values, own = self.chart.values, self._log.values().graph.select(np.array([state]))
+        pooled = replace(own, states=self.chart.nodes(own.states), next=self.chart.nodes(own.next))
+        records = self.ranker.by_name(values.options_in(pooled))
+        return [
+            replace(choice, exact=True, rows=record.rows, std_error=record.std_error)
+            if (record := records.get(choice.action))
+            else choice
+            for choice in with_dominance(choices, records, values.scale)
+        ]
+
+
+def _usual_first(choices: list[Choice], scale: float) -> list[Choice]:
+    """An action is usual if it has half the count of the commonest. Scores follow the order."""
+    enough = max(choice.count for choice in choices) / 2
+    usual, rare = ([c for c in choices if (c.count >= enough) == wanted] for wanted in (True, False))
+    if not rare:
+        return usual
+    last, first = min(usual, key=lambda c: c.score), max(rare, key=lambda c: c.score)
+    drop = lifted(last, first, scale).score - last.score
+    return usual + [replace(choice, score=choice.score - 2 * drop) for choice in rare]

@@ -1,0 +1,140 @@
+"""Records and votes as arrays. An action becomes a `Choice`, with its evidence, only when it is asked for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.models.choices import Choice, Ranking, dominant_scores, in_order
+from graphmem.values import ages, arrays
+from graphmem.values.arrays import Floats, Ints, Mask
+from graphmem.values.backup import Option, Options
+from graphmem.values.graph import EVIDENCE_ROWS
+
+
+class Tally(NamedTuple):
+    """By place, an action and its figures. `dress` gives the choice at a place, whatever its score."""
+
+    action: Ints
+    score: Floats
+    value: Floats
+    mean_reward: Floats
+    support: Floats
+    nodes: Ints
+    dress: Callable[[int], Choice]
+
+    def only(self, kept: Mask) -> "Tally":
+        places = np.flatnonzero(kept)
+        return Tally._make(
+            [*(column[places] for column in self[:-1]), lambda at: self.dress(places.item(at))]
+        )
+
+    def beside(self, other: "Tally") -> "Tally":
+        size, columns = len(self.action), map(np.append, self[:-1], other[:-1])
+        return Tally._make([*columns, lambda at: self.dress(at) if at < size else other.dress(at - size)])
+
+    def ranking(self, names: Sequence[str], scale: float) -> Ranking:
+        actions, scores = [names[action] for action in self.action.tolist()], self.score.tolist()
+        figures = (column.tolist() for column in (self.mean_reward, self.support, self.nodes))
+        order = in_order(scale, actions, scores, *figures)
+
+        def dress(place: int) -> Choice:
+            choice = self.dress(place)
+            return choice if choice.score == scores[place] else replace(choice, score=scores[place])
+
+        return Ranking(actions, order, dress)
+
+
+class Ballots(NamedTuple):
+    """One for each action that each voter tried, the nearest voter's first."""
+
+    state: Ints
+    similarity: Floats
+    weight: Floats
+    options: Options
+
+    @property
+    def voters(self) -> int:
+        return len(arrays.runs_of(self.state)) - 1
+
+    def followed_by(self, other: "Ballots") -> "Ballots":
+        options = Options._make(map(np.concatenate, zip(self.options, other.options, strict=True)))
+        return Ballots._make([*map(np.append, self[:-1], other[:-1]), options])
+
+
+class Vote:
+    """Ballots by action. Where they `fade`, age is counted back from the action's newest, as in one state."""
+
+    def __init__(self, ballots: Ballots, fade: bool) -> None:
+        self._ballots, action = ballots, ballots.options.action
+        self._order = action.argsort(kind="stable")
+        self._starts = arrays.runs_of(action[self._order])
+        self.action, self._weight = action[self._order[self._starts[:-1]]], ballots.weight[self._order]
+        if fade:
+            moments = ballots.options.newest[self._order]
+            newest = arrays.reduce_runs(np.fmax, moments, self._starts)[arrays.owners(self._starts)]
+            self._weight = self._weight * ages.faded(moments, newest)
+        self.weight = arrays.sums(self._weight, self._starts)
+
+    @property
+    def voters(self) -> Ints:
+        return np.diff(self._starts)
+
+    def total(self, figures: Floats) -> Floats:
+        """Weighted."""
+        return arrays.sums(self._weight * figures[self._order], self._starts)
+
+    def highest(self, figures: Floats) -> Floats:
+        return arrays.reduce_runs(np.maximum, figures[self._order], self._starts)
+
+    def tally(self, names: Sequence[str], score: Floats) -> Tally:
+        ballots, options = self._ballots, self._ballots.options
+        value, reward = self.total(options.q) / self.weight, self.total(options.mean_reward) / self.weight
+        support, nodes = self.total(options.support), arrays.sums(options.nodes[self._order], self._starts)
+
+        def dress(place: int) -> Choice:
+            cast = self._order[self._starts[place] : self._starts[place + 1]]
+            rows = options.rows[cast[:EVIDENCE_ROWS]].ravel().tolist()
+            return Choice(
+                action=names[self.action[place]],
+                value=value.item(place),
+                score=score.item(place),
+                mean_reward=reward.item(place),
+                count=nodes.item(place),
+                support=support.item(place),
+                similarity=ballots.similarity.item(cast[0]),
+                rows=[row for row in rows if row >= 0][:EVIDENCE_ROWS],
+                voters=ballots.state[cast].tolist(),
+            )
+
+        return Tally(self.action, score, value, reward, support, nodes, dress)
+
+
+def own_tally(state: int, options: Options, names: Sequence[str], scale: float) -> Tally:
+    """Of one state's record."""
+
+    def dress(place: int) -> Choice:
+        return exact(state, names[options.action[place]], options.at(place))
+
+    score = options.score
+    if len(score) > 1 and options.nodes.max() > 1:
+        columns = score, options.mean_reward, options.worst, options.best, options.nodes
+        score = np.array(dominant_scores(scale, *(column.tolist() for column in columns)))
+    return Tally(options.action, score, options.q, options.mean_reward, options.support, options.nodes, dress)
+
+
+def exact(state: int, action: str, option: Option) -> Choice:
+    return Choice(
+        action=action,
+        value=option.q,
+        score=option.score,
+        mean_reward=option.mean_reward,
+        count=option.nodes,
+        support=option.support,
+        std_error=option.std_error,
+        exact=True,
+        similarity=1.0,
+        rows=option.rows,
+        voters=[state],
+    )

@@ -1,0 +1,1 @@
+"""What users pass and get: steps, questions, advice and reports."""

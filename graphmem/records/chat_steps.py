@@ -1,0 +1,70 @@
+"""Chats as states and steps, in the same words for an importer and for a live agent.
+
+A step's `context` holds:
+
+- `arguments`, if the turn called a tool: its arguments, parsed if they were JSON. For several calls in one
+  turn, a list of `{"name": ..., "arguments": ...}`.
+- `reply`, if the turn had any text: that text.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from graphmem import checks
+from graphmem.chats.reader import read_chat, read_with_places
+from graphmem.errors import InvalidInputError
+from graphmem.records.steps import Step, new_id
+
+
+def state_from_messages(messages: Iterable[Any]) -> str:
+    """A chat's state: the latest user message and, once a tool has answered, the latest result.
+
+    Each is cut at 300 characters. The system prompt takes no part.
+
+    >>> state_from_messages([{"role": "user", "content": "Cancel it"}, {"role": "tool", "content": "done"}])
+    'User: Cancel it\\nTool result: done'
+    """
+    return read_chat(messages).state()
+
+
+def state_text(text: str | None, messages: Any, field: str = "state") -> str | None:
+    """For a call that takes `messages` in place of the text in `field`."""
+    require_one(text, messages, field)
+    return text if messages is None else state_from_messages(messages)
+
+
+def require_one(text: str | None, messages: Any, field: str = "state") -> None:
+    if text is not None and messages is not None:
+        raise InvalidInputError(f"Give either {field} or messages, not both.", field="messages")
+
+
+def steps_from_messages(
+    messages: Iterable[Any],
+    reward: float,
+    *,
+    episode: str | None = None,
+    state: Callable[[list[Any]], str] = state_from_messages,
+) -> list[Step]:
+    """One step for each assistant turn, as one episode whose last step earns `reward` and ends it.
+
+    A step's action is its tool's name, or `respond`. Parallel calls make one step, whose action is their
+    distinct names in order of code point, joined by ` + `. `state` gets the messages before the turn.
+
+    >>> chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    >>> [(step.state, step.action, step.reward, step.context) for step in steps_from_messages(chat, 1)]
+    [('User: Hello', 'respond', 1.0, {'reply': 'Hi'})]
+    """
+    given, reward = checks.items("messages", messages), checks.reward("reward", reward)
+    episode = new_id() if episode is None else checks.name("episode", episode)
+    if not callable(state):
+        raise checks.invalid("state", "a function from messages to a text", state)
+    chat, places = read_with_places(given)
+    # The default is followed along, so that a long run is not read again for each turn.
+    texts = chat.states() if state is state_from_messages else [state(given[:place]) for place in places]
+    steps = [
+        Step(text, turn.action, episode=episode, context=turn.context)
+        for text, turn in zip(texts, chat.turns, strict=False)
+    ]
+    if steps:
+        steps[-1].reward, steps[-1].terminated = reward, True
+    return steps

@@ -1,0 +1,70 @@
+"""A report's figures in words."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from graphmem.records.policy_report import Habit, Period, PeriodUnit, RecurringError, Report, Tally
+
+ASSOCIATIONS = (
+    "Habits are associations, not causes: one may only mark a weaker agent, or a run that was going wrong "
+    "already."
+)
+NO_HOLDOUT = (
+    "Whether the advice helps is not being measured. `configure(holdout=0.1)` leaves a tenth of the episodes "
+    "unadvised, to compare with."
+)
+_PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
+
+
+def figure(number: float, sign: str = "") -> str:
+    """
+    >>> figure(0.4312), figure(0.001234), figure(-12.34, "+"), figure(25000.4), figure(1.0)
+    ('0.43', '0.0012', '-12.3', '25,000', '1')
+    """
+    if 100 <= abs(number) < 1e9:
+        return f"{number:{sign},.0f}"
+    return f"{number + 0.0:{sign}.{2 if abs(number) < 1 else 3}g}"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def with_interval(tally: "Tally") -> str:
+    if tally.mean_reward is None or tally.low is None or tally.high is None:
+        return "not rated"
+    return f"{figure(tally.mean_reward)} ({figure(tally.low)} to {figure(tally.high)})"
+
+
+def period_name(period: "Period", unit: "PeriodUnit") -> str:
+    return period.start.strftime(_PERIODS[unit])
+
+
+def of_habits(report: "Report") -> str:
+    return f"{report.habits_summary} {ASSOCIATIONS}" if report.habits else report.habits_summary
+
+
+def of_habit(habit: "Habit") -> str:
+    cost = f"{counted(habit.episodes, 'episode')}, at a cost of {figure(habit.cost)} each."
+    return f"{cost} {habit.instead or ''}".strip()
+
+
+def of_error(error: "RecurringError") -> str:
+    return (
+        f"{counted(error.count, 'time')} in {counted(error.episodes, 'episode')}, of which "
+        f"{f'{error.recovered:,}' if error.recovered else 'none'} got past it. {error.fix or ''}"
+    ).strip()
+
+
+def of_lift(report: "Report") -> list[str]:
+    lift = report.lift
+    return [NO_HOLDOUT] if lift is None else [lift.summary, *filter(None, [lift.warning])]
+
+
+def paragraphs(report: "Report") -> Iterator[str]:
+    yield report.summary
+    yield from of_lift(report)
+    yield of_habits(report)
+    yield from (f"Habit: {habit.description}. {of_habit(habit)}" for habit in report.habits)
+    yield from (f"Error: {error.description.rstrip('.')}. {of_error(error)}" for error in report.errors)

@@ -1,0 +1,85 @@
+"""What a caller asks about. Every surface builds this one record, and the engine passes it on whole."""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+from graphmem import checks
+from graphmem.chats.chat import Chat, tools_of
+from graphmem.chats.reader import read_chat
+from graphmem.records.chat_steps import require_one
+from graphmem.records.identity import StateRef, state_id
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A situation to ask about. It is checked when it is made.
+
+    The situation is a `state` in words, or the `messages` of a chat so far; `text` is what either comes to.
+    A `state_key` may stand beside them, or alone. `valid_actions` are those to choose from there. `horizon`
+    looks that many steps ahead; without it, values are backed up to convergence. `context` says who asks,
+    as in `advise`: `explain` quotes that user's own steps whole.
+
+    >>> Question(messages=[{"role": "user", "content": "Cancel it"}]).text
+    'User: Cancel it'
+    """
+
+    state: str | None = None
+    _: KW_ONLY
+    state_key: str | None = None
+    messages: Sequence[Any] | None = None
+    valid_actions: Collection[str] | None = None
+    horizon: int | None = None
+    context: dict[str, Any] | None = field(default=None, hash=False)
+    text: str | None = field(init=False, repr=False, compare=False)
+    _chat: Chat | None = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        messages = None if self.messages is None else tuple(checks.items("messages", self.messages))
+        require_one(self.state, messages)
+        chat = None if messages is None else read_chat(messages)
+        text, key = StateRef.checked(chat.state() if chat else self.state, self.state_key)
+        checked = {
+            "_chat": chat,
+            "text": text,
+            "state_key": key,
+            "messages": messages,
+            "valid_actions": checks.valid_actions(self.valid_actions),
+            "horizon": checks.horizon(self.horizon),
+            "context": None if self.context is None else json.loads(checks.context_json(self.context)),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+
+def as_question(state: str | Question | None, **keywords: Any) -> Question:
+    """From a call's arguments. Beside a whole question, the keywords that are given replace its own."""
+    if not isinstance(state, Question):
+        return Question(state, **keywords)
+    given = {name: value for name, value in keywords.items() if value is not None}
+    return replace(state, **given) if given else state
+
+
+def chat_of(question: Question) -> Chat | None:
+    return question._chat
+
+
+def with_chat(question: Question, chat: Chat) -> Question:
+    """As if it were asked with that chat's messages."""
+    asked = copy(question)
+    object.__setattr__(asked, "_chat", chat)
+    return asked
+
+
+def admitted(question: Question, actions: Iterable[str]) -> set[str] | None:
+    """Its valid actions and, in a chat, those of `actions` that are parallel calls of valid tools."""
+    if question.valid_actions is None:
+        return None
+    valid = set(question.valid_actions)
+    return valid | {a for a in (actions if question._chat else ()) if valid.issuperset(tools_of(a) or [a])}
+
+
+def state_id_of(question: Question, policy: str) -> int:
+    return state_id(policy, question.text, question.state_key)

@@ -1,0 +1,1 @@
+"""A policy in memory: the one follower of the store's changes, and the owner of its models."""

@@ -1,0 +1,172 @@
+"""Keeping one policy's table, values and model in step with the store."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from graphmem.records.steps import PolicySettings
+from graphmem.replica.model_slot import ModelSlot
+from graphmem.replica.snapshot import Past, Snapshot
+from graphmem.replica.table import Table
+from graphmem.store.documents import Head, Saved
+from graphmem.store.protocol import SNAPSHOT_FROM, SNAPSHOT_LAG, Store
+from graphmem.store.settings import require_kind, settings_of, valued_by
+from graphmem.timers import timed
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values, back_up
+from graphmem.values.graph import Graph, build_graph
+from graphmem.values.lookahead import nothing_ahead
+from graphmem.values.parts import dump_values, load_values, under, within
+
+_MOST_UNVALUED = 64
+
+
+class Replica:
+    """`table`, `head` and `settings` may be read only inside `current()`."""
+
+    def __init__(self, store: Store, policy: str, on_growth: Callable[[], None]) -> None:
+        self._store, self._policy, self._on_growth = store, policy, on_growth
+        self._lock = threading.RLock()
+        self._clock = itertools.count(1)
+        self._asked_at = 0
+        self._snapshot: Snapshot | None = None
+        self._saved: Head | None = None
+        self._has_saved_turns = False
+        self._reset()
+
+    @property
+    def nbytes(self) -> int:
+        snapshot = self._snapshot
+        return self.table.nbytes + self._models.nbytes + (snapshot.values.nbytes if snapshot else 0)
+
+    @contextmanager
+    def current(self) -> Iterator["Replica"]:
+        """Hold the replica, caught up with every write that was acknowledged before this call."""
+        called_at = next(self._clock)
+        with self._lock:
+            # Threads that waited for the lock share the answer to a question put after they came.
+            if self._asked_at < called_at:
+                asked_at = next(self._clock)
+                self._catch_up()
+                self._asked_at = asked_at
+            yield self
+
+    def snapshot(self) -> Snapshot:
+        """The table's values, brought up to date. Call it inside `current()`."""
+        require_kind(self.head, "steps")
+        if self._snapshot is None or self._snapshot.head != self.head:
+            is_first = self._snapshot is None
+            with timed("backup"):
+                values = self._back_up()
+            self._snapshot = self.snapshot_with()(values)
+            self._on_growth()
+            if is_first:
+                self.save()
+        return self._snapshot
+
+    def unvalued_snapshot(self) -> Snapshot:
+        """For a caller that reads no values. They catch up now and then, so that nobody meets a long wait."""
+        last = self._snapshot
+        if last and last.head != self.head and len(self._touched) < _MOST_UNVALUED:
+            return self.snapshot_with()(last.values)
+        return self.snapshot()
+
+    def save(self) -> None:
+        """Bring its snapshot file up to date, unless it holds anything erased. Only inside `current()`."""
+        head, saved = self.head, self._saved
+        if not head or not self.is_free_of_erased or not is_large(self._store, head):
+            return
+        has_turns = self.table.may_hold_chats and not self._models.chats().turns.is_empty
+        if saved is None or _is_far_behind(saved, head) or has_turns > self._has_saved_turns:
+            self._saved, self._has_saved_turns = head, has_turns
+            parts = under("values", dump_values(self.snapshot().values))
+            parts |= under("turns", self._models.chats().turns.dump()) if has_turns else {}
+            self._store.save_table(head, self.table.dump() | parts)
+
+    @property
+    def is_free_of_erased(self) -> bool:
+        return self.head is not None and self.head.removals == self._removals_when_read
+
+    def snapshot_with(self) -> Callable[[Values], Snapshot]:
+        """For values of this revision that are backed up later, with no lock. Call it inside `current()`."""
+        policy, head, models = self._policy, self.head, self._models
+        past = Past(self.table, self.table.marks(), self.settings, self._lock)
+        return lambda values: Snapshot(
+            policy=policy,
+            head=head,
+            settings=past.settings,
+            table=past.table,
+            values=values,
+            past=past,
+            models=models,
+        )
+
+    def graph_of(self, rows: Ints) -> Graph:
+        """Call it inside `current()`."""
+        return build_graph(self.table.log(rows), rows, self.settings.half_life)
+
+    def _reset(self) -> None:
+        self.table, self._models = Table(), ModelSlot(self._store, self._on_growth)
+        self.head: Head | None = None
+        self.settings = PolicySettings()
+        self._snapshot = None
+        self._removals_when_read: int | None = None
+        self._saved, self._has_saved_turns = None, False
+        self._touched = np.empty(0, np.int64)
+
+    def _catch_up(self) -> None:
+        if self.head is None and (saved := self._store.saved_table(self._policy)):
+            self._load(saved)
+        is_mostly_dead = self.table.dead_rows > 1000 + self.table.rows.size // 2
+        changes = self._store.changes(self._policy, None if is_mostly_dead else self.head)
+        if changes is None:
+            if self.head:
+                self._reset()
+        elif changes.reset or changes.head != self.head:
+            if changes.reset:
+                self._reset()
+                self._removals_when_read = changes.head.removals
+            settings = settings_of(changes.head)
+            try:
+                touched = self.table.apply(changes, settings.finished_only)
+            except BaseException:  # An interrupt may leave the table half written.
+                self._reset()
+                raise
+            self._touched = (
+                arrays.distinct(np.concatenate([self._touched, touched])) if self._snapshot else touched
+            )
+            self.head, self.settings = changes.head, settings
+        self._on_growth()
+
+    def _load(self, saved: Saved) -> None:
+        self.table, self.settings = Table.load(saved), settings_of(saved.head)
+        self.head = self._saved = saved.head
+        self._removals_when_read = saved.head.removals
+        if turns := within("turns", saved.parts):
+            self._models.chats().turns.load(turns)
+            self._has_saved_turns = True
+        self._snapshot = self.snapshot_with()(load_values(within("values", saved.parts)))
+
+    def _back_up(self) -> Values:
+        table, settings, last, states = self.table, self.settings, self._snapshot, self._touched
+        if last and valued_by(last.settings) == valued_by(settings):
+            graph = self.graph_of(table.rows_of(states, settings.finished_only))
+            values = last.values.updated(states, graph, len(table.states))
+        else:
+            graph = self.graph_of(np.flatnonzero(table.counted(settings.finished_only)))
+            values = back_up(graph, nothing_ahead(len(table.states)), settings.discount)
+        self._touched = states[:0]
+        return values
+
+
+def is_large(store: Store, head: Head) -> bool:
+    """Whether it is to have snapshot files."""
+    return store.keeps_snapshots and head.kind == "steps" and head.written >= SNAPSHOT_FROM
+
+
+def _is_far_behind(saved: Head, head: Head) -> bool:
+    return max(head.written - saved.written, head.revision - saved.revision) >= SNAPSHOT_LAG

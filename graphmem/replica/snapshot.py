@@ -1,0 +1,103 @@
+"""A policy at one revision. Any thread may read it, with no lock."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from graphmem.models.ranker import Neighbour
+from graphmem.records.question import Question, state_id_of
+from graphmem.records.steps import PolicySettings
+from graphmem.replica.columns import Mark
+from graphmem.replica.model_slot import ModelSlot
+from graphmem.replica.table import Table
+from graphmem.store.documents import Head, Hit
+from graphmem.timers import timed
+from graphmem.values.backup import Values, back_up
+from graphmem.values.graph import END
+from graphmem.values.lookahead import nothing_ahead
+
+T = TypeVar("T")
+
+_REMEMBERED = 6
+
+
+class Past(NamedTuple):
+    """The way back to one revision's rows. Keeping it costs only what is overwritten afterwards."""
+
+    table: Table
+    marks: tuple[Mark, Mark]
+    settings: PolicySettings
+    lock: threading.RLock
+
+    @contextmanager
+    def held(self) -> Iterator[Table]:
+        """It asks nothing of the store, which may be closed by now."""
+        with self.lock:
+            yield self.table.at(self.marks)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Snapshot:
+    """Use `table` only for names: it goes on growing, and may know states that are newer than `values`."""
+
+    policy: str
+    head: Head | None
+    settings: PolicySettings
+    table: Table
+    values: Values
+    past: Past
+    models: ModelSlot
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
+
+    def number(self, question: Question) -> int | None:
+        """The state's number, if the table has ever seen it."""
+        return self.table.states.numbers.get(state_id_of(question, self.policy))
+
+    def known(self, question: Question) -> int | None:
+        """The state's number, if it was acted in."""
+        state = self.number(question)
+        return state if state is not None and self.values.acted_in(state) else None
+
+    def find(self, question: Question) -> int | None:
+        """The state's number, if it was acted in or reached."""
+        state = self.number(question)
+        if state is None or self.values.acted_in(state) or len(self.values.graph.sources(np.array([state]))):
+            return state
+        return None
+
+    def neighbours(self, hits: Iterable[Hit], but: int | None) -> list[Neighbour]:
+        """The hits that are similar enough and were acted in. Rounding makes the stores' cosines equal."""
+        numbers, least = self.table.states.numbers, self.settings.min_similarity
+        return [
+            Neighbour(state, -negated)
+            for negated, id in sorted((-round(similarity, 9), id) for id, similarity in hits)
+            if -negated >= least and (state := numbers.get(id, END)) != but and self.values.acted_in(state)
+        ]
+
+    def backed_up(
+        self, *, horizon: int | None = None, discount: float | None = None, observed: bool = False
+    ) -> Values:
+        rate = self.settings.discount if discount is None else discount
+        if (horizon, rate, observed) == (None, self.settings.discount, False):
+            return self.values
+
+        def compute() -> Values:
+            with timed("backup"):
+                given = nothing_ahead(len(self.values.ahead))
+                return back_up(self.values.graph.whole, given, rate, horizon=horizon, observed=observed)
+
+        return self.derived((horizon, rate, observed), compute)
+
+    def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Compute something costly once for this revision. Only the last few results are kept."""
+        with self._lock:
+            result: T = self._derived.pop(name) if name in self._derived else compute()
+            self._derived[name] = result
+            while len(self._derived) > _REMEMBERED:
+                del self._derived[next(iter(self._derived))]
+            return result

@@ -1,0 +1,1 @@
+"""What an owner reads: statistics, the report, the map and transcripts."""

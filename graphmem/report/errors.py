@@ -1,0 +1,119 @@
+"""The errors that recur in chats, and what got past them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from graphmem.advice.narrator import Teller, deed_of
+from graphmem.chats.masks import GAP
+from graphmem.chats.quotes import code
+from graphmem.models.chats.error_kinds import kinds, telling_lines
+from graphmem.models.chats.traits import FAILED, REPLY, error_of, signature
+from graphmem.records.policy_report import RecurringError
+from graphmem.replica.vocabulary import MOST_LIKE_STEPS
+from graphmem.report import excerpts
+from graphmem.report.keys import key
+from graphmem.report.runs import Runs
+from graphmem.store.turns import chat_of_turns
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
+
+_LEAST_RUNS = 2
+_TURNS_PAST = 4
+# A turn is read for each, to find those that differ in a name alone.
+_MOST_COMPARED = 1000
+
+
+def error_kinds(runs: Runs) -> Ints:
+    """By place, the checksum of the commonest error of its kind, or 0."""
+    codes, places, inverse, counts = np.unique(
+        runs.error, return_index=True, return_inverse=True, return_counts=True
+    )
+    commonest = np.argsort(-counts, kind="stable")
+    commonest = commonest[codes[commonest] != 0][:_MOST_COMPARED].tolist()
+    turns, signatures = excerpts.turns_at(runs, places[commonest].tolist()), {}
+    # Where no results were kept beside a turn, the next one's state has them.
+    bare = [place + 1 for place, each in turns.items() if not each.after]
+    turns |= excerpts.turns_at(runs, (p for p in bare if p < runs.starts[runs.run[p - 1] + 1]))
+    for at, place in zip(commonest, places[commonest].tolist(), strict=True):
+        if place in turns:
+            chat = chat_of_turns([turns[each] for each in (place, place + 1) if each in turns])
+            if error := error_of(chat.turns[0], chat.heard[1]):
+                signatures[at] = signature(chat.turns[0], *error)
+    compared = np.array(list(signatures), np.int64)
+    codes[compared] = codes[compared[kinds(list(signatures.values()))]]
+    return codes[inverse]
+
+
+def recurring_errors(runs: Runs, kind: Ints, chosen: Mask, most: int) -> list[RecurringError]:
+    """Those in the most episodes first."""
+    places = np.flatnonzero((kind != 0) & chosen[runs.run])
+    pairs = arrays.distinct(runs.run[places] << 33 | kind[places])
+    found, episodes = np.unique(pairs & (2**33 - 1), return_counts=True)
+    order = np.argsort(-episodes, kind="stable")[:most]
+    return [
+        error
+        for each in found[order[episodes[order] >= _LEAST_RUNS]].tolist()
+        for error in _error(runs, each, places[kind[places] == each])
+    ]
+
+
+def _error(runs: Runs, kind: int, places: Ints) -> Iterator[RecurringError]:
+    """None if its turns were deleted meanwhile."""
+    # It is the last time in a run that shows what got past it.
+    lasts = places[np.diff(runs.run[places], append=-1) != 0]
+    mending = _mending(runs, lasts)
+    is_past = mending >= 0
+    usual = excerpts.commonest(mending[is_past], runs.deed)
+    read = excerpts.to_read(
+        runs, lasts, np.lexsort((-lasts, ~runs.succeeded[runs.run[lasts]], ~np.isin(mending, usual)))
+    )
+    like = [*excerpts.like_rows(runs, usual)[: MOST_LIKE_STEPS // 2], *excerpts.like_rows(runs, lasts)]
+    is_common = runs.audience.vocabulary.beside(like)
+    if not (found := excerpts.teller_at(runs, read[0], is_common)):
+        return
+    teller, at = found
+    chat = teller.source
+    if not (error := error_of(chat.turns[at], chat.heard[at + 1])):
+        return
+    call, result = error
+    tool = teller.mask.credentials.text(call.name if call else chat.turns[at].action)
+    message = excerpts.clipped(teller.mask.prose("\n".join(telling_lines(result.text)[:3])))
+    message = message if teller.has_examples and message != GAP else ""
+    fix = None
+    if len(usual) and (later := at + int(mending[lasts == read[0]][0]) - read[0]) < len(chat.turns):
+        fix = _fix(teller, at, later, len(usual))
+    yield RecurringError(
+        description=f"{code(tool)} fails" + f": {message}" * bool(message),
+        action=tool,
+        message=message,
+        count=len(places),
+        episodes=len(lasts),
+        recovered=int(is_past.sum()),
+        fix=fix,
+        examples=excerpts.ids_at(runs, read),
+        excerpts=excerpts.excerpts(runs, read, is_common),
+        key=key("error", kind),
+    )
+
+
+def _mending(runs: Runs, places: Ints) -> Ints:
+    """For each error that its run got past: the first call that worked soon after, or else reply. Else -1."""
+    later = places[:, None] + np.arange(1, _TURNS_PAST + 1)
+    is_fine = later < runs.starts[runs.run[places] + 1, None]
+    later = np.minimum(later, len(runs.run) - 1)
+    is_fine &= runs.status[later] != FAILED
+    is_call = is_fine & (runs.deed[later] != REPLY)
+    is_past = runs.succeeded[runs.run[places]] | (
+        is_call & (runs.deed[later] == runs.deed[places, None])
+    ).any(axis=1)
+    first = np.where(is_call.any(axis=1), is_call.argmax(axis=1), is_fine.argmax(axis=1))
+    return np.where(is_past & is_fine.any(axis=1), later[np.arange(len(places)), first], -1)
+
+
+def _fix(teller: Teller, failed: int, mended: int, count: int) -> str:
+    before, turn, again = teller.source.turns[failed], teller.source.turns[mended], ""
+    if deed_of(turn) == deed_of(before):
+        is_same = [call.arguments for call in turn.calls] == [call.arguments for call in before.calls]
+        again = " again" if is_same or not turn.calls[0].arguments else " again, with other arguments"
+    return f"Of those, {count:,} next {teller.deed(mended)}{again}{teller.example(mended, before)}"
