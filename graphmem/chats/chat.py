@@ -1,6 +1,6 @@
 """The neutral form of a chat: the agent's turns, and what it heard before, between and after them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -20,22 +20,44 @@ _RESULT = "\nTool result:"
 
 @dataclass(frozen=True, slots=True)
 class Heard:
-    """Since the agent's last turn: the user's latest message, if there was one, and every result."""
+    """What came since the agent's last turn: the user's latest message, if there was one, and every result.
+
+    `in_order` has each of the user's messages and each result, where those two do not tell it all.
+    """
 
     user: str | None = None
     results: tuple[Result, ...] = ()
+    in_order: tuple[str | Result, ...] = ()
+
+    @classmethod
+    def of(cls, parts: Iterable[str | Result]) -> "Heard":
+        """From the user's messages and the results, in the order in which they came."""
+        given = tuple(parts)
+        user = next((part for part in reversed(given) if isinstance(part, str)), None)
+        plain = cls(user, tuple(part for part in given if isinstance(part, Result)))
+        return plain if plain.parts == given else cls(user, plain.results, given)
 
     @classmethod
     def in_state(cls, state: str) -> "Heard":
-        """All that a state's text tells. It need not be a chat's."""
+        """The message and the result that a state's text holds. The state need not be a chat's."""
         user, has_result, result = state.removeprefix(USER).partition(_RESULT)
         return cls(user.removeprefix(" "), (Result(result.removeprefix(" ")),) if has_result else ())
+
+    @property
+    def parts(self) -> tuple[str | Result, ...]:
+        """The user's messages and the results, in the order in which they came."""
+        return self.in_order or (self.results if self.user is None else (*self.results, self.user))
+
+    @property
+    def messages(self) -> list[str]:
+        """All of the user's messages."""
+        return [part for part in self.parts if isinstance(part, str)]
 
     def __bool__(self) -> bool:
         return self.user is not None or bool(self.results)
 
     def then(self, later: "Heard") -> "Heard":
-        """The latest of both."""
+        """The latest message and the latest results, of this and of what was heard `later`."""
         return Heard(self.user if later.user is None else later.user, later.results or self.results)
 
     def state(self) -> str:
@@ -57,7 +79,7 @@ class Turn:
 
     @property
     def context(self) -> dict[str, Any]:
-        """What a step keeps of it."""
+        """The turn's items of a step's `context`: its arguments and its reply."""
         context: dict[str, Any] = {}
         if len(self.calls) == 1:
             context[ARGUMENTS] = self.calls[0].arguments
@@ -81,7 +103,7 @@ class Chat:
         return Chat(self.heard[: turn + 1], self.turns[:turn])
 
     def latest(self) -> Iterator[Heard]:
-        """What each of `heard` comes to, with those before it."""
+        """For each of `heard`, the latest message and results up to there."""
         latest = Heard()
         for heard in self.heard:
             yield (latest := latest.then(heard))
@@ -90,7 +112,7 @@ class Chat:
         return reduce(Heard.then, self.heard).state()
 
     def states(self) -> list[str]:
-        """Before each turn, and now."""
+        """The state before each turn, and the one after the last."""
         return [latest.state() for latest in self.latest()]
 
 
@@ -100,12 +122,12 @@ def said_in(turns: Sequence[Turn]) -> list[object]:
 
 
 def texts_of(heard: Sequence[Heard]) -> list[str]:
-    """Each one's message from the user, and its results."""
-    return [text for each in heard for text in (each.user or "", *(result.text for result in each.results))]
+    """The texts of the user's messages and of the results."""
+    return [part if isinstance(part, str) else part.text for each in heard for part in each.parts]
 
 
 def is_list_of_calls(arguments: object) -> bool:
-    """As a step's `context` has for parallel calls."""
+    """Whether `arguments` has the form that a step's `context` gives to parallel calls."""
     return isinstance(arguments, list) and all(
         isinstance(call, dict) and call.keys() == {"name", ARGUMENTS} for call in arguments
     )

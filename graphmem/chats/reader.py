@@ -37,7 +37,7 @@ _warned_of, _lock = set[str](), threading.Lock()
 
 
 class Reading(NamedTuple):
-    """`places` has the index of the message in which each turn starts."""
+    """A chat as it was read. `places` has the index of the message in which each turn starts."""
 
     chat: Chat
     places: list[int]
@@ -48,7 +48,7 @@ def read_chat(messages: object) -> Chat:
 
 
 def read_with_places(messages: object) -> Reading:
-    heard, turns, places = [Heard()], list[Turn](), list[int]()
+    heard, turns, places = [list[str | Result]()], list[Turn](), list[int]()
     last, unknown = Message("system", None), list[Opaque]()
     for place, message, found in _messages(messages):
         unknown += (part for part in found if isinstance(part, Opaque))
@@ -62,16 +62,16 @@ def read_with_places(messages: object) -> Reading:
                 replies = filter(None, (turns[-1].reply, turn.reply))
                 turns[-1] = Turn(turns[-1].calls + turn.calls, "\n".join(replies), turns[-1].opaque)
             else:
-                heard.append(Heard())
+                heard.append([])
                 turns.append(turn)
                 places.append(place)
             if unknown:
                 kinds = tuple(dict.fromkeys([*turns[-1].opaque, *unknown]))[:_MOST_OPAQUE]
                 turns[-1], unknown = replace(turns[-1], opaque=kinds), []
         has_spoken = message.role == "user" and (text or not results)
-        heard[-1] = Heard(text if has_spoken else heard[-1].user, heard[-1].results + results)
+        heard[-1] += [*results, text] if has_spoken else results
         last = message
-    return Reading(Chat(heard, turns), places)
+    return Reading(Chat(list(map(Heard.of, heard)), turns), places)
 
 
 def _messages(messages: object) -> Iterator[tuple[int, Message, list[Part]]]:
@@ -100,7 +100,7 @@ def _messages(messages: object) -> Iterator[tuple[int, Message, list[Part]]]:
 
 
 def _without_advice(message: Message, found: list[Part]) -> list[Part] | None:
-    """`None` if the message has nothing else, not even an image."""
+    """The message's parts without graphmem's own texts, or `None` if not even an image is left."""
     kept, dropped = list[Part](), 0
     for part in found:
         rest = unmarked(part, is_typed=True) if isinstance(part, str) else part

@@ -9,12 +9,13 @@ from graphmem.chats.dialects.openai import OPAQUE
 
 
 def messages_of(chat: Chat) -> Iterator[dict[str, Any]]:
-    """In OpenAI's dialect. Reading them gives the same chat."""
+    """The chat's messages in OpenAI's dialect. Reading them gives the same chat."""
     for heard, turn in zip(chat.heard, [*chat.turns, None], strict=True):
-        for result in heard.results:
-            yield {"role": "tool", "content": result.text} | ({"is_error": True} if result.failed else {})
-        if heard.user is not None:
-            yield {"role": "user", "content": heard.user}
+        for part in heard.parts:
+            if isinstance(part, str):
+                yield {"role": "user", "content": part}
+            else:
+                yield {"role": "tool", "content": part.text} | ({"is_error": True} if part.failed else {})
         if turn:
             calls = [
                 {"id": call.id, "function": {"name": call.name, "arguments": json.dumps(call.arguments)}}

@@ -13,7 +13,7 @@ from typing import Any
 from graphmem import checks
 from graphmem.chats.reader import read_chat, read_with_places
 from graphmem.errors import InvalidInputError
-from graphmem.records.steps import Step, new_id
+from graphmem.records.steps import EpisodeKind, Step, new_id
 
 
 def state_from_messages(messages: Iterable[Any]) -> str:
@@ -49,6 +49,7 @@ def steps_from_messages(
 
     A step's action is its tool's name, or `respond`. Parallel calls make one step, whose action is their
     distinct names in order of code point, joined by ` + `. `state` gets the messages before the turn.
+    The steps are of the kind "chat", unless `state` is given: then they are a planner's.
 
     >>> chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
     >>> [(step.state, step.action, step.reward, step.context) for step in steps_from_messages(chat, 1)]
@@ -61,8 +62,9 @@ def steps_from_messages(
     chat, places = read_with_places(given)
     # The default is followed along, so that a long run is not read again for each turn.
     texts = chat.states() if state is state_from_messages else [state(given[:place]) for place in places]
+    kind: EpisodeKind = "chat" if state is state_from_messages else "steps"
     steps = [
-        Step(text, turn.action, episode=episode, context=turn.context)
+        Step(text, turn.action, episode=episode, context=turn.context, kind=kind)
         for text, turn in zip(texts, chat.turns, strict=False)
     ]
     if steps:

@@ -162,9 +162,10 @@ class ImportReport:
     `columns` gives each column's use. `steps` (or lessons), `episodes`, `states` and `total_reward` are the
     files', and so are the chats' `turns` and `tool_calls`; of the steps, `added` were new and
     `already_present` were not. `ratings` counts the episodes given one, and `unrated` what has none.
-    `changed` counts the stored episodes, or single steps, that grew or were rated anew.
+    `changed` counts the stored episodes, or single steps, that grew or were rated anew. `forgotten` counts
+    the episodes that were left out because they had been forgotten.
 
-    `renamed` gives, for each episode that got a suffix, its run's own id. `unmatched` has the ids
+    `renamed` gives, for each episode that got a suffix, the id that it came with. `unmatched` has the ids
     of `rewards` that name nothing, `passed_over` each file that was not read and why, and `bad_rows` a
     message for each row that was skipped. `example` shows one run as it was understood, a line a step.
     """
@@ -190,6 +191,7 @@ class ImportReport:
     unmatched: list[str] = field(default_factory=list)
     passed_over: dict[str, str] = field(default_factory=dict)
     example: list[str] = field(default_factory=list)
+    forgotten: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

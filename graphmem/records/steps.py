@@ -13,6 +13,7 @@ from graphmem.chats.identifiers import Examples as Examples
 T = TypeVar("T")
 
 PolicyKind = Literal["steps", "experience"]
+EpisodeKind = Literal["steps", "chat"]
 
 
 def new_id() -> str:
@@ -26,6 +27,7 @@ class Step:
 
     `state` may be `None` where `state_key` names the state. Consecutive steps of an `episode` are linked.
     `terminated` says that nothing follows; `truncated`, that the record was cut off.
+    `kind` is "chat" for a turn of a chat, as `steps_from_messages` gives it. An episode's first step decides.
     """
 
     state: str | None
@@ -43,6 +45,7 @@ class Step:
     outcome: str = ""
     context: dict[str, Any] | None = None
     created_at: datetime | None = None
+    kind: EpisodeKind = "steps"
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from graphmem.config import ArangoConfig, MemoryConfig, store_file
 from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
+from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import BackupReport
 from graphmem.store.protocol import Remains, Store, use_arangodump
 
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
     from graphmem.store.arango import ArangoStore
 
 
-def open_store(config: MemoryConfig) -> Store:
+def open_store(config: MemoryConfig, progress: Progress = unwatched) -> Store:
+    """Open the store, and bring one of an earlier format up to date, with that `progress`."""
     if config.arango:
         return _open_arango(config.arango, create=config.create, timeout=config.timeout)
 

@@ -1,21 +1,16 @@
-"""Which arm of the holdout an episode is in. It is drawn before the first turn, so it is kept in a note."""
+"""Which arm of the holdout an episode is in."""
 
-import json
+from dataclasses import replace
 from hashlib import blake2b
 from typing import NamedTuple
 
-from graphmem import checks
-from graphmem.errors import DamagedStoreError
-from graphmem.store.documents import Head
-from graphmem.store.nodes import to_datetime
+from graphmem.store.documents import EpisodeRecord, Head
+from graphmem.store.episode_records import all_records
 from graphmem.store.protocol import Store
-from graphmem.store.soundness import UNSOUND, require
-
-_PREFIX = "graphmem:arm:"
 
 
 class Assignment(NamedTuple):
-    """`share` is the holdout that it was drawn under, and `at` the time, in microseconds."""
+    """An episode's arm. `share` is the holdout that it was drawn under, and `at` the time, in microseconds."""
 
     held_out: bool
     share: float
@@ -27,21 +22,13 @@ class Assignment(NamedTuple):
         return cls(draw < share, share, at)
 
     @classmethod
-    def read(cls, note: str) -> "Assignment":
-        try:
-            held_out, share, at = json.loads(note)
-            require(type(at) is int and to_datetime(at))
-            return cls(checks.flag("held_out", held_out), checks.share("share", share), at)
-        except UNSOUND:
-            raise DamagedStoreError(f"An episode's arm is damaged. {DamagedStoreError.CURE}.") from None
+    def of(cls, record: EpisodeRecord | None) -> "Assignment | None":
+        if record is None or record.held_out is None:
+            return None
+        return cls(record.held_out, record.holdout or 0.0, record.assigned_at or 0)
 
-    @property
-    def note(self) -> str:
-        return json.dumps(self)
-
-
-def note_name(episode: str) -> str:
-    return _PREFIX + episode
+    def given_to(self, record: EpisodeRecord) -> EpisodeRecord:
+        return replace(record, held_out=self.held_out, holdout=self.share, assigned_at=self.at)
 
 
 def may_have_assignments(head: Head) -> bool:
@@ -49,10 +36,12 @@ def may_have_assignments(head: Head) -> bool:
 
 
 def assignment_of(store: Store, head: Head, episode: str) -> Assignment | None:
-    note = store.note(head.policy, note_name(episode)) if may_have_assignments(head) else None
-    return Assignment.read(note) if note else None
+    if not may_have_assignments(head):
+        return None
+    return Assignment.of(store.survey(head.policy, episodes=[episode]).episodes.get(episode))
 
 
 def assignments_of(store: Store, head: Head | None) -> dict[str, Assignment]:
-    notes = store.notes(head.policy, _PREFIX) if head and may_have_assignments(head) else {}
-    return {name.removeprefix(_PREFIX): Assignment.read(note) for name, note in sorted(notes.items())}
+    """The arms of all episodes that have one, in code point order of their ids."""
+    records = all_records(store, head.policy) if head and may_have_assignments(head) else ()
+    return dict(sorted((record.id, arm) for record in records if (arm := Assignment.of(record))))

@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from graphmem.chats.credentials import HIDDEN, may_stand_for
 from graphmem.store.documents import Node
-from graphmem.store.nodes import BESIDE
+from graphmem.store.turns import TurnFacts
 
-# The item beside a turn that has those digests.
-DIGESTS = "digests"
 # Stands for a name that was hidden and has no digest. It is nobody's own.
 UNKNOWN = ""
 
@@ -23,10 +21,8 @@ class Items(NamedTuple):
 
     @classmethod
     def of(cls, node: Node) -> "Items":
-        stored = json.loads(node.context)
-        beside = stored.pop(BESIDE, None)
-        digests = beside.get(DIGESTS) if isinstance(beside, dict) else None
-        return cls(stored, digests if isinstance(digests, dict) else {})
+        has_digests = node.turn is not None and '"digests"' in node.turn
+        return cls(json.loads(node.context), TurnFacts.of(node).digests if has_digests else {})
 
     def then(self, later: "Items") -> "Items":
         """These items, and the later ones in place of those with the same names."""
@@ -37,7 +33,7 @@ class Items(NamedTuple):
         return all(self._has(name, value) for name, value in wanted.items())
 
     def may_have(self, wanted: Mapping[str, Any]) -> bool:
-        """Also true where an item that could be the wanted one was hidden, and has no digest."""
+        """Like `have`, but also true where an item that could be the wanted one is hidden with no digest."""
         return all(
             self._has(name, value) or (self._is_lost(name) and _may_hide(self.stored[name], value))
             for name, value in wanted.items()
@@ -61,7 +57,7 @@ class Items(NamedTuple):
 
 
 def digests_of(given: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str, str]:
-    """For the items that are not stored as they were given."""
+    """The digests of the items that are not stored as they were given."""
     return {name: _digest(name, value) for name, value in given.items() if stored[name] != value}
 
 

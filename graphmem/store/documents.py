@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from graphmem.embedders.protocol import Vectors
 from graphmem.records.maps import PolicyMap
 from graphmem.records.policy_report import Habit
-from graphmem.records.steps import PolicyKind
+from graphmem.records.steps import EpisodeKind, PolicyKind
 from graphmem.values.parts import Parts
 
 # Only the first two are searched. An analysis keeps the other two, so as not to embed them again.
@@ -23,6 +23,7 @@ class Node:
 
     `state_id` and `observation_id` are the keys of its vectors. The store assigns `position`. `version` goes
     up with each update. `initial_q`, `uses` and `rated_at` (the last feedback) belong to MemRL triplets.
+    A node is a chat's turn if it has a `turn`: the JSON of `turns.TurnFacts`.
     """
 
     id: str
@@ -51,6 +52,7 @@ class Node:
     initial_q: float | None = None
     uses: int = 0
     rated_at: int | None = None
+    turn: str | None = None
 
     @property
     def total_reward(self) -> float:
@@ -59,6 +61,61 @@ class Node:
     @property
     def is_end(self) -> bool:
         return self.terminated or self.truncated
+
+
+@dataclass(slots=True, kw_only=True)
+class EpisodeRecord:
+    """What is stored once for an episode. Its steps are nodes, and a chat's messages lie with those.
+
+    - `name` is the id under which it was sent. It differs from `id` if it was kept under a derived id.
+    - `version` is random, fits a double, and changes with each write to the episode.
+    - `size` counts its nodes. It is 0 for a chat that has had advice and no turn yet.
+    - `context`, as JSON, and `rating` are those of a chat. Its nodes carry copies, for values and queries.
+    - `opening` is a digest of how it starts, and `ending` one of its size and its last step.
+    - `held_out` is its arm of a holdout, drawn at `assigned_at` under the share `holdout`.
+    - `lessons` is a JSON list of those that it was shown: see `episode_records.Shown`.
+    - `origin` is the file or trace that it came from, and `forked_from` the rated chat that it is an edit of.
+    """
+
+    policy: str
+    id: str
+    name: str
+    kind: EpisodeKind
+    version: int = 0
+    size: int = 0
+    context: str = "{}"
+    rating: float | None = None
+    started_at: int = 0
+    updated_at: int = 0
+    opening: int = 0
+    ending: int = 0
+    held_out: bool | None = None
+    holdout: float | None = None
+    assigned_at: int | None = None
+    lessons: str = "[]"
+    origin: str | None = None
+    forked_from: str | None = None
+
+
+Role = Literal["user", "result", "error", "agent"]
+
+
+class Message(NamedTuple):
+    """A whole text of a chat, less credentials.
+
+    A turn has one message of the `agent`: its reply, tools and arguments, as a text to search. What the agent
+    heard lies before and after that one. An `error` is a result that was flagged as failed.
+    """
+
+    role: Role
+    text: str
+
+
+class Tombstone(NamedTuple):
+    """All that is left of a forgotten episode: signed 64-bit digests of its name, and of how it opened."""
+
+    name: int
+    opening: int
 
 
 class Edge(NamedTuple):
@@ -103,13 +160,14 @@ class Survey:
     """What a writer must know, from one snapshot.
 
     `nodes` and `vectors` are those asked for that exist, in any policy. `tails` gives, for each episode
-    asked for that has steps, the one with the highest index.
+    asked for that has steps, the one with the highest index, and `episodes` has the records that exist.
     """
 
     head: Head | None
     nodes: dict[str, Node]
     vectors: set[VectorKey]
     tails: dict[str, Node]
+    episodes: dict[str, EpisodeRecord]
     request_seen: bool
 
 
@@ -119,31 +177,56 @@ class Batch:
 
     It is stale, and changes nothing, if any of these holds:
 
-    - the policy's `epoch` or `removals` are not `base`'s (with no `base`: it exists and has had removals);
+    - it has a `base`, and the policy's `epoch` is another;
     - the policy has another `kind`;
     - a node in `expected` (id to version) is missing or has another version;
-    - a node in `inserts` has a taken id, or the episode and index of a stored one;
-    - its `request_id` was used before, in any policy.
+    - an episode in `expected_episodes` has another version, where `None` stands for having no record;
+    - a node in `inserts` has a taken id, or an episode and index that are taken once `deletes` and `updates`
+      are applied;
+    - a vector in `needed_vectors` is missing;
+    - it `copies_texts`, and the policy's `removals` are not `base`'s (or 0, with no `base`);
+    - its `request_id` was used before, in any policy that still exists.
 
-    So writers that only add do not get in each other's way, and what they saw of vectors still holds.
+    So a write conflicts only with changes to what it rests on.
     """
 
     policy: str
     base: Head | None
     kind: PolicyKind | None = None
     expected: dict[str, int] = field(default_factory=dict)
+    expected_episodes: dict[str, int | None] = field(default_factory=dict)
+    # Stored vectors that its nodes use. They can be gone only if the revision is no longer `base`'s.
+    needed_vectors: list[VectorKey] = field(default_factory=list)
+    # Set if it holds anything that was derived from the texts of nodes that are not in `expected`.
+    copies_texts: bool = False
     request_id: str | None = None
 
     # They take the policy's next positions, in order.
     inserts: list[Node] = field(default_factory=list)
-    # Whole nodes, at their stored positions. Each is also in `expected`.
+    # Whole nodes, at their stored positions. One may move to an episode that has no nodes, or that loses all
+    # of its own in this batch: two episodes may even swap their ids.
     updates: list[Node] = field(default_factory=list)
-    # Their edges go with them.
+    # Their edges and messages go with them.
     deletes: list[Node] = field(default_factory=list)
     # Both ends are in this policy, stored or among `inserts`. One that exists is left alone.
     edges: list[Edge] = field(default_factory=list)
 
-    # Set whenever a node, a text or a vector goes. Nothing in the store may keep a copy of what went.
+    # By the id of a node that is stored or among `inserts`: all of its messages, in place of any stored ones.
+    messages: dict[str, list[Message]] = field(default_factory=dict)
+
+    # Whole records, in place of any stored ones with their ids.
+    episodes: list[EpisodeRecord] = field(default_factory=list)
+    # The ids of records to remove, none of which is among `episodes`. Their `traces` go with them.
+    dropped_episodes: list[str] = field(default_factory=list)
+    # By the id of a trace: the episode that its spans belong to.
+    traces: dict[str, str] = field(default_factory=dict)
+    # One that exists is left alone.
+    tombstones: list[Tombstone] = field(default_factory=list)
+    # The `name`s of tombstones to remove.
+    unforgotten: list[int] = field(default_factory=list)
+
+    # Set for an erasure: nothing in the store, its search index or its files may keep a copy of what went, in
+    # this batch or an earlier one. An edit of a chat deletes nodes and releases vectors without it.
     removing: bool = False
     # Set if only vectors go, of texts that stay. There is then nothing to wipe from the file.
     keeps_texts: bool = False
@@ -154,9 +237,6 @@ class Batch:
     # One that exists is left alone. They belong to `space`.
     vectors: dict[VectorKey, Vectors] = field(default_factory=dict)
     space: str | None = None
-
-    # By episode, which need have no nodes: JSON to keep in place of the stored, or `None` to remove that.
-    notes: dict[str, str | None] = field(default_factory=dict)
 
     # Merged into the stored ones.
     settings: dict[str, Any] = field(default_factory=dict)
@@ -182,6 +262,7 @@ class Row(NamedTuple):
     episode: str | None
     created_at: int
     valid_actions: str | None
+    is_turn: bool
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Between callers' records and stored nodes."""
+"""Converting between callers' records and stored nodes."""
 
 import json
 import time
@@ -12,13 +12,11 @@ from graphmem.records.changes import step_of
 from graphmem.records.identity import StateRef, digest, observation_text, state_id
 from graphmem.records.steps import RewardMemory, Step, new_id
 from graphmem.store.documents import Node, VectorKey
-
-# The item of a stored context that holds what followed a chat's turn. Callers never see it.
-BESIDE = "graphmem:turn"
+from graphmem.store.turns import AS_STEP
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_KEPT_BY_UPDATES = ("position", "version", "fingerprint", "index", "initial_q", "uses", "rated_at")
+_KEPT_BY_UPDATES = ("position", "version", "fingerprint", "index", "initial_q", "uses", "rated_at", "turn")
 
 
 def now() -> int:
@@ -34,7 +32,7 @@ def to_datetime(microseconds: int) -> datetime:
 
 
 def node_from_step(step: Step, policy: str, *, final_reward: float | None = None) -> Node:
-    """Check every field, and derive the ids and the fingerprint."""
+    """The step as a node, with every field checked, and with its digests and its fingerprint."""
     checks.instance("step", step, Step)
     state, key = StateRef.checked(step.state, step.state_key)
     next_state, next_key, next_id = None, None, None
@@ -63,9 +61,18 @@ def node_from_step(step: Step, policy: str, *, final_reward: float | None = None
         context=checks.context_json(step.context),
         created_at=to_microseconds(checks.moment("created_at", step.created_at)) if is_dated else now(),
     )
+    if step.kind != "steps":
+        node.turn = _turn_of_step(step)
     node.observation_id = digest("observation", policy, observation_of(node))
     node.fingerprint = fingerprint(node, is_dated=is_dated)
     return node
+
+
+def _turn_of_step(step: Step) -> str | None:
+    """A step with a key or with no episode is a planner's, whatever made its state."""
+    if step.kind != "chat":
+        raise checks.invalid("kind", "'steps' or 'chat'", step.kind)
+    return AS_STEP if step.episode is not None and step.state_key is None else None
 
 
 def lesson_node(step: Step, policy: str) -> Node:
@@ -82,7 +89,6 @@ def node_from_record(record: RewardMemory) -> Node:
 
 def context_of(node: Node) -> dict[str, Any]:
     context: dict[str, Any] = json.loads(node.context)
-    context.pop(BESIDE, None)
     return context
 
 
@@ -110,29 +116,22 @@ def to_record(node: Node, score: float | None = None) -> RewardMemory:
 
 
 def updated(stored: Node, supplied: Node) -> Node:
-    """The fields that a caller supplies, with the stored node's bookkeeping.
-
-    What is beside a turn goes if any of its texts change, since it may repeat the ones that were removed.
-    """
-    node = replace(supplied, **{field: getattr(stored, field) for field in _KEPT_BY_UPDATES})
-    if BESIDE in stored.context and (node.state, node.action) == (stored.state, stored.action):
-        node.context = (
-            stored.context if checks.context_json(context_of(stored)) == node.context else node.context
-        )
-    return node
+    """The fields that a caller supplies, with the stored node's bookkeeping."""
+    return replace(supplied, **{field: getattr(stored, field) for field in _KEPT_BY_UPDATES})
 
 
 def moved(node: Node, episode: str, *, is_dated: bool) -> Node:
-    """One that is not stored yet, as if it had been given for that episode."""
+    """A copy of a node that is not stored yet, as if it had been given for that episode."""
     node = replace(node, episode=episode)
     node.fingerprint = fingerprint(node, is_dated=is_dated)
     return node
 
 
 def is_resend(node: Node, stored: Node) -> bool:
-    """A node that was read back and is sent again has gained a time, and any updates.
+    """Whether `node` is the stored one, sent again.
 
-    An episode's step may have got its valid actions from an `act` that the handle which resends it never saw.
+    A node that was read back has gained a time, and any updates. An episode's step may have got its valid
+    actions from an `act` that the handle which resends it never saw.
     """
     if node.fingerprint == stored.fingerprint or node.fingerprint == fingerprint(stored, is_dated=True):
         return True
@@ -152,7 +151,7 @@ def observation_of(node: Node) -> str:
 
 
 def fingerprint(node: Node, *, is_dated: bool) -> str:
-    """Of what a caller supplies. Stored nodes keep it, so its recipe may not change."""
+    """A digest of what a caller supplies. Stored nodes keep it, so its recipe may not change."""
     context = node.context if node.context == "{}" else json.dumps(context_of(node), sort_keys=True)
     supplied = (
         node.policy,

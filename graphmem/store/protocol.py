@@ -5,25 +5,29 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from graphmem.embedders.protocol import Vectors
-from graphmem.errors import EmbedderMismatchError, InvalidInputError
+from graphmem.errors import EmbedderMismatchError, InvalidInputError, StoreError
 from graphmem.records.reports import BackupReport, Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
     Changes,
     Edge,
+    EpisodeRecord,
     Head,
     Hit,
     MapView,
+    Message,
     Node,
     PublishedGraph,
     PublishedMap,
     Saved,
     Space,
     Survey,
+    Tombstone,
     VectorKey,
     VectorKind,
 )
+from graphmem.store.terms import Term
 from graphmem.values.parts import Parts
 
 Direction = Literal["successors", "predecessors"]
@@ -37,6 +41,10 @@ SALVAGE = "Restore a backup, or run `graphmem export --salvage FILE` and import 
 
 class StaleError(Exception):
     """What a write relied on has changed. Nothing was written: look again, and retry."""
+
+
+class ReadOnlyError(StoreError):
+    """The store can be read, but this process may not write to it."""
 
 
 def space_changed() -> EmbedderMismatchError:
@@ -81,7 +89,7 @@ class Store(Protocol):
         """Apply it exactly once and advance the revision by one, or raise `StaleError`."""
 
     def drop_policy(self, policy: str) -> bool:
-        """Remove it and all that is in it, but not its request ids. False if there was none."""
+        """Remove the policy with its episodes, tombstones and request ids. False if there was none."""
 
     def publish(
         self, base: Head, states: PublishedGraph, situations: PublishedGraph, drawn: PublishedMap
@@ -105,11 +113,36 @@ class Store(Protocol):
     def analysis(self, policy: str) -> bytes | None:
         """`None` also if damage keeps it from being read."""
 
-    def note(self, policy: str, episode: str) -> str | None:
-        """What a batch's `notes` left for that episode."""
+    # Episodes. `survey` gives their records by id.
 
-    def notes(self, policy: str, prefix: str) -> dict[str, str]:
-        """All whose names start with that, which has no wildcard of a shell in it."""
+    def episodes_named(self, policy: str, names: Collection[str]) -> list[EpisodeRecord]:
+        """The records that have one of those as their `name`, in any order."""
+
+    def episodes_in_order(self, policy: str, *, after: str | None = None, limit: int) -> list[EpisodeRecord]:
+        """A page of the records, in an order of the store's own. `after` is the last id of the page before.
+
+        That record may have been removed since.
+        """
+
+    def turns(
+        self, policy: str, episode: str, *, last: int | None = None
+    ) -> list[tuple[Node, list[Message]]]:
+        """An episode's nodes by index, each with its messages: all, or else the first and the `last` few.
+
+        The cost is that of the nodes that it gives, however long the episode is.
+        """
+
+    def messages(self, ids: Collection[str]) -> dict[str, list[Message]]:
+        """The messages of those nodes, for each that has any."""
+
+    def turns_with(self, policy: str, term: Term) -> list[int]:
+        """The positions of the turns that have the term in a message, in any order."""
+
+    def episode_of_trace(self, policy: str, trace: str) -> str | None:
+        """The episode that a batch's `traces` gave for that trace."""
+
+    def tombstones(self, policy: str, names: Collection[int] | None = None) -> set[Tombstone]:
+        """The policy's tombstones: all, or those with one of those `names`."""
 
     # Snapshot files, which only save time
 
@@ -188,6 +221,18 @@ class Store(Protocol):
     def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
         """Every key and its vector, in any order. A damaged one counts as missing."""
 
+    def turns_without_vectors(
+        self, policy: str, kind: Literal["state", "observation"], *, after: int = -1, limit: int
+    ) -> list[Node]:
+        """The chat turns past position `after` that lack their vector of that kind, by position."""
+
+    def add_vectors(self, policy: str, space: str, vectors: dict[VectorKey, Vectors]) -> None:
+        """Store those of the state and observation vectors that are missing, and that a node still has.
+
+        It leaves the policy's revision alone, is never stale, and keeps nothing of a node that is erased
+        meanwhile. Where the store may only be read, it raises `ReadOnlyError`.
+        """
+
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
     ) -> None:
@@ -199,7 +244,10 @@ class Store(Protocol):
 
 
 class Remains(Protocol):
-    """What can still be read of a damaged store. Damage raises nothing here: it is told by `losses`."""
+    """What can still be read of a damaged store. Damage raises nothing here: it is told by `losses`.
+
+    They are in the newest layout, whatever the store's format is.
+    """
 
     def heads(self) -> list[Head]:
         """In code point order of the policies' names."""
@@ -210,7 +258,13 @@ class Remains(Protocol):
     def edges(self, head: Head) -> Iterator[Edge]:
         """After `nodes`."""
 
-    def notes(self, head: Head, prefix: str) -> dict[str, str]: ...
+    def episodes(self, head: Head) -> Iterator[EpisodeRecord]:
+        """The records that can be read, in any order. Nodes may name an episode whose record is lost."""
+
+    def messages(self, node: Node) -> list[Message]:
+        """Those of the node's messages that can be read."""
+
+    def tombstones(self, head: Head) -> set[Tombstone]: ...
 
     def analysis(self, head: Head) -> bytes | None: ...
 

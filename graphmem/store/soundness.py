@@ -16,7 +16,18 @@ import numpy as np
 from graphmem.checks import MAX_REWARD
 from graphmem.embedders.protocol import Vectors
 from graphmem.records.identity import digest, observation_text, state_id
-from graphmem.store.documents import ActionTotals, Changes, Edge, Head, Node, Row, Space
+from graphmem.store.documents import (
+    ActionTotals,
+    Changes,
+    Edge,
+    EpisodeRecord,
+    Head,
+    Message,
+    Node,
+    Role,
+    Row,
+    Space,
+)
 
 T = TypeVar("T")
 
@@ -71,6 +82,27 @@ def sound_node(node: Node) -> Node:
 def with_sound_context(node: Node) -> Node:
     require(isinstance(json.loads(node.context), dict))
     return node
+
+
+def sound_episode(record: EpisodeRecord) -> EpisodeRecord:
+    require(record.kind in ("chat", "steps"))
+    require(all(type(text) is str for text in (record.policy, record.id, record.name)))
+    require(all(type(text) in (str, type(None)) for text in (record.origin, record.forked_from)))
+    numbers = record.version, record.size, record.opening, record.ending
+    moments = record.started_at, record.updated_at, record.assigned_at or 0
+    require(all(type(number) is int for number in (*numbers, *moments)) and 0 <= record.size < _MOST)
+    require(min(moments) >= _FIRST_MOMENT and max(moments) <= _LAST_MOMENT)
+    require(abs(record.rating or 0) <= 2 * MAX_REWARD and 0 <= (record.holdout or 0) <= 1)
+    require(record.held_out in (None, False, True))
+    require((record.held_out is None) == (record.holdout is None) == (record.assigned_at is None))
+    require(type(record.context) is type(record.lessons) is str)
+    require(record.context == "{}" or type(json.loads(record.context)) is dict)
+    return record
+
+
+def sound_message(role: Any, text: Any) -> Message:
+    require(role in get_args(Role) and type(text) is str)
+    return Message(role, text)
 
 
 def sound_head(head: Head) -> Head:

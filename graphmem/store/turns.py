@@ -1,118 +1,128 @@
-"""Between a chat's turns and stored nodes.
+"""A chat's turns as they are stored.
 
-What followed a turn is kept beside its context, under `nodes.BESIDE`. For a turn that has none of that, as
-the first release stored them, the next turn's state tells what it can.
+A turn is a node. Its `context` has the reply and the arguments, and its `turn` has `TurnFacts`, with what the
+models need of all that followed. The whole texts are its `Message`s, which only people and the merge read.
 """
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
-from zlib import crc32
 
-from graphmem import checks
-from graphmem.chats.chat import (
-    ARGUMENTS,
-    CUT,
-    PARALLEL,
-    REPLY,
-    RESPOND,
-    USER,
-    Chat,
-    Heard,
-    Turn,
-    is_list_of_calls,
-)
-from graphmem.chats.credentials import Credentials
+from graphmem.chats.chat import ARGUMENTS, CUT, PARALLEL, REPLY, RESPOND, Chat, Heard, Turn, is_list_of_calls
+from graphmem.chats.credentials import fields_in
 from graphmem.chats.parts import Call, Result, as_json
 from graphmem.chats.results import gist
 from graphmem.errors import InvalidInputError
-from graphmem.records.steps import Step
-from graphmem.store.context_items import DIGESTS, Items, digests_of
-from graphmem.store.documents import Node
-from graphmem.store.nodes import BESIDE, node_from_step
+from graphmem.store.documents import Message, Node
+from graphmem.store.soundness import UNSOUND, require
 
 # The item of a turn's context that names the trace which it came from.
 TRACE = "trace_id"
 
-# A credential is hidden before its text is cut, or a part of it might stay unrecognised.
-_SEARCHED = 3 * CUT
 _LONGEST_TURN = 2**20
 
 
-class Checksums(NamedTuple):
-    """Of a turn as it was sent, before any masking: itself, its calls' ids, and each thing that followed."""
+class SpanFacts(NamedTuple):
+    """The span that reported a turn, with its times in nanoseconds.
 
-    turn: int
-    ids: int | None
-    after: list[int] | None
+    `seen` counts the earlier turns that the model was sent. For each of the turn's calls, `calls` has its id,
+    and `runs` the id of the tool's span that answered it.
+    """
+
+    trace: str
+    id: str
+    start: int
+    end: int
+    seen: int
+    calls: Sequence[str | None]
+    runs: Sequence[str | None]
+
+
+class TurnFacts(NamedTuple):
+    """What is stored of a turn beside its step.
+
+    - `after` is the gist of what followed. Where it is `None`, the next turn's state tells what it can.
+    - `ids` is a checksum of its calls' ids, and `opaque` has the kinds of the parts that no dialect knew.
+    - `digests` are of the `context` items that had credentials in them.
+    - A turn `is_partial` if only the starts of its messages are known, as for a chat that came as steps.
+    - `thread` tells apart the exchanges that a trace weaves into one episode, such as a subagent's.
+    """
+
+    after: Heard | None = None
+    ids: int | None = None
+    opaque: Sequence[str] = ()
+    digests: Mapping[str, str] = {}
+    is_partial: bool = False
+    thread: int = 0
+    span: SpanFacts | None = None
 
     @classmethod
-    def of(cls, turn: Turn, after: Heard | None) -> "Checksums":
-        ids = [call.id for call in turn.calls if call.id]
-        return cls(
-            _checksum(json.dumps([turn.action, turn.context], sort_keys=True)),
-            _checksum(" ".join(ids)) if ids else None,
-            None if after is None else checksums_of(after),
-        )
+    def of(cls, node: Node) -> "TurnFacts":
+        """The node's facts. Damaged ones count as unknown, since the step can be used without them."""
+        try:
+            return cls.read(json.loads(node.turn or "{}"))
+        except UNSOUND:
+            return cls(is_partial=True)
+
+    @classmethod
+    def read(cls, stored: dict[str, Any]) -> "TurnFacts":
+        """From the parsed JSON. Raises one of `UNSOUND` if that has another shape."""
+        facts = cls(**stored)
+        require(isinstance(facts.digests, dict) and type(facts.thread) is int)
+        require(all(type(text) is str for text in (*facts.digests.values(), *facts.opaque)))
+        if after := stored.get("after"):
+            results = tuple(Result(str(text), bool(failed)) for text, failed in after["results"])
+            facts = facts._replace(after=Heard(after["user"] and str(after["user"]), results))
+        if stored.get("span"):
+            span = SpanFacts(**stored["span"])
+            require(list(map(type, span)) == [str, str, int, int, int, list, list])
+            facts = facts._replace(span=span)
+        require(isinstance(facts.after, Heard | None) and isinstance(facts.span, SpanFacts | None))
+        return facts
+
+    def to_json(self) -> str:
+        stored = {name: value for name, value in self._asdict().items() if value}
+        if (after := self.after) is not None:
+            stored["after"] = {"user": after.user, "results": [[r.text, r.failed] for r in after.results]}
+        if self.span:
+            stored["span"] = self.span._asdict()
+        return json.dumps(stored, ensure_ascii=False, separators=(",", ":"))
+
+
+# The facts of a turn that came as a step, of which only the state is known.
+AS_STEP = TurnFacts(is_partial=True).to_json()
 
 
 class StoredTurn(NamedTuple):
-    """`own` is the caller's part of its context. `after` is `None` if that was not kept."""
+    """A node read as a turn. `own` is the caller's part of its context, and `after` is as in `TurnFacts`."""
 
     node: Node
     turn: Turn
     own: dict[str, Any]
     after: Heard | None
-    kept: Checksums | None
 
     @classmethod
     def of(cls, node: Node) -> "StoredTurn":
-        own = json.loads(node.context)
-        arguments, reply, beside = own.pop(ARGUMENTS, {}), own.pop(REPLY, ""), own.pop(BESIDE, None)
-        turn = Turn(tuple(_calls(node.action, arguments)), reply if isinstance(reply, str) else "")
-        after = kept = None
-        with suppress(TypeError, LookupError, ValueError):
-            kept = Checksums(*beside["checksums"])
-            results = tuple(Result(str(text), bool(failed)) for text, failed in beside["results"])
-            after = Heard(beside["user"] and str(beside["user"]), results)
-        return cls(node, turn, own, after, kept)
-
-    @property
-    def checksums(self) -> Checksums:
-        return self.kept or Checksums.of(self.turn, None)
+        return cls(node, *turn_and_items(node), TurnFacts.of(node).after if node.turn else None)
 
 
-def checksums_of(heard: Heard) -> list[int]:
-    results = [_checksum(f"{result.failed} {result.text}") for result in heard.results]
-    return results if heard.user is None else [*results, _checksum(heard.user)]
-
-
-def has_chat_state(node: Node) -> bool:
-    return node.state.startswith(USER) and node.state_key is None and node.episode is not None
-
-
-def is_turn(node: Node) -> bool:
-    """A planner's state may start like a chat's, but then it has none of a turn's other marks."""
-    return has_chat_state(node) and (
-        node.action == RESPOND
-        or bool(Heard.in_state(node.state).results)
-        or not json.loads(node.context).keys().isdisjoint((ARGUMENTS, REPLY, BESIDE))
-    )
+def turn_and_items(node: Node) -> tuple[Turn, dict[str, Any]]:
+    """What the agent did in that step, and the caller's own items of its context."""
+    own = json.loads(node.context)
+    arguments, reply = own.pop(ARGUMENTS, {}), own.pop(REPLY, "")
+    return Turn(tuple(_calls(node.action, arguments)), reply if isinstance(reply, str) else ""), own
 
 
 def turns_among(nodes: Sequence[Node]) -> list[StoredTurn]:
-    """Of one episode's nodes. Empty if it is no chat."""
-    turns = [StoredTurn.of(node) for node in nodes if has_chat_state(node)]
-    is_chat = any(each.kept for each in turns) or (len(turns) == len(nodes) and any(map(is_turn, nodes)))
-    return turns if is_chat else []
+    """Those of the nodes that are a chat's turns."""
+    return [StoredTurn.of(node) for node in nodes if node.turn is not None]
 
 
 def chat_of_turns(stored: Sequence[StoredTurn]) -> Chat:
+    """The chat as the models see it, with gists in place of whole texts."""
     heard = [Heard.in_state(stored[0].node.state)]
     for each, later in zip(stored, [*stored[1:], None], strict=True):
-        heard.append(each.after or (_between(each, later) if later else Heard()))
+        heard.append(each.after or (news_in_state(each.node, later.node) if later else Heard()))
     return Chat(heard, [each.turn for each in stored])
 
 
@@ -123,8 +133,74 @@ def chat_around(nodes: Sequence[Node], id: str) -> tuple[Chat, int] | None:
     return (chat_of_turns(turns), ids.index(id)) if id in ids else None
 
 
+def news_in_state(earlier: Node | None, node: Node) -> Heard:
+    """What the agent heard between two turns, as far as their states tell.
+
+    A state repeats the latest message and result, however old they are.
+    """
+    heard = Heard.in_state(node.state)
+    if earlier is None:
+        return Heard(heard.user or None, heard.results)
+    has_called = earlier.action != RESPOND
+    is_answer = not has_called or Heard.in_state(earlier.state).user != heard.user
+    return Heard(heard.user if is_answer else None, heard.results if has_called else ())
+
+
+def gist_of(heard: Heard) -> Heard:
+    """All that the models need of it: the start of the user's message, and each result's gist."""
+    return Heard(heard.user and heard.user[:CUT], tuple(map(gist, heard.results)))
+
+
+def to_messages(before: Heard, turn: Turn, after: Heard) -> list[Message]:
+    """A turn's messages. It has any `before` it only where the turn before does not hold them."""
+    said = [turn.reply]
+    for call in turn.calls:
+        said += [call.name, *(str(value) for _, value in fields_in(call.arguments) if value is not None)]
+    return [*_messages(before), Message("agent", "\n".join(filter(None, said))), *_messages(after)]
+
+
+def from_messages(messages: Sequence[Message]) -> tuple[Heard, Heard]:
+    """What was heard before the turn, and after it."""
+    place = next((at for at, message in enumerate(messages) if message.role == "agent"), 0)
+    return _heard(messages[:place]), _heard(messages[place:])
+
+
+def messages_of_step(earlier: Node | None, node: Node) -> list[Message]:
+    """The messages of a turn that came as a step. `earlier` is the turn before it."""
+    return to_messages(news_in_state(earlier, node), turn_and_items(node)[0], Heard())
+
+
+def heard_between(after: Heard, before: Heard) -> Heard:
+    """All that came between two turns, from the messages `after` the first and those `before` the second.
+
+    Where both have results, the second's are those that the model got, and the first's know which failed.
+    """
+    if not (after and before):
+        return after or before
+    results = before.results or after.results
+    if len(before.results) == len(after.results):
+        pairs = zip(before.results, after.results, strict=True)
+        results = tuple(Result(got.text, got.failed or ran.failed) for got, ran in pairs)
+    return Heard.of([*results, *dict.fromkeys([*after.messages, *before.messages])])
+
+
+def whole_chat(nodes: Sequence[Node], messages: Mapping[str, Sequence[Message]]) -> Chat:
+    """The chat of those turns, with all that is stored of its texts. `messages` are by the nodes' ids."""
+    heard = [Heard()]
+    for earlier, node in zip([None, *nodes], nodes, strict=False):
+        before, after = from_messages(messages.get(node.id, ()))
+        heard[-1] = heard_between(heard[-1], before) or Heard.of(
+            filter(
+                None,
+                news_in_state(earlier, node).parts if TurnFacts.of(node).is_partial or not earlier else (),
+            )
+        )
+        heard.append(after)
+    return Chat(heard, [turn_and_items(node)[0] for node in nodes])
+
+
 def require_storable(turns: Sequence[Turn]) -> None:
-    """Searching for credentials takes a second for each million characters, and an agent is waiting."""
+    """Refuse a huge turn: the search for credentials takes a second for each million characters."""
     for turn in turns:
         if (
             size := len(turn.reply) + sum(len(as_json(call.arguments)) for call in turn.calls)
@@ -136,67 +212,20 @@ def require_storable(turns: Sequence[Turn]) -> None:
             )
 
 
-def hidden(heard: Heard, credentials: Credentials) -> Heard:
-    """Enough of it for a state."""
-    results = tuple(Result(credentials.text(last.text[:_SEARCHED])) for last in heard.results[-1:])
-    return Heard(heard.user and credentials.text(heard.user[:_SEARCHED]), results)
+def _messages(heard: Heard) -> Iterable[Message]:
+    for part in heard.parts:
+        if isinstance(part, str):
+            yield Message("user", part)
+        else:
+            yield Message("error" if part.failed else "result", part.text)
 
 
-def _condensed(heard: Heard, credentials: Credentials) -> Heard:
-    """All that the models need of it."""
-    gists = (gist(result, _SEARCHED) for result in heard.results)
-    results = tuple(Result(credentials.text(each.text)[:CUT], each.failed) for each in gists)
-    return Heard(heard.user and credentials.text(heard.user[:_SEARCHED])[:CUT], results)
-
-
-def new_nodes(
-    chat: Chat, before: Heard, credentials: Credentials, policy: str, episode: str, items: Items
-) -> Iterator[Node]:
-    """For all of its turns, with no credentials in them. `before` is the latest that was heard before it."""
-    items = hidden_items(items, credentials)
-    kept = {BESIDE: {DIGESTS: items.digests}} if items.digests else {}
-    for turn, heard, after in zip(chat.turns, chat.heard, chat.heard[1:], strict=False):
-        before = before.then(hidden(heard, credentials))
-        whole = {**items.stored, **credentials.data(turn.context), **kept}
-        step = Step(before.state(), turn.action, episode=episode, context=whole)
-        node = followed_by(node_from_step(step, policy), Checksums.of(turn, after), after, credentials)
-        kinds = [credentials.text(part.kind) for part in turn.opaque]
-        yield with_beside(node, opaque=kinds) if kinds else node
-
-
-def hidden_items(items: Items, credentials: Credentials) -> Items:
-    stored = credentials.data(dict(items.stored))
-    return Items(stored, {**digests_of(items.stored, stored), **items.digests})
-
-
-def followed_by(node: Node, checksums: Checksums, after: Heard, credentials: Credentials) -> Node:
-    return with_beside(
-        node, **as_kept(after, credentials), checksums=checksums._replace(after=checksums_of(after))
+def _heard(messages: Sequence[Message]) -> Heard:
+    return Heard.of(
+        text if role == "user" else Result(text, role == "error")
+        for role, text in messages
+        if role != "agent"
     )
-
-
-def as_kept(heard: Heard, credentials: Credentials) -> dict[str, Any]:
-    kept = _condensed(heard, credentials)
-    return {"user": kept.user, "results": [[result.text, result.failed] for result in kept.results]}
-
-
-def beside(node: Node) -> dict[str, Any]:
-    found = json.loads(node.context).get(BESIDE) if BESIDE in node.context else None
-    return found if isinstance(found, dict) else {}
-
-
-def with_beside(node: Node, **items: Any) -> Node:
-    context = json.loads(node.context) | {BESIDE: beside(node) | items}
-    return replace(node, context=checks.context_json(context))
-
-
-def trace_note(trace: str) -> str:
-    """The name of the store's note that says which episode a trace belongs to."""
-    return f"graphmem:trace:{trace}"
-
-
-def _checksum(text: str) -> int:
-    return crc32(text.encode())
 
 
 def _calls(action: str, arguments: Any) -> list[Call]:
@@ -205,10 +234,3 @@ def _calls(action: str, arguments: Any) -> list[Call]:
     if is_list_of_calls(arguments) and len(arguments) > 1:
         return [Call(str(call["name"]), call[ARGUMENTS]) for call in arguments]
     return [Call(name, arguments) for name in action.split(PARALLEL)]
-
-
-def _between(earlier: StoredTurn, later: StoredTurn) -> Heard:
-    """A state repeats the latest message and result, however old they are."""
-    first, second = Heard.in_state(earlier.node.state), Heard.in_state(later.node.state)
-    is_answer = not earlier.turn.calls or first.user != second.user
-    return Heard(second.user if is_answer else None, second.results if earlier.turn.calls else ())

@@ -1,0 +1,117 @@
+"""Making an episode's record from its nodes, and the digests by which an episode is known again.
+
+Stores keep these digests, so their recipes may not change.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from graphmem import checks
+from graphmem.chats.chat import Heard, Turn
+from graphmem.records.identity import digest, normalized
+from graphmem.store.documents import EpisodeRecord, Node, Tombstone
+from graphmem.store.protocol import Store
+from graphmem.store.soundness import UNSOUND
+from graphmem.store.turns import turn_and_items
+
+_PAGE = 5000
+
+
+class Shown(NamedTuple):
+    """A lesson that was shown to the chat with that `opening`. It `is_credited` once it has had the rating."""
+
+    lesson: str
+    opening: int
+    is_credited: bool = False
+
+
+def shown_to(record: EpisodeRecord) -> list[Shown]:
+    """The lessons of a record. Damage costs those one feedback, and does not cost the chat its rating."""
+    try:
+        listed = [Shown(**each) for each in json.loads(record.lessons)]
+        return [Shown(checks.name("lesson", id), int(opening), bool(done)) for id, opening, done in listed]
+    except UNSOUND:
+        return []
+
+
+def with_shown(record: EpisodeRecord, shown: Sequence[Shown]) -> EpisodeRecord:
+    return replace(record, lessons=json.dumps([each._asdict() for each in shown]))
+
+
+def new_version() -> int:
+    """A random version, so that a record which is removed and made again never has its old one."""
+    return int.from_bytes(os.urandom(6)) + 1
+
+
+def extended(record: EpisodeRecord, nodes: Sequence[Node]) -> EpisodeRecord:
+    """The record once those nodes are added at the episode's end."""
+    if not record.size:
+        record = replace(record, started_at=nodes[0].created_at, updated_at=nodes[0].created_at)
+    if record.kind == "steps":
+        opening = record.opening if record.size else opening_of_steps(nodes[0])
+    else:
+        requests = filter(None, (Heard.in_state(node.state).user for node in nodes))
+        opening = record.opening or opening_of_chat(record.policy, next(requests, ""))
+    record = ending_in(record, nodes[-1], record.size + len(nodes))
+    record.opening, record.updated_at = opening, max(record.updated_at, *(node.created_at for node in nodes))
+    return record
+
+
+def ending_in(record: EpisodeRecord, last: Node, size: int) -> EpisodeRecord:
+    """The record of the episode when it has `size` nodes, of which that is the last."""
+    if record.kind == "steps":
+        return replace(record, size=size, rating=last.final_reward)
+    turn, items = turn_and_items(last)
+    return replace(
+        record,
+        size=size,
+        context=json.dumps(items, ensure_ascii=False),
+        rating=rating_of(last),
+        ending=ending_of(record.policy, size, last.state, turn),
+    )
+
+
+def rating_of(last: Node | None) -> float | None:
+    """A chat's rating, by its last turn. One that came as steps may have it in `reward`."""
+    return last.total_reward if last and (last.is_end or last.total_reward) else None
+
+
+def opening_of_chat(policy: str, request: str) -> int:
+    """The digest of a chat's first request, or 0 while it has none."""
+    return digest("opening", policy, normalized(request)) if request.strip() else 0
+
+
+def opening_of_steps(first: Node) -> int:
+    return digest("opening", first.policy, f"{first.state_id} {first.action}")
+
+
+def ending_of(policy: str, size: int, state: str, turn: Turn) -> int:
+    """The digest by which a chat of that size and last turn is found among the many that share a name."""
+    return digest(
+        "ending", policy, json.dumps([size, normalized(state), turn.action, turn.context], sort_keys=True)
+    )
+
+
+def name_of_nameless(policy: str, state: str, items: Mapping[str, Any]) -> str:
+    """The name of a logged chat that has no id, from its first state and its fields."""
+    fields = sorted((name, str(value).lower()) for name, value in items.items())
+    return f"run-{digest('nameless', policy, json.dumps([normalized(state), fields])) % 2**64:016x}"
+
+
+def name_digest(policy: str, name: str) -> int:
+    return digest("episode", policy, name)
+
+
+def tombstone(policy: str, name: str, opening: int) -> Tombstone:
+    """The digest of the opening covers the name, so that a tombstone does not tell what was asked."""
+    return Tombstone(name_digest(policy, name), digest("forgotten", policy, f"{opening} {name}"))
+
+
+def all_records(store: Store, policy: str) -> Iterator[EpisodeRecord]:
+    after = None
+    while page := store.episodes_in_order(policy, after=after, limit=_PAGE):
+        yield from page
+        after = page[-1].id
