@@ -26,7 +26,7 @@ def open_store(config: MemoryConfig, progress: Progress = unwatched) -> Store:
 
     from graphmem.store.sqlite import SqliteStore
 
-    return SqliteStore(config)
+    return SqliteStore(config, progress)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from graphmem.errors import DamagedStoreError, StoreError, StoreUnavailableError
+from graphmem.store.protocol import ReadOnlyError
 
 # "alone" reads the file with no lock and without its log, and so needs no right to write, and leaves nothing.
 # "last" writes with no lock of SQLite's, for a caller that has locked everyone else out.
@@ -30,7 +31,7 @@ _FAILURES: dict[int, tuple[type[StoreError], str]] = {
     sqlite3.SQLITE_LOCKED: (StoreUnavailableError, _LOCKED),
     sqlite3.SQLITE_FULL: (StoreUnavailableError, "cannot grow: the disk is full. Free some space, and retry"),
     sqlite3.SQLITE_IOERR: (StoreUnavailableError, "met a disk error. Check that the disk is not full"),
-    sqlite3.SQLITE_READONLY: (StoreError, "is read-only. Make the file and its folder writable"),
+    sqlite3.SQLITE_READONLY: (ReadOnlyError, "is read-only. Make the file and its folder writable"),
     sqlite3.SQLITE_CANTOPEN: (StoreError, "cannot be opened. Check that its folder exists and is writable"),
     sqlite3.SQLITE_CORRUPT: (DamagedStoreError, _DAMAGED),
     sqlite3.SQLITE_NOTADB: (DamagedStoreError, _DAMAGED),
@@ -67,6 +68,11 @@ def translating(path: Path) -> Iterator[None]:
     except sqlite3.Error as error:
         if isinstance(error, sqlite3.OperationalError) and not code_of(error):
             raise damaged(path) from None  # A text is no UTF-8, and the message would quote it.
+        if str(error) == "no such module: fts5":
+            raise StoreError(
+                f"The store at {path} needs SQLite's FTS5 extension, and this Python's SQLite "
+                f"{sqlite3.sqlite_version} was built without it. Use another build of Python."
+            ) from None
         kind, cause = _FAILURES.get(code_of(error), (StoreError, "failed"))
         raise kind(f"The store at {path} {cause} (SQLite: {error}).") from error
 

@@ -12,11 +12,13 @@ from pathlib import Path
 
 from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import GraphmemError, NotFoundError, StoreError, StoreUnavailableError
+from graphmem.records.progress import Progress, unwatched
+from graphmem.store.protocol import ReadOnlyError
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import forks, snapshots, wal_guard
+from graphmem.store.sqlite import forks, messages, snapshots, wal_guard
 from graphmem.store.sqlite.connections import Mode, connect, damaged, translating
 from graphmem.store.sqlite.custody import Custody, Sighting, is_writable, sight
-from graphmem.store.sqlite.schema import APPLICATION_ID, MIGRATIONS, read_meta, write_meta
+from graphmem.store.sqlite.schema import APPLICATION_ID, MIGRATIONS, define, read_meta, write_meta
 from graphmem.store.sqlite.wal_locks import WalLocks, door, turn, visiting
 
 WAL_BYTES = 32 * 2**20
@@ -55,7 +57,7 @@ class Database:
 
     _is_open = False
 
-    def __init__(self, config: MemoryConfig) -> None:
+    def __init__(self, config: MemoryConfig, progress: Progress = unwatched) -> None:
         self._remove_scratch = None
         if config.path == ":memory:":  # Connections cannot share such a database and keep their snapshots.
             self.path = Path(folder := tempfile.mkdtemp(), "graphmem.db")
@@ -202,7 +204,9 @@ class Database:
 
     def _locks_for_writing(self) -> WalLocks:
         if isinstance(held := self._custody.check(), Sighting):
-            raise StoreError(f"The store at {self.path} is read-only. Make the file and its folder writable.")
+            raise ReadOnlyError(
+                f"The store at {self.path} is read-only. Make the file and its folder writable."
+            )
         return held
 
     def _release(self) -> None:
@@ -239,6 +243,7 @@ class Database:
                 remove_abandoned(self.file.parent)
                 db.execute("PRAGMA busy_timeout = 0")
                 db.execute("PRAGMA locking_mode = EXCLUSIVE")
+                messages.purge_index(db)
                 db.execute("VACUUM")
                 db.execute("DELETE FROM meta WHERE name = 'erased'")
 
@@ -275,9 +280,7 @@ class Database:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("BEGIN IMMEDIATE")
             with db:
-                for migration in MIGRATIONS[read_version(db, self.path) :]:
-                    for statement in migration:
-                        db.execute(statement)
+                define(db, MIGRATIONS[read_version(db, self.path) :])
                 db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from graphmem.records.reports import Finding
 from graphmem.store.protocol import SALVAGE
 from graphmem.store.sqlite.custody import is_writable
-from graphmem.store.sqlite.schema import MIGRATIONS
+from graphmem.store.sqlite.schema import MIGRATIONS, define
 from graphmem.store.sqlite.wal_guard import REPLACED, STRAY
 
 _DEFINITIONS = "SELECT type, name, tbl_name, sql FROM sqlite_master"
@@ -39,7 +39,7 @@ def first_flaw(db: sqlite3.Connection) -> str | None:
     if verdict != "ok":
         return str(verdict).splitlines()[-1]
     with contextlib.closing(sqlite3.connect(":memory:")) as new:
-        new.executescript(";".join(statement for migration in MIGRATIONS for statement in migration))
+        define(new, MIGRATIONS)
         wrong = set(new.execute(_DEFINITIONS)) - set(db.execute(_DEFINITIONS))
     return f"{min(wrong)[1]} is not defined as it should be" if wrong else None
 

@@ -1,5 +1,7 @@
 """The file format. A release never edits a migration: it appends one."""
 
+import hashlib
+import itertools
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -22,6 +24,8 @@ NODE_SEGMENT = f"(number & {POSITION_MASK}) >> 17"
 VECTOR_SEGMENT = "id >> 18"
 
 VECTOR_KINDS: dict[VectorKind, int] = {"state": 0, "observation": 1, "action": 2, "dead_end": 3}
+# The column of `nodes` that has the key of a node's vector of each kind.
+KEY_COLUMNS: dict[VectorKind, str] = {"state": "state_id", "observation": "observation_id"}
 
 MIGRATIONS: list[list[str]] = [
     [
@@ -60,6 +64,41 @@ MIGRATIONS: list[list[str]] = [
         "CREATE TABLE requests (id TEXT PRIMARY KEY) WITHOUT ROWID",
         "CREATE TABLE analyses (policy INTEGER PRIMARY KEY, data BLOB NOT NULL)",
     ],
+    [
+        # A process of an earlier release that still has the file open then fails, whatever it tries.
+        "ALTER TABLE policies RENAME COLUMN analyzed TO analyzed_revision",
+        "CREATE TABLE request_digests (digest BLOB PRIMARY KEY, policy INTEGER NOT NULL) WITHOUT ROWID",
+        """INSERT OR IGNORE INTO request_digests
+            SELECT request_digest(id), 0 FROM requests WHERE typeof(id) = 'text'""",
+        "DROP TABLE requests",
+        # Counts the batches that deleted vectors of the policy.
+        "ALTER TABLE policies ADD COLUMN releases INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE nodes ADD COLUMN turn TEXT",
+        """CREATE TABLE episodes (
+            policy INTEGER NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL,
+            version INTEGER NOT NULL, size INTEGER NOT NULL, context TEXT NOT NULL, rating REAL,
+            started_at INTEGER NOT NULL, updated_at INTEGER NOT NULL, opening INTEGER NOT NULL,
+            ending INTEGER NOT NULL, held_out INTEGER, holdout REAL, assigned_at INTEGER,
+            lessons TEXT NOT NULL, origin TEXT, forked_from TEXT, PRIMARY KEY (policy, id)) WITHOUT ROWID""",
+        "CREATE INDEX episodes_by_name ON episodes (policy, name) WHERE name != id",
+        """CREATE TABLE traces (
+            policy INTEGER NOT NULL, trace TEXT NOT NULL, episode TEXT NOT NULL,
+            PRIMARY KEY (policy, trace)) WITHOUT ROWID""",
+        "CREATE INDEX traces_by_episode ON traces (policy, episode)",
+        """CREATE TABLE tombstones (
+            policy INTEGER NOT NULL, name INTEGER NOT NULL, opening INTEGER NOT NULL,
+            PRIMARY KEY (policy, name, opening)) WITHOUT ROWID""",
+        # A node's messages are in the order of their ids. For `words`, see `messages`.
+        """CREATE TABLE messages (
+            id INTEGER PRIMARY KEY, node INTEGER NOT NULL, role TEXT NOT NULL, words TEXT,
+            text TEXT NOT NULL)""",
+        "CREATE INDEX messages_by_node ON messages (node)",
+        "CREATE VIEW message_words AS SELECT id, coalesce(words, text) AS words FROM messages",
+        # Phrases need the words' positions, which is the default `detail`. Only ranking needs `columnsize`.
+        """CREATE VIRTUAL TABLE message_index USING fts5 (
+            words, content = message_words, content_rowid = id, columnsize = 0,
+            tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'")""",
+    ],
 ]
 
 # How many revisions the change log covers. A reader further behind reloads.
@@ -77,7 +116,20 @@ _SELECT_NODES = f"""
     SELECT (SELECT name FROM policies WHERE policies.id = number >> {POSITION_BITS}),
            number & {POSITION_MASK}, json_valid(context) AND substr(context, 1, 1) = '{{', {NODE_COLUMNS}
     FROM nodes"""
-_SELECT_HEADS = "SELECT id, name, kind, settings, revision, written, removals, analyzed FROM policies"
+_SELECT_HEADS = """
+    SELECT id, name, kind, settings, revision, written, removals, analyzed_revision FROM policies"""
+_MOST_PARAMETERS = 999  # The limit before SQLite 3.32.
+
+
+def define(db: sqlite3.Connection, migrations: Iterable[list[str]]) -> None:
+    db.create_function("request_digest", 1, request_digest)
+    for statement in itertools.chain.from_iterable(migrations):
+        db.execute(statement)
+
+
+def request_digest(request_id: str) -> bytes:
+    """All that is stored of a request's id, which is the caller's text."""
+    return hashlib.blake2b(request_id.encode(), digest_size=16).digest()
 
 
 def listed(values: Iterable[str | int]) -> str:
@@ -133,11 +185,6 @@ def select_head(db: sqlite3.Connection, policy: str) -> Head | None:
     return next(iter(select_heads(db, "WHERE name = ?", policy)), None)
 
 
-def note_name(policy: int, episode: str) -> str:
-    """Its name in `meta`."""
-    return f"note {policy} {episode}"
-
-
 def read_meta(db: sqlite3.Connection, name: str) -> str | None:
     row = db.execute("SELECT value FROM meta WHERE name = ?", (name,)).fetchone()
     return str(row[0]) if row else None
@@ -145,3 +192,21 @@ def read_meta(db: sqlite3.Connection, name: str) -> str | None:
 
 def write_meta(db: sqlite3.Connection, name: str, value: str) -> None:
     db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
+
+
+def delete_meta(db: sqlite3.Connection, name: str) -> None:
+    db.execute("DELETE FROM meta WHERE name = ?", (name,))
+
+
+def insert(db: sqlite3.Connection, target: str, rows: list[tuple[Any, ...]]) -> None:
+    """Run `INSERT {target}` for the rows, many to a statement, which halves their cost.
+
+    `OR FAIL` in `target` spares SQLite a journal for each statement: the transaction is undone whole anyway.
+    """
+    if rows:
+        marks, at_once = f"({', '.join('?' * len(rows[0]))})", _MOST_PARAMETERS // len(rows[0])
+        whole = len(rows) - len(rows) % at_once
+        for start in range(0, whole, at_once):
+            cells = list(itertools.chain.from_iterable(rows[start : start + at_once]))
+            db.execute(f"INSERT {target} VALUES {', '.join([marks] * at_once)}", cells)
+        db.executemany(f"INSERT {target} VALUES {marks}", rows[whole:])

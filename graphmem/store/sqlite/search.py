@@ -21,6 +21,8 @@ from graphmem.store.sqlite.schema import LISTED, VECTOR_KINDS, listed, policy_id
 _ROWS_AT_ONCE = 2048
 # A search that keeps meeting deleted vectors asks for all that are left.
 _TRIES_AMONG_DELETED = 3
+# So many ids are read in the time that it takes to start a check of results.
+_ROWS_FOR_A_CHECK = 100
 
 
 def as_vectors(data: bytes | bytearray, count: int) -> Vectors:
@@ -30,15 +32,18 @@ def as_vectors(data: bytes | bytearray, count: int) -> Vectors:
 class _Mirror:
     """Row ids are never used twice, so new rows are those past `seen`. Use it under its `lock`.
 
-    It holds no deleted row while its policy's count of removals stands. Later, they show up when found. With
-    no policy, it has the vectors of all that hold steps.
+    It holds no deleted row while its policy's count of `releases` stands. After that, each search checks its
+    results against the file. With no policy, it has the vectors of all that hold steps, and always checks.
     """
 
     def __init__(self, kind: VectorKind, dimension: int) -> None:
         self.lock = threading.Lock()
         self._kind, self._dimension = kind, dimension
         self._policy: int | None = None
-        self._removals: int | None = None
+        # The policy's `releases` now, and when the index last had no deleted row.
+        self._releases: int | None = None
+        self._clean_at: int | None = None
+        self._checked = 0  # How many results were checked since then.
         self._index, self._seen, self._saved = VectorIndex(dimension), 0, 0
 
     @property
@@ -46,16 +51,20 @@ class _Mirror:
         return self._index.nbytes
 
     def catch_up(self, db: sqlite3.Connection, store: Path, head: Head | None) -> bool:
-        """Gives whether it was loaded just now, and so holds no deleted row."""
+        """Read the vectors that are new, and tell whether the index was loaded just now."""
         policy = policy_id(head) if head else None
-        if policy != self._policy or self._index.removed > 1000 + self._index.size // 2:
+        newest, self._releases = db.execute(
+            "SELECT coalesce(max(id), 0), (SELECT releases FROM policies WHERE id = ?) FROM vectors",
+            (policy,),
+        ).fetchone()
+        is_worn = self._index.removed > 1000 + self._index.size // 2
+        if policy != self._policy or is_worn:
             self._policy, self._index, self._seen, self._saved = policy, VectorIndex(self._dimension), 0, 0
         if is_first := not self._seen:
-            self._removals = head.removals if head else None
-        if is_first and head and (saved := snapshots.load(db, store, head, self._kind)):
+            self._clean_at, self._checked = self._releases, 0
+        if is_first and head and not is_worn and (saved := snapshots.load(db, store, head, self._kind)):
             self._index, self._seen = VectorIndex.load(saved), int(saved.parts["labels"][-1])
-            self._saved = self._index.size
-        (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM vectors").fetchone()
+            self._saved, self._clean_at = self._index.size, int(saved.parts["clean_at"][0])
         if newest > self._seen:
             self._read_new(db)
             self._seen = newest
@@ -63,7 +72,8 @@ class _Mirror:
 
     def save(self, database: Database, head: Head) -> None:
         if self._index.size >= max(SNAPSHOT_FROM, self._saved + SNAPSHOT_LAG) and not database.is_temporary:
-            snapshots.save(database, head, self._kind, self._index.dump())
+            parts = self._index.dump() | {"clean_at": np.array([self._clean_at], np.int64)}
+            snapshots.save(database, head, self._kind, parts)
 
     def nearest(
         self, db: sqlite3.Connection, head: Head | None, query: Vectors, limit: int, least: float
@@ -71,14 +81,17 @@ class _Mirror:
         select, of = f"SELECT id FROM {self._rows}", (self._policy, VECTOR_KINDS[self._kind], 0)
         for tries in itertools.count(1):
             ids, keys, cosines = self._index.nearest(query, limit, least)
-            if head and head.removals == self._removals:
+            if head and self._releases == self._clean_at:
                 break
             stored = db.execute(f"{select} AND id IN {LISTED}", (*of, listed(ids.tolist()))).fetchall()
-            if not len(deleted := np.setdiff1d(ids, stored)):
-                break
-            self._index.remove(deleted)
-            if tries == _TRIES_AMONG_DELETED:
+            self._index.remove(deleted := np.setdiff1d(ids, stored))
+            self._checked += len(ids) + _ROWS_FOR_A_CHECK
+            # Once checks have cost as much as reading every id, that is done, and ends them.
+            if tries == _TRIES_AMONG_DELETED or (head and self._checked > self._index.size):
                 self._index.keep([id for (id,) in db.execute(select, of)])
+                self._clean_at, self._checked = self._releases, 0
+            if not len(deleted):
+                break
         return list(zip(keys.tolist(), cosines.tolist(), strict=True))
 
     def _read_new(self, db: sqlite3.Connection) -> None:

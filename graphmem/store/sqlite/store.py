@@ -6,26 +6,30 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
 from graphmem.errors import DamagedStoreError, InvalidInputError
+from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import BackupReport, Finding
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
     Changes,
     Edge,
+    EpisodeRecord,
     Head,
     Hit,
     MapView,
+    Message,
     Node,
     PublishedGraph,
     PublishedMap,
     Saved,
     Space,
     Survey,
+    Tombstone,
     VectorKey,
     VectorKind,
 )
@@ -40,10 +44,11 @@ from graphmem.store.soundness import (
     sound_totals,
     without_unsound,
 )
-from graphmem.store.sqlite import schema, snapshots, writes
+from graphmem.store.sqlite import episodes, messages, schema, snapshots, writes
 from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.health import examine
 from graphmem.store.sqlite.schema import (
+    KEY_COLUMNS,
     LISTED,
     NODE_SEGMENT,
     POSITION_BITS,
@@ -58,17 +63,19 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
+from graphmem.store.terms import Term
 from graphmem.values.parts import Parts
 
 _SELECT_ROWS = f"""
     SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
-           next_state, next_state_key, terminated, truncated, episode, created_at, valid_actions FROM nodes"""
+           next_state, next_state_key, terminated, truncated, episode, created_at, valid_actions,
+           turn NOT NULL FROM nodes"""
 _IN_EPISODE = f"number >> {POSITION_BITS} = ? AND episode"
 
 
 class SqliteStore:
-    def __init__(self, config: MemoryConfig) -> None:
-        self._database = Database(config)
+    def __init__(self, config: MemoryConfig, progress: Progress = unwatched) -> None:
+        self._database = Database(config, progress)
         self._search = VectorSearch(self._database, config.cache_mb * 2**20)
         self._vector_keys = VectorKeys()
 
@@ -107,9 +114,8 @@ class SqliteStore:
                 nodes=_nodes(db, node_ids),
                 vectors=self._vector_keys.stored(db, vectors),
                 tails={str(node.episode): node for node in as_asked(tails, "episode", episodes)},
-                request_seen=bool(
-                    db.execute("SELECT 1 FROM requests WHERE id = ?", (request_id,)).fetchone()
-                ),
+                episodes=_records(db, head, episodes),
+                request_seen=request_id is not None and _is_request_seen(db, request_id),
             )
 
     def commit(self, batch: Batch) -> None:
@@ -166,18 +172,48 @@ class SqliteStore:
             return bytes(row[0]) if row else None
         return None
 
-    def note(self, policy: str, episode: str) -> str | None:
+    def episodes_named(self, policy: str, names: Collection[str]) -> list[EpisodeRecord]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return schema.read_meta(db, schema.note_name(policy_id(head), episode)) if head else None
+            return episodes.named(db, head, names) if head else []
 
-    def notes(self, policy: str, prefix: str) -> dict[str, str]:
+    def episodes_in_order(self, policy: str, *, after: str | None = None, limit: int) -> list[EpisodeRecord]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return episodes.page(db, head, after, limit) if head else []
+
+    def turns(
+        self, policy: str, episode: str, *, last: int | None = None
+    ) -> list[tuple[Node, list[Message]]]:
+        in_order = f"SELECT number FROM nodes WHERE number >> {POSITION_BITS} = ?1 AND episode = ?2"
+        in_order += ' ORDER BY "index"'
+        clauses = f"""WHERE number IN (
+            SELECT ({in_order} LIMIT 1) UNION SELECT * FROM ({in_order} DESC LIMIT ?3)) ORDER BY "index" """
         with self._database.reading() as db:
             if (head := select_head(db, policy)) is None:
-                return {}
-            start = schema.note_name(policy_id(head), "")
-            rows = db.execute("SELECT name, value FROM meta WHERE name GLOB ?", (f"{start}{prefix}*",))
-            return {name.removeprefix(start): str(note) for name, note in rows}
+                return []
+            nodes = select_nodes(db, clauses, policy_id(head), episode, -1 if last is None else last)
+            texts = messages.of_nodes(db, [node.id for node in as_asked(nodes, "episode", [episode])])
+            return [(node, texts.get(node.id, [])) for node in nodes]
+
+    def messages(self, ids: Collection[str]) -> dict[str, list[Message]]:
+        with self._database.reading() as db:
+            return messages.of_nodes(db, ids)
+
+    def turns_with(self, policy: str, term: Term) -> list[int]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return messages.positions_with(db, head, term) if head else []
+
+    def episode_of_trace(self, policy: str, trace: str) -> str | None:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return episodes.of_trace(db, head, trace) if head else None
+
+    def tombstones(self, policy: str, names: Collection[int] | None = None) -> set[Tombstone]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return episodes.tombstones(db, head, names) if head else set()
 
     @property
     def keeps_snapshots(self) -> bool:
@@ -310,6 +346,25 @@ class SqliteStore:
                 data += blob
         return without_unsound(keys, as_vectors(data, len(keys)))
 
+    def turns_without_vectors(
+        self, policy: str, kind: Literal["state", "observation"], *, after: int = -1, limit: int
+    ) -> list[Node]:
+        vector = f"SELECT 1 FROM vectors WHERE {ALL_VECTORS} AND kind = ? AND key = {KEY_COLUMNS[kind]}"
+        clauses = f"""WHERE number BETWEEN ? AND ? AND turn NOT NULL AND NOT EXISTS ({vector})
+                      ORDER BY number LIMIT ?"""
+        with self._database.reading() as db:
+            if (head := select_head(db, policy)) is None:
+                return []
+            nodes = select_nodes(db, clauses, *numbers(head, after + 1), VECTOR_KINDS[kind], limit)
+            require(not nodes or nodes[-1].position > after)  # Or paging would never end.
+            return nodes
+
+    def add_vectors(self, policy: str, space: str, vectors: dict[VectorKey, Vectors]) -> None:
+        with self._database.writing() as db:
+            writes.require_space(db, space)
+            if head := select_head(db, policy):
+                writes.add_vectors(db, head, vectors, self._vector_keys)
+
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
     ) -> None:
@@ -328,7 +383,8 @@ class SqliteStore:
                 db.execute("DELETE FROM analyses")
                 db.execute("INSERT INTO vectors (policy, kind, key, data) SELECT * FROM staged")
                 db.execute(
-                    "UPDATE policies SET revision = revision + 1, removals = removals + 1, analyzed = 0"
+                    """UPDATE policies SET revision = revision + 1, removals = removals + 1,
+                       releases = releases + 1, analyzed_revision = 0"""
                 )
                 writes.record_space(db, space)
                 snapshots.discard_all(self._database.file)
@@ -338,6 +394,15 @@ class SqliteStore:
 def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
     nodes = select_nodes(db, f"WHERE id IN {LISTED}", listed(ids)) if ids else []
     return {node.id: node for node in as_asked(nodes, "id", ids)}
+
+
+def _records(db: sqlite3.Connection, head: Head | None, ids: Collection[str]) -> dict[str, EpisodeRecord]:
+    return {record.id: record for record in episodes.with_ids(db, head, ids)} if head else {}
+
+
+def _is_request_seen(db: sqlite3.Connection, request_id: str) -> bool:
+    select = "SELECT 1 FROM request_digests WHERE digest = ?"
+    return bool(db.execute(select, (schema.request_digest(request_id),)).fetchone())
 
 
 def _space(db: sqlite3.Connection) -> Space | None:
