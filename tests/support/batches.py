@@ -2,13 +2,25 @@
 
 import numpy as np
 
-from graphmem.store.documents import Batch, Node, Space
+from graphmem.store.documents import Batch, EpisodeRecord, Message, Node, Space
 
 SPACE = Space(id="first", model="toy", method="none", probe=[1.0, 0.0])
 
 
 def node(id, policy="p", **fields):
     return Node(**{"id": id, "policy": policy, "state": f"at {id}", "action": "go", "reward": 0.0} | fields)
+
+
+def turn(id, policy="p", **fields):
+    return node(id, policy, **{"turn": "{}"} | fields)
+
+
+def record(id, policy="p", **fields):
+    return EpisodeRecord(**{"id": id, "policy": policy, "name": id, "kind": "chat"} | fields)
+
+
+def said(*texts):
+    return [Message("user", text) for text in texts]
 
 
 def at_angle(degrees):

@@ -10,7 +10,12 @@ def test_first_changes_hold_the_whole_policy(store):
     write(store, inserts=[first, node("b")], edges=[Edge("a", "b", "go")])
     changes = store.changes("p", None)
     assert (changes.reset, changes.head, changes.links) == (True, store.head("p"), [(0, 1)])
-    assert changes.rows[0] == Row(0, "a", 7, "at a", None, "go", 3, None, None, None, 0, 0, "e", 9, None)
+    assert changes.rows[0] == Row(0, "a", 7, "at a", None, "go", 3, None, None, None, 0, 0, "e", 9, None, 0)
+
+
+def test_a_row_tells_whether_its_node_is_a_turn(store):
+    write(store, inserts=[node("step"), node("turn", turn="{}")])
+    assert [bool(Row(*row).is_turn) for row in store.changes("p", None).rows] == [False, True]
 
 
 def test_later_changes_hold_only_what_changed(store):

@@ -5,7 +5,7 @@ import pytest
 
 from graphmem import EmbedderMismatchError
 from graphmem.store.protocol import StaleError
-from tests.support.batches import SPACE, at_angle, node, write
+from tests.support.batches import SPACE, at_angle, ids, node, turn, write
 
 WIDER = replace(SPACE, id="second", probe=[1.0, 0.0, 0.0])
 UP = np.array([0, 0, 1], np.float32)
@@ -100,3 +100,51 @@ def test_an_unfinished_replacement_changes_nothing(store, trouble):
     assert (store.space(), nearest(store)) == (SPACE, [1])
     store.replace_vectors(WIDER, store.heads(), [(head, {("state", 1): UP})])
     assert store.vectors("p", "state")[0] == [1]
+
+
+def two_nearest(store, policy="p"):
+    return [hit.state_id for hit in store.nearest_states(policy, at_angle(0), limit=2, space=SPACE.id)]
+
+
+def test_a_vector_that_an_edit_released_is_not_found_until_it_comes_again(store):
+    vectors = {("state", key): at_angle(10 * key) for key in (1, 2, 3)}
+    write(store, inserts=[node(str(key), state_id=key) for key in (1, 2, 3)], vectors=vectors)
+    assert two_nearest(store) == two_nearest(store, None) == [1, 2]
+    write(store, deletes=list(store.nodes("1").values()), release_vectors=list(vectors), removing=False)
+    assert two_nearest(store) == two_nearest(store, None) == [2, 3]
+    write(store, inserts=[node("again", state_id=1)], vectors=vectors)
+    assert two_nearest(store) == two_nearest(store, None) == [1, 2]
+
+
+def test_turns_lack_their_vectors_until_those_are_added(store):
+    turns = [turn(str(i), state_id=i, observation_id=10 + i) for i in range(1, 5)]
+    write(store, inserts=[node("step", state_id=9), *turns], vectors={("state", 2): at_angle(20)})
+    write(store, "q", inserts=[turn("other", "q", state_id=8)])
+    head = store.head("p")
+    assert ids(store.turns_without_vectors("p", "state", limit=2)) == ["1", "3"]
+    assert ids(store.turns_without_vectors("p", "state", after=3, limit=2)) == ["4"]
+    assert two_nearest(store) == [2]
+    store.add_vectors("p", SPACE.id, {("state", 1): at_angle(10), ("observation", 13): at_angle(0)})
+    assert ids(store.turns_without_vectors("p", "state", limit=9)) == ["3", "4"]
+    assert ids(store.turns_without_vectors("p", "observation", limit=9)) == ["1", "2", "4"]
+    assert [each.id for each, _ in store.nearest_nodes("p", at_angle(0), limit=9, space=SPACE.id)] == ["3"]
+    assert (two_nearest(store), store.head("p")) == ([1, 2], head)
+    assert store.turns_without_vectors("nothing", "state", limit=9) == []
+
+
+def test_a_late_vector_is_dropped_if_it_is_there_or_no_node_has_it(store):
+    write(store, inserts=[turn("a", state_id=1), turn("b", state_id=2)], vectors={("state", 1): at_angle(0)})
+    write(store, deletes=list(store.nodes("b").values()))
+    late = dict.fromkeys([("state", 1), ("state", 2), ("observation", 1)], at_angle(90))
+    store.add_vectors("p", SPACE.id, late)
+    store.add_vectors("nothing", SPACE.id, late)
+    keys, vectors = store.vectors("p", "state")
+    assert (keys, vectors.tolist(), store.vectors("p", "observation")[0]) == ([1], [[1, 0]], [])
+    assert store.head("nothing") is None
+
+
+def test_a_late_vector_of_another_space_is_refused(store):
+    write(store, inserts=[turn("a", state_id=1)])
+    with pytest.raises(EmbedderMismatchError):
+        store.add_vectors("p", "another", {("state", 1): at_angle(0)})
+    assert store.vectors("p", "state")[0] == []

@@ -4,9 +4,9 @@ import pytest
 
 from graphmem import StoreError
 from graphmem.store import open_store
-from graphmem.store.documents import Edge
+from graphmem.store.documents import Edge, Tombstone
 from graphmem.store.protocol import StaleError
-from tests.support.batches import at_angle, ids, node, write
+from tests.support.batches import at_angle, ids, node, record, said, write
 
 ODD = "a/b 'c' \"d\" 100% \\ @x 🙂 日本語"
 
@@ -38,6 +38,7 @@ def test_a_node_reads_back_whole_after_reopening(store, config):
         initial_q=0.5,
         uses=2,
         rated_at=1_800_000_000_000_001,
+        turn='{"ids":9007199254740993}',
     )
     write(store, ODD, inserts=[full])
     store.close()
@@ -91,6 +92,10 @@ def test_writers_that_only_add_do_not_make_each_other_stale(store):
         {"inserts": [node("new"), node("twin", episode="e", index=0)]},
         {"expected": {"a": 1}},
         {"expected": {"missing": 0}},
+        {"expected_episodes": {"e": 6}},
+        {"expected_episodes": {"e": None}},
+        {"expected_episodes": {"missing": 0}},
+        {"needed_vectors": [("state", 2)]},
         {"request_id": "used"},
         {"kind": "experience"},
     ],
@@ -98,12 +103,26 @@ def test_writers_that_only_add_do_not_make_each_other_stale(store):
 )
 def test_a_stale_batch_changes_nothing(store, cause):
     write(store, "q", inserts=[node("elsewhere", "q")], request_id="used")
-    write(store, inserts=[node("a", episode="e", index=0)])
+    write(store, inserts=[node("a", episode="e", index=0)], episodes=[record("e", version=7)])
     base = store.head("p")
     write(store, inserts=[node("b")])
     before = store.head("p")
+    parts = {
+        "inserts": [node("new")],
+        "vectors": {("state", 1): at_angle(0)},
+        "messages": {"a": said("hello")},
+        "episodes": [record("f")],
+        "traces": {"t": "e"},
+        "tombstones": [Tombstone(1, 2)],
+    }
     with pytest.raises(StaleError):
-        write(store, base=base, **{"inserts": [node("new")], "vectors": {("state", 1): at_angle(0)}} | cause)
+        write(store, base=base, **parts | cause)
+    assert [each.id for each in store.episodes_in_order("p", limit=9)] == ["e"]
+    assert (store.messages(["a"]), store.episode_of_trace("p", "t"), store.tombstones("p")) == (
+        {},
+        None,
+        set(),
+    )
     assert store.head("p") == before
     assert store.nodes(["new"]) == {}
     assert store.vectors("p", "state")[0] == []
@@ -116,13 +135,44 @@ def test_a_stale_first_batch_creates_no_policy(store):
     assert store.head("q") is None
 
 
-def test_a_removal_makes_earlier_surveys_stale(store):
+def test_a_removal_makes_stale_only_a_batch_that_copies_texts(store):
     write(store, inserts=[node("a")])
     base = store.head("p")
+    write(store, base=None, copies_texts=True)
     write(store, deletes=list(store.nodes(["a"]).values()))
-    for stale in (base, None):
+    for earlier in (base, None):
         with pytest.raises(StaleError):
-            write(store, base=stale, inserts=[node("b")])
+            write(store, base=earlier, copies_texts=True)
+        write(store, base=earlier, inserts=[node(f"after {bool(earlier)}")])
+    write(store, copies_texts=True)
+    assert (store.head("p").written, store.head("p").removals) == (3, 1)
+
+
+def test_an_edit_deletes_nodes_without_counting_as_a_removal(store):
+    write(store, inserts=[node("a"), node("b")])
+    base = store.head("p")
+    write(store, deletes=list(store.nodes(["a"]).values()), removing=False)
+    write(store, base=base, copies_texts=True)
+    assert (store.head("p").removals, store.changes("p", base).removed) == (0, [0])
+
+
+def test_a_batch_is_stale_once_a_vector_that_it_needs_is_released(store):
+    kept, released = ("state", 1), ("state", 2)
+    write(store, inserts=[node("a", state_id=1)], vectors=dict.fromkeys([kept, released], at_angle(0)))
+    base = store.head("p")
+    write(store, release_vectors=[kept, released], removing=False)
+    write(store, base=base, inserts=[node("b", state_id=1)], needed_vectors=[kept, kept])
+    with pytest.raises(StaleError):
+        write(store, base=base, inserts=[node("c", state_id=2)], needed_vectors=[kept, released])
+
+
+def test_an_edge_to_a_node_that_was_deleted_meanwhile_is_never_stored(store):
+    write(store, inserts=[node("a"), node("b")])
+    base = store.head("p")
+    write(store, deletes=list(store.nodes(["b"]).values()))
+    with pytest.raises(StaleError):
+        write(store, base=base, expected={"b": 0}, edges=[Edge("a", "b", "go")])
+    assert store.edges_from(["a"]) == []
 
 
 def test_deleting_a_node_removes_its_edges_and_frees_its_id(store):
@@ -139,21 +189,22 @@ def test_the_same_edge_is_stored_once(store):
     assert sorted(store.edges_from(["a"])) == [Edge("a", "b", "go"), Edge("a", "b", "run")]
 
 
-def test_dropping_a_policy_leaves_only_its_request_ids(store):
+def test_dropping_a_policy_leaves_nothing_of_it(store):
     nodes = [node(f"n{i}") for i in range(2501)]
     edges, vectors = [Edge("n0", "n1", "go")], {("state", 1): at_angle(0)}
     write(store, inserts=nodes, edges=edges, vectors=vectors, analysis=b"x", request_id="r")
-    write(store, "q", inserts=[node("kept", "q")])
+    write(store, "q", inserts=[node("kept", "q")], request_id="of q")
     assert ids(store.nodes_in_order("p", limit=9999)) == ids(nodes)
     old = store.head("p")
     assert store.drop_policy("p")
     assert not store.drop_policy("p")
     assert store.nodes([*ids(nodes), "kept"]).keys() == {"kept"}
     survey = store.survey("p", vectors=list(vectors), request_id="r")
-    assert (survey.head, survey.vectors, survey.request_seen) == (None, set(), True)
+    assert (survey.head, survey.vectors, survey.request_seen) == (None, set(), False)
+    assert store.survey("p", request_id="of q").request_seen
     with pytest.raises(StaleError):
         write(store, base=old, inserts=[node("late")])
-    write(store, inserts=nodes[:2])
+    write(store, inserts=nodes[:2], request_id="r")
     assert store.head("p").epoch != old.epoch
     assert (store.edges_from(["n0"]), store.analysis("p")) == ([], None)
 
@@ -170,13 +221,3 @@ def test_a_closed_store_says_so(store):
     store.close()
     with pytest.raises(StoreError, match="closed"):
         store.head("p")
-
-
-def test_a_note_is_kept_replaced_and_removed_and_goes_with_its_policy(store):
-    write(store, notes={ODD: "1", "other": "2"})
-    write(store, "q", notes={ODD: "3"})
-    write(store, notes={ODD: "4", "other": None})
-    assert [store.note("p", ODD), store.note("p", "other"), store.note("q", ODD)] == ["4", None, "3"]
-    store.drop_policy("p")
-    write(store)
-    assert [store.note("p", ODD), store.note("q", ODD)] == [None, "3"]
