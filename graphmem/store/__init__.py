@@ -6,23 +6,22 @@ Each is imported when it is needed, so that the embedded store does not wait for
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from graphmem.config import ArangoConfig, MemoryConfig, store_file
+from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import BackupReport
 from graphmem.store.protocol import Remains, Store, use_arangodump
 
-if TYPE_CHECKING:
-    from graphmem.store.arango import ArangoStore
-
 
 def open_store(config: MemoryConfig, progress: Progress = unwatched) -> Store:
     """Open the store, and bring one of an earlier format up to date, with that `progress`."""
     if config.arango:
-        return _open_arango(config.arango, create=config.create, timeout=config.timeout)
+        with needing("arango", "ArangoDB"):
+            from graphmem.store.arango import ArangoStore
+
+        return ArangoStore(config.arango, create=config.create, timeout=config.timeout, progress=progress)
 
     from graphmem.store.sqlite import SqliteStore
 
@@ -33,12 +32,15 @@ def open_store(config: MemoryConfig, progress: Progress = unwatched) -> Store:
 def open_remains(config: MemoryConfig) -> Iterator[Remains]:
     """It changes nothing, and works on a file that no longer opens."""
     if config.arango:
-        with closing(_open_arango(config.arango, create=False, timeout=config.timeout)) as store:
-            yield store.remains()
-    else:
-        from graphmem.store.sqlite import remains
+        with needing("arango", "ArangoDB"):
+            from graphmem.store import arango
 
-        with remains.open_remains(store_file(config)) as found:
+        with arango.open_remains(config.arango, config.timeout) as left:
+            yield left
+    else:
+        from graphmem.store.sqlite import salvage
+
+        with salvage.open_remains(store_file(config)) as found:
             yield found
 
 
@@ -65,10 +67,3 @@ def limit_page_caches(max_bytes: int) -> None:
 
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute(f"PRAGMA soft_heap_limit = {max_bytes:d}")
-
-
-def _open_arango(config: ArangoConfig, *, create: bool, timeout: float) -> "ArangoStore":
-    with needing("arango", "ArangoDB"):
-        from graphmem.store.arango import ArangoStore
-
-    return ArangoStore(config, create=create, timeout=timeout)

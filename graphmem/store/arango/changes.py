@@ -25,7 +25,7 @@ _START = f"""
         FOR entry IN change_log FILTER entry.policy_key == @policy_key AND entry.revision > revision
             FOR position IN entry.touched FILTER position < written RETURN position)
 """
-_ROW = "[" + ", ".join(f"n.{name}" for name in Row._fields) + "]"
+_ROW = "[" + ", ".join("n.turn != null" if name == "is_turn" else f"n.{name}" for name in Row._fields) + "]"
 _ROW_READERS = [(name, read) for name, read in READERS.items() if name in Row._fields]
 _UPDATED = f"""
     FOR position IN touched FOR n IN reward_nodes
@@ -46,6 +46,7 @@ _SCOPE = "LET revision = @revision LET written = @written"
 
 
 def read_changes(session: Session, policy: str, since: Head | None) -> Changes | None:
+    """What `Store.changes` gives: in one request, or in pages of one snapshot if many nodes are new."""
     values = {
         "policy_key": key_of(policy),
         "epoch": since and since.epoch,

@@ -15,7 +15,10 @@ _WORDINGS_SHOWN = 20
 def write_copy(
     session: Session, base: Head, statements: Iterable[Statement], *, replace: bool = False
 ) -> None:
-    """Apply them unless something was erased since `base`. With `replace`, their collections start empty."""
+    """Apply the statements atomically, or raise `StaleError` if anything was erased since `base`.
+
+    With `replace`, the policy's documents are first removed from the statements' collections.
+    """
     key, statements = key_of(base.policy), list(statements)
     collections, queries = [statement.collection for statement in statements], pack(statements)
     with session.transaction(read=["policy_heads"], write=["fences", *collections]) as inside:
@@ -30,6 +33,7 @@ def write_copy(
 
 
 def graph(name: str, policy: str, published: PublishedGraph) -> list[Statement]:
+    """Statements that insert the policy's states and moves into the named graph."""
     (nodes, links), (states, moves) = GRAPHS[name], published
     owner: Document = {"policy": policy, "policy_key": key_of(policy)}
     vertices: dict[int | str, Document] = {

@@ -20,21 +20,21 @@ DANGLING = """FOR e IN memory_relations
 _UPGRADE = "Upgrade the server to ArangoDB 3.12.9 or later."
 
 
-def examine(session: Session, config: ArangoConfig, lacking: set[str]) -> list[Finding]:
-    """`lacking` are the graphs and collections that its format does not have."""
+def examine(session: Session, config: ArangoConfig) -> list[Finding]:
+    """The findings on the server, the user's rights, the layout, the vector indexes and the edges."""
     version = vector_indexes.server_version(session)
     findings = [
         Finding("connection", "ok", f"logged in to {config.database} at {config.url} as {config.username}"),
         _version(version),
     ]
     present = {collection["name"] for collection in cast(list[Document], session.db.collections())}
-    if lost := sorted(COLLECTIONS.keys() - lacking - present):
+    if lost := sorted(COLLECTIONS.keys() - present):
         detail = f"collections are missing: {', '.join(lost)}"
         return [*findings, Finding("layout", "failure", detail, "Restore a backup with arangorestore.")]
     return [
         *findings,
-        _rights(session, config, lacking),
-        _layout(session, lacking),
+        _rights(session, config),
+        _layout(session),
         *_cluster(session),
         *(_vector_index(session, collection, version or USUAL_VERSION) for collection in SEARCHED),
         *_staging(session),
@@ -54,10 +54,10 @@ def _version(version: tuple[int, ...] | None) -> Finding:
     return Finding("server version", "ok", name)
 
 
-def _rights(session: Session, config: ArangoConfig, lacking: set[str]) -> Finding:
+def _rights(session: Session, config: ArangoConfig) -> Finding:
     # Only an administrator can read permissions, but anyone can try.
     try:
-        with session.transaction(write=COLLECTIONS.keys() - lacking):
+        with session.transaction(write=COLLECTIONS.keys()):
             return Finding("rights", "ok", f"{config.username} may write")
     except TransactionInitError as error:
         if error.http_code != 403:
@@ -68,12 +68,10 @@ def _rights(session: Session, config: ArangoConfig, lacking: set[str]) -> Findin
         return Finding("rights", "failure", f"{config.username} may not write ({error.error_message})", cure)
 
 
-def _layout(session: Session, lacking: set[str]) -> Finding:
+def _layout(session: Session) -> Finding:
     graphs = {graph["name"] for graph in cast(list[Document], session.db.graphs())}
-    lost = [f"the graph {name}" for name in GRAPHS if name not in graphs | lacking]
+    lost = [f"the graph {name}" for name in GRAPHS if name not in graphs]
     for name, collection in COLLECTIONS.items():
-        if name in lacking:
-            continue
         indexes = {
             tuple(index["fields"]) for index in cast(list[Document], session.db.collection(name).indexes())
         }

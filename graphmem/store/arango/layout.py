@@ -1,23 +1,12 @@
-"""The database's format, and its creation on first use. A release that changes it raises the version."""
+"""The database's collections, indexes and graphs. A release that changes them raises the format's version."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
-from arango.exceptions import ArangoServerError
-
-from graphmem.config import ArangoConfig
-from graphmem.errors import NotFoundError, StoreError
 from graphmem.store.arango.codec import Document
-from graphmem.store.arango.server import NO_COLLECTION, NO_DATABASE, RefusedError, Server, Session
-from graphmem.store.arango.transport import OutageError
 from graphmem.store.documents import VectorKind
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SITUATIONS, MAP = "situation_graph", "policy_map"
-# Later versions only add these graphs. A store gets them when one is first needed, and not before: that takes
-# an administrator, and shuts out the releases that would not erase from them.
-_ADDED_IN = {SITUATIONS: 2, MAP: 3}
 
 # How many revisions of a policy the change log covers. A reader further behind reloads.
 LOG_LENGTH = 10_000
@@ -28,13 +17,13 @@ VECTORS: dict[VectorKind, str] = {
     "action": "action_vectors",
     "dead_end": "dead_end_vectors",
 }
-
-
-class MayNotUpgradeError(StoreError):
-    pass
+# The kinds of vectors that nodes have, under the digests in their `state_id` and `observation_id`.
+SEARCHED_KINDS: tuple[VectorKind, ...] = ("state", "observation")
 
 
 class Collection(NamedTuple):
+    """What a collection `holds`, the attributes of its persistent `indexes`, and whether it has `edges`."""
+
     holds: str
     indexes: tuple[tuple[str, ...], ...] = ()
     edges: bool = False
@@ -43,13 +32,13 @@ class Collection(NamedTuple):
 # `store_meta` comes first: its presence tells this store's collections from another program's.
 COLLECTIONS = {
     "store_meta": Collection(
-        "The format's version, the embedding space, a re-embedding under way, and notes on episodes."
+        "The format's version, the embedding space, and an upgrade or a re-embedding under way."
     ),
     "policy_heads": Collection(
         "Each policy's settings and revision. Every write advances its policy's head."
     ),
     "reward_nodes": Collection(
-        "One document for each observation.",
+        "One document for each observation. A chat's turn is one, with the attribute turn.",
         (
             ("policy_key", "position"),
             ("policy_key", "reward_order", "position"),
@@ -59,6 +48,20 @@ COLLECTIONS = {
         ),
     ),
     "memory_relations": Collection("Transitions between reward nodes.", (("policy_key", "revision"),), True),
+    "episode_records": Collection(
+        "One document for each episode: its id, kind, context, rating and times.",
+        (("policy_key", "episode_key"), ("name_key",)),
+    ),
+    "turn_messages": Collection(
+        "The whole messages of each chat turn, under its node's key, and their words for searches.",
+        (("policy_key",),),
+    ),
+    "episode_traces": Collection(
+        "The episode that each trace belongs to.", (("policy_key",), ("episode_key",))
+    ),
+    "episode_tombstones": Collection(
+        "Digests of the name and the opening of each forgotten episode.", (("policy_key", "name"),)
+    ),
     **{
         name: Collection(
             f"One embedding for each policy and distinct {kind} text.", (("policy_key", "space"),)
@@ -69,7 +72,7 @@ COLLECTIONS = {
         "A ring of each policy's latest writes: their ids, and the positions that they updated or deleted.",
         (("policy_key", "revision"), ("operation",)),
     ),
-    "request_ids": Collection("Hashes of the request ids that have been used."),
+    "request_ids": Collection("Hashes of the request ids that have been used.", (("policy_key",),)),
     "analyses": Collection("Each policy's analysis, in parts of base64.", (("policy_key",),)),
     "fences": Collection(
         "Written by erasures and by whatever copies a policy's data, so that they conflict."
@@ -91,17 +94,16 @@ GRAPHS = {
     SITUATIONS: ("situation_nodes", "situation_moves"),
     MAP: ("map_nodes", "map_moves"),
 }
+# The collections that hold copies for the web UI.
+PUBLISHED = [name for graph in ("state_graph", SITUATIONS, MAP) for name in GRAPHS[graph]]
 
 # Queries look documents up in loops: in a cluster, DOCUMENT() may read outside the query's snapshot.
 HEAD = "FIRST(FOR h IN policy_heads FILTER h._key == @policy_key RETURN h)"
 SPACE = 'FIRST(FOR m IN store_meta FILTER m._key == "space" RETURN UNSET(m, "probe"))'
 
-_VERSION = 'FOR m IN store_meta FILTER m._key == "format" RETURN m.version'
-_DUPLICATE_NAME, _DUPLICATE_GRAPH = 1207, 1925
-
 
 def describe() -> Document:
-    """What schema/arango.json holds."""
+    """The layout as JSON, which is what schema/arango.json holds."""
     return {
         "format_version": FORMAT_VERSION,
         "collections": {
@@ -112,143 +114,3 @@ def describe() -> Document:
             name: {"vertices": vertices, "edges": edges} for name, (vertices, edges) in GRAPHS.items()
         },
     }
-
-
-def prepare(server: Server, *, create: bool) -> int:
-    """Make sure that the database holds a store, and give its version. Processes may do so all at once."""
-    database, missing = server.config.database, None
-    try:
-        version = server.run(version_of)
-    except RefusedError as error:
-        if error.number not in (NO_DATABASE, NO_COLLECTION):
-            raise
-        version, missing = None, error.number
-    if version is None:
-        if not create:
-            raise NotFoundError(
-                f"There is no graphmem store in the database {database!r} at {server.config.url}."
-            )
-        if missing == NO_DATABASE:
-            _create_database(server)
-        version = server.run(lambda session: _create_layout(session, server.config))
-    if version not in range(1, FORMAT_VERSION + 1):
-        raise StoreError(
-            f"The database {database!r} has format version {version}, and this graphmem reads up to "
-            f"{FORMAT_VERSION}. Upgrade graphmem."
-        )
-    return int(version)
-
-
-def version_of(session: Session) -> Any:
-    return session.first(_VERSION)
-
-
-def lacking(version: int) -> set[str]:
-    """The names of the graphs and collections that a store of that version does not have."""
-    return {name for graph, since in _ADDED_IN.items() if version < since for name in (graph, *GRAPHS[graph])}
-
-
-def published(version: int) -> list[str]:
-    """The collections that hold copies for the web UI."""
-    return [
-        name
-        for graph in ("state_graph", *_ADDED_IN)
-        for name in GRAPHS[graph]
-        if name not in lacking(version)
-    ]
-
-
-def upgrade(server: Server) -> None:
-    """It only adds, and the version changes last, so it can be repeated."""
-
-    def add(session: Session) -> None:
-        _create_layout(session, server.config)
-        session.all('UPDATE "format" WITH {version: @version} IN store_meta', version=FORMAT_VERSION)
-
-    try:
-        server.run(add)
-    except RefusedError as error:
-        if error.status not in (401, 403):
-            raise
-        raise MayNotUpgradeError(
-            f"The database {server.config.database!r} has no {SITUATIONS} yet, and "
-            f"{server.config.username!r} may not create it. Publish once as a user with Administrate."
-        ) from None
-
-
-@contextmanager
-def _unless_there() -> Iterator[None]:
-    try:
-        yield
-    except ArangoServerError as error:
-        if error.error_code not in (_DUPLICATE_NAME, _DUPLICATE_GRAPH):
-            raise
-
-
-@contextmanager
-def _patiently() -> Iterator[None]:
-    """What another process is still creating has taken its name, and cannot be found yet."""
-    try:
-        yield
-    except ArangoServerError as error:
-        if error.error_code not in (NO_DATABASE, NO_COLLECTION):
-            raise
-        raise OutageError(error.message) from None
-
-
-def _create_database(server: Server) -> None:
-    config = server.config
-
-    def create(session: Session) -> None:
-        with _unless_there():
-            session.db.create_database(
-                config.database,
-                replication_factor=config.replication_factor,
-                write_concern=config.write_concern,
-                sharding="single" if config.one_shard else None,
-            )
-
-    try:
-        server.run(create, database="_system")
-    except RefusedError as error:
-        if error.status not in (401, 403):
-            raise
-        raise StoreError(
-            f"The database {config.database!r} does not exist, and {config.username!r} may not create it. "
-            "Create it, and grant that user Administrate on it."
-        ) from None
-
-
-@_patiently()
-def _create_layout(session: Session, config: ArangoConfig) -> Any:
-    db = session.db
-    present = {collection["name"] for collection in cast(list[Document], db.collections())}
-    if "store_meta" not in present and (foreign := sorted(present & COLLECTIONS.keys())):
-        raise StoreError(
-            f"The database {config.database!r} has a collection {foreign[0]!r} that graphmem did not create. "
-            "Use another database."
-        )
-    # Under OneShard, collections follow their database.
-    copies: Document = {
-        "replication_factor": config.replication_factor,
-        "write_concern": config.write_concern,
-    }
-    if cast(Document, db.properties()).get("sharding") == "single":
-        copies = {}
-    for name, collection in COLLECTIONS.items():
-        with _unless_there():
-            db.create_collection(name, sync=True, edge=collection.edges, **copies)
-        for fields in collection.indexes:
-            index = {"type": "persistent", "name": "by_" + "_".join(fields), "fields": list(fields)}
-            with _unless_there():
-                db.collection(name).add_index(index)
-    for name, (vertices, edges) in GRAPHS.items():
-        ends = {"from_vertex_collections": [vertices], "to_vertex_collections": [vertices]}
-        with _unless_there():
-            db.create_graph(name, [{"edge_collection": edges, **ends}])
-    # Last, so that an interrupted creation is taken up again.
-    session.all(
-        'INSERT {_key: "format", version: @version} INTO store_meta OPTIONS {overwriteMode: "ignore"}',
-        version=FORMAT_VERSION,
-    )
-    return version_of(session)

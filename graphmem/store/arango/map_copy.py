@@ -16,6 +16,7 @@ _LABEL = 28
 
 
 def map_statements(policy: str, published: PublishedMap) -> tuple[list[Statement], MapView | None]:
+    """Statements that insert the map, and the viewer's settings for it unless it is empty."""
     (vertices, links), drawn = GRAPHS[MAP], published.map
     if not drawn.nodes:
         return [insert(vertices, []), insert(links, [])], None
@@ -52,6 +53,7 @@ def map_statements(policy: str, published: PublishedMap) -> tuple[list[Statement
 
 
 def _traffic(part: Traffic, shown: str) -> Document:
+    """The attributes that a map's nodes and edges share, with `shown` as the label."""
     counts = {name: getattr(part, name) for name in ("episodes", "succeeded", "failed", "mean_reward")}
     return counts | {"label": shown, "color": _color(part)}
 
@@ -66,7 +68,7 @@ def _color(part: Traffic) -> str:
 
 
 def _view(nodes: Sequence[MapNode], edges: Sequence[MapEdge]) -> tuple[str, int]:
-    """The start and depth that show the most edges within the limit."""
+    """The start node and the depth that show the most edges within the viewer's limit of paths."""
     ways = defaultdict(list)
     for number, edge in enumerate(edges):
         ways[edge.source].append((number, edge.target))

@@ -36,11 +36,12 @@ def replace_vectors(
     heads: Sequence[Head],
     parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]],
 ) -> None:
+    """Do what `Store.replace_vectors` promises."""
     tag = codec.space_tag(space.id)
     # This takes over from any other re-embedding, which then fails at its switch.
     _sweep(server, None)
     try:
-        server.run(lambda session: session.all(_BEGIN, tag=tag))
+        server.all(_BEGIN, tag=tag)
         for head, vectors in parts:
             if vectors:
                 statements = list(insert_vectors(codec.key_of(head.policy), tag, vectors))
@@ -53,6 +54,7 @@ def replace_vectors(
 
 
 def _switch(session: Session, space: Space, heads: Sequence[Head]) -> None:
+    """Put the staged space in force, or raise `StaleError` if a policy or the staging has changed."""
     # Exclusive, so that no policy is created in the old space meanwhile.
     with session.transaction(exclusive=["policy_heads"], write=["store_meta", "analyses"]) as inside:
         current, staging, stored = inside.first(
@@ -70,7 +72,7 @@ def _switch(session: Session, space: Space, heads: Sequence[Head]) -> None:
 
 def _sweep(server: Server, tag: str | None) -> None:
     """End the staging of `tag`, or any, and remove the vectors and indexes that are of no use then."""
-    server.run(lambda session: session.all(_END, tag=tag))
+    server.all(_END, tag=tag)
     server.run(_drop_other_indexes)
     for collection in VECTORS.values():
         leftovers = f"""
@@ -79,18 +81,15 @@ def _sweep(server: Server, tag: str | None) -> None:
         keys = server.run(partial(_read_keys, query=f"{leftovers} RETURN v._key"))
         removal = f"{leftovers} AND v._key IN @keys REMOVE v IN {collection}"
         for start in range(0, len(keys), _SWEEP_PAGE):
-            server.run(partial(_remove_keys, query=removal, keys=keys[start : start + _SWEEP_PAGE]))
+            server.all(removal, keys=keys[start : start + _SWEEP_PAGE])
 
 
 def _read_keys(session: Session, query: str) -> list[str]:
     return list(session.rows(query, _SWEEP_PAGE))
 
 
-def _remove_keys(session: Session, query: str, keys: list[str]) -> None:
-    session.all(query, keys=keys)
-
-
 def _drop_other_indexes(session: Session) -> None:
+    """Drop the vector indexes of all spaces but the one in force."""
     # Listed first, so that an index of a space that is newer than the answer below cannot be among them.
     indexes = [(collection, index) for collection in SEARCHED for index in list_indexes(session, collection)]
     field = session.first(f"RETURN {SPACE}.field")

@@ -1,26 +1,46 @@
 """The AQL of plain reads. Only names from the layout are put into the text: every value is bound."""
 
-from graphmem.store.arango.layout import HEAD, SPACE, VECTORS
+from graphmem.store.arango.layout import HEAD, SEARCHED_KINDS, SPACE, VECTORS
 
 NODES = "FOR n IN reward_nodes FILTER n._key IN @keys RETURN n"
 
-_KNOWN_VECTORS = ", ".join(
-    f"""{kind}: (
+# For each kind, those of the digests bound under its name that have a vector in `space`.
+KNOWN_VECTORS = {
+    kind: f"""(
         FOR digest IN @{kind} FOR v IN {collection}
             FILTER v._key == CONCAT(digest, "-", space.tag) RETURN digest)"""
     for kind, collection in VECTORS.items()
-)
+}
+
+
+def _outermost(near: str, order: str, count: str) -> str:
+    """AQL for the first `count` nodes of `episode`, by index in that `order`.
+
+    The condition `near` says where they should lie, and the rest is read only if too few do. So the cost does
+    not depend on whether the server's plan stops its scan at the limit.
+    """
+    nodes = "FOR n IN reward_nodes FILTER n.episode_key == episode"
+    taken = f"SORT n.index {order} LIMIT {count} RETURN n"
+    return f"""FIRST(
+        LET near = ({nodes} AND {near} {taken})
+        LET anywhere = (FILTER LENGTH(near) < {count} {nodes} {taken})
+        RETURN LENGTH(near) < {count} ? anywhere : near)"""
+
+
+_RECORD = "FIRST(FOR r IN episode_records FILTER r._key == episode RETURN r)"
 SURVEY = f"""
     LET space = {SPACE}
-    LET tails = FLATTEN(
+    LET episodes = (
         FOR episode IN @episodes
-            RETURN (FOR n IN reward_nodes FILTER n.episode_key == episode SORT n.index DESC LIMIT 1 RETURN n))
+            LET record = {_RECORD}
+            LET tails = {_outermost("n.index >= record.size - 1", "DESC", "1")}
+            RETURN {{record, tail: FIRST(tails)}})
     RETURN {{
         head: {HEAD},
         nodes: ({NODES}),
-        tails,
+        episodes,
         requests: (FOR r IN request_ids FILTER r._key IN @requests RETURN 1),
-        {_KNOWN_VECTORS}
+        {", ".join(f"{kind}: {known}" for kind, known in KNOWN_VECTORS.items())}
     }}"""
 
 IN_ORDER = """
@@ -71,12 +91,51 @@ _TOTALS = """
 TOTALS_OF_POLICY = f"FOR n IN reward_nodes FILTER n.policy_key == @policy_key {_TOTALS}"
 TOTALS_OF_STATES = f"FOR n IN reward_nodes FILTER n.state_id IN @states {_TOTALS}"
 
-ANALYSIS = "FOR a IN analyses FILTER a.policy_key == @policy_key RETURN [a.offset, a.data]"
+HEADS = "FOR h IN policy_heads SORT h._key RETURN h"
 
-NOTE = "FOR m IN store_meta FILTER m._key == @key RETURN m.note"
-NOTES = """
-    FOR m IN store_meta FILTER m.policy_key == @policy_key AND STARTS_WITH(m.name, @prefix)
-        RETURN [m.name, m.note]"""
+EPISODES_NAMED = "FOR r IN episode_records FILTER r.name_key IN @names RETURN r"
+
+EPISODES_IN_ORDER = """
+    FOR r IN episode_records FILTER r.policy_key == @policy_key AND r.episode_key > @after
+        SORT r.episode_key LIMIT @limit RETURN r"""
+
+_WITH_MESSAGES = "RETURN [turn, FIRST(FOR m IN turn_messages FILTER m._key == turn._key RETURN m.messages)]"
+ALL_TURNS = f"FOR turn IN reward_nodes FILTER turn.episode_key == @episode SORT turn.index {_WITH_MESSAGES}"
+OUTER_TURNS = f"""
+    LET episode = @episode
+    LET record = {_RECORD}
+    LET opening = {_outermost("n.index <= 0", "ASC", "1")}
+    LET ending = {_outermost("n.index >= record.size - @last", "DESC", "@last")}
+    FOR turn IN APPEND(opening, ending[* FILTER CURRENT._key != opening[0]._key])
+        SORT turn.index {_WITH_MESSAGES}"""
+
+MESSAGES = "FOR m IN turn_messages FILTER m._key IN @keys RETURN [m._key, m.messages]"
+
+_TURNS_WITH = """
+    FOR m IN turn_messages FILTER m.policy_key == @policy_key FILTER {}
+        FOR n IN reward_nodes FILTER n._key == m._key RETURN n.position"""
+TURNS_WITH_WORDS = _TURNS_WITH.format("CONTAINS(m.words, @sought)")
+TURNS_WITH_TEXT = _TURNS_WITH.format(
+    "LENGTH(m.messages[* FILTER CONTAINS(LOWER(CURRENT.text), @sought)]) > 0"
+)
+
+TURNS_WITHOUT_VECTORS = {
+    kind: f"""
+        LET space = {SPACE}
+        FOR n IN reward_nodes FILTER n.policy_key == @policy_key AND n.position > @position
+            FILTER n.turn != null
+            FILTER LENGTH(
+                FOR v IN {VECTORS[kind]} FILTER v._key == CONCAT(n.{kind}_id, "-", space.tag) RETURN 1) == 0
+            SORT n.position LIMIT @limit RETURN n"""
+    for kind in SEARCHED_KINDS
+}
+
+EPISODE_OF_TRACE = "FOR t IN episode_traces FILTER t._key == @key RETURN t.episode"
+
+TOMBSTONES = "FOR t IN episode_tombstones FILTER t.policy_key == @policy_key RETURN t"
+TOMBSTONES_NAMED = """
+    FOR name IN @names FOR t IN episode_tombstones
+        FILTER t.policy_key == @policy_key AND t.name == name RETURN t"""
 
 WHOLE_SPACE = 'FOR m IN store_meta FILTER m._key == "space" RETURN m'
 CLAIM_SPACE = 'INSERT @space INTO store_meta OPTIONS {overwriteMode: "ignore"}'

@@ -15,6 +15,11 @@ _ORIGIN = f"""
           FILTER origin.state_key == wanted OR CONTAINS(LOWER(origin.state), LOWER(wanted))
           SORT origin.state_key == wanted DESC, origin.state == wanted DESC, LENGTH(origin.state), origin._key
           LIMIT 1"""
+_STEPS = f"""
+        FOR e IN episode_records
+          FILTER e.{_IN_POLICY} AND e.id == TO_STRING(@episode)
+          FOR n IN reward_nodes
+            FILTER n.episode_key == e._key"""
 _LABELS = "// The editor labels a vertex by its key, and finds it by its id."
 _LABELLED = "[* RETURN MERGE(CURRENT, {_key: CURRENT.label})]"
 _NEARBY = """
@@ -126,14 +131,34 @@ SAVED_QUERIES = [
         limit=20,
     ),
     _saved(
-        "an episode",
+        "episodes",
         f"""
-        FOR n IN reward_nodes
-          FILTER n.{_IN_POLICY} AND n.episode == TO_STRING(@episode)
-          SORT n.index
-          LET turn = JSON_PARSE(n.context)
-          RETURN {{start_node: n._id, state: n.state, action: n.action, arguments: turn.arguments,
-            reply: turn.reply, reward: n.total_reward}}""",
+        // The latest come first. Read one with the query "a chat's transcript" or "an episode".
+        FOR e IN episode_records
+          FILTER e.{_IN_POLICY}
+          SORT e.updated_at DESC, e._key
+          LIMIT @limit
+          RETURN {{episode: e.id, kind: e.kind, steps: e.size, rating: e.rating,
+            context: JSON_PARSE(e.context), started_at: e.started_at, updated_at: e.updated_at}}""",
+        limit=100,
+    ),
+    _saved(
+        "a chat's transcript",
+        f"""{_STEPS}
+            FOR stored IN turn_messages
+              FILTER stored._key == n._key
+              FOR place IN 0..(LENGTH(stored.messages) - 1)
+                SORT n.index, place
+                RETURN MERGE({{turn: n.index}}, stored.messages[place])""",
+        episode="",
+    ),
+    _saved(
+        "an episode",
+        f"""{_STEPS}
+            SORT n.index
+            LET turn = JSON_PARSE(n.context)
+            RETURN {{start_node: n._id, state: n.state, action: n.action, arguments: turn.arguments,
+              reply: turn.reply, reward: n.total_reward}}""",
         episode="",
     ),
     _saved(
@@ -149,6 +174,7 @@ SAVED_QUERIES = [
 
 
 def as_json() -> str:
+    """The queries as the file that schema/arango-queries.json holds."""
     return json.dumps(SAVED_QUERIES, indent=2) + "\n"
 
 

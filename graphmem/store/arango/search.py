@@ -25,13 +25,14 @@ _MOST_THROUGH_INDEX = 5000
 
 
 class VectorSearch:
-    """Among one kind of vectors. It finds states as their digits, and observations as their nodes."""
+    """The search among one kind of vectors. A result is a state's digits or a node, with its cosine."""
 
     def __init__(self, server: Server, kind: VectorKind) -> None:
         self._server, self._kind = server, kind
         self.keeper = IndexKeeper(server, VECTORS[kind])
 
     def near_vector(self, policy: str | None, vector: Vectors, limit: int, space: str) -> list[Any]:
+        """The results nearest to a vector of that `space`, in the policy or else in all that hold steps."""
         field, index = embedding_field(space_tag(space)), self.keeper.index
         if index and index.field != field:
             self.keeper.forget()
@@ -41,11 +42,14 @@ class VectorSearch:
         return list(found["results"])
 
     def near_stored(self, policy: str, digits: str, limit: int) -> list[Any]:
+        """The results nearest to the stored vector with that digest, itself included."""
         points = f"""FOR origin IN {VECTORS[self._kind]}
             FILTER origin._key == CONCAT(@digits, "-", space.tag) RETURN origin[space.field]"""
         return list(self._search(policy, points, limit, digits=digits)["results"])
 
     def _search(self, policy: str | None, points: str, limit: int, **values: Any) -> Document:
+        """Search around the vector that the AQL `points` gives, and exactly if the index fails."""
+
         def ask(index: VectorIndex | None) -> Document:
             query = _query(self._kind, points, index, one_policy=policy is not None)
             bound = values | {

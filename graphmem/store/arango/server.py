@@ -25,8 +25,9 @@ T = TypeVar("T")
 # ArangoDB's error numbers.
 NO_COLLECTION, NO_DATABASE = 1203, 1228
 _RESOURCE_LIMIT, _READ_ONLY = 32, 1004
-# Lock timeout, locked, write-write conflict, and a key that another writer has just taken.
-_CONFLICTS = (18, 28, 1200, 1210)
+# Lock timeout, locked, write-write conflict, and a key that another writer has just taken, as the server or
+# an ASSERT of ours finds it.
+_CONFLICTS = (18, 28, 1200, 1210, 1593)
 # A full disk, an I/O error, too few replicas, cluster timeouts and changes of leader, a query that ran out of
 # time, and a cursor or transaction that a restart took.
 _OUTAGES = (1104, 1305, 1429, 1457, 1465, 1478, 1495, 1496, 1500, 1600, 1654, 1655)
@@ -43,6 +44,11 @@ class RefusedError(StoreError):
         super().__init__(message)
         self.number, self.status = number, status
 
+    @property
+    def is_about_rights(self) -> bool:
+        """Whether the user may not do this, or the server is in read-only mode."""
+        return self.status in (401, 403)
+
 
 class Session:
     """One thread's use of the database, inside a transaction or not."""
@@ -52,7 +58,7 @@ class Session:
         self.db = db
 
     def rows(self, query: str, page: int = _WHOLE_RESULT, /, **values: Any) -> Iterator[Any]:
-        """The query's results, `page` to a request. Of `values`, it is given those that it names."""
+        """Yield the query's results, `page` in each request. Only the `values` that it names are bound."""
         named = set(re.findall(r"@(\w+)", query))
         paged = page != _WHOLE_RESULT
         cursor = self.db.aql.execute(
@@ -84,7 +90,7 @@ class Session:
     def transaction(
         self, *, read: Collection[str] = (), write: Collection[str] = (), exclusive: Collection[str] = ()
     ) -> Iterator["Session"]:
-        """One snapshot, committed unless the block raises."""
+        """Give a session on one snapshot, whose writes are committed unless the block raises."""
         db = cast(StandardDatabase, self.db).begin_transaction(
             sorted(read), sorted(write), sorted(exclusive), lock_timeout=max(1, int(self._server.timeout))
         )
@@ -97,7 +103,7 @@ class Session:
 
 
 class Server:
-    """Thread-safe. It stays with one coordinator until that fails."""
+    """Thread-safe access to one database, which stays with one coordinator until that fails."""
 
     def __init__(self, config: ArangoConfig, timeout: float) -> None:
         self.config, self.timeout = config, timeout
@@ -128,7 +134,7 @@ class Server:
         self._abandoned.append(endpoint)
 
     def run(self, work: Callable[[Session], T], *, database: str | None = None) -> T:
-        """Do `work`, again after a conflict or an outage. It must be safe to repeat."""
+        """Give the result of `work`, repeating it after a conflict or an outage. That must be safe."""
         try:
             return self._retry(work, database or self.config.database)
         except RefusedError as error:
@@ -140,6 +146,10 @@ class Server:
                     with closing(Server(self.config, self.timeout)) as plain:
                         self.on_lost_database(plain)
         return self._retry(work, database or self.config.database)
+
+    def all(self, query: str, /, **values: Any) -> list[Any]:
+        """The results of one query that is safe to repeat."""
+        return self.run(lambda session: session.all(query, **values))
 
     def _retry(self, work: Callable[[Session], T], database: str) -> T:
         deadline = time.monotonic() + self.timeout
@@ -172,6 +182,7 @@ class Server:
         raise self.busy()
 
     def busy(self) -> StoreUnavailableError:
+        """The error for a write that conflicts kept out until the timeout."""
         return StoreUnavailableError(
             f"Other writers kept the store busy for {self.timeout:g} s. Try again, or raise the timeout."
         )
@@ -202,6 +213,7 @@ class Server:
                     idle.append(client)
 
     def _clean_up(self, db: StandardDatabase) -> None:
+        """Delete the cursors and transactions that were abandoned."""
         for endpoint in list(self._abandoned):
             # A refusal means that it has ended already.
             db.conn.send_request(Request("delete", endpoint))

@@ -1,6 +1,5 @@
 """The Store protocol on ArangoDB."""
 
-import base64
 import contextlib
 import logging
 import threading
@@ -8,51 +7,60 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
 from graphmem.config import ArangoConfig
 from graphmem.embedders.protocol import Vectors
+from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import BackupReport, Finding
 from graphmem.store.arango import copies, layout, model_switch, queries, writes
+from graphmem.store.arango.analyses import read_analysis
 from graphmem.store.arango.changes import read_changes
 from graphmem.store.arango.codec import (
     digest_of,
     digits,
+    episode_key,
     expecting_damage,
     hashed,
     key_of,
-    note_key,
+    read_episode,
     read_head,
+    read_messages,
     read_node,
     read_space,
+    read_tombstone,
     space_document,
 )
 from graphmem.store.arango.health import examine
 from graphmem.store.arango.map_copy import map_statements
-from graphmem.store.arango.remains import ArangoRemains
+from graphmem.store.arango.migrations import prepare
 from graphmem.store.arango.search import VectorSearch
-from graphmem.store.arango.server import Server, Session
+from graphmem.store.arango.server import RefusedError, Server, Session
 from graphmem.store.documents import (
     ActionTotals,
     Batch,
     Changes,
     Edge,
+    EpisodeRecord,
     Head,
     Hit,
     MapView,
+    Message,
     Node,
     PublishedGraph,
     PublishedMap,
     Saved,
     Space,
     Survey,
+    Tombstone,
     VectorKey,
     VectorKind,
 )
-from graphmem.store.protocol import Direction, use_arangodump
-from graphmem.store.soundness import UNSOUND, sound_edge, sound_totals, without_unsound
+from graphmem.store.protocol import Direction, ReadOnlyError, use_arangodump
+from graphmem.store.soundness import UNSOUND, require, sound_edge, sound_totals, without_unsound
+from graphmem.store.terms import Term
 from graphmem.values.parts import Parts
 
 T = TypeVar("T")
@@ -61,14 +69,18 @@ _log = logging.getLogger(__name__)
 
 
 class ArangoStore:
-    def __init__(self, config: ArangoConfig, *, create: bool, timeout: float) -> None:
+    """A `Store` in one ArangoDB database. Opening upgrades an earlier format, with that `progress`."""
+
+    def __init__(
+        self, config: ArangoConfig, *, create: bool, timeout: float, progress: Progress = unwatched
+    ) -> None:
         self._server = Server(config, timeout)
         self._space: Space | None = None
-        self._searches = {kind: VectorSearch(self._server, kind) for kind in ("state", "observation")}
-        self._turns = weakref.WeakValueDictionary[str, threading.Semaphore]()
-        self._turns_lock = threading.Lock()
+        self._searches = {kind: VectorSearch(self._server, kind) for kind in layout.SEARCHED_KINDS}
+        self._queues = weakref.WeakValueDictionary[str, threading.Semaphore]()
+        self._queues_lock = threading.Lock()
         try:
-            self._version = layout.prepare(self._server, create=create)
+            prepare(self._server, create=create, progress=progress)
             for search in self._searches.values():
                 self._server.run(search.keeper.look)
         except BaseException:
@@ -83,14 +95,10 @@ class ArangoStore:
         self._server.close()
 
     def check(self) -> list[Finding]:
-        lacking = layout.lacking(self._current_version())
-        return self._server.run(lambda session: examine(session, self._server.config, lacking))
+        return self._server.run(lambda session: examine(session, self._server.config))
 
     def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
         raise use_arangodump()
-
-    def remains(self) -> ArangoRemains:
-        return ArangoRemains(self, self._all)
 
     def survey(
         self,
@@ -109,60 +117,82 @@ class ArangoStore:
             requests=[] if request_id is None else [hashed(request_id)],
             **{wanted: [digits(key) for kind, key in vectors if kind == wanted] for wanted in layout.VECTORS},
         )
+        records = [read_episode(each["record"]) for each in found["episodes"] if each["record"]]
         return Survey(
             head=found["head"] and read_head(found["head"]),
             nodes={node["id"]: read_node(node) for node in found["nodes"]},
             vectors={(kind, digest_of(key)) for kind in layout.VECTORS for key in found[kind]},
-            tails={node["episode"]: read_node(node) for node in found["tails"]},
+            tails={tail["episode"]: read_node(tail) for each in found["episodes"] if (tail := each["tail"])},
+            episodes={record.id: record for record in records},
             request_seen=bool(found["requests"]),
         )
 
     def commit(self, batch: Batch) -> None:
-        self._in_turn(batch.policy, writes.Commit(batch, self._published() if batch.removing else []))
-        for kind, count in Counter(kind for kind, _ in batch.vectors).items():
-            if search := self._searches.get(kind):
-                search.keeper.grew(count)
+        self._in_queue(batch.policy, writes.Commit(batch))
+        self._count_added(batch.vectors)
 
     def drop_policy(self, policy: str) -> bool:
-        return self._in_turn(policy, writes.Drop(policy, self._published()))
+        return self._in_queue(policy, writes.Drop(policy))
 
     def publish(
         self, base: Head, states: PublishedGraph, situations: PublishedGraph, drawn: PublishedMap
     ) -> MapView | None:
-        version = self._current_version()
-        if situations.states and layout.SITUATIONS in layout.lacking(version):
-            layout.upgrade(self._server)
-        elif drawn.has_chats and layout.MAP in layout.lacking(version):
-            with contextlib.suppress(layout.MayNotUpgradeError):  # Such a user could always publish the rest.
-                layout.upgrade(self._server)
-        present, (statements, view) = self._published(), map_statements(base.policy, drawn)
+        statements, view = map_statements(base.policy, drawn)
         statements += copies.graph("state_graph", base.policy, states)
         statements += copies.graph(layout.SITUATIONS, base.policy, situations)
-        graph = [statement for statement in statements if statement.collection in present]
-        self._server.run(lambda session: copies.write_copy(session, base, graph, replace=True))
-        return view if set(layout.GRAPHS[layout.MAP]) <= set(present) else None
+        self._server.run(lambda session: copies.write_copy(session, base, statements, replace=True))
+        return view
 
     def head(self, policy: str) -> Head | None:
         (found,) = self._all(f"RETURN {layout.HEAD}", policy_key=key_of(policy))
         return read_head(found) if found else None
 
     def heads(self) -> list[Head]:
-        return [read_head(head) for head in self._all("FOR h IN policy_heads RETURN h")]
+        return [read_head(head) for head in self._all(queries.HEADS)]
 
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         return self._server.run(lambda session: read_changes(session, policy, since))
 
     def analysis(self, policy: str) -> bytes | None:
-        parts = self._server.run(lambda s: list(s.rows(queries.ANALYSIS, 16, policy_key=key_of(policy))))
-        with contextlib.suppress(*UNSOUND):
-            return base64.b64decode("".join(data for _, data in sorted(parts))) if parts else None
-        return None
+        return self._server.run(lambda session: read_analysis(session, policy))
 
-    def note(self, policy: str, episode: str) -> str | None:
-        return next(iter(self._all(queries.NOTE, key=note_key(policy, episode))), None)
+    def episodes_named(self, policy: str, names: Collection[str]) -> list[EpisodeRecord]:
+        return list(map(read_episode, self._all(queries.EPISODES_NAMED, names=_episode_keys(policy, names))))
 
-    def notes(self, policy: str, prefix: str) -> dict[str, str]:
-        return dict(self._all(queries.NOTES, policy_key=key_of(policy), prefix=prefix))
+    def episodes_in_order(self, policy: str, *, after: str | None = None, limit: int) -> list[EpisodeRecord]:
+        start = "" if after is None else episode_key(policy, after)
+        found = self._all(queries.EPISODES_IN_ORDER, policy_key=key_of(policy), after=start, limit=limit)
+        return list(map(read_episode, found))
+
+    def turns(
+        self, policy: str, episode: str, *, last: int | None = None
+    ) -> list[tuple[Node, list[Message]]]:
+        query = queries.ALL_TURNS if last is None else queries.OUTER_TURNS
+        return [
+            (node := read_node(document), read_messages(node.id, messages or ()))
+            for document, messages in self._all(query, episode=episode_key(policy, episode), last=last)
+        ]
+
+    def messages(self, ids: Collection[str]) -> dict[str, list[Message]]:
+        by_key = {key_of(id): id for id in ids}
+        found = self._all(queries.MESSAGES, keys=list(by_key))
+        return {by_key[key]: read_messages(by_key[key], messages) for key, messages in found}
+
+    def turns_with(self, policy: str, term: Term) -> list[int]:
+        if term.is_literal:
+            return self._all(queries.TURNS_WITH_TEXT, policy_key=key_of(policy), sought=term.text.lower())
+        return self._all(queries.TURNS_WITH_WORDS, policy_key=key_of(policy), sought=term.spaced)
+
+    def episode_of_trace(self, policy: str, trace: str) -> str | None:
+        found: list[str] = self._all(queries.EPISODE_OF_TRACE, key=hashed(policy, trace))
+        with expecting_damage("episode_traces"):
+            require(all(type(episode) is str for episode in found))
+        return found[0] if found else None
+
+    def tombstones(self, policy: str, names: Collection[int] | None = None) -> set[Tombstone]:
+        query = queries.TOMBSTONES if names is None else queries.TOMBSTONES_NAMED
+        found = self._all(query, policy_key=key_of(policy), names=[digits(name) for name in names or ()])
+        return set(map(read_tombstone, found))
 
     @property
     def keeps_snapshots(self) -> bool:
@@ -253,6 +283,21 @@ class ArangoStore:
             list(found), np.stack(list(found.values())) if found else np.empty((0, 0), np.float32)
         )
 
+    def turns_without_vectors(
+        self, policy: str, kind: Literal["state", "observation"], *, after: int = -1, limit: int
+    ) -> list[Node]:
+        query = queries.TURNS_WITHOUT_VECTORS[kind]
+        return self._nodes(query, policy_key=key_of(policy), position=after, limit=limit)
+
+    def add_vectors(self, policy: str, space: str, vectors: dict[VectorKey, Vectors]) -> None:
+        try:
+            self._server.run(lambda session: writes.add_vectors(session, policy, space, vectors))
+        except RefusedError as error:
+            if error.is_about_rights:
+                raise ReadOnlyError(str(error)) from None
+            raise
+        self._count_added(vectors)
+
     def replace_vectors(
         self, space: Space, heads: Sequence[Head], parts: Iterable[tuple[Head, dict[VectorKey, Vectors]]]
     ) -> None:
@@ -262,7 +307,7 @@ class ArangoStore:
             search.keeper.forget()
 
     def _all(self, query: str, **values: Any) -> list[Any]:
-        return self._server.run(lambda session: session.all(query, **values))
+        return self._server.all(query, **values)
 
     def _nodes(self, query: str, **values: Any) -> list[Node]:
         return [read_node(node) for node in self._all(query, **values)]
@@ -274,36 +319,33 @@ class ArangoStore:
                 for action, nodes, total, lowest, highest in self._all(query, **values)
             ]
 
-    def _current_version(self) -> int:
-        """Another process may have upgraded the store."""
-        if self._version < layout.FORMAT_VERSION:
-            self._version = self._server.run(layout.version_of)
-        return self._version
+    def _count_added(self, vectors: Iterable[VectorKey]) -> None:
+        """Tell the keepers of the vector indexes by how much their collections may have grown."""
+        for kind, count in Counter(kind for kind, _ in vectors).items():
+            if search := self._searches.get(kind):
+                search.keeper.grew(count)
 
-    def _published(self) -> list[str]:
-        return layout.published(self._current_version())
-
-    def _in_turn(self, policy: str, write: Callable[[Session], T]) -> T:
-        """Writes to one policy conflict in the server, so this process's threads queue here instead."""
-        with self._turns_lock:
-            turn = self._turns.setdefault(policy, threading.Semaphore())
+    def _in_queue(self, policy: str, write: Callable[[Session], T]) -> T:
+        """Run `write` after this process's other writes to the policy, with which it would conflict."""
+        with self._queues_lock:
+            queue = self._queues.setdefault(policy, threading.Semaphore())
 
         def attempt(session: Session) -> T:
-            if not turn.acquire(timeout=self._server.timeout):
+            if not queue.acquire(timeout=self._server.timeout):
                 raise self._server.busy()
             try:
                 return write(session)
             finally:
-                turn.release()
+                queue.release()
 
         return self._server.run(attempt)
 
     def _start_again(self, server: Server) -> None:
-        """The server came back without the database, or someone dropped it: do what a restart would."""
+        """Create the database anew, as a restart would, after it was dropped or the server lost it."""
         _log.warning("The database %s is gone, and is created again, empty.", server.config.database)
-        self._version = layout.prepare(server, create=True)
+        prepare(server, create=True)
         if space := self._space:
-            server.run(lambda session: session.all(queries.CLAIM_SPACE, space=space_document(space)))
+            server.all(queries.CLAIM_SPACE, space=space_document(space))
 
 
 def _keys(ids: Collection[str]) -> list[str]:
@@ -311,7 +353,7 @@ def _keys(ids: Collection[str]) -> list[str]:
 
 
 def _episode_keys(policy: str, episodes: Collection[str]) -> list[str]:
-    return [hashed(policy, episode) for episode in set(episodes)]
+    return [episode_key(policy, episode) for episode in set(episodes)]
 
 
 def _hits(found: list[Any]) -> list[Hit]:

@@ -30,7 +30,7 @@ class OutageError(Exception):
 
 
 class _SendOnce(HTTPClient):
-    """Raises no `ConnectionError`, which the driver would answer by resending."""
+    """An HTTP client that raises no `ConnectionError`, which the driver would answer by resending."""
 
     def __init__(self, config: ArangoConfig, timeout: float) -> None:
         self._timeout = timeout

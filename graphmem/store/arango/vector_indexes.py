@@ -37,6 +37,8 @@ _log = logging.getLogger(__name__)
 
 
 class VectorIndex(NamedTuple):
+    """An index on the attribute `field`, built for the size `tier`. It is `ready` once it is trained."""
+
     name: str
     field: str
     tier: int
@@ -44,7 +46,8 @@ class VectorIndex(NamedTuple):
 
 
 def tier_of(count: int) -> int:
-    """
+    """The tier of size that so many vectors have reached, or 0 if they need no index.
+
     >>> [tier_of(count) for count in (4095, 4096, 16383, 16384)]
     [0, 4096, 4096, 16384]
     """
@@ -55,7 +58,7 @@ def tier_of(count: int) -> int:
 
 
 def server_version(session: Session) -> tuple[int, ...] | None:
-    """`None` where `--server.harden` keeps it from a user who is no administrator."""
+    """The server's version, or `None` where `--server.harden` keeps it from this user."""
     try:
         return tuple(int(part) for part in re.findall(r"\d+", cast(str, session.db.version()))[:3])
     except KeyError:
@@ -63,7 +66,7 @@ def server_version(session: Session) -> tuple[int, ...] | None:
 
 
 def list_indexes(session: Session, collection: str) -> list[VectorIndex]:
-    """Those that graphmem built. Servers that report no training state list only trained ones."""
+    """The vector indexes that graphmem built. A server that reports no training lists only trained ones."""
     return [
         VectorIndex(match[0], match[1], int(match[2]), index.get("training_state", "ready") == "ready")
         for index in cast(list[Document], session.db.collection(collection).indexes())
@@ -72,6 +75,7 @@ def list_indexes(session: Session, collection: str) -> list[VectorIndex]:
 
 
 def best_index(indexes: list[VectorIndex], field: str | None) -> VectorIndex | None:
+    """The ready index on that attribute with the highest tier."""
     usable = (index for index in indexes if index.ready and index.field == field)
     return max(usable, key=lambda index: index.tier, default=None)
 
@@ -107,22 +111,24 @@ class IndexKeeper:
         self._not_before = 0.0
 
     def close(self) -> None:
-        """A build that the server has been asked for goes on without this process."""
+        """Stop the builder. A build that the server has been asked for goes on without this process."""
         self._closed.set()
         if self._builder:
             self._builder.join(2)
 
     def look(self, session: Session) -> None:
+        """Count the vectors, and choose the index to search."""
         found = survey(session, self._collection)
         self._size = found["size"]
         if self._size >= FIRST_TIER:
             self.index = best_index(list_indexes(session, self._collection), found["field"])
 
     def forget(self) -> None:
+        """Stop using the chosen index, as after a change of the embedding space."""
         self.index, self._not_before = None, 0.0
 
     def failed(self, index: VectorIndex, error: StoreError) -> None:
-        """Look for another at once. If the same one fails again, it is left alone for a while."""
+        """Stop using an index that failed. If it fails twice running, none is sought for a while."""
         self.index = None
         if index == self._failed:
             _log.warning("The vector index of %s fails, so searches are exact: %s", self._collection, error)
@@ -130,11 +136,13 @@ class IndexKeeper:
         self._failed = index
 
     def grew(self, count: int) -> None:
+        """Note that up to `count` vectors were added."""
         with self._lock:
             self._size += count
         self.keep_up()
 
     def keep_up(self) -> None:
+        """Start the builder's thread if the collection has outgrown its index, or a recount is due."""
         with self._lock:
             index, now = self.index, time.monotonic()
             outgrown = tier_of(self._size) > (index.tier if index else 0)
@@ -159,6 +167,7 @@ class IndexKeeper:
             self._not_before = time.monotonic() + _PAUSE_SECONDS
 
     def _build(self, session: Session) -> bool:
+        """Build the index that the collection's size calls for, and give whether none is lacking now."""
         found = survey(session, self._collection)
         self._size, field, tier = found["size"], found["field"], tier_of(found["size"])
         if not tier:
