@@ -15,7 +15,7 @@ FOLDER = os.environ.get("GRAPHMEM_TEST_ARANGO_STANDIN")
 
 
 class StandIn:
-    """`with StandIn("--cluster") as server:`. It skips the test if there is no stand-in."""
+    """A stand-in's process, as in `with StandIn("--cluster") as server:`. With none, the test is skipped."""
 
     def __init__(self, *flags, password="", port=0):
         self.password, self.port = password, port
@@ -31,7 +31,7 @@ class StandIn:
         self.stop()
 
     def start(self):
-        """Empty, and on the same port as before."""
+        """Start it with no data, on the port that it had before."""
         command = [sys.executable, Path(FOLDER) / "serve", "--port", str(self.port), *self._flags]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.url = self.process.stdout.readline().split()[-1]
@@ -52,15 +52,18 @@ class StandIn:
                 self.reset()
 
     def arm(self, **faults):
+        """Have the next requests fail, as in `arm(conflict=2)`."""
         self._control("POST", "faults", faults)
 
     def reset(self):
+        """Clear the faults and the counts of requests, and keep the data."""
         self._control("POST", "reset")
 
     def state(self):
         return self._control("GET", "state")
 
     def requests_for(self, call):
+        """How many requests the server gets during `call()`."""
         before = self.state()["requests"]
         call()
         return self.state()["requests"] - before

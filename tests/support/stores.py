@@ -2,6 +2,7 @@ import contextlib
 import os
 import sqlite3
 import uuid
+from dataclasses import replace
 
 from graphmem import ArangoConfig, MemoryConfig
 from graphmem.config import store_file
@@ -24,6 +25,7 @@ def fresh_config(kind, folder):
 
 @contextlib.contextmanager
 def fresh_database(url, username="root", password=""):
+    """The settings for a database that does not exist yet on that server, and is dropped afterwards."""
     arango = ArangoConfig(url=url, username=username, password=password, database=f"test_{uuid.uuid4().hex}")
     try:
         yield MemoryConfig(arango=arango)
@@ -39,6 +41,15 @@ def driver(arango, database=None):
 
     with contextlib.closing(ArangoClient(arango.url)) as client:
         yield client.db(database or arango.database, arango.username, arango.password)
+
+
+def as_user(config, level):
+    """The same settings for a new user, who has that level of access to the database: "rw" or "ro"."""
+    arango = replace(config.arango, username=uuid.uuid4().hex, password="pässwörd 密码")
+    with driver(config.arango, "_system") as system:
+        system.create_user(arango.username, arango.password)
+        system.update_permission(arango.username, level, arango.database)
+    return replace(config, arango=arango)
 
 
 def dump_of(db):
@@ -62,6 +73,7 @@ def dump_of(db):
 
 
 def load_dump(arango, dump):
+    """Create the database with what `dump_of` gave."""
     with driver(arango, "_system") as system:
         system.create_database(arango.database)
     with driver(arango) as db:
@@ -77,7 +89,7 @@ def load_dump(arango, dump):
 
 
 def fill_once(memory, fill):
-    """`fill(policy)` on an empty memory, and its result. On SQLite, later calls get a copy of the first's."""
+    """Run `fill(policy)` on an empty memory, and give its result. On SQLite, later calls copy the first."""
     if memory.config.arango:
         return fill(memory.policy())
     with contextlib.closing(sqlite3.connect(memory.config.path)) as db:

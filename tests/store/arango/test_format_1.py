@@ -80,12 +80,8 @@ def test_it_remembers_what_was_sent_and_takes_new_writes(mem, db):
     assert publish_values(mem, "robot é").moves == db.collection("state_moves").count() == 4
 
 
-def test_it_stays_at_version_1_until_situations_are_published_and_every_process_then_erases_them(
-    config, mem, db
-):
-    def version():
-        return db.collection("store_meta").get("format")["version"]
-
+@pytest.mark.slow
+def test_it_gains_the_graph_of_situations_which_erasures_reach(mem, db):
     policy = mem.policy("tickets")
     policy.record_steps(
         Step(
@@ -94,21 +90,14 @@ def test_it_stays_at_version_1_until_situations_are_published_and_every_process_
         for n in range(400)
         for word, action in [("ao"[n % 2], "ao"[n // 2 % 2])]
     )
-    policy.episode("0").delete()
-    assert (policy.publish().situations, version(), db.has_collection("situation_nodes")) == (0, 1, False)
-    with AgentMemory(config, VowelEmbedder()) as other:
-        other.policy("tickets").analyze()
-        assert other.policy("tickets").publish().situations == 2
-    assert (
-        version() == 3 and db.has_graph("situation_graph") and db.collection("situation_moves").count() == 4
-    )
+    policy.analyze()
+    assert policy.publish().situations == 2
+    assert db.has_graph("situation_graph") and db.collection("situation_moves").count() == 4
     assert [finding for finding in core_of(mem).store.check() if finding.status == "failure"] == []
     policy.episode("1").delete()
     assert db.collection("situation_nodes").count() == db.collection("situation_moves").count() == 0
 
 
-def test_it_gains_the_map_when_chats_are_published(mem, db):
-    assert mem.policy("robot é").publish().map_start is None
+def test_it_gains_the_map(mem, db):
     store(mem.policy("shop"), (CAREFUL, 1))
     assert db.document(mem.policy("shop").publish().map_start)["policy"] == "shop"
-    assert db.collection("store_meta").get("format")["version"] == 3

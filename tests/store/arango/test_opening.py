@@ -1,5 +1,4 @@
 import json
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from graphmem.store.arango import layout
 from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
 from tests.support.standin import StandIn
-from tests.support.stores import driver
+from tests.support.stores import as_user, driver
 
 LAYOUT = Path(__file__).parents[3] / "schema" / "arango.json"
 
@@ -24,14 +23,6 @@ def problems(mem):
 def create_database(config):
     with driver(config.arango, "_system") as system:
         system.create_database(config.arango.database)
-
-
-def as_user(config, level):
-    arango = replace(config.arango, username=uuid.uuid4().hex, password="pässwörd 密码")
-    with driver(config.arango, "_system") as system:
-        system.create_user(arango.username, arango.password)
-        system.update_permission(arango.username, level, arango.database)
-    return replace(config, arango=arango)
 
 
 def test_the_layout_is_the_one_written_out():
@@ -78,8 +69,8 @@ def test_another_programs_collections_are_left_alone(config, db):
 
 
 def test_a_newer_format_is_refused(config, mem, db):
-    db.collection("store_meta").update({"_key": "format", "version": 4})
-    with pytest.raises(StoreError, match=r"version 4.*Upgrade"):
+    db.collection("store_meta").update({"_key": "format", "version": layout.FORMAT_VERSION + 1})
+    with pytest.raises(StoreError, match=rf"version {layout.FORMAT_VERSION + 1}.*Upgrade"):
         open_store(config)
 
 

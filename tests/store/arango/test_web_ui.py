@@ -123,7 +123,9 @@ def test_the_reward_graph_can_be_traversed_by_name(robot, db):
 def test_every_saved_query_runs_as_imported(saved):
     answers = {query["name"]: saved(query["name"].removeprefix("graphmem: ")) for query in SAVED_QUERIES}
     empty = [name for name, rows in answers.items() if not rows]
-    assert empty == ["graphmem: the costliest habits", "graphmem: an episode"]
+    assert empty == [
+        f"graphmem: {name}" for name in ("the costliest habits", "a chat's transcript", "an episode")
+    ]
 
 
 def test_saved_map_habits_and_the_episode_behind_one(saved, mem, db):
@@ -208,6 +210,30 @@ def test_saved_worst_actions(saved):
 
 def test_saved_episode(saved):
     assert [row["reward"] for row in saved("an episode", episode=1)] == [0, 0, 8]
+
+
+def test_saved_list_of_episodes_and_the_whole_transcript_of_one(saved, mem):
+    shop, long = mem.policy("shop"), "one order, paid. " * 100
+    shop.record_chat(HASTY, episode="earlier", reward=0)
+    shop.record_chat(
+        [*CAREFUL[:2], result(long), *CAREFUL[3:]], episode="7", reward=1, context={"user": "ann"}
+    )
+    listed = [
+        [row[name] for name in ("episode", "kind", "steps", "rating", "context")]
+        for row in saved("episodes", policy="shop")
+    ]
+    assert listed == [["7", "chat", 3, 1, {"user": "ann"}], ["earlier", "chat", 2, 0, {}]]
+    assert [
+        (row["turn"], row["role"], row["text"])
+        for row in saved("a chat's transcript", policy="shop", episode=7)
+    ] == [
+        (0, "user", CAREFUL[0]["content"]),
+        (0, "agent", "find_order\nlamp"),
+        (0, "result", long),
+        (1, "agent", "refund"),
+        (1, "result", "ok"),
+        (2, "agent", "Done."),
+    ]
 
 
 def test_saved_reload_shows_an_edit_made_by_hand(saved, robot, db):
