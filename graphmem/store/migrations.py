@@ -53,6 +53,11 @@ class Notes(NamedTuple):
                     found.lessons[name] = checks.names("lessons", json.loads(note)["lessons"])
         return found
 
+    @staticmethod
+    def names_for(episode: str) -> tuple[str, str]:
+        """The names of the notes that `upgraded_episode` reads for that episode."""
+        return episode, _ARM_NOTE + episode
+
     @property
     def episodes(self) -> set[str]:
         """The ids that they name. Each needs a record, even if it has no nodes."""
