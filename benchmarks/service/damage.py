@@ -18,7 +18,7 @@ import graphmem
 from benchmarks.service import sample
 from benchmarks.service.process import finish, parser
 from graphmem import AgentMemory, GraphmemError, MemoryConfig
-from graphmem.store.sqlite.pages import PAGE_SIZE
+from graphmem.store.sqlite.schema import PAGE_SIZE
 from tests.support.embedders import WordEmbedder
 
 HANG_SECONDS = 60

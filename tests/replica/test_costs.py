@@ -70,6 +70,6 @@ def test_finishing_a_step_that_names_its_next_state_by_key_erases_nothing(mem, i
         assert policy.best_action("all done now").action == "rest"
     policy.episode("run").finish(1)
     with closing(sqlite3.connect(mem.config.path)) as db:
-        assert not db.execute("SELECT * FROM meta WHERE name = 'erased'").fetchall()
+        assert not db.execute("SELECT * FROM meta WHERE name = 'scrub'").fetchall()
     assert policy.best_action("all done now") is None
     assert bool(policy.best_action("zebra crossing now")) == is_acted_in

@@ -4,12 +4,18 @@ import contextlib
 import sqlite3
 
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.store.sqlite.pages import PAGE_SIZE
+from graphmem.records.progress import unwatched
+from graphmem.store import open_store
+from graphmem.store.sqlite.schema import PAGE_SIZE
 from tests.support.embedders import WordEmbedder
 
 
 def opened(path, **settings):
     return AgentMemory(MemoryConfig(path=path, **settings), WordEmbedder())
+
+
+def store_at(path, progress=unwatched, **settings):
+    return contextlib.closing(open_store(MemoryConfig(path=path, **settings), progress))
 
 
 def run_sql(path, script):

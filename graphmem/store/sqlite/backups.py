@@ -2,21 +2,23 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
+from graphmem.config import MemoryConfig
 from graphmem.errors import DamagedStoreError, InvalidInputError, NotFoundError, StoreUnavailableError
+from graphmem.records.progress import Progress
 from graphmem.records.reports import BackupReport
 from graphmem.store.drafts import draft_beside, put_in_place, sync
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import forks, schema, snapshots, wal_guard
+from graphmem.store.sqlite import episode_rows, erasure, forks, messages, schema, snapshot_files, wal_guard
 from graphmem.store.sqlite.connections import code_of, connect, damaged, translating
-from graphmem.store.sqlite.database import Database, read_version
+from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.health import first_flaw
+from graphmem.store.sqlite.migrations import read_version
+from graphmem.store.sqlite.upgrade import open_database
 from graphmem.store.sqlite.wal_guard import LOG, LOG_INDEX, MARK, REPLACED, beside
 from graphmem.store.sqlite.wal_locks import door, visiting
-
-Progress = Callable[[str, float], None]
 
 _PAGES_AT_ONCE = 2048
 _NODES_AT_ONCE = 5000
@@ -26,7 +28,7 @@ _PATIENCE = 5
 
 def back_up(database: Database, path: Path, progress: Progress) -> BackupReport:
     path = path.resolve()
-    if path in (beside(database.file, suffix) for suffix in ("", LOG, LOG_INDEX, MARK)):
+    if path in (beside(database.origin, suffix) for suffix in ("", LOG, LOG_INDEX, MARK)):
         raise InvalidInputError("That file is the store itself. Name another.", field="file")
     if path.exists() and not path.is_file():
         raise InvalidInputError(f"{path} is a folder or a device. Name a file for the backup.", field="file")
@@ -35,7 +37,7 @@ def back_up(database: Database, path: Path, progress: Progress) -> BackupReport:
             f"{path} is a store that has been written to, and no backup. Name another file, or delete it.",
             field="file",
         )
-    with _writing(path), draft_beside(path, like=database.file) as draft:
+    with _writing(path), draft_beside(path, like=database.origin) as draft:
         with database.reading() as db:
             _copy(db, draft, path, progress)
         policies, nodes = _finish(draft, database.path, progress)
@@ -59,6 +61,7 @@ def restore(backup: Path, path: Path, progress: Progress) -> BackupReport:
     ):
         with _reading_backup(backup) as db:
             _copy(db, draft, path, progress)
+            open_database(MemoryConfig(path=draft), progress).close()  # It may have an earlier format.
             policies, nodes = _finish(draft, backup, progress)
         replaced = install(draft, path)
     return BackupReport(
@@ -78,7 +81,7 @@ def install(draft: Path, path: Path) -> Path | None:
         if kept:
             path.rename(kept)
         wal_guard.put_log_aside(path, kept and beside(kept, LOG))
-        snapshots.discard_all(path)
+        snapshot_files.remove_all(path)
         put_in_place(draft, path)
     except BaseException:
         if kept and kept.exists() and not path.exists():
@@ -155,7 +158,7 @@ def _finish(draft: Path, source: Path, progress: Progress) -> tuple[list[str], i
     """Verify it, and give its policies and its number of nodes."""
     with translating(source), contextlib.closing(connect(draft, "rw")) as db:
         progress("Verifying", 0)
-        if first_flaw(db):
+        if first_flaw(db, source):
             raise damaged(source)
         try:
             policies, nodes = (
@@ -164,19 +167,28 @@ def _finish(draft: Path, source: Path, progress: Progress) -> tuple[list[str], i
             )
         except UNSOUND:
             raise damaged(source) from None
+        db.execute("BEGIN")
+        if not messages.is_index_sound(db):
+            raise damaged(source)
+        db.rollback()
         wal_guard.drop_token(db)
-        if schema.read_meta(db, "erased"):  # The store's free pages may still have that text.
-            db.executescript("DELETE FROM meta WHERE name = 'erased'; VACUUM")
+        if erasure.is_due(db):  # The store's free pages and its search index may still have erased text.
+            erasure.scrub(db)
         # Closing would do it too, but would not say if the disk is full.
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return policies, nodes
 
 
 def _read_nodes(db: sqlite3.Connection, progress: Progress) -> int:
+    """Read every node, message and episode record, and count the nodes. Damage raises one of `UNSOUND`."""
     (total,), done = db.execute("SELECT count(*) FROM nodes").fetchone(), 0
     for head in schema.select_heads(db):
         clauses, start = f"WHERE number BETWEEN ? AND ? ORDER BY number LIMIT {_NODES_AT_ONCE}", 0
         while nodes := schema.select_nodes(db, clauses, *schema.numbers(head, start)):
             start, done = nodes[-1].position + 1, done + len(nodes)
+            messages.of_nodes(db, [node.id for node in nodes if node.turn is not None])
             progress("Verifying", done / total)
+        after = None
+        while records := episode_rows.page(db, head, after, _NODES_AT_ONCE):
+            after = records[-1].id
     return done

@@ -25,13 +25,14 @@ _QUERIES: dict[Mode, str] = {
 _uri = functools.lru_cache(1024)(Path.as_uri)
 
 _LOCKED = "is locked by another process. Retry when that one has finished"
+_READ_ONLY = "is read-only. Make the file and its folder writable"
 _DAMAGED = f"is damaged, or is not a graphmem store. {DamagedStoreError.CURE}"
 _FAILURES: dict[int, tuple[type[StoreError], str]] = {
     sqlite3.SQLITE_BUSY: (StoreUnavailableError, _LOCKED),
     sqlite3.SQLITE_LOCKED: (StoreUnavailableError, _LOCKED),
     sqlite3.SQLITE_FULL: (StoreUnavailableError, "cannot grow: the disk is full. Free some space, and retry"),
     sqlite3.SQLITE_IOERR: (StoreUnavailableError, "met a disk error. Check that the disk is not full"),
-    sqlite3.SQLITE_READONLY: (ReadOnlyError, "is read-only. Make the file and its folder writable"),
+    sqlite3.SQLITE_READONLY: (ReadOnlyError, _READ_ONLY),
     sqlite3.SQLITE_CANTOPEN: (StoreError, "cannot be opened. Check that its folder exists and is writable"),
     sqlite3.SQLITE_CORRUPT: (DamagedStoreError, _DAMAGED),
     sqlite3.SQLITE_NOTADB: (DamagedStoreError, _DAMAGED),
@@ -79,6 +80,10 @@ def translating(path: Path) -> Iterator[None]:
 
 def locked(path: Path) -> StoreUnavailableError:
     return StoreUnavailableError(f"The store at {path} {_LOCKED}.")
+
+
+def read_only(path: Path) -> ReadOnlyError:
+    return ReadOnlyError(f"The store at {path} {_READ_ONLY}.")
 
 
 def damaged(path: Path) -> DamagedStoreError:

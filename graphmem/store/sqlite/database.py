@@ -12,39 +12,15 @@ from pathlib import Path
 
 from graphmem.config import MemoryConfig, store_file
 from graphmem.errors import GraphmemError, NotFoundError, StoreError, StoreUnavailableError
-from graphmem.records.progress import Progress, unwatched
-from graphmem.store.protocol import ReadOnlyError
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import forks, messages, snapshots, wal_guard
-from graphmem.store.sqlite.connections import Mode, connect, damaged, translating
+from graphmem.store.sqlite import erasure, forks, migrations, snapshot_files, wal_guard
+from graphmem.store.sqlite.connections import Mode, connect, damaged, read_only, translating
 from graphmem.store.sqlite.custody import Custody, Sighting, is_writable, sight
-from graphmem.store.sqlite.schema import APPLICATION_ID, MIGRATIONS, define, read_meta, write_meta
+from graphmem.store.sqlite.migrations import read_version
 from graphmem.store.sqlite.wal_locks import WalLocks, door, turn, visiting
 
 WAL_BYTES = 32 * 2**20
 _IDLE_READERS = 8
-
-
-def mark_erased(db: sqlite3.Connection) -> None:
-    write_meta(db, "erased", "1")
-
-
-def read_version(db: sqlite3.Connection, path: Path) -> int:
-    """0 for an empty database. Another program's, or a newer graphmem's, is refused."""
-    application, version, tables = db.execute(
-        """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-           FROM pragma_application_id, pragma_user_version"""
-    ).fetchone()
-    if application != APPLICATION_ID and (application or version or tables):
-        raise StoreError(f"{path} is a database, but not a graphmem store. Choose another path.")
-    if version > len(MIGRATIONS):
-        raise StoreError(
-            f"{path} has format version {version}, from a newer graphmem; this one reads up to "
-            f"{len(MIGRATIONS)}. Upgrade graphmem."
-        )
-    if tables and version < 1:
-        raise damaged(path)
-    return int(version)
 
 
 def _remove_scratch(folder: str, owner: int) -> None:
@@ -57,7 +33,7 @@ class Database:
 
     _is_open = False
 
-    def __init__(self, config: MemoryConfig, progress: Progress = unwatched) -> None:
+    def __init__(self, config: MemoryConfig) -> None:
         self._remove_scratch = None
         if config.path == ":memory:":  # Connections cannot share such a database and keep their snapshots.
             self.path = Path(folder := tempfile.mkdtemp(), "graphmem.db")
@@ -83,6 +59,11 @@ class Database:
             with forks.Call(self.file):
                 self._close_connections()
                 self._custody.close(0, lambda: self._connect("last").close())
+
+    @property
+    def origin(self) -> Path:
+        """The file that the user knows as the store."""
+        return self.file
 
     @property
     def is_temporary(self) -> bool:
@@ -204,9 +185,7 @@ class Database:
 
     def _locks_for_writing(self) -> WalLocks:
         if isinstance(held := self._custody.check(), Sighting):
-            raise ReadOnlyError(
-                f"The store at {self.path} is read-only. Make the file and its folder writable."
-            )
+            raise read_only(self.path)
         return held
 
     def _release(self) -> None:
@@ -227,25 +206,20 @@ class Database:
             db.close()
 
     def _scrub(self) -> None:
-        """Rewrite the file if something was erased and nobody else has it open.
-
-        `secure_delete` is not enough: moving rows between pages leaves copies in the pages' unused space.
-        """
-        # Where this fails, the note stays for the next one to close the file.
+        """Rid the file of erased text. Call this only once nobody else has it open."""
+        # Where this fails, it stays due for the next one to close the file.
         with (
             contextlib.suppress(GraphmemError),
             translating(self.path),
             contextlib.closing(self._connect("last")) as db,
         ):
-            if read_meta(db, "erased"):
+            if erasure.is_due(db) and not self.is_temporary:
                 from graphmem.store.drafts import remove_abandoned  # Its lock would slow a first answer.
 
                 remove_abandoned(self.file.parent)
                 db.execute("PRAGMA busy_timeout = 0")
                 db.execute("PRAGMA locking_mode = EXCLUSIVE")
-                messages.purge_index(db)
-                db.execute("VACUUM")
-                db.execute("DELETE FROM meta WHERE name = 'erased'")
+                erasure.scrub(db)
 
     def _create_if_needed(self, may_create: bool) -> None:
         missing = NotFoundError(f"There is no store at {self.path}. Check the path.", field="path")
@@ -260,9 +234,9 @@ class Database:
             if not version and not may_create:
                 raise missing
             if not version:
-                snapshots.discard_all(self.file)
-            if version < len(MIGRATIONS):
-                self._migrate()
+                snapshot_files.remove_all(self.file)
+                with turn(self.file, self._timeout), contextlib.closing(self._open("rw")) as db:
+                    migrations.create(db, self.path)
 
     def _format_version(self) -> int:
         """0 for an empty file. One that we must not touch is refused."""
@@ -273,16 +247,6 @@ class Database:
                 return read_version(db, self.path)
         with contextlib.closing(self._open("ro")) as db, visiting(self.file, db, self._timeout):
             return read_version(db, self.path)
-
-    def _migrate(self) -> None:
-        with turn(self.file, self._timeout), contextlib.closing(self._open("rw")) as db:
-            db.execute("PRAGMA page_size = 8192")  # Five of the default model's vectors fill a page.
-            db.execute("PRAGMA journal_mode = WAL")
-            db.execute("BEGIN IMMEDIATE")
-            with db:
-                define(db, MIGRATIONS[read_version(db, self.path) :])
-                db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _open(self, mode: Mode) -> sqlite3.Connection:
         return connect(self.path, mode, self._timeout)

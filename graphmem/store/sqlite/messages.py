@@ -12,8 +12,14 @@ from collections.abc import Collection, Mapping, Sequence
 from graphmem.store.documents import Head, Message
 from graphmem.store.soundness import require, sound_message
 from graphmem.store.sqlite import schema
+from graphmem.store.sqlite.connections import code_of
 from graphmem.store.sqlite.schema import LISTED, POSITION_MASK, listed
 from graphmem.store.terms import Term, spaced_words
+
+# Part of the format. Phrases need the words' positions, which is the default `detail`. Nothing is ranked, so
+# no `columnsize` is kept.
+INDEX_OPTIONS = """content_rowid = id, columnsize = 0,
+    tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M* Co'" """
 
 # All but the characters that the tokenizer treats as `spaced_words` does: ASCII, most Latin letters, common
 # punctuation, arrows, box drawing, dingbats and Chinese. Stored rows rest on it, so it may only grow.
@@ -90,6 +96,29 @@ def purge_index(db: sqlite3.Connection) -> None:
     if schema.read_meta(db, _HAS_DELETED):
         db.execute("INSERT INTO message_index (message_index) VALUES ('rebuild')")
         schema.delete_meta(db, _HAS_DELETED)
+
+
+def is_index_sound(db: sqlite3.Connection) -> bool:
+    """Whether the index has exactly the messages' words. Roll the transaction back afterwards.
+
+    FTS5's own check counts as a write. So it runs on a temporary copy, which needs no right to write.
+    """
+    db.execute("CREATE TEMP VIEW checked_words AS SELECT * FROM main.message_words")
+    db.execute(
+        f"CREATE VIRTUAL TABLE temp.checked USING fts5 (words, content = checked_words, {INDEX_OPTIONS})"
+    )
+    try:
+        for part in ("data", "idx", "config"):
+            db.execute(f"INSERT OR REPLACE INTO temp.checked_{part} SELECT * FROM main.message_index_{part}")
+        db.execute("SELECT 1 FROM main.message_index('a') LIMIT 1").fetchall()  # It reads the settings.
+        db.execute("INSERT INTO temp.checked (checked, rank) VALUES ('integrity-check', 1)")
+    except sqlite3.DatabaseError as error:
+        if "may not be modified" in str(error):  # Apple's build of SQLite allows no such copy.
+            return True
+        if code_of(error) not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+            raise
+        return False
+    return True
 
 
 def _remove(db: sqlite3.Connection, condition: str, *parameters: str | int) -> None:

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import Any, BinaryIO
 
 from graphmem.store.soundness import UNSOUND, require
+from graphmem.store.sqlite.schema import PAGE_SIZE
 
-PAGE_SIZE = 8192
 # The first byte of an inner page of a tree, and of a leaf.
 TABLE, INDEX = (5, 13), (2, 10)
 UNREADABLE = (*UNSOUND, struct.error)

@@ -1,8 +1,6 @@
 """What can still be read of a damaged file. Where a table has lost rows, its indexes may have them."""
 
 import contextlib
-import os
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,18 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from graphmem import checks
-from graphmem.errors import NotFoundError, StoreError
 from graphmem.records.identity import state_id
-from graphmem.store.documents import Edge, Head, Node
-from graphmem.store.soundness import require, with_sound_context
-from graphmem.store.sqlite import schema, wal_guard
+from graphmem.store.documents import Edge, EpisodeRecord, Head, Message, Node, Tombstone
+from graphmem.store.soundness import require, sound_message, with_sound_context
+from graphmem.store.sqlite import episode_rows, schema
 from graphmem.store.sqlite.custody import sight
-from graphmem.store.sqlite.pages import INDEX, TABLE, UNREADABLE, Pages, Place, Tree
-from graphmem.store.sqlite.schema import MIGRATIONS, NODE_FIELDS, POSITION_BITS, POSITION_MASK
+from graphmem.store.sqlite.pages import UNREADABLE, Place
+from graphmem.store.sqlite.schema import NODE_FIELDS, POSITION_BITS, POSITION_MASK
+from graphmem.store.sqlite.trees import Trees
 
-_WITH_ROW_IDS = ("policies", "sqlite_sequence", "nodes", "vectors", "analyses")
 # SQLite stores a whole number in such a column as an integer.
-_REALS = [NODE_FIELDS.index(name) for name in ("reward", "final_reward", "initial_q")]
+_REALS = {"reward", "final_reward", "initial_q", "rating", "holdout"}
 # The trees that have every edge, and where in their entries its source, target and action are.
 _EDGE_COPIES = {
     "transitions": (0, 1, 2),
@@ -32,33 +29,22 @@ _EDGE_COPIES = {
 _NODES_SAMPLED = 20
 
 
-@contextlib.contextmanager
-def open_remains(path: Path) -> Iterator["SqliteRemains"]:
-    if not os.path.isfile(path):  # noqa: PTH113  Path.is_file raises on an unreadable folder.
-        raise NotFoundError(f"There is no store at {path}. Check the path.", field="path")
-    path = path.resolve()
-    with contextlib.ExitStack() as stack:
-        try:
-            seen, file = sight(path), stack.enter_context(path.open("rb"))
-            has_own_log = wal_guard.has_log(path) and not wal_guard.is_mismatched(path)
-            log = wal_guard.beside(path, wal_guard.LOG).read_bytes() if has_own_log else b""
-        except OSError as error:
-            raise StoreError(f"The store at {path} cannot be read: {error.strerror}.") from None
-        yield SqliteRemains(path, Pages(file, log), seen)
-
-
 class SqliteRemains:
-    def __init__(self, path: Path, pages: Pages, seen: object) -> None:
-        self.path, self._pages, self._seen = path, pages, seen
-        self._roots = max(_layouts(pages), key=self._plausibility)
-        if self._plausibility(self._roots) < 2:
-            raise StoreError(f"Nothing of a graphmem store can be found in {path}. Check the path.")
-        self._trees: dict[str, Tree] = {}
+    """The `Remains` of a file in the newest format. `seen` is its `Sighting` from before it was read."""
+
+    def __init__(self, path: Path, trees: Trees, seen: object) -> None:
+        self.path, self._trees, self._pages, self._seen = path, trees, trees.pages, seen
         self._losses: list[str] = []
-        self._indexed = {row[1]: row[0] for row in self._typed("sqlite_autoindex_nodes_1", str, int)}
-        self._places = self._places_of_nodes()
+        self._indexed = {row[1]: row[0] for row in trees.typed_rows("sqlite_autoindex_nodes_1", str, int)}
+        self._places: dict[int, dict[int, Place]] = defaultdict(dict)  # Of nodes, by policy and number.
+        for number, place in trees.places_by_id("nodes", self._indexed, self._node_at).items():
+            if POSITION_MASK < number < 2**63:
+                self._places[number >> POSITION_BITS][number] = place
+            else:
+                trees["nodes"].flaws += 1
         self._read: dict[int, str] = {}
-        self._heads = self._find_heads()
+        self._heads, self._records = self._find_heads(), self._find_records()
+        self._policy_ids = {head.policy: schema.policy_id(head) for head in self._heads}
 
     def heads(self) -> list[Head]:
         return self._heads
@@ -74,12 +60,27 @@ class SqliteRemains:
             if source in self._read and target in self._read:
                 yield Edge(self._read[source], self._read[target], action)
 
-    def notes(self, head: Head, prefix: str) -> dict[str, str]:
-        start = schema.note_name(schema.policy_id(head), "")
-        return {n.removeprefix(start): note for n, note in self.meta.items() if n.startswith(start + prefix)}
+    def episodes(self, head: Head) -> Iterator[EpisodeRecord]:
+        return (replace(record, policy=head.policy) for record in self._records[schema.policy_id(head)])
+
+    def messages(self, node: Node) -> list[Message]:
+        number = (self._policy_ids[node.policy] << POSITION_BITS) + node.position
+        return [self._message_at(place)[1] for place in self._message_places.get(number, ())]
+
+    def tombstones(self, head: Head) -> set[Tombstone]:
+        rows = self._trees.typed_rows("tombstones", int, int, int)
+        return {
+            Tombstone(name, opening) for policy, name, opening in rows if policy == schema.policy_id(head)
+        }
+
+    def traces(self, head: Head) -> dict[str, str]:
+        """The episode of each trace, from whichever of the table and its index still has it."""
+        rows = [(p, trace, id) for p, id, trace in self._trees.typed_rows("traces_by_episode", int, str, str)]
+        rows += map(tuple, self._trees.typed_rows("traces", int, str, str))
+        return {trace: id for policy, trace, id in rows if policy == schema.policy_id(head)}
 
     def analysis(self, head: Head) -> bytes | None:
-        for place in self._tree("analyses").places:
+        for place in self._trees["analyses"].places:
             with contextlib.suppress(*UNREADABLE):
                 if self._pages.row_id(place) == schema.policy_id(head):
                     data = self._pages.row(place)[1][1]
@@ -100,87 +101,114 @@ class SqliteRemains:
                 f"Nodes of {names.get(policy, 'an unknown policy')} that could not be read: "
                 f"{len(lost[policy]):,}." + f" Their ids: {checks.some_quoted(known)}." * bool(known)
             )
-        if self._tree("nodes").flaws and self._tree("sqlite_autoindex_nodes_1").flaws:
+        if self._trees["nodes"].flaws and self._trees["sqlite_autoindex_nodes_1"].flaws:
             losses.append("More nodes may be lost: the index that names them is damaged too.")
-        if sum(bool(self._tree(name).flaws) for name in _EDGE_COPIES) == len(_EDGE_COPIES):
+        if sum(bool(self._trees[name].flaws) for name in _EDGE_COPIES) == len(_EDGE_COPIES):
             losses.append("Some edges may be lost.")
-        if self._tree("meta").flaws:
-            losses.append(
-                "Notes may be lost: which episodes were held out, and which lessons they were shown."
-            )
-        return losses
+        return losses + self._losses_of_episodes(heads)
 
     def is_unchanged(self) -> bool:
         return sight(self.path) == self._seen
 
-    @cached_property
+    @property
     def meta(self) -> dict[str, str]:
-        return dict(map(tuple, self._typed("meta", str, str)))
+        return self._trees.meta
 
-    def requests(self) -> list[list[str]]:
-        return list(self._typed("requests", str))
+    def request_digests(self) -> Iterator[list[Any]]:
+        """The rows of that table."""
+        return self._trees.typed_rows("request_digests", bytes, int)
 
     def vectors(self) -> Iterator[list[Any]]:
-        return (row[1:] for row in self._typed("vectors", type(None), int, int, int, bytes))
+        """Each vector's policy, kind, key and data."""
+        return (row[1:] for row in self._trees.typed_rows("vectors", type(None), int, int, int, bytes))
 
-    def _plausibility(self, roots: dict[str, int]) -> int:
-        return sum(self._pages.kind(root) in _kinds(name) for name, root in roots.items())
-
-    def _tree(self, name: str) -> Tree:
-        if name not in self._trees:
-            self._trees[name] = self._pages.tree(self._roots[name], _kinds(name))
-        return self._trees[name]
-
-    def _typed(self, name: str, *types: type) -> Iterator[list[Any]]:
-        for _, row in self._pages.rows(tree := self._tree(name)):
-            if tuple(map(type, row)) == types:
-                yield row
-            else:
-                tree.flaws += 1
-
-    def _places_of_nodes(self) -> dict[int, dict[int, Place]]:
-        """By policy and number. Leaves that a bad page cut off from their tree are looked for everywhere."""
-        pages, tree = self._pages, self._tree("nodes")
-        found = dict(self._numbered(tree.places))
-        tree.flaws += len(tree.places) - len(found)
-        if tree.flaws or self._indexed.keys() - found.keys():
-            free = pages.free()
-            for page in set(range(2, pages.count + 1)) - tree.pages - (free or set()):
-                for number, place in self._numbered(
-                    pages.places(page) if pages.kind(page) == TABLE[1] else []
-                ):
-                    # A page that is not known to be in use may have nodes that were erased.
-                    if (free is not None or number in self._indexed) and self._node("", place):
-                        found.setdefault(number, place)
-        by_policy: dict[int, dict[int, Place]] = defaultdict(dict)
-        for number, place in found.items():
-            by_policy[number >> POSITION_BITS][number] = place
-        return by_policy
-
-    def _numbered(self, places: list[Place]) -> Iterator[tuple[int, Place]]:
-        for place in places:
-            with contextlib.suppress(*UNREADABLE):
-                if POSITION_MASK < (number := self._pages.row_id(place)) < 2**63:
-                    yield number, place
+    def _losses_of_episodes(self, heads: list[Head]) -> list[str]:
+        losses, policies = [], set(map(schema.policy_id, heads))
+        found = Counter({number: len(places) for number, places in self._message_places.items()})
+        missing = Counter(self._indexed_messages.values()) - found
+        lacking = [
+            self._read[n] for n in sorted(missing) if n in self._read and n >> POSITION_BITS in policies
+        ]
+        if lacking:
+            losses.append(
+                f"Turns with messages that could not be read: {len(lacking):,}. "
+                f"Their ids: {checks.some_quoted(lacking)}."
+            )
+        if self._trees["messages"].flaws and self._trees["messages_by_node"].flaws:
+            losses.append("More messages may be lost: the index that names them is damaged too.")
+        if self._trees["episodes"].flaws:
+            losses.append(
+                "Records of episodes may be lost: which were held out, which lessons they were shown, and "
+                "where they came from."
+            )
+        list(self._trees.typed_rows("tombstones", int, int, int))  # Reading them counts their flaws.
+        if self._trees["tombstones"].flaws:
+            losses.append("The marks of forgotten episodes may be lost, so those could be stored again.")
+        return losses
 
     def _node(self, policy: str, place: Place) -> Node | None:
         try:
-            number, (_, *values) = self._pages.row(place)
-            for column in _REALS:
-                if type(values[column]) is int:
-                    values[column] = float(values[column])
-            return with_sound_context(schema.node_of(policy, number & POSITION_MASK, values))
+            return self._node_at(place, policy)
         except UNREADABLE:
             return None
 
-    def _find_heads(self) -> list[Head]:
-        stored: dict[int, Head] = {}
-        for id, row in self._pages.rows(tree := self._tree("policies")):
+    def _node_at(self, place: Place, policy: str = "") -> Node:
+        number, (_, *values) = self._pages.row(place)
+        if len(values) == len(NODE_FIELDS) - 1:  # A row is not rewritten when its table gains a column.
+            values.append(None)
+        return with_sound_context(
+            schema.node_of(policy, number & POSITION_MASK, _with_reals(NODE_FIELDS, values))
+        )
+
+    def _message_at(self, place: Place) -> tuple[int, Message]:
+        """The message there, after the number of its node."""
+        _, (_, number, role, _, text) = self._pages.row(place)
+        require(type(number) is int)
+        return number, sound_message(role, text)
+
+    def _record_at(self, place: Place) -> tuple[int, EpisodeRecord]:
+        """The record there, after the id of its policy."""
+        _, (policy, *values) = self._pages.row(place)
+        require(type(policy) is int)
+        return policy, episode_rows.record_of("", _with_reals(episode_rows.FIELDS, values))
+
+    @cached_property
+    def _indexed_messages(self) -> dict[int, int]:
+        """The number of each message's node, by the message's id, as the index has them."""
+        return {id: number for number, id in self._trees.typed_rows("messages_by_node", int, int)}
+
+    @cached_property
+    def _message_places(self) -> dict[int, list[Place]]:
+        """Where each node's readable messages are, in order, by the node's number."""
+        places = defaultdict(list)
+        for _, place in sorted(
+            self._trees.places_by_id("messages", self._indexed_messages, self._message_at).items()
+        ):
             try:
-                stored[id] = schema.head_of([id, *row[1:]])
+                places[self._message_at(place)[0]].append(place)
+            except UNREADABLE:
+                self._trees["messages"].flaws += 1
+        return places
+
+    def _find_records(self) -> dict[int, list[EpisodeRecord]]:
+        """The readable records, by their policies' ids."""
+        tree, records = self._trees["episodes"], defaultdict(list)
+        for place in [*tree.places, *(self._trees.strays("episodes") if tree.flaws else ())]:
+            try:
+                policy, record = self._record_at(place)
+                records[policy].append(record)
             except UNREADABLE:
                 tree.flaws += 1
-        indexed = {id: name for name, id in self._typed("sqlite_autoindex_policies_1", str, int)}
+        return records
+
+    def _find_heads(self) -> list[Head]:
+        stored: dict[int, Head] = {}
+        for id, row in self._pages.rows(tree := self._trees["policies"]):
+            try:
+                stored[id] = schema.head_of([id, *row[1:8]])
+            except UNREADABLE:
+                tree.flaws += 1
+        indexed = {id: name for name, id in self._trees.typed_rows("sqlite_autoindex_policies_1", str, int)}
         with_nodes = {id for id, places in self._places.items() if places}
         heads: dict[str, Head] = {}
         for id in sorted(stored.keys() | with_nodes | (indexed.keys() if tree.flaws else set())):
@@ -205,37 +233,24 @@ class SqliteRemains:
 
     @cached_property
     def _edges(self) -> dict[int, list[tuple[int, int, str]]]:
-        """By policy. Two of the three copies outvote a flipped bit."""
+        """The edges, by their policies' ids. Two of the three copies outvote a flipped bit."""
         votes = Counter[tuple[int, int, str]]()
         for name, columns in _EDGE_COPIES.items():
-            for _, row in self._pages.rows(self._tree(name)):
+            for _, row in self._pages.rows(self._trees[name]):
                 with contextlib.suppress(*UNREADABLE):
                     source, target, action = (row[column] for column in columns)
                     require(type(source) is type(target) is int and type(action) is str)
                     votes[source, target, action] += 1
-        needed = 2 if sum(bool(self._tree(name).flaws) for name in _EDGE_COPIES) < 2 else 1
+        needed = 2 if sum(bool(self._trees[name].flaws) for name in _EDGE_COPIES) < 2 else 1
         edges = defaultdict(list)
         for edge in sorted(edge for edge, count in votes.items() if count >= needed):
             edges[edge[0] >> POSITION_BITS].append(edge)
         return edges
 
 
-def _kinds(name: str) -> tuple[int, int]:
-    return TABLE if name in _WITH_ROW_IDS else INDEX
-
-
-def _layouts(pages: Pages) -> Iterator[dict[str, int]]:
-    """Where each tree may start: as the first page says, as in a new file, and as after `VACUUM`."""
-    with contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
-        db.executescript(";".join(statement for migration in MIGRATIONS for statement in migration))
-        new = dict(db.execute("SELECT name, rootpage FROM sqlite_master"))
-        db.execute("VACUUM")
-        rewritten = dict(db.execute("SELECT name, rootpage FROM sqlite_master"))
-    rows = (row for _, row in pages.rows(pages.tree(1, TABLE)))
-    said = {row[1]: row[3] for row in rows if len(row) == 5 and row[1] in new and type(row[3]) is int}
-    if len(set(said.values())) == len(new):
-        yield said
-    yield from (new, rewritten)
+def _with_reals(names: list[str], values: list[Any]) -> list[Any]:
+    pairs = zip(names, values, strict=True)
+    return [float(value) if name in _REALS and type(value) is int else value for name, value in pairs]
 
 
 def _is_name(name: str | None, taken: dict[str, Head]) -> bool:

@@ -5,7 +5,6 @@ store never trusts a file from another history. Both go in the transaction that 
 """
 
 import contextlib
-import glob
 import json
 import logging
 import math
@@ -16,25 +15,21 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from graphmem.errors import GraphmemError
 from graphmem.store.documents import Head, Saved
 from graphmem.store.soundness import UNSOUND, require
-from graphmem.store.sqlite import schema
-from graphmem.store.sqlite.wal_guard import beside
+from graphmem.store.sqlite import schema, snapshot_files
+from graphmem.store.sqlite.database import Database
 from graphmem.values.parts import Parts
-
-if TYPE_CHECKING:
-    from graphmem.store.sqlite.database import Database
 
 # Raise it whenever the parts, or what they mean, change.
 VERSION = 1
 TABLE = "table"
 
-_SUFFIX = "-snapshot-"
 _NAMES = (TABLE, "state", "observation")
 _PATIENCE = 0.2
 _log = logging.getLogger(__name__)
@@ -46,14 +41,15 @@ _Layout = list[tuple[str, str, list[int]]]
 def load(db: sqlite3.Connection, store: Path, head: Head, name: str) -> Saved | None:
     """Its arrays are mapped. What is written to them stays in this process."""
     policy = schema.policy_id(head)
-    with contextlib.suppress(OSError, *UNSOUND), _path(store, policy, name).open("rb") as file:
+    with (
+        contextlib.suppress(OSError, *UNSOUND),
+        snapshot_files.path_of(store, policy, name).open("rb") as file,
+    ):
         checksum, _, text = (schema.read_meta(db, _record(policy, name)) or "").partition(" ")
         require(int(checksum) == zlib.crc32(text.encode()))
         record = json.loads(text)
         then = Head(**record["head"])
-        if then.removals != head.removals:  # By a release that knows of no snapshots.
-            _unlink(store, policy)
-        elif record["version"] == VERSION and then.revision <= head.revision:
+        if record["version"] == VERSION and then.removals == head.removals and then.revision <= head.revision:
             # Reading it whole would take most of a first answer's time, so only a touched file is read.
             require(
                 record["stamp"] == _stamp(os.fstat(file.fileno())) or record["checksum"] == _checksum(file)
@@ -62,12 +58,12 @@ def load(db: sqlite3.Connection, store: Path, head: Head, name: str) -> Saved | 
     return None
 
 
-def save(database: "Database", head: Head, name: str, parts: Parts) -> None:
+def save(database: Database, head: Head, name: str, parts: Parts) -> None:
     """Unless something was erased since `head`, or the store is busy, full or read-only."""
     from graphmem.store import drafts  # Its lock would slow a first answer.
 
     policy = schema.policy_id(head)
-    path = _path(database.file, policy, name)
+    path = snapshot_files.path_of(database.file, policy, name)
     layout = [(part, array.dtype.str, list(array.shape)) for part, array in parts.items()]
     try:
         database.require_writable()
@@ -95,26 +91,10 @@ def save(database: "Database", head: Head, name: str, parts: Parts) -> None:
 
 
 def discard(db: sqlite3.Connection, store: Path, policy: int) -> None:
-    """Inside a write, which keeps `save` from putting another there."""
+    """Remove the policy's snapshots. Call this inside a write, which keeps `save` from adding another."""
     for name in _NAMES:
-        db.execute("DELETE FROM meta WHERE name = ?", (_record(policy, name),))
-    _unlink(store, policy)
-
-
-def discard_all(store: Path) -> None:
-    for path in store.parent.glob(f"{glob.escape(store.name)}{_SUFFIX}[0-9]*"):
-        with contextlib.suppress(OSError):
-            path.unlink()
-
-
-def _unlink(store: Path, policy: int) -> None:
-    for name in _NAMES:
-        with contextlib.suppress(OSError):  # Windows keeps a mapped file, until a later `save` replaces it.
-            _path(store, policy, name).unlink()
-
-
-def _path(store: Path, policy: int, name: str) -> Path:
-    return beside(store, f"{_SUFFIX}{policy}-{name}")
+        schema.delete_meta(db, _record(policy, name))
+        snapshot_files.remove(store, policy, name)
 
 
 def _record(policy: int, name: str) -> str:

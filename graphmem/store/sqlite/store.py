@@ -44,8 +44,7 @@ from graphmem.store.soundness import (
     sound_totals,
     without_unsound,
 )
-from graphmem.store.sqlite import episodes, messages, schema, snapshots, writes
-from graphmem.store.sqlite.database import Database
+from graphmem.store.sqlite import episode_rows, messages, schema, snapshot_files, snapshots, writes
 from graphmem.store.sqlite.health import examine
 from graphmem.store.sqlite.schema import (
     KEY_COLUMNS,
@@ -63,6 +62,7 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
+from graphmem.store.sqlite.upgrade import open_database
 from graphmem.store.terms import Term
 from graphmem.values.parts import Parts
 
@@ -70,12 +70,11 @@ _SELECT_ROWS = f"""
     SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
            next_state, next_state_key, terminated, truncated, episode, created_at, valid_actions,
            turn NOT NULL FROM nodes"""
-_IN_EPISODE = f"number >> {POSITION_BITS} = ? AND episode"
 
 
 class SqliteStore:
     def __init__(self, config: MemoryConfig, progress: Progress = unwatched) -> None:
-        self._database = Database(config, progress)
+        self._database = open_database(config, progress)
         self._search = VectorSearch(self._database, config.cache_mb * 2**20)
         self._vector_keys = VectorKeys()
 
@@ -85,7 +84,7 @@ class SqliteStore:
 
     def check(self) -> list[Finding]:
         with self._database.reading() as db:
-            return examine(db, self._database.file)
+            return examine(db, self._database.origin)
 
     def back_up(self, path: Path, progress: Callable[[str, float], None]) -> BackupReport:
         from graphmem.store.sqlite import backups  # It would only slow a first answer.
@@ -103,18 +102,13 @@ class SqliteStore:
     ) -> Survey:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            last_steps = f"""WHERE number IN (SELECT (
-                SELECT number FROM nodes WHERE {_IN_EPISODE} = value ORDER BY "index" DESC LIMIT 1
-            ) FROM json_each(?))"""
-            tails = (
-                select_nodes(db, last_steps, policy_id(head), listed(episodes)) if head and episodes else []
-            )
+            records = episode_rows.with_ids(db, head, episodes) if head else []
             return Survey(
                 head=head,
                 nodes=_nodes(db, node_ids),
                 vectors=self._vector_keys.stored(db, vectors),
-                tails={str(node.episode): node for node in as_asked(tails, "episode", episodes)},
-                episodes=_records(db, head, episodes),
+                tails=episode_rows.tails(db, head, episodes) if head else {},
+                episodes={record.id: record for record in records},
                 request_seen=request_id is not None and _is_request_seen(db, request_id),
             )
 
@@ -175,25 +169,20 @@ class SqliteStore:
     def episodes_named(self, policy: str, names: Collection[str]) -> list[EpisodeRecord]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return episodes.named(db, head, names) if head else []
+            return episode_rows.named(db, head, names) if head else []
 
     def episodes_in_order(self, policy: str, *, after: str | None = None, limit: int) -> list[EpisodeRecord]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return episodes.page(db, head, after, limit) if head else []
+            return episode_rows.page(db, head, after, limit) if head else []
 
     def turns(
         self, policy: str, episode: str, *, last: int | None = None
     ) -> list[tuple[Node, list[Message]]]:
-        in_order = f"SELECT number FROM nodes WHERE number >> {POSITION_BITS} = ?1 AND episode = ?2"
-        in_order += ' ORDER BY "index"'
-        clauses = f"""WHERE number IN (
-            SELECT ({in_order} LIMIT 1) UNION SELECT * FROM ({in_order} DESC LIMIT ?3)) ORDER BY "index" """
         with self._database.reading() as db:
-            if (head := select_head(db, policy)) is None:
-                return []
-            nodes = select_nodes(db, clauses, policy_id(head), episode, -1 if last is None else last)
-            texts = messages.of_nodes(db, [node.id for node in as_asked(nodes, "episode", [episode])])
+            head = select_head(db, policy)
+            nodes = episode_rows.window(db, head, episode, last) if head else []
+            texts = messages.of_nodes(db, [node.id for node in nodes])
             return [(node, texts.get(node.id, [])) for node in nodes]
 
     def messages(self, ids: Collection[str]) -> dict[str, list[Message]]:
@@ -208,12 +197,12 @@ class SqliteStore:
     def episode_of_trace(self, policy: str, trace: str) -> str | None:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return episodes.of_trace(db, head, trace) if head else None
+            return episode_rows.of_trace(db, head, trace) if head else None
 
     def tombstones(self, policy: str, names: Collection[int] | None = None) -> set[Tombstone]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return episodes.tombstones(db, head, names) if head else set()
+            return episode_rows.tombstones(db, head, names) if head else set()
 
     @property
     def keeps_snapshots(self) -> bool:
@@ -258,9 +247,7 @@ class SqliteStore:
     def nodes_of_episodes(self, policy: str, episodes: Collection[str]) -> list[Node]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            clauses = f"INDEXED BY nodes_by_episode WHERE {_IN_EPISODE} IN {LISTED} ORDER BY number"
-            nodes = select_nodes(db, clauses, policy_id(head), listed(episodes)) if head else []
-            return as_asked(nodes, "episode", episodes)
+            return episode_rows.nodes_of(db, head, episodes) if head else []
 
     def nodes_of_states(self, state_ids: Collection[int]) -> list[Node]:
         with self._database.reading() as db:
@@ -387,17 +374,13 @@ class SqliteStore:
                        releases = releases + 1, analyzed_revision = 0"""
                 )
                 writes.record_space(db, space)
-                snapshots.discard_all(self._database.file)
+                snapshot_files.remove_all(self._database.file)
         self._search.clear()
 
 
 def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
     nodes = select_nodes(db, f"WHERE id IN {LISTED}", listed(ids)) if ids else []
     return {node.id: node for node in as_asked(nodes, "id", ids)}
-
-
-def _records(db: sqlite3.Connection, head: Head | None, ids: Collection[str]) -> dict[str, EpisodeRecord]:
-    return {record.id: record for record in episodes.with_ids(db, head, ids)} if head else {}
 
 
 def _is_request_seen(db: sqlite3.Connection, request_id: str) -> bool:

@@ -11,8 +11,7 @@ import numpy as np
 from graphmem.embedders.protocol import Vectors
 from graphmem.store.documents import Batch, Head, Space, VectorKey
 from graphmem.store.protocol import StaleError, space_changed
-from graphmem.store.sqlite import episodes, messages, schema
-from graphmem.store.sqlite.database import mark_erased
+from graphmem.store.sqlite import episode_rows, erasure, messages, schema
 from graphmem.store.sqlite.schema import (
     KEY_COLUMNS,
     LISTED,
@@ -41,13 +40,13 @@ def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> int:
     except sqlite3.IntegrityError as error:
         raise StaleError from error
     _add_edges_and_messages(db, batch, head)
-    episodes.apply(db, policy, batch)
+    episode_rows.apply(db, policy, batch)
     has_released = _delete_vectors(db, batch)
     _add_missing_vectors(db, policy, batch.vectors, vector_keys)
     if batch.analysis is not None:
         db.execute("INSERT OR REPLACE INTO analyses VALUES (?, ?)", (policy, batch.analysis))
     if batch.removing and not batch.keeps_texts:
-        mark_erased(db)
+        erasure.mark_due(db)
     db.execute(
         """UPDATE policies SET kind = ?, settings = ?, revision = ?, written = ?, removals = ?,
            analyzed_revision = ?, releases = releases + ? WHERE id = ?""",
@@ -74,7 +73,7 @@ def drop_policy(db: sqlite3.Connection, head: Head) -> None:
     db.execute("DELETE FROM policies WHERE id = ?", (schema.policy_id(head),))
     # Those that an upgrade brought have no policy, and go with the last one.
     db.execute("DELETE FROM request_digests WHERE NOT EXISTS (SELECT 1 FROM policies)")
-    mark_erased(db)
+    erasure.mark_due(db)
 
 
 def add_vectors(
@@ -130,7 +129,8 @@ def _is_stale(db: sqlite3.Connection, batch: Batch, head: Head, vector_keys: Vec
         or (base is not None and base.epoch != head.epoch)
         or (batch.kind is not None and head.kind not in (None, batch.kind))
         or (batch.copies_texts and head.removals != (base.removals if base else 0))
-        or episodes.versions(db, schema.policy_id(head), batch.expected_episodes) != batch.expected_episodes
+        or episode_rows.versions(db, schema.policy_id(head), batch.expected_episodes)
+        != batch.expected_episodes
         or ((base is None or base.revision != head.revision) and vector_keys.stored(db, needed) != needed)
     )
 

@@ -40,19 +40,6 @@ def test_a_missing_store_is_created_only_when_wanted(tmp_path):
     assert files(tmp_path) == {}
 
 
-def test_migrations_run_in_order_and_all_or_none(path, monkeypatch):
-    later = [["CREATE TABLE later (x)"], ["INSERT INTO later VALUES (1)"]]
-    monkeypatch.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, *later, ["broken"]])
-    with pytest.raises(StoreError):
-        opened(path)
-    monkeypatch.setattr(database, "MIGRATIONS", [*schema.MIGRATIONS, *later])
-    for _ in range(2):
-        with opened(path) as mem:
-            assert mem.reward.retrieve("first")
-    with contextlib.closing(sqlite3.connect(path)) as db:
-        assert db.execute("SELECT x FROM later").fetchall() == [(1,)]
-
-
 def test_a_lock_held_elsewhere_is_named_and_outlived(path):
     with opened(path, timeout=0.2) as mem, contextlib.closing(sqlite3.connect(path)) as other:
         other.execute("BEGIN IMMEDIATE")

@@ -68,8 +68,8 @@ def test_an_idle_child_holds_nothing_and_later_finds_the_log_that_is_there_then(
     with child(last=last):
         parent.close()
         assert list(files(path.parent)) == [path.name]
-        other_program(path, "INSERT INTO requests VALUES ('theirs')", is_killed=True)
-    assert nodes_in(path) == 3 and ("theirs",) in rows_of(path, "SELECT id FROM requests")
+        other_program(path, "INSERT INTO request_digests VALUES ('theirs', 0)", is_killed=True)
+    assert nodes_in(path) == 3 and ("theirs",) in rows_of(path, "SELECT digest FROM request_digests")
 
 
 def test_an_idle_child_does_not_keep_the_locks_of_a_parent_that_died(path):
@@ -100,16 +100,16 @@ def test_the_exit_of_a_child_that_was_forked_inside_a_call_deletes_nobodys_log(p
     command = [sys.executable, "-c", FORKED_IN_A_CALL, path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
         assert parent.wait() == 0
-        other_program(path, "SELECT * FROM requests")
-        other_program(path, "INSERT INTO requests VALUES ('theirs')", is_killed=True)
+        other_program(path, "SELECT digest FROM request_digests")
+        other_program(path, "INSERT INTO request_digests VALUES ('theirs', 0)", is_killed=True)
         parent.communicate()  # It ends with the child.
-    assert ("theirs",) in rows_of(path, "SELECT id FROM requests")
+    assert ("theirs",) in rows_of(path, "SELECT digest FROM request_digests")
 
 
 def test_a_fork_waits_for_another_threads_write(path):
     def slow_write():
         with database.writing() as db:
-            db.execute("INSERT INTO requests VALUES ('parent')")
+            db.execute("INSERT INTO request_digests VALUES ('parent', 0)")
             begun.set()
             time.sleep(0.1)
 
@@ -119,7 +119,7 @@ def test_a_fork_waits_for_another_threads_write(path):
         begun.wait()
         with child(lambda: write(opened(path, timeout=2), "child")):
             thread.join()
-    assert nodes_in(path) == 2 and ("parent",) in rows_of(path, "SELECT id FROM requests")
+    assert nodes_in(path) == 2 and ("parent",) in rows_of(path, "SELECT digest FROM request_digests")
 
 
 def test_a_child_that_is_forked_inside_a_call_is_refused_that_store_alone(path, tmp_path):

@@ -14,7 +14,7 @@ from tests.support.files import files, nodes_in, opened, rows_of, write
 from tests.support.others import other_program, read_all_files
 
 LOOK = "SELECT count(*) FROM nodes"
-ADD = "INSERT INTO requests VALUES ('theirs')"
+ADD = "INSERT INTO request_digests VALUES ('theirs', 0)"
 LOCKED = "database is locked"
 
 
@@ -26,11 +26,11 @@ def database(path):
 
 def add(database, id):
     with database.writing() as db:
-        db.execute("INSERT INTO requests VALUES (?)", (id,))
+        db.execute("INSERT INTO request_digests VALUES (?, 0)", (id,))
 
 
 def requests(path):
-    return {id for (id,) in rows_of(path, "SELECT id FROM requests")}
+    return {id for (id,) in rows_of(path, "SELECT digest FROM request_digests")}
 
 
 def test_another_programs_close_leaves_the_log_of_a_memory_that_read_its_files(path):
@@ -44,7 +44,7 @@ def test_another_programs_close_leaves_the_log_of_a_memory_that_read_its_files(p
 
 def test_a_write_keeps_other_writers_out_and_lets_readers_in(path, database):
     with database.writing() as db:
-        db.execute("INSERT INTO requests VALUES ('ours')")
+        db.execute("INSERT INTO request_digests VALUES ('ours', 0)")
         read_all_files(path)
         assert other_program(path, ADD) == LOCKED
         assert not other_program(path, LOOK)
@@ -60,7 +60,7 @@ def test_a_commit_that_slips_in_as_a_write_begins_is_not_overwritten(path, datab
         def execute(self, statement, *parameters):
             cursor = super().execute(statement, *parameters)
             if statement == "BEGIN IMMEDIATE" and not begun:
-                begun.append(super().execute("SELECT * FROM requests").fetchall())
+                begun.append(super().execute("SELECT digest FROM request_digests").fetchall())
                 read_all_files(path)
                 assert not other_program(path, ADD)
             return cursor
@@ -69,7 +69,7 @@ def test_a_commit_that_slips_in_as_a_write_begins_is_not_overwritten(path, datab
         contextlib.closing(sqlite3.connect(path, factory=Overtaken, isolation_level=None)) as overtaken,
         database.writing(through=overtaken) as db,
     ):
-        db.execute("INSERT INTO requests VALUES ('ours')")
+        db.execute("INSERT INTO request_digests VALUES ('ours', 0)")
     assert requests(path) == {"first", "ours", "theirs"}
 
 
@@ -92,7 +92,7 @@ def test_a_read_keeps_its_snapshot_while_another_program_writes_and_checkpoints(
         db.execute(LOOK).fetchall()
         read_all_files(path)
         assert not other_program(path, f"PRAGMA wal_checkpoint(TRUNCATE); {ADD}; PRAGMA wal_checkpoint")
-        assert db.execute("SELECT id FROM requests").fetchall() == [("first",), ("second",)]
+        assert db.execute("SELECT digest FROM request_digests").fetchall() == [("first",), ("second",)]
     other_program(path, "PRAGMA wal_checkpoint(TRUNCATE)")
     assert not wal_guard.has_log(path)
 
@@ -104,7 +104,7 @@ def test_a_read_outlasts_its_stores_close(path, database):
         database.close()
         read_all_files(path)
         other_program(path, f"{ADD}; PRAGMA wal_checkpoint")
-        assert db.execute("SELECT id FROM requests").fetchall() == [("first",)]
+        assert db.execute("SELECT digest FROM request_digests").fetchall() == [("first",)]
     assert list(files(path.parent)) == [path.name]
 
 
@@ -140,8 +140,8 @@ def test_a_programs_own_connection_keeps_its_log_when_the_memory_closes(path):
         own.execute(LOOK).fetchall()
         opened(path).close()
         other_program(path, LOOK)
-        own.execute("INSERT INTO requests VALUES ('own')")
-        assert "UNIQUE" in other_program(path, "INSERT INTO requests VALUES ('own')")
+        own.execute("INSERT INTO request_digests VALUES ('own', 0)")
+        assert "UNIQUE" in other_program(path, "INSERT INTO request_digests VALUES ('own', 0)")
     assert nodes_in(path) == 1 and list(files(path.parent)) == [path.name]
 
 
@@ -161,7 +161,7 @@ def test_a_process_that_sqlite_ties_to_a_deleted_log_writes_nothing(path, has_ne
 
 def test_an_index_that_a_power_cut_left_out_of_date_is_built_anew(path):
     index = wal_guard.beside(path, wal_guard.LOG_INDEX)
-    other_program(path, "INSERT INTO requests VALUES ('first')", is_killed=True)
+    other_program(path, "INSERT INTO request_digests VALUES ('first', 0)", is_killed=True)
     earlier = index.read_bytes()
     other_program(path, ADD, is_killed=True)
     index.write_bytes(earlier)

@@ -1,4 +1,4 @@
-"""The tables of episode records, traces and tombstones. Call these functions inside a transaction."""
+"""Episodes' records, nodes, traces and tombstones. Call these functions inside a transaction."""
 
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,13 +6,14 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
-from graphmem.store.documents import Batch, EpisodeRecord, Head, Tombstone
+from graphmem.store.documents import Batch, EpisodeRecord, Head, Node, Tombstone
 from graphmem.store.soundness import as_asked, require, sound_episode
-from graphmem.store.sqlite.schema import LISTED, insert, listed, policy_id
+from graphmem.store.sqlite.schema import LISTED, POSITION_BITS, insert, listed, policy_id, select_nodes
 
 # The columns of `episodes` after `policy`, in order.
 FIELDS = [field.name for field in fields(EpisodeRecord) if field.name != "policy"]
 _COLUMNS = ", ".join(FIELDS)
+_OF_POLICY = f"number >> {POSITION_BITS} = ?1"  # As `nodes_by_episode` spells it.
 _values = attrgetter(*FIELDS)
 
 
@@ -44,6 +45,30 @@ def page(db: sqlite3.Connection, head: Head, after: str | None, limit: int) -> l
     records = _select(db, head, "AND id > ? ORDER BY id LIMIT ?", after, limit)
     require(not records or records[-1].id > after)  # Or paging would never end.
     return records
+
+
+def nodes_of(db: sqlite3.Connection, head: Head, ids: Collection[str]) -> list[Node]:
+    """The nodes of those episodes, by position."""
+    clauses = f"INDEXED BY nodes_by_episode WHERE {_OF_POLICY} AND episode IN {LISTED} ORDER BY number"
+    return as_asked(select_nodes(db, clauses, policy_id(head), listed(ids)), "episode", ids)
+
+
+def tails(db: sqlite3.Connection, head: Head, ids: Collection[str]) -> dict[str, Node]:
+    """The node with the highest index in each of those episodes that has any."""
+    clauses = f"""WHERE number IN (SELECT (
+        SELECT number FROM nodes WHERE {_OF_POLICY} AND episode = value ORDER BY "index" DESC LIMIT 1
+    ) FROM json_each(?2))"""
+    nodes = select_nodes(db, clauses, policy_id(head), listed(ids)) if ids else []
+    return {str(node.episode): node for node in as_asked(nodes, "episode", ids)}
+
+
+def window(db: sqlite3.Connection, head: Head, id: str, last: int | None) -> list[Node]:
+    """An episode's nodes by index: all, or else the first and the `last` few."""
+    in_order = f'SELECT number FROM nodes WHERE {_OF_POLICY} AND episode = ?2 ORDER BY "index"'
+    clauses = f"""WHERE number IN (
+        SELECT ({in_order} LIMIT 1) UNION SELECT * FROM ({in_order} DESC LIMIT ?3)) ORDER BY "index" """
+    nodes = select_nodes(db, clauses, policy_id(head), id, -1 if last is None else last)
+    return as_asked(nodes, "episode", [id])
 
 
 def versions(db: sqlite3.Connection, policy: int, ids: Collection[str]) -> dict[str, int | None]:
