@@ -113,7 +113,7 @@ def spent_notes(session: Session, after: str) -> Piece | None:
 def _upgraded(session: Session, episodes: dict[tuple[str, str], list[Node]]) -> Iterator[Upgraded]:
     """Upgrade those episodes, given as their nodes by policy and id, with what their own notes say."""
     names = {
-        (policy, id): {f"note-{hashed(policy, name)}": name for name in (id, f"graphmem:arm:{id}")}
+        (policy, id): {f"note-{hashed(policy, name)}": name for name in Notes.names_for(id)}
         for policy, id in episodes
     }
     stored = dict(session.all(_NOTES, keys=[key for keys in names.values() for key in keys]))

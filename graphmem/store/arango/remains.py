@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from graphmem import checks
 from graphmem.config import ArangoConfig
@@ -47,7 +47,7 @@ class ArangoRemains:
         self._turns = {node.id: node for each in self._upgraded for node in each.nodes}
         self._said = {id: said for each in self._upgraded for id, said in each.messages.items()}
         # The stored messages of the latest page of nodes, by their keys.
-        self._page: dict[str, object] = {}
+        self._page: dict[str, Any] = {}
         self._stored = self._read_heads()
         self._heads = {head.policy: head for head in self._stored}
         for name, lessons in server.all(_OWNERS):
