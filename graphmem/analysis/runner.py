@@ -182,7 +182,14 @@ def _commit(
     encoded = archive.encode(stored)
     written_in = core.embedding.space_for_writing() if vectors else None
     core.store.commit(
-        Batch(policy=head.policy, base=head, analysis=encoded, vectors=vectors, space=written_in)
+        Batch(
+            policy=head.policy,
+            base=head,
+            copies_texts=True,
+            analysis=encoded,
+            vectors=vectors,
+            space=written_in,
+        )
     )
     return head
 

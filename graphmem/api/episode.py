@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from graphmem import checks
 from graphmem.advice.actor import Actor
-from graphmem.episodes import holdout, updates
-from graphmem.episodes import steps as recording
+from graphmem.episodes import erasure, updates
+from graphmem.episodes.steps import record
 from graphmem.errors import ConflictError
 from graphmem.lessons import credit
 from graphmem.records.identity import StateRef, state_id
@@ -111,8 +111,8 @@ class Episode:
         The step becomes terminal, unless it is `truncated` here or already was.
         """
         reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
-        if updates.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated):
-            credit.credit_lessons(self._core, self._policy, self.id, reward)
+        ended = updates.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated)
+        credit.credit_lessons(self._core, ended, reward)
 
     def exists(self) -> bool:
         """Whether it has any steps."""
@@ -123,14 +123,13 @@ class Episode:
         return [to_record(node) for node in self._core.store.nodes_of_episodes(self._policy, [self.id])]
 
     def delete(self) -> int:
-        """Remove its nodes, and give their number."""
-        nodes = self._core.store.nodes_of_episodes(self._policy, [self.id])
-        if not nodes:
-            credit.forget_lessons(self._core, self._policy, self.id)
-            holdout.forget_assignment(self._core, self._policy, self.id)
-        return updates.delete_nodes(self._core, self._policy, [node.id for node in nodes])
+        """Erase it, with any chats that were set aside under its id, and give the number of nodes.
+
+        Unlike `Policy.forget`, this lets the same episode be stored again.
+        """
+        return erasure.delete_episode(self._core, self._policy, self.id)
 
     def _store(self, step: Step) -> str:
         node = node_from_step(step, self._policy)
-        recording.record(self._core, self._policy, [node])
+        record(self._core, self._policy, [node])
         return node.id

@@ -22,13 +22,22 @@ class AgentMemory:
 
     With no `config`, it reads the `GRAPHMEM_*` variables, and else uses `./graphmem.db`. An `embedder` takes
     the place of the configured model. The model is loaded when a text first needs a vector.
+
+    `progress` gets a stage's name and the share of it that is done, for long work that no call asks for: the
+    upgrade of an older store, and embedding the turns that a search is the first to need.
     """
 
-    def __init__(self, config: MemoryConfig | None = None, embedder: Embedder | None = None) -> None:
+    def __init__(
+        self,
+        config: MemoryConfig | None = None,
+        embedder: Embedder | None = None,
+        *,
+        progress: Progress | None = None,
+    ) -> None:
         config = (
             MemoryConfig.from_env() if config is None else checks.instance("config", config, MemoryConfig)
         )
-        self._core = Core(config, checked_embedder(embedder))
+        self._core = Core(config, checked_embedder(embedder), progress or unwatched)
         self.reward = Rewards(self._core)
         self.experience = Experience(self._core)
 

@@ -10,7 +10,8 @@ from graphmem.api.episode import Episode
 from graphmem.api.questions import PolicySnapshot
 from graphmem.api.review import Reviewing
 from graphmem.episodes import erasure
-from graphmem.episodes import steps as recording
+from graphmem.episodes.steps import record
+from graphmem.lessons.credit import credit_lessons
 from graphmem.records.changes import configured
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.question import Question
@@ -75,7 +76,7 @@ class Policy(Reviewing):
     def record_steps(self, steps: Iterable[Step]) -> list[str]:
         """Store all of the steps or none, and give their ids. Sending one again, id and all, is a no-op."""
         nodes = checks.each("steps", steps, lambda step: node_from_step(step, self.name))
-        recording.record(self._core, self.name, nodes)
+        record(self._core, self.name, nodes)
         self._core.in_use.add(self.name)
         return [node.id for node in nodes]
 
@@ -89,17 +90,19 @@ class Policy(Reviewing):
     ) -> Episode:
         """Store the turns that are not stored yet, with credentials hidden. Sending it again is safe.
 
-        A chat that parts from the stored one replaces it from there, and one whose start was trimmed
-        continues it. `reward` rates it, in place of any earlier rating. `context` is kept with each turn.
-        """
-        from graphmem.episodes import merge
-        from graphmem.lessons import credit
+        A chat whose start was trimmed continues the stored one, and an edit replaces it from there. But a
+        rated chat is never overwritten, and nor is another chat under that id: it is kept under a derived id.
+        `reward` rates the chat, in place of any earlier rating. `context` is kept with each turn.
 
-        sending = merge.Sending.checked(self.name, episode, messages, reward, context)
-        merge.record_chat(self._core, sending)
-        if sending.reward is not None:
-            credit.credit_lessons(self._core, self.name, sending.episode, sending.reward)
-        return self.episode(sending.episode)
+        Gives the episode that has the chat. Raises `ConflictError` for a chat that was forgotten.
+        """
+        from graphmem.episodes import merge, sendings
+
+        sending = sendings.Sending.checked(self.name, episode, messages, reward, context)
+        stored = merge.record_chat(self._core, sending).record
+        if sending.rating is not None:
+            credit_lessons(self._core, stored, sending.rating)
+        return self.episode(stored.id)
 
     def advise(
         self,
@@ -114,12 +117,13 @@ class Policy(Reviewing):
         the episode is held out.
 
         `valid_actions` are the tools at hand. `lessons` names a policy of lessons: the best are shown too,
-        and the chat's first rating becomes their feedback.
+        and the chat's first rating becomes their feedback. A chat that was forgotten gets its text, and a
+        warning in the log in place of being stored.
         """
         from graphmem.advice import chat_advice
-        from graphmem.episodes import merge
+        from graphmem.episodes.sendings import Sending
 
-        sending = merge.Sending.checked(self.name, episode, messages, None, context)
+        sending = Sending.checked(self.name, episode, messages, None, context)
         valid, lessons = checks.valid_actions(valid_actions), checks.optional_name("lessons", lessons)
         return chat_advice.advise(self._core, sending, valid, lessons)
 
@@ -211,10 +215,15 @@ class Policy(Reviewing):
         """Erase whole episodes: those with no step since `before`, among `episodes`, and with a step that has
         all the items of `context`. A lesson, or a step of no episode, stands for itself.
 
+        A forgotten chat is refused when it is sent again, and imports leave out any forgotten episode.
         A `dry_run` only counts.
         """
         wanted = Erasure.checked(before, episodes, context)
         return erasure.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
+
+    def unforget(self, episode: str) -> bool:
+        """Let a forgotten episode be stored again. False if none with that id was forgotten."""
+        return erasure.unforget(self._core, self.name, checks.name("episode", episode))
 
     def to_networkx(self) -> "nx.MultiDiGraph[state_graph.GraphNode]":
         """The state graph. A node is a state's text, `("key", its key)`, `("end",)` or `("unfinished",)`.

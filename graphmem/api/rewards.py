@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from graphmem import checks
-from graphmem.episodes import patches, steps, updates
+from graphmem.episodes import steps, updates
 from graphmem.records.identity import normalized
 from graphmem.records.question import Question
 from graphmem.records.steps import RewardMemory, as_dict
@@ -53,7 +53,7 @@ class Rewards:
 
     def patch(self, memory_id: str, /, **changes: Any) -> RewardMemory:
         """Change only those fields of a node, whatever other writers do to the rest, and give the node."""
-        return patches.patch(self._core, memory_id, changes)
+        return updates.patch(self._core, memory_id, changes)
 
     def delete(self, memory_id: str) -> bool:
         """Remove a node with its edges, and any vector that nothing else uses. False if there was none."""

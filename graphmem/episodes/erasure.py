@@ -1,23 +1,24 @@
 """Erasing by age, by id, or by an item of the context."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 
 from graphmem import checks
-from graphmem.episodes.steps import record_notes
-from graphmem.episodes.updates import delete_nodes, pages_of_nodes
+from graphmem.embedders.protocol import Vectors
+from graphmem.episodes import updates
+from graphmem.episodes.tombstones import names_to_unforget, tombstones_of
 from graphmem.errors import InvalidInputError
 from graphmem.records.reports import Forgotten
 from graphmem.records.selection import Erasure
 from graphmem.replica.core import Core
-from graphmem.store import assignments
 from graphmem.store.context_items import Items
-from graphmem.store.documents import Node
+from graphmem.store.documents import Batch, EpisodeRecord, Node
+from graphmem.store.episode_records import all_records, is_nameless
 from graphmem.store.nodes import to_microseconds
-from graphmem.store.turns import trace_note
 
 _NODES_PER_WRITE = 5000
 _EPISODES_NAMED = 5
@@ -37,31 +38,126 @@ class _Group:
 
 
 def forget(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> Forgotten:
-    """Whole episodes, each all or none."""
+    """Erase whole episodes, each all or none, with the chats that were set aside under their ids."""
     with _matching(core, policy, wanted, dry_run=dry_run) as groups:
-        episodes = {episode for episode, is_episode in groups if is_episode}
+        sizes = {id: len(group.ids) for (id, is_episode), group in groups.items() if is_episode}
+        sizes = {record.id: record.size for record in _set_aside(core, policy, sizes, wanted)} | sizes
+        alone = [id for id, is_episode in groups if not is_episode]
         if dry_run:
-            return Forgotten(episodes=len(episodes), nodes=sum(len(group.ids) for group in groups.values()))
-        # First, since only the nodes would lead a second try to these.
-        _forget_notes(core, policy, episodes, wanted)
-        erased = sum(delete_nodes(core, policy, ids) for ids in _in_writes(groups))
-        return Forgotten(episodes=len(episodes), nodes=erased)
+            return Forgotten(episodes=len(sizes), nodes=sum(sizes.values()) + len(alone))
+        empty = dict.fromkeys(_empty_episodes(core, policy, wanted), 0)
+        erased = sum(_erase(core, policy, episodes=some) for some in _in_writes(empty | sizes))
+        erased += sum(_erase(core, policy, nodes=some) for some in _in_writes(dict.fromkeys(alone, 1)))
+        return Forgotten(episodes=len(sizes), nodes=erased)
 
 
 def delete_where(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> int:
-    """With a context, only the nodes that have its items, all or none."""
+    """Like `forget`, but with a context it erases only the nodes that have its items, all or none."""
     if wanted.context is None:
         return forget(core, policy, wanted, dry_run=dry_run).nodes
     with _matching(core, policy, wanted, dry_run=dry_run) as groups:
         ids = list(chain.from_iterable(group.with_items for group in groups.values()))
-        return len(ids) if dry_run else delete_nodes(core, policy, ids)
+        if dry_run:
+            return len(ids)
+        return _erase(core, policy, nodes=ids, episodes=_empty_episodes(core, policy, wanted))
+
+
+def delete_episode(core: Core, policy: str, id: str) -> int:
+    """Erase an episode, and give the number of its nodes. Unlike `forget`, it lets the episode be stored again."""
+    named = core.store.episodes_named(policy, [id]) if not is_nameless(id) else []
+    aside = [record.id for record in named if record.kind == "chat"]
+    return _erase(core, policy, episodes={id, *aside}, leaves_tombstones=False)
+
+
+def unforget(core: Core, policy: str, episode: str) -> bool:
+    """Remove the tombstones under that id. False if there were none."""
+
+    def attempt() -> bool:
+        head, names = core.store.head(policy), list(names_to_unforget(policy, episode))
+        if found := bool(head and core.store.tombstones(policy, names)):
+            core.store.commit(Batch(policy=policy, base=head, unforgotten=names))
+        return found
+
+    return core.retrying(attempt)
+
+
+def _erase(
+    core: Core,
+    policy: str,
+    *,
+    episodes: Collection[str] = (),
+    nodes: Collection[str] = (),
+    leaves_tombstones: bool = True,
+) -> int:
+    """Erase those episodes as they are by now, and those nodes, in one write. Gives the number of nodes."""
+    embedded: dict[str, Vectors] = {}
+
+    def attempt() -> int:
+        survey = core.store.survey(policy, node_ids=nodes, episodes=episodes)
+        old = {id: node for id, node in survey.nodes.items() if node.policy == policy}
+        old |= {node.id: node for node in core.store.nodes_of_episodes(policy, episodes)} if episodes else {}
+        if not (old or survey.episodes):
+            return 0
+        batch, texts = updates.rewrite(core, survey, list(old.values()), [])
+        for record in survey.episodes.values():
+            if record.id not in batch.expected_episodes:
+                batch.expected_episodes[record.id] = record.version
+                batch.dropped_episodes.append(record.id)
+        batch.removing, batch.keeps_texts = True, False
+        if leaves_tombstones:
+            _add_tombstones(core, batch, survey.episodes)
+        updates.commit(core, batch, texts, embedded)
+        return len(old)
+
+    return core.retrying(attempt) if episodes or nodes else 0
+
+
+def _add_tombstones(core: Core, batch: Batch, records: dict[str, EpisodeRecord]) -> None:
+    if unread := [id for id in batch.dropped_episodes if id not in records]:
+        records = records | core.store.survey(batch.policy, episodes=unread).episodes
+    nodes: dict[str | None, list[Node]] = defaultdict(list)
+    for node in sorted(batch.deletes, key=lambda node: node.position):
+        nodes[node.episode].append(node)
+    for id in records.keys() & batch.dropped_episodes:
+        if records[id].size or records[id].opening:
+            batch.tombstones += tombstones_of(records[id], nodes[id])
+
+
+def _set_aside(core: Core, policy: str, erased: Iterable[str], wanted: Erasure) -> Iterator[EpisodeRecord]:
+    """The chats that are kept under ids derived from those, but for any that the conditions plainly spare."""
+    names = [id for id in erased if not is_nameless(id)]
+    if wanted.context is None:  # The chat that held the id may be gone already.
+        names += (id for id in wanted.episodes or () if not is_nameless(id))
+    for at in range(0, len(names), _NODES_PER_WRITE):
+        for record in core.store.episodes_named(policy, names[at : at + _NODES_PER_WRITE]):
+            if record.id != record.name and record.kind == "chat" and _is_old(record.updated_at, wanted):
+                items = Items(json.loads(record.context))
+                if items.may_have({n: v for n, v in (wanted.context or {}).items() if n in items.stored}):
+                    yield record
+
+
+def _empty_episodes(core: Core, policy: str, wanted: Erasure) -> list[str]:
+    """The ids of the matching chats that have had advice or a trace, and no turn."""
+    records: Iterable[EpisodeRecord] = all_records(core.store, policy)
+    if wanted.episodes is not None:
+        records = core.store.survey(policy, episodes=wanted.episodes).episodes.values()
+    return [
+        record.id
+        for record in records
+        if not record.size
+        and _is_old(record.updated_at, wanted)
+        and Items(json.loads(record.context)).may_have(wanted.context or {})
+    ]
 
 
 @contextmanager
 def _matching(
     core: Core, policy: str, wanted: Erasure, *, dry_run: bool
 ) -> Iterator[dict[tuple[str, bool], _Group]]:
-    """By an episode's id and True, or a node's and False. Once those are erased, any doubt is an error."""
+    """The groups that match, by an episode's id and True, or by a node's and False.
+
+    Once the caller has erased those, any group that may match and cannot be compared is an error.
+    """
     groups: dict[tuple[str, bool], _Group] = defaultdict(lambda: _Group([], []))
     for node in _candidates(core, policy, wanted):
         group = groups[node.episode or node.id, node.episode is not None]
@@ -87,7 +183,7 @@ def _matching(
 
 def _candidates(core: Core, policy: str, wanted: Erasure) -> Iterator[Node]:
     if wanted.episodes is None:
-        return chain.from_iterable(pages_of_nodes(core, policy))
+        return chain.from_iterable(updates.pages_of_nodes(core, policy))
     return iter(core.store.nodes_of_episodes(policy, wanted.episodes))
 
 
@@ -95,30 +191,12 @@ def _is_old(moment: int, wanted: Erasure) -> bool:
     return wanted.before is None or moment < to_microseconds(wanted.before)
 
 
-def _in_writes(groups: dict[tuple[str, bool], _Group]) -> Iterator[list[str]]:
-    ids: list[str] = []
-    for group in groups.values():
-        ids += group.ids
-        if len(ids) >= _NODES_PER_WRITE:
+def _in_writes(sizes: dict[str, int]) -> Iterator[list[str]]:
+    """The ids, in lists that each stand for few enough nodes to erase at once."""
+    ids, nodes = list[str](), 0
+    for id, size in sizes.items():
+        ids.append(id)
+        if (nodes := nodes + max(size, 1)) >= _NODES_PER_WRITE:
             yield ids
-            ids = []
+            ids, nodes = [], 0
     yield ids
-
-
-def _forget_notes(core: Core, policy: str, erased: set[str], wanted: Erasure) -> None:
-    """All that name those episodes, or one that matches although it has no step."""
-    head = core.store.head(policy)
-    if head is None:
-        return
-    gone, traces = set(erased), core.store.notes(policy, trace_note(""))
-    if wanted.context is None:
-        arms = assignments.assignments_of(core.store, head)
-        # A trace's note has no time. It comes with the trace's last span, so no step is to be waited for.
-        named = {*arms, *traces.values()} if wanted.episodes is None else wanted.episodes
-        old = {id for id in named if id not in arms or _is_old(arms[id].at, wanted)}
-        gone |= old - core.store.survey(policy, episodes=old - erased).tails.keys()
-    if gone:
-        names = {*gone, *map(assignments.note_name, gone)} & core.store.notes(policy, "").keys()
-        record_notes(
-            core, policy, dict.fromkeys([*names, *(name for name in traces if traces[name] in gone)])
-        )

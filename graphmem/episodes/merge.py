@@ -1,142 +1,271 @@
-"""Storing a chat so that each turn is there once, however often and in whatever shape it is sent."""
+"""The one merge: what becomes of a chat that is sent, by `record_chat`, `advise`, an import or a trace.
+
+| The chat is | Then |
+|---|---|
+| A stored one, its start, longer or trimmed | What is new is added |
+| The same, with older results cleared or shortened | The stored results stay |
+| An edit of an unrated chat | It replaces that from there |
+| An edit of a rated chat, or another chat | The stored one is kept whole, under a derived id |
+| One that was forgotten | `ForgottenError` |
+"""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-from graphmem import checks
-from graphmem.chats.chat import ARGUMENTS, REPLY, Chat, Heard
-from graphmem.chats.chat_credentials import credentials_in
-from graphmem.chats.reader import read_chat
+from graphmem.chats.chat import Chat
 from graphmem.embedders.protocol import Vectors
-from graphmem.episodes.alignment import Alignment, align
-from graphmem.episodes.node_credentials import without_known
-from graphmem.episodes.ratings import move_ending, rate_chat
-from graphmem.episodes.steps import add_vectors, link_episodes, unkeyed_texts
-from graphmem.episodes.updates import release_vectors
-from graphmem.errors import ConflictError, InvalidInputError
+from graphmem.episodes import spans
+from graphmem.episodes.alignment import Alignment
+from graphmem.episodes.drafts import Draft, not_a_chat
+from graphmem.episodes.namesakes import Namesakes
+from graphmem.episodes.ratings import nothing_to_rate
+from graphmem.episodes.redaction import redacted_items
+from graphmem.episodes.sendings import Sending
+from graphmem.episodes.tombstones import ForgottenError, mark_of_trace
+from graphmem.episodes.vectors import add_vectors, keys_needed, texts_lacking
 from graphmem.replica.core import Core
-from graphmem.store import turns
-from graphmem.store.context_items import DIGESTS, Items
-from graphmem.store.documents import Batch, Node
-from graphmem.store.nodes import BESIDE, vector_keys
-from graphmem.store.protocol import StaleError
-from graphmem.store.settings import require_kind
-from graphmem.store.turns import StoredTurn
+from graphmem.store.assignments import Assignment
+from graphmem.store.context_items import Items, are_in_conflict
+from graphmem.store.documents import Batch, EpisodeRecord, Node
+from graphmem.store.episode_records import is_nameless, shown_to, tombstone, with_shown
+from graphmem.store.settings import settings_of
+
+# Two logged runs that differ in one of these fields are two, whatever their ids and turns.
+_TELLING = ("uuid", "trial", "epoch", "seed")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sending:
-    policy: str
-    episode: str
+class Merged(NamedTuple):
+    """What became of a chat.
+
+    `record` is that of the episode which has it. A chat with no turn is not stored: then it is the record that
+    its id has or would have, and the chat `is_waiting` if that belongs to another. `chat` is the sent one,
+    after the start that was trimmed off it, or the first and last turns of a long start.
+    """
+
+    record: EpisodeRecord
     chat: Chat
-    reward: float | None
-    context: Mapping[str, Any]
+    is_waiting: bool = False
 
-    @classmethod
-    def checked(
-        cls, policy: str, episode: object, messages: object, reward: object, context: object
-    ) -> "Sending":
-        items = json.loads(checks.context_json(context))
-        if taken := items.keys() & {ARGUMENTS, REPLY, BESIDE}:
-            raise InvalidInputError(
-                f"context cannot have the item {checks.quoted(min(taken))}: turns have their own. Rename it.",
-                field="context",
-            )
-        turns.require_storable((chat := read_chat(messages)).turns)
-        return cls(
-            policy=policy,
-            episode=checks.name("episode", episode),
-            chat=chat,
-            reward=None if reward is None else checks.reward("reward", reward),
-            context=items,
+
+class Merge:
+    """Takes chats into their `namesakes`, one after another. Nothing is written until those are committed."""
+
+    def __init__(self, namesakes: Namesakes) -> None:
+        self.namesakes = namesakes
+        self._user_key = settings_of(namesakes.head).user_key
+        # Of an import: for each chat that it has had, the file and the most turns that a run had of it.
+        self._logged: dict[Draft, tuple[int, int]] = {}
+        self._file: int | None = None
+
+    def take(self, sending: Sending) -> tuple[Draft, Chat]:
+        """Merge a chat that has turns. Gives its draft, and the chat as `Merged` has it."""
+        is_nameless_run = sending.logged is not None and is_nameless(self.namesakes.name)
+        holder = self.namesakes.holder
+        is_taken = holder is not None and holder.size > 0 and holder.record.kind != "chat"
+        if is_taken and not sending.logged:
+            raise not_a_chat(sending.name)
+        if sending.logged and sending.logged.file != self._file and is_nameless_run:
+            self._file = sending.logged.file
+            for earlier in self._logged:
+                self.namesakes.file(earlier)
+        draft, alignment = (
+            self._place_beside(sending) if is_nameless_run or is_taken else self._place(sending)
+        )
+        chat = (
+            sending.chat if sending.span or sending.logged else draft.with_its_start(sending.chat, alignment)
+        )
+        if not draft.size:
+            draft.record = replace(draft.record, kind="chat", origin=sending.origin)
+        if sending.span:
+            spans.take(draft, sending, alignment)
+        else:
+            draft.take(sending, alignment)
+        if self.namesakes.draft(draft.record.id) is not draft:
+            self.namesakes.put(draft, None if self.namesakes.holder else self.namesakes.name)
+        self._rate(draft, sending)
+        # With no id, each row of a file is a run of its own, unless the log writes a chat again as it grows.
+        self.namesakes.file(
+            draft, is_open=not (is_nameless_run and sending.logged and not sending.logged.is_snapshot)
+        )
+        return draft, chat
+
+    def require_not_forgotten(self, sending: Sending) -> None:
+        namesakes, holder = self.namesakes, self.namesakes.holder
+        if not (tombstones := namesakes.tombstones()):
+            return
+        marks = {*sending.openings, *(sending.endings if is_nameless(sending.name) else ())}
+        marks |= {mark_of_trace(sending.policy, sending.span.trace)} if sending.span else set()
+        if (sending.is_trimmed and not (holder and holder.size)) or any(
+            tombstone(sending.policy, name, mark) in tombstones
+            for name in {namesakes.name, sending.name}
+            for mark in marks
+        ):
+            raise ForgottenError(sending.name)
+
+    def _place(self, sending: Sending) -> tuple[Draft, Alignment]:
+        """The draft that is to take the chat. It holds the id, unless the chat is all in one that was set aside."""
+        namesakes, holder = self.namesakes, self.namesakes.holder
+        if holder is None or not holder.size:
+            self.require_not_forgotten(sending)
+            return self._among_namesakes(sending) or (holder or namesakes.new(), Alignment())
+        if sending.span and spans.stands_alone(holder, sending):
+            self.require_not_forgotten(sending)
+            return holder, Alignment(is_other=True)
+        found = holder.align(sending)
+        if found.fits and not self._is_told_apart(holder, sending):
+            return holder, found
+        self.require_not_forgotten(sending)
+        if earlier := self._among_namesakes(sending, but=holder):
+            draft, alignment = earlier
+            if len(alignment.places) < len(sending.chat.turns):  # The chat that goes on holds the id.
+                alignment = draft.read_all(alignment)
+                namesakes.put(holder)
+                namesakes.put(draft, namesakes.name)
+            return draft, alignment
+        if sending.span and (woven := spans.without_replacing(holder, sending, found)):
+            return holder, woven
+        if found.is_other or self._is_told_apart(holder, sending, parts=True):
+            return self._set_aside(holder, namesakes.new(), sending), Alignment()
+        if found.parts_at is not None and holder.rating is not None:
+            found = holder.read_all(found)
+            fork = self._set_aside(holder, holder.forked(), sending)
+            fork.record.forked_from = holder.record.id
+            return fork, found
+        return holder, found
+
+    def _place_beside(self, sending: Sending) -> tuple[Draft, Alignment]:
+        """For a logged run that displaces nothing: one with no id, or one whose id a planner's episode has."""
+        if found := self._among_namesakes(sending):
+            return found
+        self.require_not_forgotten(sending)
+        return self.namesakes.new(), Alignment()
+
+    def _among_namesakes(self, sending: Sending, but: Draft | None = None) -> tuple[Draft, Alignment] | None:
+        """A chat of that name which the sent one is, starts or continues. Of equal ones, that with its rating."""
+        found: list[tuple[Draft, Alignment]] = []
+        for draft in self.namesakes.candidates(sending):
+            if found and (draft.record.ending != found[0][0].record.ending or len(found) == 20):
+                break
+            if draft is but or self._is_told_apart(draft, sending) or self._is_repeat(draft, sending):
+                continue
+            if (alignment := draft.align(sending)).fits:
+                if sending.rating in (None, draft.rating):
+                    return draft, alignment
+                found.append((draft, alignment))
+        return found[0] if found else None
+
+    def _is_repeat(self, draft: Draft, sending: Sending) -> bool:
+        """Whether a model's call with no id opens a new chat, since its file has had one that went as far."""
+        if not (sending.logged and is_nameless(self.namesakes.name)) or draft not in self._logged:
+            return False
+        file, turns = self._logged[draft]
+        return file == sending.logged.file and len(sending.chat.turns) <= turns
+
+    def _is_told_apart(self, draft: Draft, sending: Sending, *, parts: bool = False) -> bool:
+        """Whether more than their messages says that they are two chats. If they `part`, it takes less."""
+        record, logged = draft.record, sending.logged
+        if not (parts or logged):
+            return False
+        held = draft.first.items if draft.exchanges else Items(json.loads(record.context))
+        if logged is None:
+            user = {self._user_key: sending.context.get(self._user_key)}
+            both = draft.exchanges[-1].items
+            return bool(both.identity(self._user_key) and user[self._user_key]) and not both.may_have(user)
+        if are_in_conflict(
+            {name: held.stored[name] for name in _TELLING if name in held.stored}, sending.context
+        ):
+            return True
+        if not (parts or (is_nameless(self.namesakes.name) and not logged.is_snapshot)):
+            return False
+        started_at = draft.first.node.created_at if draft.exchanges else record.started_at
+        has_other_time = sending.moment not in (None, started_at) and not logged.is_snapshot
+        return (
+            (parts and draft in self._logged)
+            or has_other_time
+            or are_in_conflict(held.stored, sending.context)
         )
 
+    def _set_aside(self, holder: Draft, successor: Draft, sending: Sending) -> Draft:
+        """Keep the holder under a derived id. Its successor gets the arm, and the lessons that were meant for it."""
+        shown, is_rated = shown_to(holder.record), holder.rating is not None
+        meant = [
+            each for each in shown
+            if not each.is_credited and (each.opening in sending.openings if each.opening else is_rated)
+        ]  # fmt: skip
+        if meant:
+            holder.record = with_shown(holder.record, [each for each in shown if each not in meant])
+            successor.record = with_shown(successor.record, [each._replace(opening=0) for each in meant])
+        if arm := Assignment.of(holder.record):
+            successor.record = arm.given_to(successor.record)
+        successor.record = replace(successor.record, origin=sending.origin, name=holder.record.name)
+        self.namesakes.put(holder)
+        self.namesakes.put(successor, self.namesakes.name)
+        return successor
 
-def record_chat(core: Core, sending: Sending) -> Chat:
-    """Gives the chat with any start that was trimmed off it."""
-    policy, episode, embedded = sending.policy, sending.episode, dict[str, Vectors]()
+    def _rate(self, draft: Draft, sending: Sending) -> None:
+        """Of the runs of an import that are one chat, the longest and last counts."""
+        turns, longest = len(sending.chat.turns), self._logged.get(draft, (0, 0))[1]
+        if sending.logged:
+            self._logged[draft] = sending.logged.file, max(turns, longest)
+        if sending.rating is not None and turns >= longest:
+            draft.rate(sending.rating)
 
-    def attempt() -> Chat:
-        nodes = core.store.nodes_of_episodes(policy, [episode])
-        if not all(map(turns.has_chat_state, nodes)):
-            raise ConflictError(
-                f"The episode {checks.quoted(episode)} has steps that are no chat's turns. Use another id.",
-                field="episode",
-            )
-        stored = list(map(StoredTurn.of, nodes))
-        alignment = align(stored, sending.chat)
-        batch = _batch(sending, stored, alignment)
-        worded = [*batch.inserts, *(batch.updates if batch.removing else ())]
-        keys = [key for node in worded for key in vector_keys(node)]
-        survey = core.store.survey(policy, vectors=keys, episodes=[episode])
-        require_kind(survey.head, "steps")
-        if survey.tails.get(episode) != (nodes[-1] if nodes else None):
-            raise StaleError
-        if batch.inserts or batch.updates or batch.deletes:
-            batch.base = survey.head
-            add_vectors(core, batch, unkeyed_texts(worded, survey), embedded)
-            core.store.commit(batch)
-        if not alignment.offset:
-            return sending.chat
-        start, known = turns.chat_of_turns(stored).before(alignment.offset), bool(alignment.matched)
-        joint = start.heard[-1] if known else start.heard[-1].then(sending.chat.heard[0])
-        return Chat([*start.heard[:-1], joint, *sending.chat.heard[1:]], [*start.turns, *sending.chat.turns])
+
+def record_chat(core: Core, sending: Sending) -> Merged:
+    """Store what is new in the chat, in one write."""
+    embedded: dict[str, Vectors] = {}
+
+    def attempt() -> Merged:
+        merge = Merge(namesakes := Namesakes(core.store, sending.policy, sending.name))
+        if sending.chat.turns:
+            draft, chat = merge.take(sending)
+            merged = Merged(draft.current_record(), chat)
+        else:
+            merged = _before_any_turn(merge, sending)
+        batch, requests = Batch(policy=sending.policy, base=namesakes.head, kind="steps"), list[Node]()
+        namesakes.fill(batch, requests)
+        commit_chats(core, batch, requests, embedded)
+        return merged
 
     return core.retrying(attempt)
 
 
-def _batch(sending: Sending, stored: list[StoredTurn], alignment: Alignment) -> Batch:
-    chat, (offset, matched, parts) = sending.chat, alignment
-    kept, gone = (stored[: offset + matched], stored[offset + matched :]) if parts else (stored, [])
-    batch = Batch(policy=sending.policy, base=None, kind="steps", deletes=[each.node for each in gone])
-    credentials = credentials_in(chat, matched, sending.context)
-    nodes = [without_known(each.node, credentials) for each in kept]
-    reworded = [each.node for each, node in zip(kept, nodes, strict=True) if node is not each.node]
-    release_vectors(batch, [*batch.deletes, *reworded])
-    batch.removing = bool(gone or reworded)
-    given = turns.hidden_items(Items(sending.context), credentials)
-    nodes = [_with_items(node, each.own, given) for each, node in zip(kept, nodes, strict=True)]
-
-    if offset + matched == len(kept):
-        before, heard = Heard(), chat.heard[matched]
-        if kept:
-            held, sent = kept[-1].checksums.after or [], turns.checksums_of(heard)
-            is_news = held[: len(sent)] != sent or (bool(matched and chat.turns[matched:]) and held != sent)
-            if is_news:
-                nodes[-1] = turns.followed_by(nodes[-1], kept[-1].checksums, heard, credentials)
-                batch.removing |= sent[: len(held)] != held
-            after = None if is_news else StoredTurn.of(nodes[-1]).after
-            before = Heard.in_state(nodes[-1].state).then(after or Heard())
-        rest = Chat(chat.heard[matched:], chat.turns[matched:])
-        earlier = Items(stored[-1].own, Items.of(stored[-1].node).digests) if stored else Items({})
-        items = earlier.then(given)
-        batch.inserts = list(
-            turns.new_nodes(rest, before, credentials, sending.policy, sending.episode, items)
-        )
-        if nodes and batch.inserts:
-            move_ending(nodes[-1], batch.inserts[-1])
-        link_episodes(batch, {sending.episode: nodes[-1]} if nodes else {})
-    if sending.reward is not None:
-        rate_chat([*nodes, *batch.inserts], sending.reward)
-
-    # The last turn is always rewritten, so that of two writers who both change the chat's end, one is stale.
-    is_reshaped = bool(batch.inserts or gone)
-    changed = [
-        (each.node, node) for each, node in zip(kept, nodes, strict=True)
-        if node != each.node or (is_reshaped and each is kept[-1])
-    ]  # fmt: skip
-    batch.updates = [replace(new, version=old.version + 1) for old, new in changed]
-    batch.expected = {node.id: node.version for node in (*(old for old, _ in changed), *batch.deletes)}
-    return batch
+def commit_chats(core: Core, batch: Batch, requests: Sequence[Node], embedded: dict[str, Vectors]) -> None:
+    """Write a batch that `Namesakes` have filled, unless it is empty, with the vectors of those requests."""
+    if not (batch.episodes or batch.dropped_episodes or batch.traces):
+        return
+    if requests:
+        survey = core.store.survey(batch.policy, vectors=keys_needed(requests))
+        add_vectors(core, batch, texts_lacking(batch, requests, survey), embedded)
+    core.store.commit(batch)
+    if batch.removing:
+        core.in_use.add(batch.policy)
 
 
-def _with_items(node: Node, own: Mapping[str, Any], given: Items) -> Node:
-    """A copy, with the items that it lacks, so that `delete_where` finds the whole chat by any of them."""
-    missing = {name: value for name, value in given.stored.items() if name not in own}
-    if not missing:
-        return replace(node)
-    node = replace(node, context=checks.context_json(missing | json.loads(node.context)))
-    digests = {name: digest for name, digest in given.digests.items() if name in missing}
-    return turns.with_beside(node, **{DIGESTS: {**Items.of(node).digests, **digests}}) if digests else node
+def _before_any_turn(merge: Merge, sending: Sending) -> Merged:
+    """A chat with no turn changes no stored one, since its next turn may still show it to be that one."""
+    holder = merge.namesakes.holder
+    if holder is None or not holder.size:
+        merge.require_not_forgotten(sending)
+        if sending.rating is not None:
+            raise nothing_to_rate()
+        record = (holder or merge.namesakes.new()).record
+        items = redacted_items(Items(sending.context), sending.credentials).stored
+        context = json.dumps(items, ensure_ascii=False)
+        return Merged(replace(record, context=context, opening=sending.opening), sending.chat)
+    if holder.record.kind != "chat":
+        raise not_a_chat(sending.name)
+    alignment = holder.align(sending)
+    if alignment.is_other and sending.chat.heard[0]:
+        merge.require_not_forgotten(sending)
+        if sending.rating is not None:
+            raise nothing_to_rate()
+        return Merged(holder.record, sending.chat, is_waiting=True)
+    chat = holder.with_its_start(sending.chat, alignment if alignment.parts_at is None else Alignment())
+    if sending.context:
+        holder.take_items(sending)
+    if sending.rating is not None:
+        holder.rate(sending.rating)
+    return Merged(holder.record, chat)

@@ -1,17 +1,18 @@
-"""What an export restores before its nodes."""
+"""What an export restores beside its nodes."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
-from graphmem.episodes.steps import record_notes
 from graphmem.records.steps import PolicyKind
 from graphmem.replica.core import Core
-from graphmem.store.assignments import Assignment, assignments_of, note_name
-from graphmem.store.documents import Batch
+from graphmem.store.documents import Batch, EpisodeRecord, Tombstone
+from graphmem.store.episode_records import new_version
 from graphmem.store.settings import require_kind
 
 
 def restore_policy(core: Core, policy: str, kind: PolicyKind | None, settings: dict[str, Any]) -> None:
-    """`settings` are in their stored form."""
+    """Create the policy if need be, with that kind and those `settings`, which are in their stored form."""
 
     def attempt() -> None:
         head = core.store.head(policy)
@@ -23,7 +24,21 @@ def restore_policy(core: Core, policy: str, kind: PolicyKind | None, settings: d
     core.retrying(attempt)
 
 
-def restore_assignments(core: Core, policy: str, assignments: dict[str, Assignment]) -> None:
-    """An episode that is in an arm already stays there."""
-    stored = assignments_of(core.store, core.store.head(policy)) if assignments else {}
-    record_notes(core, policy, {note_name(e): a.note for e, a in assignments.items() if e not in stored})
+def restore_empty_episodes(core: Core, policy: str, records: Collection[EpisodeRecord]) -> None:
+    """Store the records of chats that had advice and no turn, but for ids that have a record already."""
+
+    def attempt() -> None:
+        survey = core.store.survey(policy, episodes=[record.id for record in records])
+        if new := [replace(r, version=new_version()) for r in records if r.id not in survey.episodes]:
+            absent: dict[str, int | None] = {record.id: None for record in new}
+            core.store.commit(Batch(policy=policy, base=survey.head, episodes=new, expected_episodes=absent))
+
+    if records:
+        core.retrying(attempt)
+
+
+def restore_tombstones(core: Core, policy: str, tombstones: Collection[Tombstone]) -> None:
+    if tombstones and (new := list(set(tombstones) - core.store.tombstones(policy))):
+        core.retrying(
+            lambda: core.store.commit(Batch(policy=policy, base=core.store.head(policy), tombstones=new))
+        )

@@ -1,245 +1,237 @@
-"""Spans into an episode's turns, whatever their order and however often they come.
+"""Spans as a chat's turns, whatever their order and however often they come.
 
-A model call is a turn. Beside it, the item `span` keeps all that is needed to put another turn before it:
-its `id` and `times`, the number of turns that the model had `seen`, its own `state`, the `news` that led to
-it, its `calls`, and what their tools' spans said (`runs`).
+A model call's span is a chat that is sent: what the model was given, and its answer. Unlike other chats, it has
+a time, and the calls of a subagent or a guardrail may come under the same id. Each of those is woven into the
+episode at its time, as a *thread* of its own.
 """
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from graphmem import checks
 from graphmem.chats.chat import Chat, Heard
 from graphmem.chats.chat_credentials import credentials_in
-from graphmem.chats.credentials import Credentials
-from graphmem.chats.traces import reader
-from graphmem.chats.traces.otlp import Span
-from graphmem.episodes.node_credentials import without_known
-from graphmem.episodes.ratings import move_ending
-from graphmem.errors import ConflictError, InvalidInputError
-from graphmem.records.identity import digest
-from graphmem.records.steps import Step
-from graphmem.store import turns
-from graphmem.store.documents import Node
-from graphmem.store.nodes import BESIDE, node_from_step, to_datetime
-from graphmem.store.soundness import UNSOUND
-from graphmem.store.turns import TRACE, Checksums, StoredTurn
+from graphmem.chats.parts import Result
+from graphmem.episodes.alignment import Alignment
+from graphmem.episodes.comparison import Relation, is_same_text, is_same_turn, relation
+from graphmem.episodes.drafts import Draft
+from graphmem.episodes.exchanges import Exchange, heard_before
+from graphmem.episodes.ratings import unrate
+from graphmem.episodes.redaction import redacted_heard
+from graphmem.episodes.sendings import Sending
+from graphmem.store.turns import TRACE, SpanFacts
 
 
-class Run(NamedTuple):
-    """Of a tool. `result` has its text and whether it failed."""
+class ToolRun(NamedTuple):
+    """A tool's span, with its result redacted. `secrets` were in it, and are to be hidden in the turns."""
 
+    trace: str
     span: str
     start: int
     name: str
     call: str | None
-    result: list[Any]
+    result: Result
+    secrets: list[str]
 
 
-class Arrival(NamedTuple):
-    """What is kept of a span. `is_mute` is a model call with no answer.
-
-    Its `credentials` are not stored: they are there to be hidden in the episode's other turns.
-    """
-
-    policy: str
-    trace: str
-    session: str | None
-    turn: Node | None
-    run: Run | None
-    is_mute: bool
-    credentials: list[str]
-
-    @classmethod
-    def of(cls, span: Span, policy: str | None) -> "Arrival":
-        if not (span.trace.strip("0") and span.id.strip("0")) or len(span.trace + span.id) > 48:
-            raise InvalidInputError("A span needs a trace id of 16 bytes, and its own of 8.")
-        policy = policy or reader.policy_of(span) or "default"
-        chat, run, turn, known = reader.chat_of(span), None, None, list[str]()
-        if tool := reader.tool_run_of(span):
-            heard = Heard(None, (tool.result,))
-            credentials = credentials_in(Chat([heard], []), 0, span.attributes)
-            run = Run(
-                span.id, span.start, tool.name, tool.call, *turns.as_kept(heard, credentials)["results"]
-            )
-            known += credentials.known
-        if chat and chat.turns:
-            turns.require_storable(chat.turns[-1:])
-            credentials = credentials_in(chat, len(chat.turns) - 1)
-            turn = _turn(span, chat, policy, credentials)
-            known += credentials.known
-        is_mute = chat is not None and turn is None and span.error is None
-        return cls(policy, span.trace, reader.session_of(span), turn, run, is_mute, known)
-
-
-def _turn(span: Span, chat: Chat, policy: str, credentials: Credentials) -> Node:
-    turn, news, seen = chat.turns[-1], chat.heard[-2], len(chat.turns) - 1
-    state = turns.hidden(reduce(Heard.then, chat.heard), credentials).state()
-    kept = {
-        "id": span.id,
-        "times": [span.start, span.end],
-        "seen": seen,
-        "state": state,
-        "news": turns.as_kept(news, credentials) | {"checksums": turns.checksums_of(news)},
-        "calls": [[call.name, call.id] for call in turn.calls],
-        "runs": [None] * len(turn.calls),
-    }
-    beside: dict[str, Any] = {
-        "user": None,
-        "results": [],
-        "checksums": Checksums.of(turn, Heard()),
-        "span": kept,
-    }
-    context = credentials.data(turn.context) | {TRACE: span.trace, BESIDE: beside}
-    moment = to_datetime(span.start // 1000) if span.start else None
-    return node_from_step(Step(state, turn.action, context=context, created_at=moment), policy)
-
-
-@dataclass(slots=True)
-class _Turn:
-    """`span` is empty for a turn that came another way."""
-
-    node: Node
-    context: dict[str, Any]
-    checksum: int
-    span: dict[str, Any]
-
-    @classmethod
-    def of(cls, node: Node) -> "_Turn":
-        context = json.loads(node.context)
-        if not _is_as_woven(context.get(BESIDE, {}), context.get(TRACE)):
-            del context[BESIDE]
-        return cls(node, context, StoredTurn.of(node).checksums.turn, context.get(BESIDE, {}).get("span", {}))
-
-    @property
-    def order(self) -> tuple[int, int, str]:
-        if not self.span:
-            return self.node.created_at, 0, ""
-        return self.span["times"][0] // 1000, self.span["seen"], self.span["id"]
-
-    def repeats(self, other: "_Turn") -> bool:
-        """A framework and its model's client may each report the call, one span inside the other."""
-        if self.context.get(TRACE) != other.context.get(TRACE) or not other.span:
-            return False
-        (start, end), (other_start, other_end) = self.span["times"], other.span["times"]
-        is_nested = max(start, other_start) < min(end, other_end) and self.span["seen"] == other.span["seen"]
-        return bool(is_nested or self.span["id"] == other.span["id"])
-
-
-def _is_as_woven(beside: Any, trace: object) -> bool:
-    """Damage, or a caller's own item of that name, may have left something else there."""
-    try:
-        if "span" not in beside.keys():  # noqa: SIM118  It may be no dict.
-            return True
-        span, news = beside["span"], beside["span"]["news"]
-        parts = [trace, span["id"], span["state"], span["seen"], *span["times"], news["checksums"]]
-        widths = [(span["calls"], 2), (news["results"], 2), ([run for run in span["runs"] if run], 3)]
-        return (
-            list(map(type, parts)) == [str, str, str, int, int, int, list]
-            and all(type(row) is list and len(row) == width for rows, width in widths for row in rows)
-            and (len(beside["checksums"]), len(span["runs"])) == (3, len(span["calls"]))
-            and "user" in news
-        )
-    except UNSOUND:
+def stands_alone(draft: Draft, sending: Sending) -> bool:
+    """Whether a span is to be placed by its time alone, since what its model saw tells nothing of its place."""
+    span, first = _span_of(sending), sending.chat.heard[0]
+    if sending.name == span.trace:
+        return True
+    if span.seen:
         return False
+    draft.read()
+    return first.user is None or _has_threads(draft) or _has_trace(draft, span.trace)
 
 
-def woven(stored: Sequence[Node], arrivals: Sequence[Arrival], episode: str) -> list[Node]:
-    """The episode, with those spans in it. `stored` may also have turns that are to move into it."""
-    if not all(map(turns.has_chat_state, stored)):
-        raise ConflictError(
-            f"The episode {checks.quoted(episode)} has steps that are no chat's turns. Use another policy.",
-            field="episode",
-        )
-    own = [node for node in stored if node.episode == episode]
-    coming = [node for node in stored if node.episode != episode]
-    coming += [arrival.turn for arrival in arrivals if arrival.turn]
-    chat = _joined(list(map(_Turn.of, own)), map(_Turn.of, coming))
-    for arrival in arrivals:
-        if arrival.run:
-            _note_run([turn for turn in chat if turn.context.get(TRACE) == arrival.trace], arrival.run)
-
-    nodes, latest, kept = list[Node](), Heard(), 0
-    for place, (turn, following) in enumerate(zip(chat, [*chat[1:], None], strict=False)):
-        if turn.span:
-            turn.context[BESIDE] |= _what_followed(turn, following)
-        # An agent that is not sent its history has still heard it.
-        latest = latest.then(Heard.in_state(turn.span.get("state", turn.node.state)))
-        node = replace(turn.node, context=checks.context_json(turn.context))
-        if kept == place < len(own) and own[place] is turn.node:
-            kept += 1
-        else:
-            id = digest("span", node.policy, f"{nodes[-1].id if nodes else episode} {turn.order}")
-            step = Step(latest.state(), node.action, episode=episode, context=turn.context)
-            step.id, step.created_at = f"{id % 2**64:016x}-{place}", to_datetime(node.created_at)
-            was, node = node, node_from_step(step, node.policy)
-            move_ending(was, node)
-        if nodes and not node.is_end:
-            move_ending(nodes[-1], node)
-        elif nodes:
-            move_ending(nodes[-1], replace(node))  # Of two ratings, the later one stays.
-        nodes.append(node)
-    credentials = Credentials(known=(secret for arrival in arrivals for secret in arrival.credentials))
-    return [without_known(node, credentials) for node in nodes]
+def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Alignment | None:
+    """For a span that does not fit the chat: its place, or `None` if it is an edit or another chat."""
+    span, moment = _span_of(sending), sending.moment or 0
+    if found.parts_at is not None and not found.is_other:
+        replaced = draft.exchanges[found.parts_at : found.parts_at + 1]
+        is_outdated = any((each.traced_at or 0) > moment for each in replaced)
+        return found._replace(is_other=True) if is_outdated else None
+    draft.read()
+    is_late = any((each.traced_at or 0) > moment for each in draft.exchanges)
+    is_doubtful = draft.rating is None and draft.size == 1 and not span.seen
+    if found.is_other and not (
+        is_late or is_doubtful or _has_threads(draft) or _has_trace(draft, span.trace)
+    ):
+        return None
+    return Alignment(is_other=True)
 
 
-def _joined(chat: list[_Turn], coming: Iterable[_Turn]) -> list[_Turn]:
-    alike: dict[int, list[_Turn]] = {}
-    for turn in chat:
-        alike.setdefault(turn.checksum, []).append(turn)
-    for turn in sorted(coming, key=lambda turn: turn.order):
-        others = alike.setdefault(turn.checksum, [])
-        if turn.span and any(map(turn.repeats, others)):
-            continue
-        # The agent may also record its chats itself.
-        twin = next((each for each in others if not each.span and each.node.state == turn.node.state), None)
-        if twin and turn.span:
-            twin.span = turn.span
-            beside = turn.context[BESIDE] | twin.context.get(BESIDE, {}) | {"span": turn.span}
-            twin.context |= {TRACE: turn.context[TRACE], BESIDE: beside}
-        else:
-            others.append(turn)
-            later = (place for place, each in enumerate(chat) if each.order > turn.order)
-            chat.insert(next(later) if chat and chat[-1].order > turn.order else len(chat), turn)
-    return chat
-
-
-def _note_run(of_trace: list[_Turn], run: Run) -> None:
-    """It answers the call of its id; or else the first open one of its name, in the latest turn before it."""
-    spans = [turn.span for turn in reversed(of_trace) if turn.span]
-    if any(held and held[0] == run.span for span in spans for held in span["runs"]):
+def take(draft: Draft, sending: Sending, alignment: Alignment) -> None:
+    """Put a span's turns into the chat. One that `is_other` opens a thread, or is outdated if it also parts."""
+    span, chat = _span_of(sending), sending.chat
+    if alignment.is_other and alignment.parts_at is not None:
         return
-    calls = [
-        (id is None or id != run.call, span, place)
-        for span in spans
-        for place, (name, id) in enumerate(span["calls"])
-        if name == run.name and span["times"][0] <= run.start and not span["runs"][place]
-        if None in (id, run.call) or id == run.call
+    if alignment.is_other or sending.name == span.trace:
+        draft.read()
+        # With no id of a conversation, each trace is an episode, and the earlier turns are other traces'.
+        start = len(chat.turns) - 1 if sending.name == span.trace else 0
+        credentials = credentials_in(chat, start)
+        draft.hide(credentials)
+        latest = redacted_heard(reduce(Heard.then, chat.heard[:start], Heard()), credentials)
+        before = redacted_heard(chat.heard[start], credentials)
+        new = draft.exchanges_of(sending, start, latest, before, draft.inherited_items(), credentials)
+        new[-1].facts = new[-1].facts._replace(span=span)
+        _weave(draft, new)
+        return
+    own = draft.exchanges[alignment.last] if len(alignment.places) == len(chat.turns) else None
+    last = draft.exchanges[alignment.last] if alignment.places else None
+    if new := list(draft.take(sending, alignment)):
+        new[-1].facts = new[-1].facts._replace(span=span)
+        after = next(
+            (at + 1 for at, each in enumerate(draft.exchanges) if each is last), len(draft.exchanges)
+        )
+        _insert(draft, _place_in_time(draft, new[-1], after), new)
+    elif own:
+        _attach(draft, own, span)
+
+
+def take_run(draft: Draft, run: ToolRun) -> bool:
+    """Note a tool's span at the call that it answers. False if there is no such call.
+
+    That is the call with its id, or else the first open one with its name, in the latest turn before it.
+    """
+    draft.read(None if run.secrets else 16)
+    if not _has_trace(draft, run.trace):
+        draft.read()
+    of_trace = [
+        (each, s) for each in reversed(draft.exchanges) if (s := each.facts.span) and s.trace == run.trace
     ]
-    if calls:
-        _, span, place = min(calls, key=lambda call: call[0])
-        span["runs"][place] = [run.span, *run.result]
+    if any(run.span in span.runs for _, span in of_trace):
+        return True
+    calls = [
+        (id is None or id != run.call, exchange, span, place)
+        for exchange, span in of_trace
+        for place, (call, id, ran) in enumerate(zip(exchange.turn.calls, span.calls, span.runs, strict=False))
+        if call.name == run.name
+        and span.start <= run.start
+        and not ran
+        and (None in (id, run.call) or id == run.call)
+    ]
+    if not calls:
+        return False
+    _, exchange, span, place = min(calls, key=lambda call: call[0])
+    results = list(exchange.after.results)
+    if len(results) == len(span.runs):
+        results[place] = Result(results[place].text, results[place].failed or run.result.failed)
+    elif len(results) == sum(map(bool, span.runs)):  # No model call has had the results yet.
+        results.insert(sum(map(bool, span.runs[:place])), run.result)
+    exchange.after = Heard.of([*results, *exchange.after.messages])
+    runs = [run.span if at == place else ran for at, ran in enumerate(span.runs)]
+    exchange.facts = exchange.facts._replace(span=span._replace(runs=runs))
+    draft.touch()
+    return True
 
 
-def _what_followed(turn: _Turn, following: _Turn | None) -> dict[str, Any]:
-    """The next call has the results as the model got them. A tool's own span knows whether it failed."""
-    held, runs = turn.context[BESIDE], turn.span["runs"]
-    own = [run[1:] for run in runs if run]
-    if following is None or not following.span:
-        return {"results": own} if own and not held["checksums"][2] else {}
-    news = following.span["news"]
-    results = news["results"] or own
-    if news["results"] and len(results) == len(runs):
-        results = [
-            [text, failed or bool(run and run[2])] for (text, failed), run in zip(results, runs, strict=True)
-        ]
-        for run in filter(None, runs):
-            run[1] = ""
-    return {
-        "user": news["user"],
-        "results": results,
-        "checksums": [*held["checksums"][:2], news["checksums"]],
-    }
+def absorb(draft: Draft, trace: Draft) -> None:
+    """Weave the turns of a trace's own episode into its conversation. Of two ratings, the later one stays."""
+    draft.read()
+    trace.read()
+    is_later = not draft.size or trace.exchanges[-1].node.created_at >= draft.exchanges[-1].node.created_at
+    rating = trace.rating if is_later or draft.rating is None else None
+    inherited = draft.inherited_items()
+    for place, exchange in enumerate(trace.exchanges):
+        copy = replace(exchange.renewed(), before=heard_before(trace.exchanges, place))
+        copy.set_items({**inherited.stored, **copy.items.stored}, inherited.digests)
+        unrate(copy.node)
+        _weave(draft, [copy])
+    if rating is not None:
+        draft.rate(rating)
+
+
+def _weave(draft: Draft, new: list[Exchange]) -> None:
+    """Insert turns as a thread at their time, unless the last of them is stored already."""
+    own, stored = new[-1], draft.exchanges
+    if span := own.facts.span:
+        alike = [at for at, each in enumerate(stored) if is_same_turn(each.turn, own.turn)]
+        if any(_is_same_call(span, stored[at].facts.span) for at in alike):
+            return
+        # The agent may also record its chats itself, and a later span may have brought this turn.
+        for at in alike:
+            if not stored[at].facts.span and _heard_alike(stored, at, own):
+                _attach(draft, stored[at], span)
+                return
+    place, thread = _place_in_time(draft, own, 0), max((each.facts.thread for each in stored), default=-1) + 1
+    # An agent that is not sent its history has still heard it.
+    latest = stored[place - 1].latest.then(stored[place - 1].after) if place else Heard()
+    for exchange in new:
+        exchange.facts = exchange.facts._replace(thread=thread)
+        exchange.restate(latest.then(exchange.latest))
+    _insert(draft, place, new)
+
+
+def _insert(draft: Draft, place: int, new: list[Exchange]) -> None:
+    """A late span's last turns may have come already, with a later span."""
+    following = draft.exchanges[place : place + 1]
+    for at, exchange in enumerate(new if following and len(new) > 1 else ()):
+        held = following[0]
+        if (
+            not held.facts.span
+            and is_same_turn(held.turn, exchange.turn)
+            and held.facts.ids == exchange.facts.ids
+        ):
+            new = new[:at]
+            break
+    draft.insert(place, new)
+
+
+def _place_in_time(draft: Draft, new: Exchange, start: int) -> int:
+    """The first place from `start` on with a turn whose span began later."""
+    later = (at for at in range(start, len(draft.exchanges)) if _order(draft.exchanges[at]) > _order(new))
+    return next(later, len(draft.exchanges))
+
+
+def _order(exchange: Exchange) -> tuple[int, int, str]:
+    span = exchange.facts.span
+    return (exchange.traced_at or 0, *((span.seen, span.id) if span else (0, "")))
+
+
+def _attach(draft: Draft, exchange: Exchange, span: SpanFacts) -> None:
+    """Note a turn's own span, if it came by another way."""
+    if exchange.facts.span is None:
+        if exchange.traced_at is not None and span.start:
+            exchange.node.created_at = span.start // 1000
+        exchange.facts = exchange.facts._replace(span=span)
+        exchange.set_items({TRACE: span.trace})
+        draft.touch()
+
+
+def _is_same_call(span: SpanFacts, other: SpanFacts | None) -> bool:
+    """A framework and its model's client may each report a call, one span inside the other."""
+    if other is None or other.trace != span.trace:
+        return False
+    is_nested = max(span.start, other.start) < min(span.end, other.end) and span.seen == other.seen
+    return is_nested or span.id == other.id
+
+
+def _heard_alike(stored: Sequence[Exchange], at: int, new: Exchange) -> bool:
+    if new.before:
+        compared = relation(heard_before(stored, at), new.before, is_partial=stored[at].facts.is_partial)
+        return compared is Relation.SAME
+    return is_same_text(stored[at].node.state, new.node.state)
+
+
+def _has_threads(draft: Draft) -> bool:
+    return len({each.facts.thread for each in draft.exchanges}) > 1
+
+
+def _has_trace(draft: Draft, trace: str) -> bool:
+    return any(each.facts.span and each.facts.span.trace == trace for each in draft.exchanges)
+
+
+def _span_of(sending: Sending) -> SpanFacts:
+    assert sending.span is not None
+    return sending.span
+
+
+def sharing_texts(chat: Chat, earlier: Chat) -> Chat:
+    """The same chat, made of the earlier one's objects wherever those are equal, so that it takes less memory."""
+    heard = [old if old == new else new for new, old in zip(chat.heard, earlier.heard, strict=False)]
+    turns = [old if old == new else new for new, old in zip(chat.turns, earlier.turns, strict=False)]
+    return Chat([*heard, *chat.heard[len(heard) :]], [*turns, *chat.turns[len(turns) :]])

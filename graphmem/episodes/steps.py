@@ -1,20 +1,37 @@
-"""Adding nodes and edges."""
+"""Adding steps and edges."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from graphmem import checks
 from graphmem.chats.chat import USER
 from graphmem.embedders.protocol import Vectors
+from graphmem.episodes import vectors
+from graphmem.episodes.tombstones import ForgottenError
 from graphmem.errors import ConflictError, InvalidInputError, NotFoundError
 from graphmem.records.identity import normalized
 from graphmem.records.steps import PolicyKind
 from graphmem.replica.core import Core
-from graphmem.replica.state_texts import Mention
-from graphmem.store.documents import Batch, Edge, Node, Survey, VectorKey
-from graphmem.store.nodes import is_resend, observation_of
+from graphmem.store.documents import Batch, Edge, EpisodeRecord, Message, Node, Survey
+from graphmem.store.episode_records import extended, new_version, tombstone
+from graphmem.store.nodes import is_resend
 from graphmem.store.settings import require_kind
+from graphmem.store.turns import AS_STEP, messages_of_step
 
 _LARGEST_STATE = 32 * 2**20
+
+
+class Imported(NamedTuple):
+    """What an import brings with its nodes: the `records` for new episodes, and by node an export's `messages`.
+
+    Nodes that `are_restored` keep their own indexes, and get no transitions.
+    """
+
+    records: Mapping[str, EpisodeRecord]
+    messages: Mapping[str, list[Message]]
+    are_restored: bool
 
 
 def record(
@@ -22,27 +39,26 @@ def record(
     policy: str,
     nodes: Sequence[Node],
     kind: PolicyKind = "steps",
-    *,
-    link: bool = True,
-    as_given: bool = False,
-    notes: Mapping[str, str] | None = None,
+    imported: Imported | None = None,
 ) -> dict[str, Node]:
     """Store the nodes that are new, all or none, and give the stored ones that made the others no-ops.
 
-    With `link`, steps of an episode get their `index` and their transitions. Without, they keep their own.
-    Unless they are to be stored `as_given`, those that are a chat's turns lose their credentials.
+    The steps of an episode get their `index` and their transitions. Those with a chat's texts lose their
+    credentials, unless they are `imported`.
     """
     if not nodes:
         return {}
-    if link:
+    if not (imported and imported.are_restored):
         _refuse_huge_states(nodes)
-    if kind == "steps" and not as_given and any(node.state.startswith(USER) for node in nodes):
-        from graphmem.episodes.node_credentials import (
-            hide_in_chat_steps,  # It would slow a planner's start.
-        )
+    if (
+        kind == "steps"
+        and not imported
+        and any(n.turn is not None or n.state.startswith(USER) for n in nodes)
+    ):
+        from graphmem.episodes.redaction import hide_in_chat_steps  # It would slow a planner's start.
 
         hide_in_chat_steps(nodes)
-    keys = keys_needed(nodes)
+    keys = vectors.keys_needed(nodes)
     episodes = {node.episode for node in nodes if node.episode is not None}
     embedded: dict[str, Vectors] = {}
 
@@ -51,16 +67,26 @@ def record(
         require_kind(survey.head, kind)
         batch = Batch(policy=policy, base=survey.head, kind=kind, inserts=_new_nodes(nodes, survey))
         if batch.inserts:
-            batch.notes.update(notes or {})
-            if link:
-                link_episodes(batch, survey.tails)
-            else:
-                _require_later_indexes(batch.inserts, survey.tails)
-            add_vectors(core, batch, texts_to_embed(core, batch, survey), embedded)
+            append(core, batch, survey, embedded, imported)
             core.store.commit(batch)
         return survey.nodes
 
     return core.retrying(attempt)
+
+
+def append(
+    core: Core, batch: Batch, survey: Survey, embedded: dict[str, Vectors], imported: Imported | None = None
+) -> None:
+    """Complete a batch whose `inserts` go at their episodes' ends: with edges, records, messages and vectors."""
+    if imported and imported.are_restored:
+        _require_later_indexes(batch.inserts, survey.tails)
+    else:
+        _link_episodes(batch, survey.tails)
+    eager = _extend_episodes(batch, survey, imported)
+    if not imported:
+        _require_not_forgotten(core, batch, survey)
+    texts = vectors.texts_lacking(batch, eager, survey) | vectors.keyed_texts_lacking(core, batch, survey)
+    vectors.add_vectors(core, batch, texts, embedded)
 
 
 def record_edges(core: Core, policy: str, edges: Sequence[Edge]) -> None:
@@ -78,16 +104,12 @@ def record_edges(core: Core, policy: str, edges: Sequence[Edge]) -> None:
                         f"{field} {checks.quoted(id)} is in another policy: a transition stays inside one.",
                         field=field,
                     )
-        core.store.commit(Batch(policy=policy, base=survey.head, edges=list(dict.fromkeys(edges))))
+        ends = {node.id: node.version for node in survey.nodes.values()}
+        core.store.commit(
+            Batch(policy=policy, base=survey.head, expected=ends, edges=list(dict.fromkeys(edges)))
+        )
 
     core.retrying(attempt)
-
-
-def record_notes(core: Core, policy: str, notes: Mapping[str, str | None]) -> None:
-    if notes:
-        core.retrying(
-            lambda: core.store.commit(Batch(policy=policy, base=core.store.head(policy), notes=dict(notes)))
-        )
 
 
 def no_such_node(field: str, id: str) -> NotFoundError:
@@ -101,51 +123,43 @@ def no_such_episode(field: str, id: str) -> NotFoundError:
     )
 
 
-def keys_needed(nodes: Sequence[Node]) -> set[VectorKey]:
-    """Those that a survey must ask for, before the nodes are added."""
-    keys: set[VectorKey] = {("state", node.state_id) for node in nodes}
-    keys.update(("observation", node.observation_id) for node in nodes)
-    return keys | {("state", id) for id in keyed_mentions(enumerate(nodes))}
+def _extend_episodes(batch: Batch, survey: Survey, imported: Imported | None) -> list[Node]:
+    """Add the episodes' records and the turns' messages to the batch. Gives the nodes that get vectors at once."""
+    by_episode: dict[str | None, list[Node]] = defaultdict(list)
+    for node in batch.inserts:
+        by_episode[node.episode].append(node)
+    eager = by_episode.pop(None, [])
+    for id, nodes in by_episode.items():
+        assert id is not None
+        record = stored = survey.episodes.get(id)
+        if record is None or not record.size:
+            given = imported.records.get(id) if imported else None
+            record = given or record or EpisodeRecord(policy=batch.policy, id=id, name=id, kind="steps")
+            is_chat = nodes[0].turn is not None or (given is not None and given.kind == "chat")
+            record = replace(record, kind="chat" if is_chat else "steps", size=0, ending=0)
+        earlier = survey.tails.get(id)
+        for node in nodes:
+            if not (imported and imported.are_restored):  # The episode's kind is each step's.
+                node.turn = AS_STEP if record.kind == "chat" and node.state_key is None else None
+            if node.turn is not None:
+                messages = imported.messages.get(node.id) if imported else None
+                batch.messages[node.id] = messages or messages_of_step(earlier, node)
+            if node.turn is None or vectors.is_request(earlier, node):
+                eager.append(node)
+            earlier = node
+        record = extended(record, nodes)
+        record.version = new_version()
+        batch.episodes.append(record)
+        batch.expected_episodes[id] = stored.version if stored else None
+    return eager
 
 
-def texts_to_embed(core: Core, batch: Batch, survey: Survey) -> dict[VectorKey, str]:
-    return unkeyed_texts(batch.inserts, survey) | _keyed_texts(core, batch, survey)
-
-
-def unkeyed_texts(nodes: Iterable[Node], survey: Survey) -> dict[VectorKey, str]:
-    """What must be embedded for these nodes, apart from keyed states."""
-    texts: dict[VectorKey, str] = {}
-    for node in nodes:
-        if node.state_key is None and ("state", node.state_id) not in survey.vectors:
-            texts["state", node.state_id] = normalized(node.state)
-        if ("observation", node.observation_id) not in survey.vectors:
-            texts["observation", node.observation_id] = observation_of(node)
-    return texts
-
-
-def keyed_mentions(placed: Iterable[tuple[int, Node]]) -> dict[int, dict[Mention, str]]:
-    """The keyed states that nodes at those positions name, with any texts that they give them."""
-    found: dict[int, dict[Mention, str]] = {}
-    for position, node in placed:
-        if node.state_key is not None:
-            found.setdefault(node.state_id, {}).update({(position, 0): node.state} if node.state else {})
-        if node.next_state_key is not None and node.next_state_id is not None:
-            texts = {(position, 1): node.next_state} if node.next_state and not node.terminated else {}
-            found.setdefault(node.next_state_id, {}).update(texts)
-    return found
-
-
-def earliest_text(mentions: dict[Mention, str]) -> str:
-    return normalized(mentions[min(mentions)])
-
-
-def add_vectors(core: Core, batch: Batch, texts: dict[VectorKey, str], embedded: dict[str, Vectors]) -> None:
-    """`embedded` carries vectors from one attempt to the next."""
-    if texts:
-        batch.space = core.embedding.space_for_writing()
-        missing = [text for text in texts.values() if text not in embedded]
-        embedded.update(zip(missing, core.embedding.embed(missing), strict=True))
-        batch.vectors = {key: embedded[text] for key, text in texts.items()}
+def _require_not_forgotten(core: Core, batch: Batch, survey: Survey) -> None:
+    new = [record for record in batch.episodes if record.kind == "chat" and record.id not in survey.tails]
+    marks = {tombstone(batch.policy, record.id, record.opening): record.id for record in new}
+    if marks and survey.head:
+        for found in core.store.tombstones(batch.policy, [mark.name for mark in marks]) & marks.keys():
+            raise ForgottenError(marks[found])
 
 
 def _refuse_huge_states(nodes: Sequence[Node]) -> None:
@@ -172,13 +186,14 @@ def _new_nodes(nodes: Sequence[Node], survey: Survey) -> list[Node]:
     return list(new.values())
 
 
-def link_episodes(batch: Batch, stored_tails: dict[str, Node]) -> None:
+def _link_episodes(batch: Batch, stored_tails: dict[str, Node]) -> None:
     tails = dict(stored_tails)
-    batch.expected = {tail.id: tail.version for tail in tails.values()}
     for node in batch.inserts:
         if node.episode is not None:
             earlier, tails[node.episode] = tails.get(node.episode), node
             node.index = (earlier.index or 0) + 1 if earlier else 0
+            if earlier and earlier is stored_tails.get(node.episode):
+                batch.expected[earlier.id] = earlier.version
             if earlier and _leads_to(earlier, node):
                 batch.edges.append(Edge(earlier.id, node.id, earlier.action))
 
@@ -201,19 +216,3 @@ def _require_later_indexes(nodes: list[Node], tails: dict[str, Node]) -> None:
                     field="episode",
                 )
             last[node.episode] = node.index
-
-
-def _keyed_texts(core: Core, batch: Batch, survey: Survey) -> dict[VectorKey, str]:
-    """A keyed state is embedded as its earliest text, once it has one and was acted in."""
-    mentions = keyed_mentions(enumerate(batch.inserts))
-    bare = [id for id in mentions if ("state", id) not in survey.vectors]
-    if not bare:
-        return {}
-    acted_in = {node.state_id for node in batch.inserts}
-    texts: dict[VectorKey, str] = {}
-    with core.view(batch.policy) as view:
-        acted_in |= view.table.acted_in([id for id in bare if id not in acted_in])
-        for id in bare:
-            if id in acted_in and (given := view.table.mentions(id) or mentions[id]):
-                texts["state", id] = earliest_text(given)
-    return texts

@@ -1,27 +1,31 @@
 """Updating and deleting nodes, so that nothing of the old ones stays behind."""
 
-import json
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
+from typing import Any
 
+from graphmem import checks
 from graphmem.embedders.protocol import Vectors
-from graphmem.episodes.steps import (
+from graphmem.episodes.ratings import finished
+from graphmem.episodes.steps import no_such_episode, no_such_node
+from graphmem.episodes.vectors import (
     add_vectors,
     earliest_text,
     keyed_mentions,
-    no_such_episode,
-    no_such_node,
-    unkeyed_texts,
+    release_vectors,
+    texts_lacking,
 )
 from graphmem.errors import InvalidInputError
-from graphmem.records.identity import action_id
+from graphmem.records.changes import check_changeable
+from graphmem.records.steps import RewardMemory
 from graphmem.replica.core import Core
-from graphmem.store import assignments
-from graphmem.store.documents import Batch, Head, Node, Survey, VectorKey
-from graphmem.store.nodes import updated, vector_keys
+from graphmem.store.documents import Batch, EpisodeRecord, Head, Node, Survey, VectorKey
+from graphmem.store.episode_records import ending_in, new_version
+from graphmem.store.nodes import node_from_record, to_record, updated, vector_keys
 from graphmem.store.protocol import StaleError
-from graphmem.store.turns import TRACE, beside, has_chat_state, trace_note
+from graphmem.store.turns import TurnFacts, messages_of_step, turn_and_items
 
 _PAGE = 5000
 
@@ -52,32 +56,45 @@ def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
     core.retrying(attempt)
 
 
-def finish_episode(core: Core, policy: str, id: str, reward: float, *, truncated: bool) -> bool:
-    """Gives whether it may be a chat."""
+def patch(core: Core, id: str, changes: Mapping[str, Any]) -> RewardMemory:
+    """Change some fields of a node, without undoing another writer's change to the others. Gives the node."""
+    id = checks.name("id", id)
+    check_changeable(changes)
 
-    def attempt() -> bool:
+    def attempt() -> RewardMemory:
+        old = core.store.nodes([id]).get(id)
+        if old is None:
+            raise no_such_node("id", id)
+        new = updated(old, node_from_record(replace(to_record(old), **changes)))
+        if new != old:
+            survey = core.store.survey(old.policy, node_ids=[id], vectors=vector_keys(new))
+            if survey.nodes.get(id) != old:
+                raise StaleError
+            commit_rewrite(core, survey, [old], [new])
+        return to_record(new)
+
+    return core.retrying(attempt)
+
+
+def finish_episode(
+    core: Core, policy: str, id: str, reward: float, *, truncated: bool
+) -> EpisodeRecord | None:
+    """End the episode at its last step, with that late reward. Gives its record as it was before."""
+
+    def attempt() -> EpisodeRecord | None:
         survey = core.store.survey(policy, episodes=[id])
         last = survey.tails.get(id)
         if last is None:
             raise no_such_episode("episode", id)
         if (ended := finished(last, reward, truncated=truncated)) != last:
             commit_rewrite(core, survey, [last], [ended])
-        return has_chat_state(last)
+        return survey.episodes.get(id)
 
     return core.retrying(attempt)
 
 
-def finished(last: Node, reward: float, *, truncated: bool = False) -> Node:
-    return replace(
-        last,
-        final_reward=reward,
-        truncated=truncated or last.truncated,
-        terminated=not truncated and (last.terminated or not last.truncated),
-    )
-
-
 def delete_nodes(core: Core, policy: str, ids: Collection[str]) -> int:
-    """All or none. Gives how many there were."""
+    """Delete all of those nodes or none, and give how many there were."""
     embedded: dict[str, Vectors] = {}
 
     def attempt() -> int:
@@ -107,16 +124,24 @@ def commit_rewrite(
     request_id: str | None = None,
     embedded: dict[str, Vectors] | None = None,
 ) -> None:
-    """Replace `old` with `new`, one for one, or with nothing. `survey` must be no newer than `old`.
+    """Commit the `rewrite` of those nodes. `embedded` carries vectors from one attempt to the next."""
+    batch, texts = rewrite(core, survey, old, new)
+    batch.request_id = request_id
+    commit(core, batch, texts, {} if embedded is None else embedded)
 
-    If texts change, it must have asked for the new ones' vectors.
+
+def rewrite(
+    core: Core, survey: Survey, old: list[Node], new: list[Node]
+) -> tuple[Batch, dict[VectorKey, str]]:
+    """The batch that replaces `old` with `new`, one for one, or with nothing; and the texts to embed for it.
+
+    `survey` must be no newer than `old`. If texts change, it must have asked for the new ones' vectors.
     """
     if survey.head is None:
         raise StaleError
     batch = Batch(
         policy=survey.head.policy,
         base=survey.head,
-        request_id=request_id,
         expected={node.id: node.version for node in old},
         updates=[replace(node, version=node.version + 1) for node in new],
         deletes=[] if new else old,
@@ -124,20 +149,19 @@ def commit_rewrite(
     batch.removing = list(map(_texts_of, old)) != list(map(_texts_of, new))
     texts = {}
     if batch.removing:
-        texts = unkeyed_texts(new, survey)
+        _follow_in_turns(batch, old)
+        texts = texts_lacking(batch, [node for node in new if node.turn is None or not node.index], survey)
         release_vectors(batch, old)
-    # A chat's note goes with its first turn.
-    batch.notes = {
-        str(node.episode): None for node in batch.deletes if node.index == 0 and has_chat_state(node)
-    }
-    if assignments.may_have_assignments(survey.head):
-        batch.notes |= {assignments.note_name(str(n.episode)): None for n in batch.deletes if n.index == 0}
-    traces = {str(json.loads(node.context).get(TRACE)) for node in batch.deletes if "span" in beside(node)}
-    batch.notes |= dict.fromkeys(map(trace_note, traces))
+    _follow_in_records(core, batch, survey)
     batch.keeps_texts = not batch.removing
     if batch.removing or _changes_a_text(core, batch.policy, old, new):
         texts |= _retext_keyed_states(core, batch, survey.head, old)
-    add_vectors(core, batch, texts, {} if embedded is None else embedded)
+    return batch, texts
+
+
+def commit(core: Core, batch: Batch, texts: dict[VectorKey, str], embedded: dict[str, Vectors]) -> None:
+    """Embed those texts, and write the batch that `rewrite` gave."""
+    add_vectors(core, batch, texts, embedded)
     core.store.commit(batch)
     if batch.removing:
         core.in_use.add(batch.policy)
@@ -145,20 +169,53 @@ def commit_rewrite(
         core.retrying(lambda: _embed_revived_states(core, batch.policy, bare))
 
 
-def release_vectors(batch: Batch, old: list[Node]) -> None:
-    batch.release_vectors = [("state", id) for id in {node.state_id for node in old}]
-    batch.release_vectors += [("observation", id) for id in {node.observation_id for node in old}]
-    batch.drop_vectors = [("action", action_id(batch.policy, a)) for a in {node.action for node in old}]
-    batch.drop_vectors += [("dead_end", id) for id in {n.next_state_id for n in old} if id is not None]
+def _follow_in_turns(batch: Batch, old: Sequence[Node]) -> None:
+    """A turn whose texts change loses its messages, since they may repeat what was taken out."""
+    for was, node in zip(old, batch.updates, strict=False):
+        if node.turn is None:
+            continue
+        facts, (turn, items), (old_turn, old_items) = TurnFacts.of(node), *map(turn_and_items, (node, was))
+        digests = {
+            name: each for name, each in facts.digests.items() if items.get(name) == old_items.get(name)
+        }
+        if (node.state, node.action, turn) != (was.state, was.action, old_turn):
+            facts = facts._replace(after=None, is_partial=True)
+            messages = messages_of_step(None, node)
+            batch.messages[node.id] = messages[-1:] if node.index else messages
+        node.turn = facts._replace(digests=digests).to_json()
+
+
+def _follow_in_records(core: Core, batch: Batch, survey: Survey) -> None:
+    """Have the records of the touched episodes follow their nodes. One that is left with none goes."""
+    touched = {node.episode for node in (*batch.updates, *batch.deletes) if node.episode is not None}
+    if not touched <= survey.episodes.keys():
+        survey = core.store.survey(batch.policy, episodes=touched)
+    deleted, updates = (
+        Counter(node.episode for node in batch.deletes),
+        {node.id: node for node in batch.updates},
+    )
+    records = [survey.episodes[id] for id in touched if id in survey.episodes]
+    shrunk = [record.id for record in records if 0 < deleted[record.id] < record.size]
+    tails = {id: updates.get(tail.id, tail) for id, tail in survey.tails.items() if not deleted[id]}
+    for node in core.store.nodes_of_episodes(batch.policy, shrunk) if shrunk else ():
+        if node.id not in batch.expected:
+            tails[str(node.episode)] = node
+    for record in records:
+        batch.expected_episodes[record.id] = record.version
+        if tail := tails.get(record.id):
+            changed = ending_in(record, tail, record.size - deleted[record.id])
+            batch.episodes.append(replace(changed, version=new_version()))
+        else:
+            batch.dropped_episodes.append(record.id)
 
 
 def _embed_revived_states(core: Core, policy: str, ids: list[int]) -> None:
-    """Another writer may have used a keyed state just before its vector went.
+    """Give its vector back to each keyed state that another writer used just before the vector went.
 
     Requiring that nobody wrote meanwhile would starve a delete for as long as its policy is busy.
     """
     with core.view(policy) as view:
-        batch = Batch(policy=policy, base=view.head)
+        batch = Batch(policy=policy, base=view.head, copies_texts=True)
         mentions = {id: view.table.mentions(id) for id in view.table.acted_in(ids)}
     texts: dict[VectorKey, str] = {("state", id): earliest_text(m) for id, m in mentions.items() if m}
     if texts:
@@ -172,7 +229,7 @@ def _retext_keyed_states(core: Core, batch: Batch, head: Head, old: list[Node]) 
     ids = _mentions_of(old).keys() | added.keys()
     if not ids:
         return {}
-    batch.removing = True
+    batch.removing = batch.copies_texts = True
     batch.drop_vectors += [(kind, id) for id in ids for kind in ("state", "dead_end")]
     gone = {node.position for node in old}
     texts: dict[VectorKey, str] = {}
@@ -187,7 +244,7 @@ def _retext_keyed_states(core: Core, batch: Batch, head: Head, old: list[Node]) 
 
 
 def _changes_a_text(core: Core, policy: str, old: list[Node], new: list[Node]) -> bool:
-    """Whether a keyed state is to be embedded as another. A step that ends gives its next one none."""
+    """Whether a keyed state's earliest text changes. A step that ends gives its next state no text."""
     before, after = _mentions_of(old), _mentions_of(new)
     if before == after:
         return False

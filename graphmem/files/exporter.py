@@ -15,9 +15,9 @@ from graphmem.analysis.runner import stored_analysis
 from graphmem.config import MemoryConfig, store_file
 from graphmem.episodes.updates import pages_of_nodes
 from graphmem.errors import InvalidInputError, NotFoundError, StoreUnavailableError
+from graphmem.files import export_lines
 from graphmem.files.containers import spreadsheet
 from graphmem.files.containers.source import File
-from graphmem.files.readers import backups
 from graphmem.files.salvage import Salvage
 from graphmem.files.scratch.ledger import Ledger, Spool
 from graphmem.records.progress import Progress
@@ -25,11 +25,12 @@ from graphmem.records.reports import ExportReport
 from graphmem.replica.core import Core
 from graphmem.report.state_graph import to_networkx
 from graphmem.store import open_remains
-from graphmem.store.assignments import assignments_of
 from graphmem.store.documents import Edge, Head, Node
 from graphmem.store.drafts import draft_beside, put_in_place
+from graphmem.store.episode_records import all_records
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".graphml": "graphml"}
+_TURNS_AT_ONCE = 500
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -110,7 +111,7 @@ class _Export:
         self.consistent = True
 
     def pages(self, head: Head) -> Iterator[list[Node]]:
-        """Later nodes are left out, or a busy store's export would never end."""
+        """The nodes as of that head. Later ones are left out, or a busy store's export would never end."""
         for page in pages_of_nodes(self._core, head.policy):
             page = [node for node in page if node.position < head.written]
             if not page:
@@ -119,13 +120,13 @@ class _Export:
             self._progress("Exporting", self.nodes / self._most_nodes)
             yield page
 
-    def lines(self) -> Iterator[backups.Line]:
-        yield backups.HEADER
+    def lines(self) -> Iterator[export_lines.Line]:
+        yield export_lines.HEADER
         for head in self._heads:
-            yield backups.policy_line(head, stored_analysis(self._core, head.policy))
+            yield export_lines.policy_line(head, stored_analysis(self._core, head.policy))
             with closing(Ledger()) as written, closing(Spool[list[Edge]]()) as edges:
                 for page in self.pages(head):
-                    yield from map(backups.node_line, page)
+                    yield from self._lines_of_nodes(page, written)
                     places = {node.id: node.position for node in page}
                     for id in places:
                         written.add("ids", id)
@@ -134,11 +135,27 @@ class _Export:
                 for edge in (edge for some in edges for edge in some):
                     if written.get("ids", edge.target) is not None:
                         self.edges += 1
-                        yield backups.edge_line(head.policy, edge)
-            for episode, assignment in assignments_of(self._core.store, head).items():
-                yield backups.assignment_line(head.policy, episode, assignment)
+                        yield export_lines.edge_line(head.policy, edge)
+            empty = (record for record in all_records(self._core.store, head.policy) if not record.size)
+            yield from map(export_lines.episode_line, sorted(empty, key=lambda record: record.id))
+            for tombstone in sorted(self._core.store.tombstones(head.policy)):
+                yield export_lines.forgotten_line(head.policy, tombstone)
         self.check_heads()
-        yield backups.last_line(consistent=self.consistent)
+        yield export_lines.last_line(consistent=self.consistent)
+
+    def _lines_of_nodes(self, page: list[Node], written: Ledger) -> Iterator[export_lines.Line]:
+        """Each episode's line comes just before that of its first node."""
+        store, episodes = self._core.store, dict.fromkeys(node.episode for node in page)
+        new = [id for id in episodes if id is not None and written.add("episodes", id)]
+        records = store.survey(page[0].policy, episodes=new).episodes if new else {}
+        for start in range(0, len(page), _TURNS_AT_ONCE):
+            some = page[start : start + _TURNS_AT_ONCE]
+            turns = [node.id for node in some if node.turn is not None]
+            messages = store.messages(turns) if turns else {}
+            for node in some:
+                if record := records.pop(node.episode or "", None):
+                    yield export_lines.episode_line(record)
+                yield export_lines.node_line(node, messages.get(node.id, ()))
 
     def check_heads(self) -> None:
         now = {head.policy: head for head in self._core.store.heads()}
@@ -151,7 +168,7 @@ class _Export:
 
 
 def _write_graphml(out: TextIO, core: Core, policy: str) -> tuple[int, int]:
-    """Gephi wants an id of its own for each edge, and shows `label` and `weight`."""
+    """Write the state graph, and give its sizes. Gephi wants an id for each edge, and shows `label`."""
     import networkx as nx
 
     def for_xml(data: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from graphmem import checks
 from graphmem.analysis import runner
-from graphmem.episodes import ratings, restore, steps, updates
+from graphmem.episodes import restore, revisions, steps, updates
 from graphmem.errors import ConflictError
 from graphmem.files.plan import table_runs
 from graphmem.files.plan.episodes import Planned
@@ -21,7 +21,7 @@ from graphmem.store.documents import Node
 def store_checked(
     core: Core | None, staging: Staging, options: Options, *, dry_run: bool, progress: Progress
 ) -> ImportReport:
-    """With no `core`, it is a dry run against an empty store."""
+    """Plan the import, and write it unless it is a dry run. With no `core`, the store is empty."""
     with Plan(core, staging, options) as plan:
         with scratch_space():
             plan.make(progress)
@@ -34,7 +34,7 @@ def store_checked(
 
 
 def analyze_imported(core: Core, staging: Staging, progress: Progress) -> dict[str, Analysis]:
-    """An export's policies are analysed only if they were before, so that their advice stays the same."""
+    """Analyse the imported policies. An export's are only if they were before, so their advice stays."""
     analyses = {}
     for policy, target in staging.targets.items():
         head = core.store.head(policy)
@@ -48,14 +48,15 @@ def analyze_imported(core: Core, staging: Staging, progress: Progress) -> dict[s
 
 
 def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None:
-    if work := len(plan.parts) + len(plan.rerated) + len(plan.revisions):
+    if work := len(plan.parts) + len(plan.rerated) + len(plan.revisions) + len(plan.chats):
         progress("Storing", 0.0)
-    if plan.parts or any(target.settings is not None for target in staging.targets.values()):
+    if plan.parts or plan.chats or any(target.settings is not None for target in staging.targets.values()):
         core.embedding.space_for_reading()  # The wrong model must stop it before any setting changes.
     for policy, target in staging.targets.items():
         if target.settings is not None:
             restore.restore_policy(core, policy, target.kind, target.settings)
-            restore.restore_assignments(core, policy, target.assignments)
+            restore.restore_empty_episodes(core, policy, target.empty_episodes)
+            restore.restore_tombstones(core, policy, target.tombstones)
     done = 0
     for parts in plan.parts.batches():
         _add(core, parts, staging.targets[parts[0].policy])
@@ -66,6 +67,8 @@ def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None
     for planned in plan.revisions:
         _revise(core, planned)
         progress("Storing", (done := done + 1) / work)
+    for names in plan.chats.write(core):
+        progress("Storing", (done := done + names) / work)
 
 
 def _add(core: Core, parts: list[Part], target: Target) -> None:
@@ -79,8 +82,10 @@ def _add(core: Core, parts: list[Part], target: Target) -> None:
                     f"Another process began the episode {checks.quoted(episode)} during the import. "
                     "Import again: what is stored already is not doubled."
                 )
-    notes = {name: note for part in parts for name, note in part.notes.items()}
-    steps.record(core, policy, nodes, target.kind or "steps", link=not is_linked, as_given=True, notes=notes)
+    origins = [origin for part in parts for origin in part.origins]
+    records = {origin.record.id: origin.record for origin in origins if origin.record}
+    messages = {node.id: each.messages for node, each in zip(nodes, origins, strict=True) if each.messages}
+    steps.record(core, policy, nodes, target.kind or "steps", steps.Imported(records, messages, is_linked))
     if edges := [edge for part in parts for edge in part.edges]:
         steps.record_edges(core, policy, edges)
 
@@ -95,8 +100,6 @@ def _rerate(core: Core, node: Node) -> None:
 
 
 def _revise(core: Core, planned: Planned) -> None:
-    if planned.conversation:
-        steps.record_notes(core, planned.policy, planned.conversation.notes)
-    ratings.revise(core, planned.policy, planned.episodes, planned.revised)
+    record = revisions.revise(core, planned.policy, planned.episode, planned.revised)
     if planned.rating is not None:
-        credit.credit_lessons(core, planned.policy, planned.episode, planned.rating)
+        credit.credit_lessons(core, record, planned.rating)

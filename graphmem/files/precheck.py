@@ -166,6 +166,7 @@ class _Reading:
 
         staging = self._staging
         staging.file, staging.prefix = staging.file + 1, f"{name}, " * bool(name)
+        staging.file_name = source.name
         format, reader, prepared = self._kinds.choose(rows, Path(source.name).stem, staging)
         with closing(reader):
             reader.take_all(prepared(watched()))

@@ -1,63 +1,59 @@
-"""The lessons that a chat was shown get its rating as their feedback, once.
-
-They are shown before the chat has any node, so the store keeps them in a note on its episode.
-"""
+"""The lessons that a chat was shown get its rating as their feedback, once."""
 
 import json
-from collections.abc import Sequence
+from contextlib import suppress
 
-from graphmem import checks
-from graphmem.episodes.steps import record_notes
+from graphmem.episodes.amendments import amend
 from graphmem.errors import NotFoundError
 from graphmem.lessons import memrl
 from graphmem.records.steps import Lesson
 from graphmem.replica.core import Core
-from graphmem.store.soundness import UNSOUND
+from graphmem.store.documents import EpisodeRecord
+from graphmem.store.episode_records import Shown, shown_to, with_shown
 
 _SHOWN = 2
 _CANDIDATES = 10
 _ALPHA = 0.3
 
 
-def show_lessons(core: Core, policy: str, episode: str, request: str, lessons_policy: str) -> list[Lesson]:
+def lessons_for(core: Core, policy: str, request: str) -> list[Lesson]:
+    """The lessons of that policy to show to a chat with that request."""
     if not request.strip():
         return []
-    found = memrl.retrieve(
-        core, lessons_policy, request, intents=_CANDIDATES, wanted=_SHOWN, q_weight=0.5, epsilon=0, seed=None
+    return memrl.retrieve(
+        core, policy, request, intents=_CANDIDATES, wanted=_SHOWN, q_weight=0.5, epsilon=0, seed=None
     )
-    shown = _shown(core, policy, episode) if found else []
-    if new := [lesson.id for lesson in found if lesson.id not in shown]:
-        _note(core, policy, episode, [*shown, *new])
-    return found
 
 
-def credit_lessons(core: Core, policy: str, episode: str, rating: float) -> None:
-    """After the rating is stored. If this is cut short, rating the chat again completes it."""
-    shown = _shown(core, policy, episode)
-    if not shown or not (nodes := core.store.nodes_of_episodes(policy, [episode])):
+def note_shown(core: Core, record: EpisodeRecord, lessons: list[Lesson], opening: int) -> None:
+    """Keep in the record that those were shown: to its chat, or to a later one with that `opening` if not 0."""
+
+    def with_them(held: EpisodeRecord) -> EpisodeRecord:
+        shown = shown_to(held)
+        new = [each for lesson in lessons if (each := Shown(lesson.id, opening)) not in shown]
+        return with_shown(held, [*shown, *new]) if new else held
+
+    if with_them(record) is not record:
+        amend(core, record, with_them)
+
+
+def credit_lessons(core: Core, record: EpisodeRecord | None, rating: float) -> None:
+    """Give the feedback, once the rating is stored. If this is cut short, rating the chat again completes it."""
+    due = (
+        {each.lesson for each in shown_to(record) if not (each.opening or each.is_credited)} if record else ()
+    )
+    if not (record and due and (turns := core.store.turns(record.policy, record.id, last=1))):
         return
-    for id, lesson in core.store.nodes(shown).items():
+    for id, lesson in core.store.nodes(due).items():
         if lesson.initial_q is not None:
-            try:
-                # The first node tells this chat from an erased one that had the same id.
-                memrl.feedback(core, [id], rating, _ALPHA, json.dumps(["shown", nodes[0].id, id]))
-            except NotFoundError:
-                continue
-    _note(core, policy, episode, [])
+            with suppress(NotFoundError):
+                # The first node tells this chat from others that had the same id.
+                memrl.feedback(core, [id], rating, _ALPHA, json.dumps(["shown", turns[0][0].id, id]))
 
+    def credited(held: EpisodeRecord) -> EpisodeRecord:
+        shown = (
+            e._replace(is_credited=True) if e.lesson in due and not e.opening else e for e in shown_to(held)
+        )
+        return with_shown(held, list(dict.fromkeys(shown)))
 
-def forget_lessons(core: Core, policy: str, episode: str) -> None:
-    if _shown(core, policy, episode):
-        _note(core, policy, episode, [])
-
-
-def _shown(core: Core, policy: str, episode: str) -> Sequence[str]:
-    note = core.store.note(policy, episode)
-    try:
-        return checks.names("lessons", json.loads(note)["lessons"]) if note else []
-    except UNSOUND:  # Damage costs those lessons one feedback, and not the chat its rating.
-        return []
-
-
-def _note(core: Core, policy: str, episode: str, shown: list[str]) -> None:
-    record_notes(core, policy, {episode: json.dumps({"lessons": shown}) if shown else None})
+    amend(core, record, credited)

@@ -12,6 +12,7 @@ from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder
 from graphmem.errors import GraphmemError, StoreUnavailableError
 from graphmem.records.identity import normalized
+from graphmem.records.progress import Progress, unwatched
 from graphmem.records.question import Question, state_id_of
 from graphmem.replica.embedder import Embedding
 from graphmem.replica.replica import Replica, is_large
@@ -30,9 +31,11 @@ _jitter = random.SystemRandom()
 
 
 class Core:
-    def __init__(self, config: MemoryConfig, embedder: Embedder | None) -> None:
-        self.config = config
-        self.store = open_store(config)
+    def __init__(
+        self, config: MemoryConfig, embedder: Embedder | None, progress: Progress = unwatched
+    ) -> None:
+        self.config, self.progress = config, progress
+        self.store = open_store(config, progress)
         self.embedding = Embedding(self.store, config.embedding_model, embedder)
         self.views = BoundedCache[str, Replica](config.cache_mb * 2**20)
         # The policies whose snapshot files `close` brings up to date.

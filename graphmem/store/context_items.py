@@ -61,6 +61,12 @@ def digests_of(given: Mapping[str, Any], stored: Mapping[str, Any]) -> dict[str,
     return {name: _digest(name, value) for name, value in given.items() if stored[name] != value}
 
 
+def are_in_conflict(held: Mapping[str, Any], sent: Mapping[str, Any]) -> bool:
+    """Whether any item that both have differs. A table has as text what JSON has as a number."""
+    pairs = ((held[name], sent[name]) for name in held.keys() & sent.keys())
+    return any(a != b and str(a).lower() != str(b).lower() and HIDDEN not in f"{a}{b}" for a, b in pairs)
+
+
 def _digest(name: str, value: object) -> str:
     """Stores keep these, so the recipe may not change. A table has as text what JSON has as a number."""
     text = json.dumps([name, str(value) if type(value) is int else value], sort_keys=True)

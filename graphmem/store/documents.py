@@ -71,7 +71,7 @@ class EpisodeRecord:
     - `version` is random, fits a double, and changes with each write to the episode.
     - `size` counts its nodes. It is 0 for a chat that has had advice and no turn yet.
     - `context`, as JSON, and `rating` are those of a chat. Its nodes carry copies, for values and queries.
-    - `opening` is a digest of how it starts, and `ending` one of its size and its last step.
+    - `opening` is a digest of a chat's request. `ending` is one of its last turn, or of a planner's steps.
     - `held_out` is its arm of a holdout, drawn at `assigned_at` under the share `holdout`.
     - `lessons` is a JSON list of those that it was shown: see `episode_records.Shown`.
     - `origin` is the file or trace that it came from, and `forked_from` the rated chat that it is an edit of.

@@ -5,12 +5,15 @@ Stores keep these digests, so their recipes may not change.
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
+from zlib import crc32
 
 from graphmem import checks
 from graphmem.chats.chat import Heard, Turn
+from graphmem.chats.credentials import Credentials
 from graphmem.records.identity import digest, normalized
 from graphmem.store.documents import EpisodeRecord, Node, Tombstone
 from graphmem.store.protocol import Store
@@ -18,6 +21,8 @@ from graphmem.store.soundness import UNSOUND
 from graphmem.store.turns import turn_and_items
 
 _PAGE = 5000
+_MULTIPLIER = 6_364_136_223_846_793_005
+_NAMELESS = re.compile(r"run-[0-9a-f]{16}")
 
 
 class Shown(NamedTuple):
@@ -50,13 +55,13 @@ def extended(record: EpisodeRecord, nodes: Sequence[Node]) -> EpisodeRecord:
     """The record once those nodes are added at the episode's end."""
     if not record.size:
         record = replace(record, started_at=nodes[0].created_at, updated_at=nodes[0].created_at)
-    if record.kind == "steps":
-        opening = record.opening if record.size else opening_of_steps(nodes[0])
-    else:
-        requests = filter(None, (Heard.in_state(node.state).user for node in nodes))
-        opening = record.opening or opening_of_chat(record.policy, next(requests, ""))
     record = ending_in(record, nodes[-1], record.size + len(nodes))
-    record.opening, record.updated_at = opening, max(record.updated_at, *(node.created_at for node in nodes))
+    record.updated_at = max(record.updated_at, *(node.created_at for node in nodes))
+    if record.kind == "steps":
+        *_, record.ending = endings_of_steps(record.ending, nodes)
+    elif not record.opening:
+        requests = filter(None, (Heard.in_state(node.state).user for node in nodes))
+        record.opening = opening_of_chat(record.policy, next(requests, ""))
     return record
 
 
@@ -84,8 +89,11 @@ def opening_of_chat(policy: str, request: str) -> int:
     return digest("opening", policy, normalized(request)) if request.strip() else 0
 
 
-def opening_of_steps(first: Node) -> int:
-    return digest("opening", first.policy, f"{first.state_id} {first.action}")
+def endings_of_steps(ending: int, nodes: Sequence[Node]) -> Iterator[int]:
+    """After each of those steps, a digest of all that a planner's episode did. `ending` is that before them."""
+    for node in nodes:
+        ending = (ending * _MULTIPLIER + node.state_id + crc32(node.action.encode())) % 2**63
+        yield ending
 
 
 def ending_of(policy: str, size: int, state: str, turn: Turn) -> int:
@@ -95,10 +103,20 @@ def ending_of(policy: str, size: int, state: str, turn: Turn) -> int:
     )
 
 
-def name_of_nameless(policy: str, state: str, items: Mapping[str, Any]) -> str:
-    """The name of a logged chat that has no id, from its first state and its fields."""
-    fields = sorted((name, str(value).lower()) for name, value in items.items())
-    return f"run-{digest('nameless', policy, json.dumps([normalized(state), fields])) % 2**64:016x}"
+def name_of_nameless(policy: str, state: str, turn: Turn, items: Mapping[str, Any]) -> str:
+    """The name of a logged chat that has no id, from its first state and turn, and its fields.
+
+    It is the same for those as they were sent, and as they are stored without their credentials.
+    """
+    arguments = [call.arguments for call in turn.calls]
+    said = [state, turn.action, turn.reply, arguments, dict(items)]
+    text = json.dumps(Credentials(said).data(said), sort_keys=True).lower()
+    return f"run-{digest('nameless', policy, text) % 2**64:016x}"
+
+
+def is_nameless(name: str) -> bool:
+    """Whether `name_of_nameless` made that name."""
+    return bool(_NAMELESS.fullmatch(name))
 
 
 def name_digest(policy: str, name: str) -> int:

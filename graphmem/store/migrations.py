@@ -72,6 +72,11 @@ class Upgraded(NamedTuple):
     messages: dict[str, list[Message]]
 
 
+def take_hidden_item(context: dict[str, Any]) -> bool:
+    """Remove that item from a step's context, as a CSV export has it. True if it was there, as for a turn."""
+    return context.pop(_HIDDEN_ITEM, None) is not None
+
+
 def upgraded_episode(policy: str, id: str, nodes: Sequence[Node], notes: Notes) -> Upgraded:
     """From all of an episode's nodes in order, as they were stored. Only their `context` and `turn` change."""
     turns, messages = list[Node](), dict[str, list[Message]]()
@@ -137,7 +142,7 @@ def _span(trace: str, kept: dict[str, Any]) -> SpanFacts:
 def _name_of(id: str, nodes: Sequence[Node], turns: Sequence[Node]) -> str:
     """The id that its run had in the imported file, by which the same file finds it again."""
     if turns and _NAMELESS.fullmatch(id):
-        return name_of_nameless(turns[0].policy, turns[0].state, turn_and_items(turns[0])[1])
+        return name_of_nameless(turns[0].policy, turns[0].state, *turn_and_items(turns[0]))
     if (match := _WITH_ROW_ID.fullmatch(id)) and any(node.id.startswith(match[2]) for node in nodes):
         return match[1]
     return match[1] if (match := _WITH_SUFFIX.fullmatch(id)) else id

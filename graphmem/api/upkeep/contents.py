@@ -1,5 +1,6 @@
 """Checking what a database cannot, and making again what is derived from a store's texts."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -7,13 +8,13 @@ from itertools import islice
 from graphmem import checks
 from graphmem.analysis.runner import analyze, stored_analysis
 from graphmem.api.upkeep.model_switch import texts_to_vectors
-from graphmem.episodes.steps import add_vectors
 from graphmem.episodes.updates import pages_of_nodes
+from graphmem.episodes.vectors import add_vectors
 from graphmem.errors import DamagedStoreError, StoreUnavailableError
 from graphmem.records.reports import Finding
 from graphmem.replica.core import Core
-from graphmem.store.assignments import assignments_of
 from graphmem.store.documents import Batch, Head, VectorKey, VectorKind
+from graphmem.store.episode_records import all_records
 from graphmem.store.protocol import SALVAGE, StaleError
 from graphmem.store.settings import settings_of
 from graphmem.store.soundness import is_unaltered
@@ -60,7 +61,7 @@ def examine(core: Core, *, repair: bool) -> Iterator[Finding]:
 def _survey(core: Core, head: Head) -> tuple[list[str], dict[VectorKey, str]]:
     """The ids of nodes whose texts have changed by themselves, and the texts that lack their vectors."""
     settings_of(head)
-    assignments_of(core.store, head)
+    deque(all_records(core.store, head.policy), maxlen=0)
     stored = _sound_vectors(core, head)
     altered, missing = list[str](), dict[VectorKey, str]()
     for page in pages_of_nodes(core, head.policy):
@@ -79,7 +80,9 @@ def _embed_again(core: Core, head: Head, texts: dict[VectorKey, str]) -> None:
     waiting, base = iter(texts.items()), head
     try:
         while part := dict(islice(waiting, _VECTORS_PER_WRITE)):
-            batch = Batch(policy=head.policy, base=base, removing=True, drop_vectors=list(part))
+            batch = Batch(
+                policy=head.policy, base=base, removing=True, copies_texts=True, drop_vectors=list(part)
+            )
             add_vectors(core, batch, part, {})
             core.store.commit(batch)
             base = replace(base, removals=base.removals + 1)

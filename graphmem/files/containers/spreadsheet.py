@@ -12,6 +12,8 @@ HEADER = [
     *("id", "policy", "episode", "state", "state_key", "action", "reward", "next_state", "next_state_key"),
     *("terminated", "truncated", "valid_actions", "outcome", "context", "created_at"),
 ]
+# A last column, which says "chat" for a turn.
+KIND = "kind"
 _MARKED = ("=", "+", "-", "@", "'", "＝", "＋", "－", "＠")
 
 
@@ -19,13 +21,14 @@ def write(out: TextIO, nodes: Iterable[Node]) -> None:
     # Every text is quoted, or a spreadsheet that splits at semicolons could find a formula inside one.
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
     out.write("\ufeff")  # Excel reads UTF-8 only after it.
-    writer.writerow(HEADER)
+    writer.writerow([*HEADER, KIND])
     for node in nodes:
         cells = {name: getattr(node, name) for name in HEADER} | {
             "reward": node.total_reward,
             "terminated": str(node.terminated).lower(),
             "truncated": str(node.truncated).lower(),
             "created_at": to_datetime(node.created_at).isoformat(),
+            KIND: "steps" if node.turn is None else "chat",
         }
         writer.writerow(map(_as_text, cells.values()))
 
@@ -36,7 +39,7 @@ def _as_text(cell: object) -> object:
 
 
 def is_own(header: Iterable[str]) -> bool:
-    """Also after a spreadsheet's user has moved, added or dropped columns."""
+    """Whether that is the header of such a CSV, also after a user has moved, added or dropped columns."""
     names = set(map(folded, header))
     return {"id", "policy"} <= names and len(names.intersection(map(folded, HEADER))) > len(HEADER) * 2 / 3
 

@@ -6,15 +6,14 @@ from contextlib import ExitStack, closing
 
 from graphmem import checks
 from graphmem.embedders.scripts import UNREADABLE
-from graphmem.episodes.ratings import rating_of
-from graphmem.episodes.spans import Arrival
-from graphmem.episodes.traces import conversations_of
-from graphmem.errors import ConflictError
+from graphmem.episodes.tombstones import tombstones_for_steps, was_forgotten
 from graphmem.files.plan import table_runs
+from graphmem.files.plan.chats import ChatPlan
 from graphmem.files.plan.episodes import Planned
 from graphmem.files.plan.ratings import join_ratings
 from graphmem.files.plan.summary import Summary
 from graphmem.files.plan.table_ids import Placer, suffixed
+from graphmem.files.readers.episodes import UNNAMED
 from graphmem.files.readers.reader import Options
 from graphmem.files.scratch.area import CURE_FOR_IDS, Refusals, Staging
 from graphmem.files.scratch.ledger import Spool
@@ -22,12 +21,11 @@ from graphmem.files.scratch.parts import Origin, Part, Parts
 from graphmem.files.scratch.runs import Run, chained
 from graphmem.records.progress import Progress
 from graphmem.replica.core import Core
-from graphmem.store.documents import Node, Survey
+from graphmem.store.documents import EpisodeRecord, Node, Survey, Tombstone
+from graphmem.store.episode_records import name_digest
 from graphmem.store.nodes import is_resend, moved
 from graphmem.store.settings import require_kind
-from graphmem.store.turns import trace_note
 
-_EDITED = "Chats that part from their stored episodes replace them from there: {:,}."
 _SETTLED = (
     "Episodes that an earlier graphmem read otherwise, and that stay as they are: {:,}. "
     "To read them anew, delete them first."
@@ -35,9 +33,10 @@ _SETTLED = (
 
 
 class Plan(ExitStack):
-    """`parts` are new, `rerated` are stored nodes with other rewards, and `revisions` change stored episodes.
+    """An import's writes.
 
-    With no `core`, the store is empty.
+    `parts` are new, `rerated` are stored nodes with other rewards, `revisions` change stored episodes, and
+    `chats` has the chats and traces. With no `core`, the store is empty.
     """
 
     def __init__(self, core: Core | None, staging: Staging, options: Options) -> None:
@@ -49,13 +48,19 @@ class Plan(ExitStack):
         self.parts = self.enter_context(closing(Parts()))
         self.rerated = self.enter_context(closing(Spool[Node]()))
         self.revisions = self.enter_context(closing(Spool[Planned]()))
+        self.chats = self.enter_context(ChatPlan(core, staging, options))
+        self._forgotten: dict[str, tuple[set[Tombstone], set[int]]] = {}
 
     def make(self, progress: Progress) -> None:
         staging, planned = self._staging, self._placer.planned
         for policy, target in staging.targets.items():
             if self._core and target.kind:
                 require_kind(self._core.store.head(policy), target.kind)
-        work = max(len(staging.parts) + 2 * (len(staging.runs) + len(staging.spans)), 1)
+        is_tried = bool(staging.ratings) or self._options.skip_unrated
+        groups = len(staging.chats) + len(staging.spans)
+        work = max(
+            len(staging.parts) + 2 * len(staging.runs) + len(staging.spans) + (1 + is_tried) * groups, 1
+        )
         shares = (min(done / work, 1) for done in itertools.count(1))
         for part in staging.parts:
             self._take_nodes(part)
@@ -63,8 +68,10 @@ class Plan(ExitStack):
         for run in staging.runs:
             self._take_run(run)
             progress("Comparing", next(shares))
-        for trace in staging.spans:
-            self._take_trace(trace)
+        for _ in self.chats.sort_traces():
+            progress("Comparing", next(shares))
+        for key in self.chats.groups() if is_tried else ():
+            self.chats.try_out(key, planned)
             progress("Comparing", next(shares))
         if staging.ratings:
             policies = list(dict.fromkeys([self._options.target, *staging.targets]))
@@ -72,25 +79,52 @@ class Plan(ExitStack):
                 self._core, policies, staging.ratings, planned, self._bad_rows
             )
         for (each,) in planned:
-            self._take_episode(each)
+            if not each.is_chat:
+                self._take_episode(each)
+                progress("Comparing", next(shares))
+        for key in self.chats.groups():
+            self.chats.take(key, self.summary, self._bad_rows)
             progress("Comparing", next(shares))
         self._bad_rows.require_none()
-        states = (node.state for part in self.parts for node in part.nodes)
+        nodes = itertools.chain((node for part in self.parts for node in part.nodes), self.chats.requests())
+        states = (node.state for node in nodes)
         if self._core and self._core.embedding.cannot_read(states):
             self.summary.tallies[UNREADABLE] = 1
 
     def _survey(self, policy: str, ids: Sequence[str], episodes: Sequence[str]) -> Survey:
         if self._core is None:
-            return Survey(head=None, nodes={}, vectors=set(), tails={}, request_seen=False)
+            return Survey(head=None, nodes={}, vectors=set(), tails={}, episodes={}, request_seen=False)
         return self._core.store.survey(policy, node_ids=set(ids), episodes=set(episodes))
 
+    def _tombstones(self, policy: str) -> tuple[set[Tombstone], set[int]]:
+        """The policy's tombstones, and their names."""
+        if policy not in self._forgotten:
+            found = self._core.store.tombstones(policy) if self._core else set()
+            self._forgotten[policy] = found, {each.name for each in found}
+        return self._forgotten[policy]
+
+    def _is_forgotten(self, node: Node, origin: Origin) -> bool:
+        """Whether a new node is of a forgotten episode: an export's, or a table's that is named after its rows."""
+        tombstones, names = self._tombstones(node.policy)
+        if not tombstones or node.episode is None:
+            return False
+        key = [node.policy, node.episode]
+        if (origin.record and was_forgotten(origin.record, tombstones)) or (
+            node.episode.startswith(f"{UNNAMED}-") and name_digest(*key) in names
+        ):
+            self.summary.counts["forgotten"] += self.summary.is_first("forgotten", key)
+        return self.summary.has("forgotten", key)
+
     def _take_nodes(self, part: Part) -> None:
-        """Those that are known by their ids."""
+        """Plan the nodes that are known by their ids."""
         ids = [node.id for node in part.nodes] + [origin.former for origin in part.origins if origin.former]
         indexed = [node.episode for node in part.nodes if node.episode and node.index is not None]
         survey = self._survey(part.policy, ids, indexed)
         for node, origin in zip(part.nodes, part.origins, strict=True):
             stored = survey.nodes.get(node.id) or survey.nodes.get(origin.former or "")
+            if stored is None and self._is_forgotten(node, origin):
+                self.summary.is_first("refused", node.id)
+                continue
             if cause := self._conflict(node, origin, stored, survey.tails.get(node.episode or "")):
                 self.summary.is_first("refused", node.id)
                 self._bad_rows.add(origin.place, cause)
@@ -119,11 +153,17 @@ class Plan(ExitStack):
         return cause if origin.is_restored else f"{cause} {CURE_FOR_IDS}"
 
     def _take_run(self, run: Run) -> None:
+        tombstones, names = self._tombstones(run.policy)
+        if name_digest(run.policy, run.name) in names and not tombstones.isdisjoint(
+            tombstones_for_steps(run.name, run.nodes, is_dated=run.is_dated)
+        ):
+            self.summary.counts["forgotten"] += 1
+            return
         if run.origins is None:
             self._placer.place(run)
             return
         # Rows with ids of their own may continue a stored episode, unless that has ended.
-        name = str(run.name)
+        name = run.name
         survey = self._survey(run.policy, [node.id for node in run.nodes], [name])
         episode = next((n.episode for n in survey.nodes.values() if (n.episode or "").startswith(name)), None)
         if episode is None:
@@ -138,58 +178,29 @@ class Plan(ExitStack):
         nodes = (
             run.nodes if episode == name else [moved(n, episode, is_dated=run.is_dated) for n in run.nodes]
         )
+        run.origins[0].record = _record(episode, run)
         self._take_nodes(Part(run.policy, False, nodes, run.origins))
         if self._staging.ratings:
             planned = Planned(policy=run.policy, episode=episode, name=name)
             self._placer.planned.put(planned.key, planned)
 
-    def _take_trace(self, trace: list[Arrival]) -> None:
-        policy = trace[0].policy
-        noted = self._core.store.note(policy, trace_note(trace[0].trace)) if self._core else None
-        for conversation in conversations_of(trace, noted):
-            planned = next(self._placer.planned.of([policy, conversation.episode]), None)
-            planned = planned or Planned(policy=policy, episode=conversation.episode)
-            if planned.conversation:
-                planned.conversation.traces.extend(conversation.traces)
-                planned.conversation.arrivals.extend(conversation.arrivals)
-            else:
-                planned.conversation, planned.is_new = conversation, False
-            self._placer.planned.put(planned.key, planned)
-
     def _take_episode(self, planned: Planned) -> None:
-        summary, options = self.summary, self._options
-        planned.default, own = options.reward, []
-        try:
-            stored = planned.stored(self._core)
-            nodes = planned.revised(stored)
-            if planned.conversation:
-                own = planned.revised([]) if stored else nodes
-        except ConflictError as error:
-            self._bad_rows.add(f"the conversation {checks.quoted(planned.episode)}", error)
-            return
-        own = own or (planned.run.nodes if planned.run else [])
-        rating = rating_of(nodes) if planned.is_chat else planned.rating
-        if planned.is_chat and own:
-            summary.counts["unrated"] += rating is None
-            if rating is None and options.skip_unrated:
-                return
+        summary, stored = self.summary, planned.stored(self._core)
+        nodes, own = planned.revised(stored), planned.run.nodes if planned.run else []
         summary.counts["ratings"] += planned.rating is not None
-        known = {node.id for node in stored}
-        summary.count_episode(planned, own, nodes, (rating or 0.0) + sum(node.reward for node in own))
-        # A trace's turns get new ids when they move.
-        new = (
-            len(nodes) - len(stored) if planned.conversation else sum(node.id not in known for node in nodes)
-        )
-        summary.counts["added"] += max(new, 0)
+        summary.count_episode(planned, own, nodes, (planned.rating or 0.0) + sum(node.reward for node in own))
+        summary.counts["added"] += len(nodes) - len(stored)
         summary.tallies[_SETTLED] += planned.is_settled
-        summary.tallies[_EDITED] += bool(planned.run and known - {node.id for node in nodes})
-        if nodes and not stored:
-            if planned.name not in (None, planned.episode):
-                summary.renamed[planned.episode] = str(planned.name)
+        if planned.run and not stored:
+            if planned.name != planned.episode:
+                summary.renamed[planned.episode] = planned.run.name
             for index, node in enumerate(nodes):
                 node.index = index
-            part = self.parts.add(nodes, Origin(place=""))
-            part.notes |= planned.conversation.notes if planned.conversation else {}
-        elif nodes != stored or (not stored and (planned.conversation or planned.rating is not None)):
+            self.parts.add(nodes, Origin(place="", record=_record(planned.episode, planned.run)))
+        elif nodes != stored or (not stored and planned.rating is not None):
             summary.counts["changed"] += bool(stored) and summary.is_first("changed", planned.episode)
             self.revisions.append(planned)
+
+
+def _record(episode: str, run: Run) -> EpisodeRecord:
+    return EpisodeRecord(policy=run.policy, id=episode, name=run.name, kind="steps", origin=run.origin)

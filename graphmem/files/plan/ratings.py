@@ -9,17 +9,17 @@ from graphmem import checks
 from graphmem.episodes.updates import pages_of_nodes
 from graphmem.files.containers.columns import folded
 from graphmem.files.plan.episodes import Planned
-from graphmem.files.plan.table_ids import FORMER
 from graphmem.files.readers.ratings import loosely
 from graphmem.files.scratch.area import Refusals
 from graphmem.files.scratch.ledger import Groups, Ledger, Spool
 from graphmem.files.scratch.runs import Rating
 from graphmem.replica.core import Core
+from graphmem.store.episode_records import all_records
 from graphmem.store.turns import TRACE
 
 
 class _Named(NamedTuple):
-    """`fields` has those of its plain items that the ratings have a column for."""
+    """An episode, with those of its plain items that the ratings have a column for."""
 
     policy: str
     episode: str
@@ -47,7 +47,7 @@ class _Index:
             self._groups.add(["field", column, value], named)
 
     def find(self, rating: Rating) -> list[tuple[str, str]]:
-        """Where an id fits several, the row's other cells may tell which is meant, as a `trial` does."""
+        """The episodes that a row names. Where an id fits several, other cells such as `trial` may tell."""
         for keys in (
             [["id", id] for id in rating.ids.values()],
             [["typed", loosely(id)] for id in rating.ids.values()],
@@ -71,8 +71,7 @@ def join_ratings(
     columns, unmatched = {column for rating in ratings for column in rating.cells}, []
     with closing(_Index(columns)) as imported, closing(_Index(columns)) as stored, closing(Ledger()) as given:
         for (each,) in planned:
-            traces = [arrival.trace for arrival in each.conversation.arrivals] if each.conversation else []
-            imported.add(each.policy, each.episode, [each.name or each.episode, *traces], each.fields)
+            imported.add(each.policy, each.episode, [each.name or each.episode, *each.traces], each.fields)
         unread = list(policies)
         for rating in ratings:
             found = imported.find(rating) or list(_stored_by_id(core, policies, rating))[:1]
@@ -104,9 +103,11 @@ def _stored_by_id(core: Core | None, policies: list[str], rating: Rating) -> Ite
 
 
 def _index_stored(core: Core, policy: str, index: _Index) -> None:
+    for record in all_records(core.store, policy):
+        if record.size and record.name != record.id:
+            index.add(policy, record.id, [record.name], json.loads(record.context))
     for page in pages_of_nodes(core, policy):
         for node in page:
             if node.episode is not None and (node.index == 0 or TRACE in node.context):
-                context, former = json.loads(node.context), FORMER.fullmatch(node.episode)
-                names = [node.episode, former[1] if former else None, str(context.get(TRACE, ""))]
-                index.add(policy, node.episode, names, context)
+                context = json.loads(node.context)
+                index.add(policy, node.episode, [node.episode, str(context.get(TRACE, ""))], context)

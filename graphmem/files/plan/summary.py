@@ -9,8 +9,10 @@ from graphmem.files.scratch.area import Staging
 from graphmem.files.scratch.ledger import Ledger
 from graphmem.records.reports import ImportReport
 from graphmem.store.documents import Node
-from graphmem.store.turns import StoredTurn
+from graphmem.store.turns import turn_and_items
 
+_REPEATED = "Runs that came more than once, of which the longest and last counts: {:,}."
+_FORGOTTEN = "Episodes that were forgotten, and are left out: {:,}. To store one again, unforget it first."
 _STEPS_SHOWN = 8
 _CHARACTERS_SHOWN = 50
 
@@ -47,20 +49,32 @@ class Summary:
     def count_episode(
         self, planned: Planned, own: Sequence[Node], nodes: Sequence[Node], reward: float
     ) -> None:
-        """`own` are its steps in the files, and `nodes` all that it will have."""
+        """Count a table's episode. `own` are its steps in the files, and `nodes` all that it will have."""
         self._policies[planned.policy] = None
         self.count_steps(own, reward, planned.episode)
-        if planned.steps > len(own):
-            self.counts["steps"] += planned.steps - len(own)
-            self.tallies["Runs that came more than once, of which the longest and last counts: {:,}."] += 1
-        if planned.is_chat:
-            self.counts["turns"] += len(own)
-            self.counts["tool_calls"] += sum(len(StoredTurn.of(node).turn.calls) for node in own)
+        self._count_repeats(planned.steps - len(own))
         if own and not self._example:
-            self._example = _described(nodes, is_chat=planned.is_chat)
+            self._example = _described(nodes, planned.episode, is_chat=False)
+
+    def count_chat(
+        self, policy: str, episode: str, nodes: Sequence[Node], turns: int, steps: int, rating: float | None
+    ) -> None:
+        """Count a chat that will end in those nodes. Its longest run had `turns`, and all of its runs `steps`."""
+        self._policies[policy], own = None, nodes[:turns]
+        self.count_steps(own, (rating or 0.0) + sum(node.reward for node in own if not node.is_end), episode)
+        self._count_repeats(steps - len(own))
+        self.counts.update(turns=len(own), unrated=rating is None)
+        self.counts["tool_calls"] += sum(len(turn_and_items(node)[0].calls) for node in own)
+        self._example = self._example or _described(nodes, episode, is_chat=True)
+
+    def _count_repeats(self, steps: int) -> None:
+        if steps > 0:
+            self.counts["steps"] += steps
+            self.tallies[_REPEATED] += 1
 
     def report(self) -> ImportReport:
         staging, counts = self._staging, self.counts
+        self.tallies[_FORGOTTEN] = counts["forgotten"]
         return ImportReport(
             format=", ".join(staging.formats) or "ratings",
             encoding=", ".join(staging.encodings),
@@ -82,16 +96,17 @@ class Summary:
             renamed=self.renamed,
             unmatched=self.unmatched,
             passed_over=staging.passed_over,
-            example=self._example or _described(self._shown, is_chat=False),
+            example=self._example or _described(self._shown, None, is_chat=False),
+            forgotten=counts["forgotten"],
         )
 
 
-def _described(nodes: Sequence[Node], *, is_chat: bool) -> list[str]:
+def _described(nodes: Sequence[Node], episode: str | None, *, is_chat: bool) -> list[str]:
     if not nodes:
         return []
     last = nodes[-1]
     rating = f", rated {last.total_reward:g}" if last.is_end else ", unrated"
-    lines = [f"Episode {last.episode!r}{rating * is_chat}:"]
+    lines = [f"Episode {episode or last.episode!r}{rating * is_chat}:"]
     for number, node in enumerate(nodes[:_STEPS_SHOWN], 1):
         state = (
             " | ".join(map(_cut, re.split("\n(?=Tool result:)", node.state, maxsplit=1))) or node.state_key

@@ -4,20 +4,18 @@ import functools
 from typing import Any
 
 from graphmem import checks
-from graphmem.chats.chat import Chat, Heard
-from graphmem.chats.chat_credentials import credentials_in
+from graphmem.chats.chat import ARGUMENTS, REPLY, Chat, Turn
 from graphmem.chats.parts import whole
 from graphmem.chats.reader import read_chat
+from graphmem.episodes.sendings import Logged, Sending
 from graphmem.errors import InvalidInputError
 from graphmem.files.containers import cells
 from graphmem.files.containers.columns import RUN_NAMES, Columns
 from graphmem.files.readers.logs.format import SNAPSHOT
 from graphmem.files.readers.reader import Reader
 from graphmem.files.scratch.area import Target
-from graphmem.files.scratch.runs import Run, chained, marks_of
-from graphmem.store.context_items import Items
+from graphmem.store.episode_records import name_of_nameless
 from graphmem.store.nodes import to_microseconds
-from graphmem.store.turns import Checksums, checksums_of, new_nodes, with_beside
 
 _SYSTEM_PROMPTS = ("system", "system_prompt")
 _usual_columns = Columns(RUN_NAMES, {})
@@ -41,7 +39,7 @@ def is_chat(value: object) -> bool:
 
 
 def is_run(content: object) -> bool:
-    """A list of messages, or an object that holds one."""
+    """Whether it is a list of messages, or an object that holds one."""
     if not isinstance(content, dict):
         return is_chat(content)
     column = _usual_columns.layout(tuple(content)).fields.get("messages")
@@ -49,7 +47,7 @@ def is_run(content: object) -> bool:
 
 
 class ChatReader(Reader):
-    """Where it `passes_over_empty` runs, one with no turn is no bad row: agents leave many such sessions."""
+    """Stages chats. If it `passes_over_empty` runs, one with no turn is no bad row: agents leave many."""
 
     passes_over_empty = False
 
@@ -84,35 +82,36 @@ class ChatReader(Reader):
             rating = self.parsed(record, column, self.spellings(column).reward)
         if (column := given.get("episode")) and _is_plain(column, record[column]):
             name = self.parsed(record, column, _name)
-        nodes = list(
-            new_nodes(chat, Heard(), credentials_in(chat, 0, fields), self.policy, "run", Items(fields))
-        )
-        # A state has only a request's start, which many tasks share.
-        opening = checksums_of(chat.heard[0])
-        nodes[0] = with_beside(nodes[0], opening=opening)
-        for node in nodes:
-            node.created_at = to_microseconds(moment) if moment else node.created_at
-        told_by = [] if name or is_snapshot else [fields, moment]
+        fields = {key: value for key, value in fields.items() if key not in (ARGUMENTS, REPLY)}
+        checks.context_json(fields)
         self.staging.targets.setdefault(self.policy, Target(kind="steps"))
-        run = Run(
-            place=place,
-            file=self.staging.file,
-            name=name,
-            nodes=nodes,
-            marks=marks_of(
-                (state, None, t.action) for state, t in zip(chat.states(), chat.turns, strict=False)
-            ),
-            salt=chained("", [opening, Checksums.of(chat.turns[0], None), *told_by]),
+        sending = Sending(
+            policy=self.policy,
+            name=name or self._name_for(chat, fields, is_snapshot=is_snapshot),
+            chat=chat,
             rating=rating,
-            is_chat=True,
-            is_dated=moment is not None and not is_snapshot,
-            is_snapshot=is_snapshot,
+            context=fields,
+            moment=to_microseconds(moment) if moment else None,
+            origin=whole(self.staging.file_name) or None,
+            logged=Logged(self.staging.file, is_snapshot),
         )
-        self.staging.add_run(run)
+        self.staging.taken += 1
+        self.staging.chats.add([self.policy, sending.name], sending)
+
+    def _name_for(self, chat: Chat, fields: dict[str, Any], *, is_snapshot: bool) -> str:
+        """The name of a run that has no id. The fields of a single call of a model are not the chat's.
+
+        A migrated store may have it under another: with those fields, or with a first turn that was misread.
+        """
+        state, first = chat.heard[0].state(), chat.turns[0]
+        name = name_of_nameless(self.policy, state, first, {} if is_snapshot else fields)
+        for turn in (first, Turn()):
+            self.staging.aliases.add([self.policy, name], name_of_nameless(self.policy, state, turn, fields))
+        return name
 
 
 def _as_list(messages: object) -> object:
-    """A table has them as text."""
+    """The messages as a list, where a table has them as text."""
     return (
         cells.literal(messages)
         if isinstance(messages, str) and messages.lstrip().startswith("[")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from graphmem.chats.parts import whole
 from graphmem.files.readers.reader import episode_id
 from graphmem.files.readers.row_order import REORDERED, Position, in_order
 from graphmem.files.scratch.area import Staging
@@ -20,7 +21,7 @@ UNNAMED = "episode"
 
 
 class Entry(NamedTuple):
-    """`gaps` counts the rows that were left out above it, and may have been its episode's."""
+    """A row as a node. `gaps` counts the rows above it that were left out, and may be its episode's."""
 
     node: Node
     origin: Origin
@@ -35,7 +36,7 @@ class Entry(NamedTuple):
 
 
 class Episodes:
-    """The rows around a gap did not follow each other, so the rest becomes an episode of its own."""
+    """Gathers rows. Those around a gap did not follow each other, so the rest is an episode of its own."""
 
     def __init__(self, staging: Staging) -> None:
         self._staging, self._gaps = staging, Counter[str | None]()
@@ -49,7 +50,7 @@ class Episodes:
         self._gaps[name] += 1
 
     def add(self, entry: Entry, name: str | None, policy: str | None) -> None:
-        """With no `name`, it is the ends that divide the table. `policy` is the one that the row names."""
+        """Add a row, which names that `policy`. With no `name`, it is the ends that divide the table."""
         if name is None:
             self._unnamed.append(entry._replace(gaps=self._gaps.total()))
         else:
@@ -92,6 +93,7 @@ class Episodes:
                 name=name,
                 nodes=nodes,
                 marks=marks_of((node.state, node.state_key, node.action) for node in nodes),
+                origin=whole(self._staging.file_name) or None,
                 former=episode_id(name, first.origin.former or first.node.id),
                 is_dated=all(entry.is_dated for entry in piece),
                 origins=[entry.origin for entry in piece] if first.origin.is_named else None,
@@ -99,7 +101,7 @@ class Episodes:
             self._staging.add_run(run)
 
     def _unnamed_in_order(self) -> Iterator[Entry]:
-        """Episodes that ran side by side may overlap in time, so those that are in order are left alone."""
+        """The rows by time, unless each episode is in order: those that ran side by side may overlap."""
         pairs = (
             (a.position, b.position) for a, b in itertools.pairwise(self._unnamed) if not a.position.is_end
         )

@@ -12,7 +12,8 @@ from graphmem.files.containers.columns import Columns, folded
 from graphmem.files.containers.headers import no_known_table
 from graphmem.files.containers.json_values import Nesting
 from graphmem.files.containers.rows import Row, Rows, UnknownKindError
-from graphmem.files.readers import backups, chats, logs, traces
+from graphmem.files.export_lines import is_header
+from graphmem.files.readers import chats, exports, logs, traces
 from graphmem.files.readers.messages import MessageReader
 from graphmem.files.readers.reader import Options, Reader
 from graphmem.files.readers.tables import TableReader
@@ -55,9 +56,9 @@ class Kinds:
         with closing(rows.read()) as reading:
             start = [content for _, content in itertools.islice(reading, _ROWS_TO_TELL_BY)]
         objects = [self.all[0].with_nested(content) for content in start if isinstance(content, dict)]
-        if objects and backups.is_header(objects[0]):
+        if objects and is_header(objects[0]):
             return Choice(
-                "graphmem export", backups.BackupReader(objects[0], rows, self.all[0], options, staging)
+                "graphmem export", exports.ExportReader(objects[0], rows, self.all[0], options, staging)
             )
         is_table = self.steps and any(not self.steps.missing(record) for record in objects)
         if self.steps and (is_table or all(isinstance(content, InvalidInputError) for content in start)):

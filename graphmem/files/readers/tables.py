@@ -20,6 +20,7 @@ from graphmem.files.scratch.area import CURE_FOR_IDS, Staging, Target
 from graphmem.files.scratch.parts import Origin
 from graphmem.files.scratch.runs import chained
 from graphmem.records.steps import Step
+from graphmem.store.migrations import take_hidden_item
 from graphmem.store.nodes import lesson_node, node_from_step
 
 _INITIAL_Q = 0.5
@@ -40,7 +41,7 @@ class TableReader(Reader):
     _last_id: str | None = None
     _last_former: str | None = None
     _ends_mark_episodes: bool | None = None
-    _ends_marked_formerly = False
+    _ends_marked_formerly = _is_own_export = False
     _empty_rewards = _look_alikes = 0
 
     def __init__(self, rows: Rows, columns: Columns, options: Options, staging: Staging) -> None:
@@ -81,8 +82,9 @@ class TableReader(Reader):
         return f"context.{self._context_key(column)}"
 
     def _settle_columns(self, first: dict[str, Any]) -> None:
-        """By the first row, which column a doubtful name is, and what joins the rows."""
-        unused = [] if spreadsheet.is_own(first) or "policy" in self.columns.chosen else ["policy"]
+        """Decide by the first row which column a doubtful name is, and what joins the rows."""
+        self._is_own_export = spreadsheet.is_own(first)
+        unused = [] if self._is_own_export or "policy" in self.columns.chosen else ["policy"]
         for column in first:
             if folded(column) in _DOUBTFUL_FLAGS and not self._has_only_flags(column):
                 unused.append(folded(column))
@@ -103,6 +105,9 @@ class TableReader(Reader):
     def _take_step(self, place: str, record: dict[str, Any], layout: Layout) -> None:
         values = self._values(record, layout)
         source = values.pop("policy", None)
+        if self._is_own_export:
+            is_turn = values["context"].pop(spreadsheet.KIND, None) == "chat"
+            values |= {"kind": "chat"} if take_hidden_item(values["context"]) or is_turn else {}
         if self._ends_mark_episodes:
             values.setdefault("episode", UNNAMED)
         if "reward" not in values:
@@ -136,7 +141,10 @@ class TableReader(Reader):
             self._compare_spelling(place, node.action)
 
     def _former_id(self, record: dict[str, Any], layout: Layout, values: dict[str, Any], row_id: str) -> str:
-        """The first release left some columns to the context, so it gave such rows other ids."""
+        """The row's id in a store of the first release, which left some columns to the context.
+
+        An id hashes the file's own cells, which no store has, so no migration can give such rows today's ids.
+        """
         with contextlib.suppress(InvalidInputError):
             former = self._former_columns.layout(tuple(record))
             if former != layout:
@@ -147,7 +155,7 @@ class TableReader(Reader):
         return row_id
 
     def _context_key(self, column: str) -> str:
-        """A header's letter case and spaces are an accident. A JSON key's are not."""
+        """The column's name in a context. Only a header's letter case and spaces are taken for an accident."""
         return re.sub(r"\s+", "_", column.lower()) if self.rows.delimiter else column
 
     def _values(self, record: dict[str, Any], layout: Layout) -> dict[str, Any]:
@@ -188,7 +196,10 @@ class TableReader(Reader):
         return checks.quoted(columns.get(field or "", field))
 
     def _missing_reward(self, place: str, values: dict[str, Any]) -> float | None:
-        """Logs often reward an episode's end alone. A step that ends its path with no reward is unrated."""
+        """The reward for a row that has none, or `None` to leave it out.
+
+        Logs often reward an episode's end alone. Only a step that ends its path with no reward is unrated.
+        """
         options = self.options
         if is_rated(self.staging, values.get("episode", "")):
             return 0.0
@@ -210,12 +221,12 @@ class TableReader(Reader):
 
     @functools.cached_property
     def _marks_rewards_or_ends(self) -> bool:
-        """In JSON, the first row to have either may come late."""
+        """Whether any row has a reward or an end. In JSON, the first such row may come late."""
         records = (self.columns.with_nested(row) for _, row in self.rows.read() if isinstance(row, dict))
         return any(self.columns.layout(tuple(r)).fields.keys() & {"reward", "terminated"} for r in records)
 
     def _compare_spelling(self, place: str, action: str) -> None:
-        """It may be a slip of the hand. But `ls -r` is not `ls -R`, so it is only pointed out."""
+        """Point out an action that looks like another one. They stay apart, since `ls -r` is not `ls -R`."""
         ledger = self.staging.ledger
         if ledger.add("actions", action):
             plain = " ".join(unicodedata.normalize("NFKC", action).casefold().removesuffix(".").split())

@@ -3,8 +3,7 @@
 from typing import Any
 
 from graphmem.chats.traces import otlp
-from graphmem.episodes.spans import Arrival
-from graphmem.episodes.traces import MUTE
+from graphmem.episodes.traces import MUTE, Arrival
 from graphmem.errors import InvalidInputError
 from graphmem.files.readers.reader import Reader
 from graphmem.files.scratch.area import Target
@@ -28,8 +27,8 @@ class TraceReader(Reader):
                 self.staging.bad_rows.add(f"{place}, span {span.id[:16]}", error)
                 continue
             self.staging.tallies[MUTE] += arrival.is_mute
-            if arrival.turn:
+            if arrival.call:
                 self.staging.taken += 1
                 self.staging.targets.setdefault(arrival.policy, Target(kind="steps"))
-            if arrival.turn or arrival.run or arrival.session:
+            if arrival.call or arrival.run or arrival.session:
                 self.staging.spans.add([arrival.policy, arrival.trace], arrival)

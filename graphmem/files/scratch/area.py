@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphmem import checks
-from graphmem.episodes.spans import Arrival
+from graphmem.episodes.traces import Arrival, Delivery
 from graphmem.errors import InvalidInputError
 from graphmem.files.scratch.ledger import Groups, Ledger, Spool
 from graphmem.files.scratch.parts import Origin, Parts
 from graphmem.files.scratch.runs import Rating, Run
 from graphmem.records.steps import PolicyKind
-from graphmem.store.assignments import Assignment
-from graphmem.store.documents import Node
+from graphmem.store.documents import EpisodeRecord, Node, Tombstone
 
 _BAD_ROWS_NAMED = 3
 CURE_FOR_IDS = "If the column holds no unique ids, `--map id=` leaves it to the context."
@@ -22,13 +21,14 @@ CURE_FOR_IDS = "If the column holds no unique ids, `--map id=` leaves it to the 
 
 @dataclass(slots=True, kw_only=True)
 class Target:
-    """A policy to write to. Only an export brings `settings` and `assignments`."""
+    """A policy to write to. Only an export brings `settings`, `tombstones` and episodes that have no turn."""
 
     kind: PolicyKind | None
     settings: dict[str, Any] | None = None
     wants_analysis: bool = True
     group_by: str | None = None
-    assignments: dict[str, Assignment] = field(default_factory=dict, compare=False)
+    empty_episodes: list[EpisodeRecord] = field(default_factory=list, compare=False)
+    tombstones: list[Tombstone] = field(default_factory=list, compare=False)
 
 
 class Refusals:
@@ -57,10 +57,14 @@ class BadRowsError(InvalidInputError):
 
 
 class Staging(ExitStack):
-    """`parts` has the nodes that are known by their ids, `runs` the other episodes, and `spans` traces.
+    """What was read of an import's files.
 
-    `file` numbers the file being read, and `prefix` names it where there are several. `tallies` counts how
-    often each note applies, `good_rows` the rows that were read, and `taken` what came of them.
+    `parts` has the nodes that are known by their ids, `runs` the other episodes of tables, and `spans` traces.
+    `chats` are grouped by policy and name, and `aliases` has other names that a group may be stored under.
+
+    `file` numbers the file being read, `file_name` names it, and `prefix` does where there are several.
+    `tallies` counts how often each note applies, `good_rows` the rows that were read, and `taken` what came of
+    them.
     """
 
     def __init__(self, *, skip_bad_rows: bool) -> None:
@@ -68,11 +72,13 @@ class Staging(ExitStack):
         self.ledger = self.enter_context(closing(Ledger()))
         self.parts = self.enter_context(closing(Parts()))
         self.runs = self.enter_context(closing(Spool[Run]()))
+        self.chats = self.enter_context(closing(Groups[Delivery]()))
+        self.aliases = self.enter_context(closing(Groups[str]()))
         self.spans = self.enter_context(closing(Groups[Arrival]()))
         self.ratings = self.enter_context(closing(Spool[Rating]()))
         self.bad_rows = Refusals(skip=skip_bad_rows)
         self.targets: dict[str, Target] = {}
-        self.file, self.prefix = 0, ""
+        self.file, self.file_name, self.prefix = 0, "", ""
         self.formats, self.encodings, self.tallies = Counter[str](), Counter[str](), Counter[str]()
         self.columns: dict[str, str] = {}
         self.repeats = self.unrated = self.good_rows = self.taken = 0
@@ -80,7 +86,7 @@ class Staging(ExitStack):
         self.passed_over: dict[str, str] = {}
 
     def claim_id(self, node: Node, cure: str = "") -> bool:
-        """For an id that the file gave. False if the very same node came before."""
+        """Note an id that the file gave to a node. False if the very same node came before."""
         content = f"{node.policy}\0{node.fingerprint}"
         if self.ledger.add("ids", node.id, content):
             return True

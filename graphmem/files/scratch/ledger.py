@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from graphmem.errors import StoreUnavailableError
 
@@ -48,7 +48,7 @@ class Ledger:
         return found[0] if found else None
 
     def add(self, topic: str, key: str, value: str = "") -> bool:
-        """False, and no change, if it is there."""
+        """Add the key. If it is there already, nothing changes, and this gives False."""
         added = self._db.execute("INSERT OR IGNORE INTO items VALUES (?, ?, ?)", (topic, key, value)).rowcount
         self.sizes[topic] += added
         return bool(added)
@@ -75,15 +75,21 @@ class Groups(Generic[T]):
         return self._size
 
     def add(self, key: object, item: T, rank: int = 0) -> None:
-        """A list is in the order of `rank`, and then of adding."""
+        """Add an item to the key's list, which is in the order of `rank`, and then of adding."""
         text = json.dumps(key)
         self._size += self._db.execute("INSERT OR IGNORE INTO groups (key) VALUES (?)", (text,)).rowcount
         self._db.execute("INSERT INTO items VALUES (?, ?, ?)", (text, rank, pickle.dumps(item)))
 
     def put(self, key: object, item: T) -> None:
-        """In place of all that the key had."""
+        """Make the item the only one of that key."""
         self._db.execute("DELETE FROM items WHERE key = ?", (json.dumps(key),))
         self.add(key, item)
+
+    def has(self, key: object) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM groups WHERE key = ?", (json.dumps(key),)).fetchone())
+
+    def keys(self) -> Iterator[Any]:
+        return (json.loads(key) for (key,) in self._db.execute("SELECT key FROM groups ORDER BY number"))
 
     def of(self, key: object) -> Iterator[T]:
         return self._of(json.dumps(key))

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from graphmem.files.scratch.ledger import Spool
-from graphmem.store.documents import Edge, Node
+from graphmem.store.documents import Edge, EpisodeRecord, Message, Node
 
 BATCH = 1000
 # Some seconds of embedding: no more is lost to an interruption, and the progress bar keeps moving.
 _BATCH_CHARACTERS = 2**17
+# A chat's turns are not embedded, so that many times more of their characters fit.
+_NOT_EMBEDDED = 32
 # A commit costs more as the store's indexes grow, so a long import writes several parts at once: one more
 # for each so many that are done.
 _PARTS_PER_GROWTH = 16
@@ -17,16 +19,19 @@ _MOST_PARTS_AT_ONCE = 5
 
 @dataclass(slots=True, kw_only=True)
 class Origin:
-    """Of a node that is known by its id. `place` is where it stood.
+    """What an import knows of a node beside the node itself. `place` is where it stood in the file.
 
     One that `is_restored` comes whole from an export. The id of one that `is_named` is the file's own.
     Any other is derived from the file's content, and the first release may have derived it as `former`.
+    `record` is that of the episode which the node opens, and `messages` are an exported turn's.
     """
 
     place: str
     is_restored: bool = False
     is_named: bool = False
     former: str | None = None
+    record: EpisodeRecord | None = None
+    messages: list[Message] | None = None
 
 
 @dataclass(slots=True)
@@ -38,7 +43,6 @@ class Part:
     nodes: list[Node] = field(default_factory=list)
     origins: list[Origin] = field(default_factory=list)
     edges: list[Edge] = field(default_factory=list)
-    notes: dict[str, str] = field(default_factory=dict)
     characters: int = 0
 
 
@@ -58,15 +62,16 @@ class Parts:
         yield from self._spool
         yield from self._open
 
-    def add(self, nodes: Sequence[Node], origin: Origin) -> Part:
-        """They go into one part, unless they are more than it holds."""
+    def add(self, nodes: Sequence[Node], origin: Origin) -> None:
+        """Put the nodes into one part, unless they are more than it holds."""
         for start in range(0, len(nodes), BATCH):
             part = self.with_room(nodes[0].policy, is_linked=origin.is_restored)
             for node in nodes[start : start + BATCH]:
                 part.nodes.append(node)
                 part.origins.append(origin)
-                part.characters += len(node.state) + len(node.action) + len(node.context) + len(node.outcome)
-        return part
+                size = len(node.state) + len(node.action) + len(node.context) + len(node.outcome)
+                size += sum(len(message.text) for message in origin.messages or ())
+                part.characters += size if node.turn is None else size // _NOT_EMBEDDED
 
     def with_room(self, policy: str, *, is_linked: bool) -> Part:
         for part in self._open:

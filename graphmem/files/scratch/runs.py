@@ -10,37 +10,33 @@ from graphmem.store.documents import Node
 
 
 def chained(earlier: str, parsed: object) -> str:
-    """Stores hold ids made of these, and a second import must find them again: the recipe may not change."""
+    """A digest of an earlier one and some data. Stores hold ids made of these, so the recipe may not change."""
     content = json.dumps([earlier, parsed], sort_keys=True, default=str)
     return blake2b(content.encode(), digest_size=16).hexdigest()
 
 
 def marks_of(steps: Iterable[tuple[str, str | None, str]]) -> list[str]:
-    """From each step's state, its key and the action."""
+    """For each step, a digest of the states, keys and actions up to there."""
     mark = ""
     return [mark := chained(mark, step) for step in steps]
 
 
 @dataclass(slots=True, kw_only=True)
 class Run:
-    """A chat, or the rows of a table's episode. Its nodes have no episode yet, and no rating.
+    """The rows of a table's episode.
 
-    `name` is its own id. `marks` has a digest of its start for each step, by `marks_of`, and `salt`
-    one of what else tells it from a run that starts alike. `former` is its episode's id if the first release
-    imported this very file. One that `is_snapshot` is a single call of a model, which later ones continue.
+    `name` is its own id, and `marks` has a digest of its start for each step. `origin` names its file.
+    `former` is its episode's id if the first release imported this very file.
     """
 
     place: str
     file: int
-    name: str | None
+    name: str
     nodes: list[Node]
     marks: list[str]
-    salt: str = ""
-    rating: float | None = None
+    origin: str | None = None
     former: str | None = None
-    is_chat: bool = False
     is_dated: bool = False
-    is_snapshot: bool = False
     # For rows that have ids of their own, and are known by those.
     origins: list[Origin] | None = None
 
@@ -51,7 +47,7 @@ class Run:
 
 @dataclass(slots=True)
 class Rating:
-    """By their columns' folded names: its row's `ids`, and all `cells` but the rating, read loosely."""
+    """A row of `--rewards`. Its `ids`, and all `cells` but the rating, are by their columns' folded names."""
 
     place: str
     ids: dict[str, str]

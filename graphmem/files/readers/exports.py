@@ -1,105 +1,24 @@
-"""The export in JSON Lines: a header, each policy with its nodes, edges and assignments, and a last line.
+"""Reading an export in JSON Lines, of any released format."""
 
-Released formats stay readable for ever, so a change to what a line means needs a new `FORMAT`.
-"""
-
-import dataclasses
-import json
-from datetime import datetime
 from typing import Any
 
 from graphmem import checks
 from graphmem.errors import InvalidInputError
+from graphmem.files import export_lines
 from graphmem.files.containers.columns import Columns
 from graphmem.files.containers.rows import Rows
+from graphmem.files.export_lines import FORMAT, Line
+from graphmem.files.readers.old_exports import OldPolicy
 from graphmem.files.readers.reader import Options, Reader
 from graphmem.files.scratch.area import Staging, Target
+from graphmem.files.scratch.ledger import Spool
 from graphmem.files.scratch.parts import Origin
 from graphmem.records.changes import to_stored
-from graphmem.records.reports import Analysis
-from graphmem.records.steps import PolicyKind, Step
-from graphmem.store.assignments import Assignment
-from graphmem.store.documents import Edge, Head, Node
-from graphmem.store.nodes import node_from_step, to_datetime, to_microseconds
-from graphmem.store.settings import settings_of
-
-FORMAT = 1
-Line = dict[str, Any]
-
-HEADER: Line = {"type": "graphmem export", "format": FORMAT}
-
-_STEP_FIELDS = (
-    *("id", "state", "state_key", "action", "reward", "next_state", "next_state_key", "terminated"),
-    *("truncated", "episode", "valid_actions", "outcome", "context", "created_at"),
-)
-# The first release, which does not know these, can still restore a policy that never set them.
-_LATER_SETTINGS = ("examples", "holdout", "user_key", "project_key")
-_STORED_FIELDS = ("index", "final_reward", "initial_q", "uses", "rated_at", "fingerprint")
+from graphmem.store.documents import Edge, EpisodeRecord
 
 
-def is_header(content: object) -> bool:
-    return isinstance(content, dict) and content.get("type") == HEADER["type"]
-
-
-def policy_line(head: Head, analysis: Analysis | None) -> Line:
-    settings = {
-        n: v
-        for n, v in dataclasses.asdict(settings_of(head)).items()
-        if n not in _LATER_SETTINGS or n in head.settings
-    }
-    return {
-        "type": "policy",
-        "name": head.policy,
-        "kind": head.kind,
-        "settings": to_stored(settings),
-        "analysis": analysis and {"group_by": analysis.group_by},
-    }
-
-
-def node_line(node: Node) -> Line:
-    line = {"type": "node", "policy": node.policy} | {
-        name: getattr(node, name) for name in (*_STEP_FIELDS, *_STORED_FIELDS)
-    }
-    line = {name: value for name, value in line.items() if value is not None}
-    for name in line.keys() & {"valid_actions", "context"}:
-        line[name] = json.loads(line[name])
-    for name in line.keys() & {"created_at", "rated_at"}:
-        line[name] = to_datetime(getattr(node, name)).isoformat()
-    return line
-
-
-def node_of(line: Line, policy: str, kind: PolicyKind | None) -> Node:
-    """Without its index. Raises `KeyError` for a field that it lacks."""
-    given = {name: line[name] for name in _STEP_FIELDS if name in line}
-    given |= {name: line[name] for name in ("id", "state", "action", "reward")}
-    given["created_at"] = _moment("created_at", line["created_at"])
-    node = node_from_step(Step(**given), policy, final_reward=line.get("final_reward"))
-    node.fingerprint = checks.name("fingerprint", line["fingerprint"])
-    if kind is None:
-        raise InvalidInputError("its policy's line gives no kind.")
-    if kind == "experience":
-        node.initial_q = checks.reward("initial_q", line["initial_q"])
-        node.uses = checks.count("uses", line["uses"])
-        if "rated_at" in line:
-            node.rated_at = to_microseconds(_moment("rated_at", line["rated_at"]))
-    return node
-
-
-def edge_line(policy: str, edge: Edge) -> Line:
-    return {"type": "edge", "policy": policy, **edge._asdict()}
-
-
-def assignment_line(policy: str, episode: str, assignment: Assignment) -> Line:
-    line = {"type": "assignment", "policy": policy, "episode": episode, **assignment._asdict()}
-    return line | {"at": to_datetime(assignment.at).isoformat()}
-
-
-def last_line(*, consistent: bool) -> Line:
-    return {"type": "end", "consistent": consistent}
-
-
-class BackupReader(Reader):
-    """If a policy is asked for, the others are passed over."""
+class ExportReader(Reader):
+    """Stages an export. If a policy is asked for, the others are passed over."""
 
     def __init__(
         self, header: Line, rows: Rows, columns: Columns, options: Options, staging: Staging
@@ -109,38 +28,58 @@ class BackupReader(Reader):
             raise InvalidInputError(
                 "An export is restored as it is: leave out --map, --as, --reward and --rewards.", field="file"
             )
-        if header.get("format") != FORMAT:
+        if header.get("format") not in range(1, FORMAT + 1):
             raise InvalidInputError(
                 f"This export has format {checks.quoted(header.get('format'))}, and this graphmem reads "
-                f"format {FORMAT}. Upgrade graphmem.",
+                f"up to format {FORMAT}. Upgrade graphmem.",
                 field="file",
             )
         self._only = options.policy
         self._passed_over: list[str] = []
         self._has_ended = False
+        self._header = header
+        self._takers = {"node": self._take_node, "edge": self._take_edge}
+        if header["format"] == 1:
+            self._takers["assignment"] = self._take_assignment
+        else:
+            self._takers |= {"episode": self._take_episode, "forgotten": self._take_tombstone}
+        # Records that wait for their first nodes; and of format 1, the policies that wait for their end.
+        self._records: dict[tuple[str, str], EpisodeRecord] = {}
+        self._old: dict[str, OldPolicy] = {}
+        self._old_edges = Spool[tuple[str, Edge]]()
 
     def take(self, place: str, line: Any) -> None:
         kind = checks.instance("the line", line, dict).get("type")
         self._has_ended = kind == "end"
-        takers = {"node": self._take_node, "edge": self._take_edge, "assignment": self._take_assignment}
         try:
             if kind == "policy":
                 self._take_policy(line)
-            elif isinstance(kind, str) and kind in takers:
+            elif isinstance(kind, str) and kind in self._takers:
                 policy = checks.name("policy", line["policy"])
                 if policy in self.staging.targets:
-                    takers[kind](policy, place, line)
+                    self._takers[kind](policy, place, line)
                 elif policy not in self._passed_over:
                     raise InvalidInputError(f"this {kind} must follow its policy's line.")
             elif kind == "end":
                 if not line["consistent"]:
                     self.staging.note("The store was being written to while this export was made.")
-            elif line != HEADER:
-                raise checks.invalid("type", "policy, node, edge, assignment or end", kind)
+            elif line != self._header:
+                raise checks.invalid("type", f"policy, {', '.join(self._takers)} or end", kind)
         except KeyError as error:
             raise InvalidInputError(f"{error} is missing.") from None
 
+    def close(self) -> None:
+        self._old_edges.close()
+        for policy in self._old.values():
+            policy.close()
+
     def finish(self) -> None:
+        for name, old in self._old.items():
+            for node, origin in old.nodes():
+                self.staging.add_node(node, origin)
+            self.staging.targets[name].empty_episodes += old.empty_episodes()
+        for name, edge in self._old_edges:
+            self.staging.parts.with_room(name, is_linked=True).edges.append(edge)
         if not self._has_ended:
             self.staging.bad_rows.add(
                 f"{self.staging.prefix}after the last row",
@@ -175,17 +114,31 @@ class BackupReader(Reader):
             self._passed_over.append(name)
         elif self.staging.targets.setdefault(name, target) != target:
             raise InvalidInputError(f"the policy {checks.quoted(name)} comes twice, with other settings.")
+        elif self._header["format"] == 1 and name not in self._old:
+            self._old[name] = OldPolicy(name)
+
+    def _take_episode(self, policy: str, place: str, line: Line) -> None:
+        record = export_lines.record_of(line, policy)
+        if record.size:
+            self._records[policy, record.id] = record
+        else:
+            self.staging.targets[policy].empty_episodes.append(record)
+
+    def _take_tombstone(self, policy: str, place: str, line: Line) -> None:
+        self.staging.targets[policy].tombstones.append(export_lines.tombstone_of(line))
 
     def _take_node(self, policy: str, place: str, line: Line) -> None:
-        node = node_of(line, policy, self.staging.targets[policy].kind)
+        node = export_lines.node_of(line, policy, self.staging.targets[policy].kind)
         ledger, episode = self.staging.ledger, f"{policy}\0{node.episode}"
         if node.episode is not None:
             is_repeat = ledger.get("ids", node.id) is not None
             node.index = checks.count(
                 "index", line["index"], 0 if is_repeat else int(ledger.get("next", episode) or 0)
             )
+        origin = Origin(place=place, is_restored=True, messages=export_lines.messages_of(line, node))
         if self.staging.claim_id(node):
-            self.staging.add_node(node, Origin(place=place, is_restored=True))
+            origin.record = self._records.pop((policy, node.episode or ""), None)
+            (self._old[policy].add if self._old else self.staging.add_node)(node, origin)
             if node.index is not None:
                 ledger.put("next", episode, str(node.index + 1))
 
@@ -197,18 +150,11 @@ class BackupReader(Reader):
                     f"the edge names {checks.quoted(id)}, and no step above it has that id."
                 )
         edge = Edge(source, target, checks.text("action", line["action"]))
-        self.staging.parts.with_room(policy, is_linked=True).edges.append(edge)
+        if self._old:
+            self._old_edges.append((policy, edge))
+        else:
+            self.staging.parts.with_room(policy, is_linked=True).edges.append(edge)
 
     def _take_assignment(self, policy: str, place: str, line: Line) -> None:
-        self.staging.targets[policy].assignments[checks.name("episode", line["episode"])] = Assignment(
-            checks.flag("held_out", line["held_out"]),
-            checks.share("share", line["share"]),
-            to_microseconds(_moment("at", line["at"])),
-        )
-
-
-def _moment(field: str, value: object) -> datetime:
-    try:
-        return checks.moment(field, datetime.fromisoformat(checks.string(field, value)))
-    except ValueError:
-        raise checks.invalid(field, "a time in ISO 8601", value) from None
+        arm = export_lines.assignment_of(line["held_out"], line["share"], line["at"])
+        self._old[policy].notes.arms[checks.name("episode", line["episode"])] = arm
