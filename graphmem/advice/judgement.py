@@ -29,7 +29,7 @@ def judge(log: StoredLog, chat: Chat) -> Judgement | None:
     return Judgement(
         value=verdict.value,
         usual=verdict.usual,
-        reasons=reasons(chat, verdict.effects, tools, ratings.span[1] - ratings.span[0], quote),
+        reasons=reasons(chat, verdict.effects, tools, ratings.scale.high - ratings.scale.low, quote),
         similar=[
             RatedEpisode(str(log.names.episodes.items[episode]), float(ratings.of_episodes[episode]))
             for episode in verdict.similar

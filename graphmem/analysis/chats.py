@@ -52,7 +52,7 @@ def try_chats(
         tasks = len(arrays.distinct(by_task[scored & is_placed]))
         if tasks >= MIN_GROUPS:
             groups, scored = by_task, scored & is_placed
-    trial = Trial(material, groups, scored, on_round)
+    trial = Trial(material, groups, scored, on_round, ratings.scale)
     if not trial.has_episodes:
         return ChatOutcome(True, True, HeldOut(), ChatFigures(tasks, None, None, None))
     ways = _Ways(material, chats, others if steps.settings.generalize else plainly)

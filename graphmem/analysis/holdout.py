@@ -18,6 +18,7 @@ from graphmem.models.model import Model
 from graphmem.models.plain import ranker_for
 from graphmem.models.ranker import Neighbour
 from graphmem.models.steps import NO_EPISODE, Steps
+from graphmem.models.success import RatingScale, rating_scale
 from graphmem.records.question import Question
 from graphmem.records.reports import Comparison, Estimate
 from graphmem.replica.core import Core
@@ -99,7 +100,15 @@ class Trial:
     not for a report.
     """
 
-    def __init__(self, material: Material, groups: Ints, scored: Mask, on_round: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        material: Material,
+        groups: Ints,
+        scored: Mask,
+        on_round: Callable[[], None],
+        scale: RatingScale | None = None,
+    ) -> None:
+        self._scale = scale
         steps, self.material, self.scored, self._on_round = material.steps, material, scored, on_round
         in_episodes = scored & (steps.episode != NO_EPISODE)
         self.has_episodes = len(arrays.distinct(groups[in_episodes])) >= MIN_GROUPS
@@ -164,7 +173,16 @@ class Trial:
 
     @cached_property
     def _is_better(self) -> Mask:
-        return scores.better_half(self._returns[self.rows[self._starts[:-1]]])
+        """Which held-out episodes succeeded, by the chats' scale or the policy's setting.
+
+        With neither, or where that does not tell them apart, it gives the half with the higher returns.
+        """
+        returns, success = self._returns[self.rows[self._starts[:-1]]], self.material.steps.settings.success
+        if self.has_episodes and (self._scale or success is not None):
+            succeeded = (self._scale or rating_scale(returns, success)).succeeded(returns)
+            if succeeded.any() and not succeeded.all():
+                return succeeded
+        return scores.better_half(returns)
 
 
 def _folds(rows: Ints, runs: Ints, groups: Ints) -> Iterator[tuple[Mask, list[Ints]]]:

@@ -241,4 +241,4 @@ def _value_settings(head: Head) -> dict[str, Any]:
         "min_similarity": settings.min_similarity,
         "half_life": settings.half_life.total_seconds() if settings.half_life else None,
         "finished_only": settings.finished_only,
-    }
+    } | ({} if settings.success is None else {"success": settings.success})

@@ -46,6 +46,7 @@ class Policy(Reviewing):
         holdout: float | None = None,
         user_key: str | None = None,
         project_key: str | None = None,
+        success: float | EllipsisType | None = ...,
     ) -> PolicySettings:
         """Store the settings given, and give all of them. `half_life=None` switches decay off.
 
@@ -53,6 +54,7 @@ class Policy(Reviewing):
         five users have used, "full" all but credentials, and "none" nothing. `holdout` is the share of
         episodes to which `advise` says nothing, so that `report` can measure what the advice is worth.
         `user_key` and `project_key` name the `context` items that say whose chat it is, and where it was.
+        `success` is the least rating of a successful run. `success=None` derives it from the ratings again.
         """
         changes = configured(
             discount=discount,
@@ -64,6 +66,7 @@ class Policy(Reviewing):
             holdout=holdout,
             user_key=user_key,
             project_key=project_key,
+            success=success,
         )
         store = self._core.store
         if changes:

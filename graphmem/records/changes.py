@@ -43,10 +43,11 @@ def check_changeable(names: Iterable[str]) -> None:
         )
 
 
-def configured(*, half_life: object, **settings: object) -> dict[str, Any]:
+def configured(*, half_life: object, success: object = ..., **settings: object) -> dict[str, Any]:
     """Of `configure`'s arguments, those that are given."""
     given = {name: value for name, value in settings.items() if value is not None}
-    return to_stored(given if half_life is ... else given | {"half_life": half_life})
+    nullable = {"half_life": half_life, "success": success}
+    return to_stored(given | {name: value for name, value in nullable.items() if value is not ...})
 
 
 def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
@@ -65,6 +66,8 @@ def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
             stored[name] = None if value is None else checks.instance(name, value, timedelta).total_seconds()
             if value is not None and not 0 < stored[name] <= timedelta(days=365_000).total_seconds():
                 raise checks.invalid(name, "longer than nothing, and at most a thousand years", value)
+        elif name == "success":
+            stored[name] = None if value is None else checks.reward(name, value)
         elif name in ("generalize", "finished_only"):
             stored[name] = checks.flag(name, value)
         elif name in ("user_key", "project_key"):

@@ -41,6 +41,13 @@ def period_name(period: "Period", unit: "PeriodUnit") -> str:
     return period.start.strftime(_PERIODS[unit])
 
 
+def of_success(report: "Report") -> list[str]:
+    """The sentence that says what counts as a success, if that is known."""
+    if report.success is None:
+        return []
+    return [f"A run rated {report.success:g} or more counts as a success. `configure(success=)` sets that."]
+
+
 def of_habits(report: "Report") -> str:
     return f"{report.habits_summary} {ASSOCIATIONS}" if report.habits else report.habits_summary
 
@@ -64,6 +71,7 @@ def of_lift(report: "Report") -> list[str]:
 
 def paragraphs(report: "Report") -> Iterator[str]:
     yield report.summary
+    yield from of_success(report)
     yield from of_lift(report)
     yield of_habits(report)
     yield from (f"Habit: {habit.description}. {of_habit(habit)}" for habit in report.habits)

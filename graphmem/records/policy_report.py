@@ -109,10 +109,13 @@ class Report(Tally):
     `summary` and `habits_summary` say in words what was found, and what could not be tested. `periods` are
     one `period` long, and those with no episode are left out. `groups` go by the `context` item `by`, the
     largest first; `context_items` are some that would do for it. `lift` is `None` with no holdout.
+    `success` is the least rating of a successful run: the policy's setting, or else derived from all its
+    ratings. It is `None` if it is not set and nothing is rated.
     """
 
     policy: str
     summary: str
+    success: float | None
     period: PeriodUnit
     periods: list[Period]
     by: str | None

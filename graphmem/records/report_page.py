@@ -31,6 +31,7 @@ def page(report: "Report") -> str:
 
 
 def _sections(report: "Report") -> Iterable[Element]:
+    yield from (_prose("p", text) for text in figures.of_success(report))
     yield _element("h2", "Does the advice help?")
     yield from (_prose("p", text) for text in figures.of_lift(report))
     if lift := report.lift:

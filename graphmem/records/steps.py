@@ -102,6 +102,7 @@ class PolicySettings:
     holdout: float = 0.0
     user_key: str = "user"
     project_key: str = "project"
+    success: float | None = None
 
 
 class TrackRecord(NamedTuple):

@@ -82,7 +82,7 @@ def _habit(runs: Runs, code: int, places: Ints, cost: float, chosen: Mask, apart
             description=words[0].upper() + words[1:],
             action=deed.action if deed.names or not deed.is_command else GAP,
             episodes=len(places),
-            cost=cost * (runs.scale[1] - runs.scale[0]),
+            cost=cost * (runs.usual_scale.high - runs.usual_scale.low),
             instead=_instead(runs, places, chosen & runs.succeeded & ~runs.having(places)),
             examples=ids_at(runs, read),
             excerpts=excerpts(runs, read, common_at(runs, places)),

@@ -14,6 +14,7 @@ from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.task_groups import refined
 from graphmem.models.chats.traits import NO_REQUEST, Traits
 from graphmem.models.steps import NO_EPISODE, Steps
+from graphmem.models.success import rating_scale
 from graphmem.records.selection import Selection
 from graphmem.records.transcripts import RunVerdict
 from graphmem.replica.core import Core
@@ -64,9 +65,11 @@ class Runs:
         self.is_chat = self.having(np.flatnonzero(self.is_turn))
         self.rating = self._ratings()
         self.scale = scale_of(self.rating)
-        self.shares = (self.rating - self.scale[0]) / (self.scale[1] - self.scale[0])
+        # Intervals need `scale`, which holds every rating. Verdicts and habits must not follow a stray one.
+        self.usual_scale = usual = rating_scale(self.rating, self.settings.success)
+        self.shares = usual.shares(self.rating)
         self.is_rated = ~np.isnan(self.rating)
-        self.succeeded, self.failed = self.shares >= 0.5, self.shares < 0.5
+        self.succeeded, self.failed = usual.succeeded(self.rating), usual.failed(self.rating)
         self._items: dict[int, Items] = {}
 
     def having(self, places: Ints) -> Mask:

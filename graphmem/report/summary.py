@@ -44,6 +44,7 @@ def report(runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> 
         **asdict(whole),
         policy=runs.policy,
         summary=summary,
+        success=runs.usual_scale.success,
         period=unit,
         periods=periods,
         by=by,

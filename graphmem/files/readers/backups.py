@@ -33,7 +33,7 @@ _STEP_FIELDS = (
     *("truncated", "episode", "valid_actions", "outcome", "context", "created_at"),
 )
 # The first release, which does not know these, can still restore a policy that never set them.
-_LATER_SETTINGS = ("examples", "holdout", "user_key", "project_key")
+_LATER_SETTINGS = ("examples", "holdout", "user_key", "project_key", "success")
 _STORED_FIELDS = ("index", "final_reward", "initial_q", "uses", "rated_at", "fingerprint")
 
 

@@ -56,7 +56,7 @@ def value_of(ratings: Ratings, asked: Run, nearest: Nearest) -> float | None:
 
 
 def _value(ratings: Ratings, fit: Fit, episodes: list[int]) -> float:
-    (low, high), mean = ratings.span, ratings.mean_share
+    (_, low, high), mean = ratings.scale, ratings.mean_share
     share = np.clip(mean + fit.expected(ratings.shares[episodes] - mean)[0], 0, 1)
     return min(low + round(float(share), 5) * (high - low), high)
 

@@ -56,7 +56,7 @@ def votes(ratings: Ratings, cast: Voters, likeness: Likeness, eligible: Ints) ->
     same = eligible[(likeness.user[eligible] > _SAME) & (likeness.seen[eligible] > _SAME)]
     worth = FAILED_WEIGHT + (1 - FAILED_WEIGHT) * ratings.shares[episode[cast.rows]]
     failed = ratings.failed[episode[cast.rows]]
-    if not failed.all():
+    if not failed.all() and ratings.succeeded.any():
         is_refuted = ratings.succeeded[episode[same]].any() | ~np.isin(taken, taken[~failed])
         worth[failed & is_refuted] = -_TIE_BREAK / len(worth)
     return np.asarray(cast.weights * worth)

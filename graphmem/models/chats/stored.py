@@ -9,6 +9,7 @@ import numpy as np
 
 from graphmem.chats.chat import Chat
 from graphmem.models.steps import Steps
+from graphmem.models.success import RatingScale, rating_scale
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
 
@@ -51,22 +52,18 @@ class Ratings:
         return np.flatnonzero(~np.isnan(self.of_episodes))
 
     @cached_property
-    def span(self) -> tuple[float, float]:
-        given = self.of_episodes[self.rated]
-        return (float(given.min()), float(given.max())) if len(given) else (0.0, 0.0)
+    def scale(self) -> RatingScale:
+        return rating_scale(self.of_episodes, self.steps.settings.success)
 
     @property
     def are_enough_to_judge(self) -> bool:
-        return len(self.rated) >= LEAST_RUNS and self.span[0] < self.span[1]
+        return len(self.rated) >= LEAST_RUNS and self.scale.low < self.scale.high
 
     @cached_property
     def shares(self) -> Floats:
-        """By episode, from 0 for the lowest rating to 1 for the highest. An unrated run has their mean."""
-        low, high = self.span
-        if low == high:
-            return np.ones(len(self.of_episodes))
-        shares = (self.of_episodes - low) / (high - low)
-        return np.nan_to_num(shares, nan=shares[self.rated].mean())
+        """Each episode's rating on the scale, from 0 to 1. An unrated run has the mean of the others."""
+        shares = self.scale.shares(self.of_episodes)
+        return np.nan_to_num(shares, nan=shares[self.rated].mean() if len(self.rated) else 1)
 
     @cached_property
     def mean_share(self) -> float:
@@ -74,10 +71,8 @@ class Ratings:
 
     @cached_property
     def failed(self) -> Mask:
-        return np.asarray(self.of_episodes < sum(self.span) / 2)
+        return self.scale.failed(self.of_episodes)
 
     @cached_property
     def succeeded(self) -> Mask:
-        """While all ratings are equal, the scale is unknown: only one above 0 is taken for a success."""
-        low, high = self.span
-        return np.asarray(self.of_episodes >= (low + high) / 2) & (low < high or high > 0)
+        return self.scale.succeeded(self.of_episodes)
