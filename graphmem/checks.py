@@ -1,4 +1,7 @@
-"""Checks on single arguments. Each returns the value in its plain type, or names the field at fault."""
+"""Checks on single arguments.
+
+Each returns the value in its plain type, or raises an `InvalidInputError` that names the field at fault.
+"""
 
 import json
 import math
@@ -47,7 +50,7 @@ def instance(field: str, value: object, kind: type[T]) -> T:
 
 
 def string(field: str, value: object) -> str:
-    """Any valid Unicode, also none at all."""
+    """Check that a value is a string of valid Unicode, which may be empty."""
     if not isinstance(value, str):
         raise invalid(field, "a string", value)
     if not value.isascii():
@@ -60,6 +63,7 @@ def string(field: str, value: object) -> str:
 
 
 def text(field: str, value: object) -> str:
+    """Check that a value is a string of valid Unicode, and is not blank."""
     checked = value if type(value) is str and value.isascii() else string(field, value)
     if not checked or checked.isspace():
         raise invalid(field, "a text that is not empty", value)
@@ -67,7 +71,7 @@ def text(field: str, value: object) -> str:
 
 
 def name(field: str, value: object) -> str:
-    """An id, a key or a policy's name."""
+    """Check an id, a key or a policy's name: a text of limited length, without NUL."""
     checked = text(field, value)
     if len(checked) > MAX_NAME_LENGTH or "\0" in checked:
         raise invalid(field, f"at most {MAX_NAME_LENGTH} characters, without NUL", value)
@@ -133,7 +137,7 @@ def items(field: str, value: object) -> list[Any]:
 
 
 def each(field: str, value: object, convert: Callable[[Any], T]) -> list[T]:
-    """A list's items, converted. An error names the item's place."""
+    """Check that a value is a list, and `convert` each item. An error names the item's index."""
     converted = []
     for place, item in enumerate(items(field, value)):
         try:
@@ -144,19 +148,19 @@ def each(field: str, value: object, convert: Callable[[Any], T]) -> list[T]:
 
 
 def names(field: str, value: object) -> list[str]:
-    """Each of them once, in their order."""
+    """Check a list of names, and give them in their order without repeats."""
     return list(dict.fromkeys(name(field, each) for each in items(field, value)))
 
 
 def valid_actions(value: object) -> tuple[str, ...] | None:
-    """Distinct actions in code point order, so that the caller's order decides nothing."""
+    """Check a list of actions, and give them sorted and distinct, so that their order decides nothing."""
     if value is None:
         return None
     return tuple(sorted({text("valid_actions", action) for action in items("valid_actions", value)}))
 
 
 def page_key(field: str, value: object, shape: tuple[type, ...]) -> tuple[Any, ...]:
-    """An item's place in a list, as an earlier page gave it: parts of those types, which a store can take."""
+    """Check the key from which a page continues: it must have the types in `shape`, and fit a store."""
     key = tuple(value) if isinstance(value, list | tuple) else ()
     bounds = {int: 2**63, float: 4 * MAX_REWARD}
     if tuple(map(type, key)) != shape or not all(
@@ -167,7 +171,7 @@ def page_key(field: str, value: object, shape: tuple[type, ...]) -> tuple[Any, .
 
 
 def moment(field: str, value: object) -> datetime:
-    """A time in UTC. One without a zone is taken as UTC."""
+    """Check a datetime, and convert it to UTC. One without a zone is taken as UTC."""
     checked = instance(field, value, datetime)
     try:
         return checked.replace(tzinfo=UTC) if checked.tzinfo is None else checked.astimezone(UTC)
@@ -176,12 +180,12 @@ def moment(field: str, value: object) -> datetime:
 
 
 def half_life(seconds: object) -> timedelta | None:
-    """As exports and GraphQL give it."""
+    """Check a half-life in seconds, as exports and GraphQL give it, and convert it to a `timedelta`."""
     return None if seconds is None else timedelta(seconds=number("half_life", seconds, 0, 1e12))
 
 
 def context_json(value: object) -> str:
-    """A context as JSON text that reads back equal."""
+    """Check a context, and give it as JSON text that reads back equal."""
     if value is None:
         return "{}"
     if not isinstance(value, dict):

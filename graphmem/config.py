@@ -51,7 +51,10 @@ def is_server_url(url: str) -> bool:
 
 
 def _server_url(url: str) -> str:
-    """No message quotes the URL, since a mistyped one may hold a password."""
+    """Check an ArangoDB URL, and give it without a final slash.
+
+    No error quotes the URL, since a mistyped one may hold a password.
+    """
     if "@" in url:
         raise InvalidInputError(
             "url must hold no login. Give it as username and password, or in GRAPHMEM_ARANGO_USERNAME and "
@@ -169,5 +172,5 @@ class MemoryConfig:
 
 
 def store_file(config: MemoryConfig) -> Path:
-    """Where the embedded store is."""
+    """The absolute path of the embedded store's file."""
     return Path(config.path or DEFAULT_PATH).expanduser().absolute()

@@ -54,10 +54,13 @@ class StoreUnavailableError(StoreError):
 
 
 class DamagedStoreError(StoreError):
-    """Internal, like the next: callers know them by their parents' names and codes."""
+    """The store's content is damaged. This class is internal: callers know it as `StoreError`."""
 
     CURE = "Run `graphmem doctor`, restore a backup, or save the rest with `graphmem export --salvage`"
 
 
 class StoreGoneError(StoreUnavailableError):
-    """The file that this process has open is no longer the store's."""
+    """The file that this process has open is no longer the store's.
+
+    This class is internal: callers know it as `StoreUnavailableError`.
+    """

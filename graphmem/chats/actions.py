@@ -12,7 +12,7 @@ _AFTER = {"ok": "after {}", "empty": "after {} gave nothing", "error": "after {}
 
 
 class Deed(NamedTuple):
-    """`names` are those of its tools or, if it `is_command`, of the programs that it ran."""
+    """What one turn did. `names` are its tools or, if `is_command` is set, the programs that it ran."""
 
     names: tuple[str, ...]
     is_command: bool = False
@@ -50,7 +50,7 @@ class Deed(NamedTuple):
 
 
 def move_in_words(last: Deed | None, status: str, deed: Deed) -> str:
-    """`status` is how the `last` one went.
+    """Describe doing `deed` after the deed `last`, whose outcome was `status`, one of `STATUSES`.
 
     >>> move_in_words(Deed(("make",), True), "error", Deed(("make",), True))
     'running `make` again after it failed'

@@ -1,4 +1,4 @@
-"""What a call does, where its tool's name says nothing: a shell is known by the command that it runs."""
+"""Finds the shell command in a tool call, and the programs in it, since a shell's name tells nothing."""
 
 import re
 from collections.abc import Iterator
@@ -28,7 +28,10 @@ _FIND = re.compile(r"\bfind ([^|;&]*)")
 
 
 def command_of(call: Call) -> str | None:
-    """A shell may have any name for its one text. Another tool's one-word `command` only picks a mode.
+    """The command that a call runs, or `None` if it runs none.
+
+    A shell tool may have it in an argument of any name. In another tool, a `command` of one word only picks a
+    mode, and does not count.
 
     >>> command_of(Call("terminal", {"input": "ls"})), command_of(Call("editor", {"command": "view"}))
     ('ls', None)
@@ -46,7 +49,8 @@ def command_of(call: Call) -> str | None:
 
 
 def program_of(command: str) -> str | None:
-    """
+    """The first program that a command runs, with its subcommand if it takes one.
+
     >>> program_of("cd app && CI=1 sudo /usr/bin/git status -s | head"), program_of("python -m pytest -x")
     ('git status', 'pytest')
     """
@@ -54,7 +58,9 @@ def program_of(command: str) -> str | None:
 
 
 def programs_of(command: str) -> list[tuple[str, list[str]]]:
-    """Each with its plain flags. One that only prepares, as `cd` does, counts only among its like.
+    """The programs that a command runs, each with its plain flags.
+
+    A program that only prepares, as `cd` does, is left out unless the command has nothing else.
 
     >>> programs_of("cd app; git push --force origin | tee -a log")
     [('git push', ['--force']), ('tee', ['-a'])]
@@ -75,7 +81,9 @@ def programs_of(command: str) -> list[tuple[str, list[str]]]:
 
 
 def names_in(command: str) -> Iterator[str]:
-    """The programs and options that are surely such. `programs_of` also takes some data for programs.
+    """Yield the words of a command that are surely programs or options, and so are safe to quote.
+
+    This is stricter than `programs_of`, which takes some data for programs.
 
     >>> list(names_in("kubectl -n ann get pods | grep 'a; b' && sudo git push --force-with-lease=main"))
     ['kubectl', '-n', 'grep', 'sudo', 'git', 'push', '--force-with-lease']

@@ -1,4 +1,4 @@
-"""Where a text has credentials: by their shapes, after their names, and where programs take them."""
+"""Finds credentials in a text: by their shapes, after their names, and where programs take them."""
 
 import re
 from collections.abc import Iterator
@@ -148,7 +148,7 @@ _PLACES = [
 
 
 def spans_of_credentials(text: str) -> Iterator[Span]:
-    """The start and end of each, in any order. They may overlap."""
+    """Yield the start and end of each credential in a text. They come in any order, and may overlap."""
     for word in _LONG_WORD.finditer(text):
         if not word[0].replace("_", "").isalpha() and (match := _shapes().search(word[0][:2000])):
             yield word.start() + match.start(), word.start() + len(word[0].rstrip(".:"))
@@ -191,7 +191,7 @@ def _after_name(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def _rest_of_value(text: str, start: int, name: str, before: str) -> int:
-    """How much further an unquoted value goes. In a header or a line of YAML, a space does not end it."""
+    """How many characters an unquoted value goes on past `start`. In a header or YAML, it may hold spaces."""
     is_header = name.lower() in ("cookie", "set-cookie", "authorization")
     if not is_header and before.rpartition("\n")[2].strip() not in ("", "-"):
         return 0
@@ -200,7 +200,7 @@ def _rest_of_value(text: str, start: int, name: str, before: str) -> int:
 
 
 def _value(match: re.Match[str] | None) -> Iterator[Span]:
-    """The span of a match's value, unless that only stands for a credential."""
+    """Yield the span of a match's value, unless it is a placeholder or code that refers to a credential."""
     if match is None:
         return
     group = "bare" if match.groupdict().get("bare") else "quoted"
@@ -214,7 +214,7 @@ def _value(match: re.Match[str] | None) -> Iterator[Span]:
 
 
 def _is_ordinary(name: str, match: re.Match[str]) -> bool:
-    """In "my password is wrong" and "the token expired", what follows is no credential."""
+    """Whether the word after a credential's name is ordinary prose, as in "my password is wrong"."""
     value = (match["bare"] or match["quoted"]).rstrip(".)}]:?!")
     if match["verb"]:
         return bool(match["bare"] and PLAIN_WORD.fullmatch(value))
@@ -229,7 +229,10 @@ def _match(pattern: re.Pattern[str], text: str, start: int = 0) -> str:
 
 @cache
 def _shapes() -> re.Pattern[str]:
-    """The library takes a while to import, so that waits for the first long word."""
+    """The pattern of all known shapes of keys.
+
+    It is built on first use, as detect-secrets is slow to import.
+    """
     detectors = (
         getattr(import_module(f"detect_secrets.plugins.{at}"), name) for at, name in _DETECTORS.items()
     )

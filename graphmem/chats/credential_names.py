@@ -33,7 +33,8 @@ _NO_CREDENTIAL = re.compile(
 
 
 def is_secret_name(name: str) -> bool:
-    """
+    """Whether the name of a field, variable or option says that its value is a credential.
+
     >>> [is_secret_name(name) for name in ("dbPassword", "SECRET_KEY_BASE", "max_tokens", "key")]
     [True, True, False, False]
     """

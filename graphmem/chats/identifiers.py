@@ -1,6 +1,6 @@
-"""Hiding ids and addresses in the owner's own texts: a planner's states, and labels such as an episode's id.
+"""Hides ids and addresses in the owner's own texts: a planner's states, and labels such as an episode's id.
 
-Chats are not quoted by these patterns, but by `masks`.
+Quotes of chats do not use these patterns. They are built by `masks`.
 """
 
 import re
@@ -62,7 +62,9 @@ _SHORTEST_IN_A_FIELD = 3
 
 
 def without_identifiers(text: str, own: str = "") -> str:
-    """Those that `own` has stay. It is the reader's text, in lower case.
+    """Replace the ids, addresses and personal details in a text with marks such as `[id]`.
+
+    `own` is the reader's own text, in lower case. An identifier that occurs in it is kept.
 
     >>> without_identifiers("Merge bo_7731 and ann_5120 (ann@example.com)", "i am bo_7731")
     'Merge bo_7731 and [id] ([email])'
@@ -86,7 +88,11 @@ def without_identifiers(text: str, own: str = "") -> str:
 
 
 def shown_name(examples: Examples, name: str, field: str = "") -> str:
-    """An episode's id, a planner's action, or the value of a `context` item. Each is of no use without ids.
+    """An episode's id, a planner's action or the value of the `context` item `field`, made fit to show.
+
+    Such names are of no use without their ids, so those stay. Credentials are always hidden. Unless
+    `examples` is "full", so are email addresses, and the values of fields that are named as personal or as
+    ids.
 
     >>> shown_name("masked", "gpt-4o-2024-05-13", "model"), shown_name("masked", "ann_7", "customer")
     ('gpt-4o-2024-05-13', '[personal]')

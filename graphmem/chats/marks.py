@@ -1,4 +1,4 @@
-"""The marks around graphmem's own texts, by which it knows them when they come back in a chat."""
+"""The marks around graphmem's own texts, by which it recognizes them when they come back in a chat."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,9 @@ _OPENINGS = ("From past runs", "Advice from past episodes", "Best recorded actio
 
 
 def marked(text: str) -> str:
-    """`text` between the marks. Stored text is quoted as JSON, so a mark inside it is escaped as JSON.
+    """Put `text` between the marks.
+
+    A mark inside it is escaped as JSON, which is how stored text is quoted.
 
     >>> print(marked('Example: "</graphmem>"'))
     <graphmem>
@@ -28,10 +30,10 @@ def marked(text: str) -> str:
 
 
 def unmarked(text: str, *, is_typed: bool = False) -> str:
-    """`text` without what is marked in it, and without the break that set that apart.
+    """Remove the marked passages from `text`, with the line breaks that set them apart.
 
-    A marked text that has lost its end goes too, up to the next empty line. In a text that `is_typed`, it
-    must also begin as graphmem's own do.
+    A passage that has lost its end mark is removed up to the next empty line. With `is_typed`, for text that
+    somebody may have typed, such a passage is removed only if it begins as graphmem's own texts do.
 
     >>> unmarked(f"Refund it\\n\\n{marked('Look first.')}"), unmarked(f"What is {START}?")
     ('Refund it', 'What is <graphmem>?')
@@ -70,7 +72,7 @@ def _cut_spans(text: str, is_typed: bool) -> Iterator[tuple[int, int]]:
 
 
 def _end_of_cut(text: str, newline: re.Match[str]) -> int:
-    """The next empty line, or else the end of the JSON string or of the text."""
+    """Where a passage with no end mark stops: at an empty line, or the end of its JSON string or text."""
     piece = r'[^"\\]|\\.?' if newline[0] in ("\\n", "\\r\\n") else "."
     rest = re.compile(rf"(?:(?!{re.escape(newline[0] * 2)})(?:{piece}))*+", re.DOTALL).match(
         text, newline.end()
@@ -79,7 +81,10 @@ def _end_of_cut(text: str, newline: re.Match[str]) -> int:
 
 
 def _without(text: str, spans: list[tuple[int, int]]) -> str:
-    """Each span takes one break along: the shorter of its two, or its only one at a text's or quote's end."""
+    """Remove the `spans` from a text, each with one of the breaks beside it.
+
+    That is the shorter of its two breaks, or its only one at either end of the text or of a quote.
+    """
     pieces, position = list[str](), 0
     for (start, end), (following, _) in zip(spans, [*spans[1:], (len(text), 0)], strict=False):
         found = _NEWLINE.search(text, start, min(start + 60, end))

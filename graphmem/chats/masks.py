@@ -1,4 +1,4 @@
-"""A quote of stored text, built from the words that its reader may see."""
+"""Masks stored text for quoting, so that a quote has only the words that its reader may see."""
 
 import re
 from collections.abc import Callable, Collection
@@ -25,9 +25,10 @@ _STATE_LABELS = ("user", "tool", "result")
 
 @dataclass(frozen=True, kw_only=True)
 class Mask:
-    """For the texts of one run. `allows` is asked about each word, in lower case. `None` allows them all.
+    """Hides the credentials in one run's texts, and the words that the reader may not see.
 
-    `own` is the reader's chat, in lower case. The states of a planner that `names_no_user` only lose ids.
+    `allows` is asked about each word, in lower case; `None` allows them all. `own` is the reader's own chat,
+    in lower case. `names_no_user` marks a planner's run that names no user, whose states lose only their ids.
     """
 
     credentials: Credentials
@@ -36,7 +37,7 @@ class Mask:
     names_no_user: bool = False
 
     def text(self, text: str, names: Collection[str] = ()) -> str:
-        """With a gap in place of each word that is neither allowed nor among `names`.
+        """The text with a gap in place of each word that is neither allowed nor among `names`.
 
         >>> mask = Mask(credentials=Credentials(), allows={"cancel", "for"}.__contains__)
         >>> mask.text("Cancel A7 for Mia Li")
@@ -53,7 +54,7 @@ class Mask:
         return _GAPS.sub(GAP, HIDDEN.join(WORD.sub(shown, piece) for piece in text.split(HIDDEN)))
 
     def prose(self, text: str, names: Collection[str] = ()) -> str:
-        """The same, or a gap alone where too little is left to be read."""
+        """The text with gaps for hidden words, or a single gap if fewer than half of its words are left."""
         shown = self.text(text, names)
         is_readable = GAP not in shown or 2 * len(words_in(shown)) >= len(words_in(text[:QUOTED]))
         return shown if is_readable else GAP
@@ -64,20 +65,23 @@ class Mask:
         return self.prose(text, _STATE_LABELS if text.startswith("User:") else ())
 
     def reply(self, text: str) -> str:
-        """Only its own user sees a reply."""
+        """An agent's reply if the reader may see every word, as its own user may; otherwise a gap."""
         return GAP if self.allows else self.text(text)
 
     def command(self, command: str) -> str:
         return self.text(command, _names(command))
 
     def arguments(self, arguments: Any, action: str) -> Any:
-        """Those of a call, or of the parallel calls of that `action`, with their names."""
+        """Mask the values of a call's arguments, or those of the parallel calls of `action`. Names stay."""
         if is_list_of_calls(arguments) and all(str(call["name"]) in action for call in arguments):
             return [call | {ARGUMENTS: self.arguments(call[ARGUMENTS], "")} for call in arguments]
         return self._data(self.credentials.data(arguments), are_names=True)
 
     def deed(self, deed: Deed, turn: Turn) -> Deed:
-        """One of the turn's deeds, without any word that was only taken for a program's name."""
+        """Mask the names in one of the turn's deeds.
+
+        A word that was only mistaken for a program is dropped.
+        """
         if not deed.is_command:
             return deed._replace(names=tuple(map(Credentials().text, deed.names)))
         names = {name for call in turn.calls for name in _names(command_of(call) or "")}
@@ -85,7 +89,10 @@ class Mask:
         return deed._replace(names=tuple(dict.fromkeys(filter(None, map(" ".join, shown)))))
 
     def _data(self, data: Any, *, are_names: bool = False) -> Any:
-        """Deeper down, a key may be data, such as a person's name."""
+        """Mask the keys and values of JSON data. With `are_names`, top-level keys stay as arguments' names.
+
+        Deeper keys are always masked, since they may be data, such as a person's name.
+        """
         if isinstance(data, dict):
             return {
                 key if are_names and _ARGUMENT.fullmatch(key) else self.prose(key): self._data(value)

@@ -1,4 +1,4 @@
-"""What every dialect's messages are made of."""
+"""The parts that messages of every dialect are made of, and the helpers that build them from raw data."""
 
 import json
 from collections.abc import Mapping
@@ -41,10 +41,11 @@ Part = str | Call | Result | Opaque
 
 
 class Message(NamedTuple):
-    """`content` is a text, or a list of parts and of blocks that are yet to be read.
+    """One message of a chat, as a dialect's reader gives it.
 
-    One that `is_item` is only a piece of a model's response, and forms one turn with those beside it.
-    An item of an unknown kind has no `role`.
+    `content` is a text, or a list of parts and of blocks that are yet to be read. `is_item` marks a piece of
+    a model's response, which forms one turn with the pieces beside it. An item of an unknown kind has no
+    `role`.
     """
 
     role: Role | None
@@ -53,14 +54,14 @@ class Message(NamedTuple):
 
 
 def plain(value: Any) -> Any:
-    """The SDKs' messages and blocks are pydantic models or dataclasses."""
+    """Convert an SDK's pydantic model or dataclass to a dict. Any other value is given as it is."""
     if hasattr(value, "__dataclass_fields__") and not isinstance(value, Call | Result | Opaque | type):
         return {each.name: getattr(value, each.name) for each in declared_fields(value)}
     return value.model_dump() if hasattr(value, "model_dump") else value
 
 
 def first_of(fields: Fields, *names: str) -> Any:
-    """SDKs spell one field in several ways, and fill the absent ones with `None`."""
+    """The first value that is not `None` among `names`, which are different SDKs' names for one field."""
     return next((fields[name] for name in names if fields.get(name) is not None), None)
 
 
@@ -83,7 +84,7 @@ def blocks_of(content: object) -> list[Any]:
 
 
 def whole(text: str) -> str:
-    """JavaScript cuts texts inside characters.
+    """Replace each lone surrogate with U+FFFD. JavaScript leaves those when it cuts inside a character.
 
     >>> whole("Loved it \\ud83d") == "Loved it \\ufffd"
     True
@@ -110,15 +111,15 @@ def opaque(kind: object) -> Opaque:
 
 
 def is_only_advice(block: object) -> bool:
-    """Whether nothing is left of a text, or of a block's text, without what graphmem has marked in it."""
+    """Whether a text, or a block's text, consists only of graphmem's own marked advice."""
     text = block.get("text") if isinstance(block, Mapping) else block
     return isinstance(text, str) and text != "" and not unmarked(text)
 
 
 def result(content: object, failed: object = False) -> Result:
-    """Logs also keep results as the data that the tool gave, before it was turned into text.
+    """Make a `Result` from a tool's text, blocks or raw data, without graphmem's own marked advice.
 
-    One that was only advice stays as an empty result, because results are paired with calls by their order.
+    A result that was only advice stays as an empty one, because results are paired with calls by their order.
     """
     return Result(unmarked(whole(_text_of(content))), bool(failed))
 
@@ -141,7 +142,10 @@ def _text_of(content: object) -> str:
 
 
 def _unmarked_data(data: object) -> object:
-    """An agent may hand its advice on, as in the task that it gives to another."""
+    """Remove graphmem's marked advice from every text in a call's arguments.
+
+    An agent may hand its advice on, as in the task that it gives to another agent.
+    """
     if isinstance(data, dict):
         return {name: _unmarked_data(value) for name, value in data.items()}
     if isinstance(data, list):
@@ -150,7 +154,10 @@ def _unmarked_data(data: object) -> object:
 
 
 def _storable(arguments: object) -> object:
-    """Models do write broken JSON, and that is a part of their record: it is kept as text."""
+    """A call's arguments as JSON data that can be stored, or else as text.
+
+    Models do write broken JSON, and that is a part of their record.
+    """
     if not isinstance(arguments, str) and _can_store(arguments):
         return arguments
     text = whole(arguments) if isinstance(arguments, str) else as_json(arguments)

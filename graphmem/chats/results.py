@@ -1,4 +1,4 @@
-"""What a tool's result comes to: whether it went wrong, and the few lines that say how."""
+"""Judges a tool's result: whether it went wrong, and which few lines say how."""
 
 import re
 
@@ -32,7 +32,7 @@ def is_error(result: Result) -> bool:
 
 
 def gist(result: Result, room: int = CUT) -> Result:
-    """A long result is cut to its error lines, if it has any.
+    """Cut a long result to `room` characters: its error lines if it has any, and otherwise its start.
 
     >>> gist(Result("Collecting packages\\n" * 50 + "ERROR: no space left\\nDone"))
     Result(text='ERROR: no space left', failed=True)

@@ -17,7 +17,8 @@ _MOST_TRIED = 100
 
 
 def words_in(text: str) -> list[str]:
-    """
+    """The words of a text, in lower case.
+
     >>> words_in("Mail ann_7@example.com, or call +1 (555) 010-7788.")
     ['mail', 'ann_7@example.com', 'or', 'call', '1 (555) 010-7788']
     """

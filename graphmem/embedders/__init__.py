@@ -1,1 +1,1 @@
-"""What turns texts into vectors."""
+"""Embedders, which turn texts into vectors."""

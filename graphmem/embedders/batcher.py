@@ -1,4 +1,4 @@
-"""Lets threads that ask at the same time share one call. A model takes far less for each text of a batch."""
+"""Lets threads that embed at the same time share one call, since a batch costs far less for each text."""
 
 import threading
 from collections.abc import Callable
@@ -19,7 +19,10 @@ class _Request:
 
 
 class Batcher:
-    """A lone caller never waits. Those who come while a call runs make the next one together."""
+    """Wraps an `embed` function so that concurrent calls are joined into batches.
+
+    A lone caller never waits. Callers that arrive while a call runs make the next call together.
+    """
 
     def __init__(self, embed: Callable[[list[str]], Vectors]) -> None:
         self._embed = embed
@@ -42,7 +45,7 @@ class Batcher:
         return self._embed(texts) if own.vectors is None else own.vectors
 
     def _join(self, own: _Request) -> list[_Request]:
-        """The batch to run, or nothing if another thread runs it."""
+        """Queue a request, and give the batch that this thread must run: none if another thread took it."""
         with self._changed:
             self._waiting.append(own)
             self._changed.wait_for(lambda: not self._running or own not in self._waiting, _PATIENCE)

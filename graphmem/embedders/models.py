@@ -1,4 +1,7 @@
-"""Embedding models by name. A text past a model's window is the mean of its first and last windows."""
+"""The embedding models that are loaded by name.
+
+A text that is longer than a model's window gets the mean of the vectors of its first and last windows.
+"""
 
 import functools
 import logging
@@ -26,7 +29,7 @@ _loading = threading.Lock()
 
 
 class OnnxMiniLM:
-    """The default model without torch, which takes ten times as long to start."""
+    """The default model, run with ONNX Runtime. With torch it would take ten times as long to start."""
 
     WINDOW = 254  # Of 256 tokens, two mark the start and the end.
     TOKENS_PER_BATCH = 1024
@@ -153,13 +156,19 @@ def _load_model(name: str) -> Embedder:
 
 
 def _switch_telemetry_off() -> None:
-    """Each library reads its variable when it loads. The hub's would call home even for a cached model."""
+    """Turn off the telemetry of ONNX Runtime and Hugging Face. Call this before importing either.
+
+    The hub's library would otherwise call home even for a cached model.
+    """
     for variable in ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"):
         os.environ.setdefault(variable, "1")
 
 
 def _ends(text: str, window: int) -> str:
-    """All that its first and last windows rest on. A tokenizer needs some 300 bytes for each character."""
+    """Cut the middle out of a long text, and keep enough to fill its first and last windows.
+
+    This saves memory, since a tokenizer needs some 300 bytes for each character.
+    """
     reach = window * _CHARACTERS_PER_TOKEN
     return text if len(text) <= 2 * reach else text[:reach] + text[-reach:]
 

@@ -26,12 +26,13 @@ def checked_embedder(embedder: Embedder | None) -> Embedder | None:
 
 
 def unit(vectors: NDArray[Any], out: Vectors | None = None) -> Vectors:
-    """Rows scaled to length 1. A zero row stays zero: it is similar to nothing."""
+    """Scale each row to length 1. A zero row stays zero, so it is similar to nothing."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.asarray(np.divide(vectors, np.where(lengths > 0, lengths, 1), out=out), dtype=np.float32)
 
 
 def embed_checked(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    """Embed `texts` as unit vectors. Raises `EmbedderError` if the embedder fails or gives bad vectors."""
     try:
         vectors = np.asarray(embedder.embed_batch(list(texts)), dtype=np.float32)
     except GraphmemError:

@@ -1,4 +1,4 @@
-"""Noticing texts that the default model cannot read."""
+"""Detects texts in scripts that the default model cannot read."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ _MANY_LETTERS, _MANY_TEXTS = 0.3, 0.1
 
 
 def are_unreadable(texts: Iterable[str]) -> bool:
-    """By the first of them.
+    """Whether many of the texts are not in the Latin script. Only the first 2,000 are sampled.
 
     >>> are_unreadable(["User: 客户忘记了密码"]), are_unreadable(["Café für Zoë, π = 3.14"])
     (True, False)

@@ -1,4 +1,4 @@
-"""From paths, folders and zips to the files in them."""
+"""Lists the files in the paths, folders and zips that an import is given."""
 
 import functools
 import shutil
@@ -18,7 +18,11 @@ _HIDDEN = (".", "~$", "__MACOSX")
 
 
 class Found(NamedTuple):
-    """One that `is_asked_for` was named itself, so it may not be passed over. `why_not` is why another is."""
+    """A file that an import found.
+
+    `is_asked_for` says that the caller named this very file, so it may not be skipped. `why_not` is the
+    reason to skip any other file, if there is one.
+    """
 
     name: str
     opened: Callable[[], AbstractContextManager[File]]

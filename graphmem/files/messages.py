@@ -1,4 +1,4 @@
-"""The one chat that a file holds."""
+"""Reads the messages of the one chat that a file holds."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ def messages_in(file: File) -> list[Any]:
 
 
 def _runs(rows: list[Row]) -> list[Any]:
-    """Or else the rows, which are messages."""
+    """The runs in rows of a known log format. Rows of any other format are given as they are."""
     for _, holds, read in FORMATS:
         if any(isinstance(row.content, dict) and holds(row.content) for row in rows):
             runs = [run for _, run in read(rows, "")]

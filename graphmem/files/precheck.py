@@ -85,7 +85,7 @@ class _Reading:
             raise InvalidInputError(" ".join([start, *causes]), field="file")
 
     def _read_each(self, files: list[Found], start: float, width: float, *, in_zip: bool = False) -> None:
-        """Their reading is the stretch of the progress bar from `start`."""
+        """Read the files in turn, while the progress goes from `start` to `start + width`."""
         staging, total = self._staging, max(sum(found.size for found in files), 1)
         for found in files:
             own, good_rows, bad_rows = (

@@ -1,4 +1,7 @@
-"""When two things are the same. Stored ids depend on all of this, so none of it may change."""
+"""The rules for when two states or actions are the same.
+
+Stored ids depend on them, so they may not change.
+"""
 
 import unicodedata
 from hashlib import blake2b

@@ -1,4 +1,4 @@
-"""A whole policy at a glance."""
+"""The records of a policy's map, which shows the whole policy as a small graph."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,10 @@ MapNodeKind = Literal["start", "end", "tool", "command", "reply", "state", "situ
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traffic:
-    """The `episodes` that went one way, which `key` finds. Of them, so many `succeeded` and `failed`."""
+    """The counts of the `episodes` that passed one node or edge, and of those that `succeeded` and `failed`.
+
+    `key` finds those episodes.
+    """
 
     key: str
     label: str
@@ -21,14 +24,20 @@ class Traffic:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MapNode(Traffic):
-    """In chats, a tool, a shell's command, or the last reply. For a planner, a situation or a state."""
+    """A node of a map.
+
+    In chats it is a tool, a command or the last reply; otherwise a situation or a state.
+    """
 
     kind: MapNodeKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MapEdge(Traffic):
-    """From one node's key to another's. A planner's has its action as `label`."""
+    """An edge of a map, between the nodes whose keys are `source` and `target`.
+
+    For a planner, `label` is the action.
+    """
 
     source: str
     target: str
@@ -36,7 +45,10 @@ class MapEdge(Traffic):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PolicyMap:
-    """The most used nodes and edges, in that order. `all_nodes` and `all_edges` count the rest too."""
+    """A policy's most used nodes and edges, with the most used first.
+
+    `all_nodes` and `all_edges` also count those that were left out.
+    """
 
     nodes: list[MapNode]
     edges: list[MapEdge]

@@ -55,7 +55,10 @@ class Question:
 
 
 def as_question(state: str | Question | None, **keywords: Any) -> Question:
-    """From a call's arguments. Beside a whole question, the keywords that are given replace its own."""
+    """Make a `Question` from a call's arguments.
+
+    If `state` is already a question, the keywords that are not `None` replace its fields.
+    """
     if not isinstance(state, Question):
         return Question(state, **keywords)
     given = {name: value for name, value in keywords.items() if value is not None}
@@ -67,14 +70,17 @@ def chat_of(question: Question) -> Chat | None:
 
 
 def with_chat(question: Question, chat: Chat) -> Question:
-    """As if it were asked with that chat's messages."""
+    """A copy of `question` that carries `chat`, as if it had been asked with that chat's messages."""
     asked = copy(question)
     object.__setattr__(asked, "_chat", chat)
     return asked
 
 
 def admitted(question: Question, actions: Iterable[str]) -> set[str] | None:
-    """Its valid actions and, in a chat, those of `actions` that are parallel calls of valid tools."""
+    """The actions that may be advised for a question, or `None` if any may.
+
+    They are its valid actions and, in a chat, those of `actions` that are parallel calls of valid tools.
+    """
     if question.valid_actions is None:
         return None
     valid = set(question.valid_actions)

@@ -10,7 +10,7 @@ from graphmem.records.transcripts import RunVerdict
 
 
 class Selection(NamedTuple):
-    """Those that began from `since` and before `until`, and have all the items of `context`."""
+    """Selects the episodes that began from `since` and before `until`, and have all items of `context`."""
 
     since: datetime | None = None
     until: datetime | None = None
@@ -25,7 +25,10 @@ class Selection(NamedTuple):
 
 
 class Erasure(NamedTuple):
-    """Those with no step since `before`, among `episodes`, and with a step that has all of `context`."""
+    """Selects the episodes to erase, which must meet every condition that is not `None`.
+
+    They have no step since `before`, are among `episodes`, and have a step with all the items of `context`.
+    """
 
     before: datetime | None
     episodes: list[str] | None

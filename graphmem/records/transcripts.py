@@ -9,10 +9,10 @@ RunVerdict = Literal["succeeded", "failed", "unrated"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EpisodeSummary:
-    """`id` is `None` for a step with no episode.
+    """One episode in a list of episodes. `id` is `None` for a step with no episode.
 
-    `opening` is the first request or state, and `actions` are the first few of its `steps`. `step` is the
-    index of the first one that was searched for, if any.
+    `opening` is its first request or state. `steps` is its number of steps, and `actions` are the actions of
+    the first few. `step` is the index of the first step that matched the search, if any did.
     """
 
     id: str | None
@@ -29,7 +29,7 @@ class EpisodeSummary:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FoundEpisodes:
-    """A page of the `total` that match, the newest first."""
+    """One page of the episodes that match a search, the newest first. `total` counts all that match."""
 
     total: int
     episodes: list[EpisodeSummary]
@@ -37,7 +37,10 @@ class FoundEpisodes:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TranscriptLine:
-    """One thing that was said, done or seen at the `step` of that index. A call or an action has a `name`."""
+    """One thing that was said, done or seen in an episode.
+
+    `step` is the index of its step. Only a call or an action has a `name`.
+    """
 
     step: int
     kind: Literal["user", "reply", "call", "result", "error", "state", "action"]
@@ -47,7 +50,7 @@ class TranscriptLine:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Parting:
-    """The step at which a run left the way of successful ones, such as the `episode` of that id."""
+    """The step at which a run left the way of successful runs. `episode` is the id of one of those."""
 
     step: int
     description: str
@@ -56,11 +59,11 @@ class Parting:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Transcript:
-    """One episode, to read. `held_out` is `None` if it was in neither arm of a holdout.
+    """One whole episode, to read. `held_out` is `None` if it was in neither arm of a holdout.
 
-    `values` has one item more than it has steps: what to expect before each, and at the end. For a chat they
-    are the judge's, which has not seen this episode, and `reliable` is the judge's. For a planner they are
-    the states' values. Those that are not known are `None`.
+    `values` has what to expect before each step and at the end, so it has one item more than there are steps.
+    For a chat, the values come from the judge, which has not seen this episode, and `reliable` says whether
+    that judge is. For a planner, they are the states' values. A value that is not known is `None`.
     """
 
     episode: EpisodeSummary

@@ -1,4 +1,4 @@
-"""Where a run that did not succeed left the way of those that did."""
+"""Finds where a run that did not succeed left the way of those that did."""
 
 import json
 from collections import Counter
@@ -23,7 +23,10 @@ _MOST_SEARCHED = 3000
 
 
 class _Call(NamedTuple):
-    """`mark` is what is compared. The last of a run's stands for its end."""
+    """A turn with calls, and the `mark` by which it is compared.
+
+    One with no `turn` stands for a run's end.
+    """
 
     step: int
     mark: Hashable
@@ -31,7 +34,7 @@ class _Call(NamedTuple):
 
 
 def parting_of_steps(runs: Runs, log: StoredLog, run: int) -> Parting | None:
-    """Its costliest choice."""
+    """The costliest choice in a planner's run, or `None` if it succeeded or made no worse choice."""
     every = missteps(runs, log)
     taken = every.where(runs.run[every.places] == run)
     if runs.succeeded[run] or not len(taken.places):
@@ -44,7 +47,11 @@ def parting_of_steps(runs: Runs, log: StoredLog, run: int) -> Parting | None:
 
 
 def parting_of_chat(runs: Runs, run: int, chat: Chat) -> Parting | None:
-    """By the order of its tools or, where a run of the very same request had that too, by their arguments."""
+    """Where a chat that did not succeed left the way of successful ones, or `None` if it cannot be told.
+
+    Chats are compared by the order of their tools. If that agrees, the arguments are compared with those of
+    runs of the very same request.
+    """
     if runs.succeeded[run]:
         return None
     peers, is_same_task = _peers(runs, run)
@@ -69,7 +76,10 @@ def parting_of_chat(runs: Runs, run: int, chat: Chat) -> Parting | None:
 
 
 def _peers(runs: Runs, run: int) -> tuple[list[str], bool]:
-    """Successful runs of its task or, if it has none, of the most like requests."""
+    """The ids of successful runs to compare `run` with, and whether they are of its own task.
+
+    If its task has none, they are the runs with the most similar requests.
+    """
     better = runs.newest_first[(runs.succeeded & runs.is_chat)[runs.newest_first]]
     peers = better[runs.tasks[better] == runs.tasks[run]].tolist()
     if not (is_same_task := bool(peers)):
@@ -86,7 +96,10 @@ def _with_arguments(turn: Turn) -> str:
 
 
 def _calls(chat: Chat, mark: Callable[[Turn], Hashable]) -> list[_Call]:
-    """Replies differ from run to run, and so does how often a call is repeated."""
+    """A chat's calls as they are compared, and then its end.
+
+    Replies and immediate repeats of a call are left out, because they differ from run to run.
+    """
     calls = [_Call(step, mark(turn), turn) for step, turn in enumerate(chat.turns) if turn.calls]
     end = min(calls[-1].step + 1 if calls else 0, len(chat.turns) - 1)
     return [*(next(same) for _, same in groupby(calls, lambda call: call.mark)), _Call(end, None, None)]
@@ -95,7 +108,10 @@ def _calls(chat: Chat, mark: Callable[[Turn], Hashable]) -> list[_Call]:
 def _fork(
     chat: Chat, others: Mapping[str, Chat], mark: Callable[[Turn], Hashable]
 ) -> tuple[_Call, _Call, Sequence[str]] | None:
-    """Its first call that none made after the same ones, the usual call there, and those who made that."""
+    """Find a chat's first call that none of the `others` made after the same earlier calls, if any.
+
+    The result is that call, the usual call of the others at that point, and the ids of those that made it.
+    """
     own, theirs = _calls(chat, mark), {peer: _calls(other, mark) for peer, other in others.items()}
     shared = {
         peer: len(list(takewhile(lambda pair: pair[0].mark == pair[1].mark, zip(own, calls, strict=False))))

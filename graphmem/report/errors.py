@@ -25,7 +25,10 @@ _MOST_COMPARED = 1000
 
 
 def error_kinds(runs: Runs) -> Ints:
-    """By place, the checksum of the commonest error of its kind, or 0."""
+    """For each place, the kind of its error, or 0 if it has none.
+
+    Errors that differ only in names are of one kind, which is known by the checksum of its commonest error.
+    """
     codes, places, inverse, counts = np.unique(
         runs.error, return_index=True, return_inverse=True, return_counts=True
     )
@@ -46,7 +49,7 @@ def error_kinds(runs: Runs) -> Ints:
 
 
 def recurring_errors(runs: Runs, kind: Ints, chosen: Mask, most: int) -> list[RecurringError]:
-    """Those in the most episodes first."""
+    """Up to `most` errors that recur in the `chosen` runs, with those in the most episodes first."""
     places = np.flatnonzero((kind != 0) & chosen[runs.run])
     pairs = arrays.distinct(runs.run[places] << 33 | kind[places])
     found, episodes = np.unique(pairs & (2**33 - 1), return_counts=True)
@@ -59,7 +62,7 @@ def recurring_errors(runs: Runs, kind: Ints, chosen: Mask, most: int) -> list[Re
 
 
 def _error(runs: Runs, kind: int, places: Ints) -> Iterator[RecurringError]:
-    """None if its turns were deleted meanwhile."""
+    """Yield the description of the error of one `kind`, or nothing if its turns were deleted meanwhile."""
     # It is the last time in a run that shows what got past it.
     lasts = places[np.diff(runs.run[places], append=-1) != 0]
     mending = _mending(runs, lasts)
@@ -98,7 +101,10 @@ def _error(runs: Runs, kind: int, places: Ints) -> Iterator[RecurringError]:
 
 
 def _mending(runs: Runs, places: Ints) -> Ints:
-    """For each error that its run got past: the first call that worked soon after, or else reply. Else -1."""
+    """For the error at each place, the place of the turn that got past it, or -1 if its run did not.
+
+    That turn is the first call that worked soon after the error, or else the first reply.
+    """
     later = places[:, None] + np.arange(1, _TURNS_PAST + 1)
     is_fine = later < runs.starts[runs.run[places] + 1, None]
     later = np.minimum(later, len(runs.run) - 1)

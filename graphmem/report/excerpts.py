@@ -1,4 +1,4 @@
-"""The names and texts of a report, which others may be sent."""
+"""Builds the names and excerpts of a report, masked so that the report may be sent to others."""
 
 import json
 from collections import Counter
@@ -36,13 +36,13 @@ def turns_at(runs: Runs, places: Iterable[int]) -> dict[int, StoredTurn]:
 
 
 def like_rows(runs: Runs, places: Ints) -> list[int]:
-    """The rows of a few of the ascending places, each of another run, from all over the log."""
+    """The log's rows for an even sample of `places`, at most one for each run. `places` must be ascending."""
     firsts = runs.firsts(places)
     return list(runs.rows[firsts[:: -(-len(firsts) // MOST_LIKE_STEPS) or 1]].tolist())
 
 
 def common_at(runs: Runs, places: Ints) -> IsCommon:
-    """Tells the words that are common in the policy, or among the steps at those ascending places."""
+    """A test for the words that are common in the policy, or among the steps at the ascending `places`."""
     return runs.audience.vocabulary.beside(like_rows(runs, places))
 
 
@@ -55,7 +55,10 @@ def deeds_at(runs: Runs, places: Iterable[int]) -> dict[int, Deed]:
 
 
 def names_of_uses(runs: Runs, codes: Collection[int]) -> dict[int, Deed]:
-    """No name is kept with its checksum, so each is read from a turn that has it."""
+    """The masked deed that each of the checksums `codes` stands for.
+
+    No name is kept with its checksum, so each is read from a turn that has it.
+    """
     uses, names = np.flatnonzero(np.isin(runs.used, list(codes))), {}
     found, firsts = np.unique(runs.used[uses], return_index=True)
     places = runs.use_place[uses[firsts]].tolist()
@@ -69,7 +72,7 @@ def names_of_uses(runs: Runs, codes: Collection[int]) -> dict[int, Deed]:
 
 
 def state_labels(runs: Runs, states: Sequence[int]) -> dict[int, str]:
-    """A planner's states as they may be shown. One of which nothing may is a gap."""
+    """The masked label of each of a planner's `states`. It is a gap if none of the text may be shown."""
     if runs.settings.examples == "none":
         return dict.fromkeys(states, GAP)
     log, size = runs.steps.log, len(runs.rows)
@@ -92,13 +95,16 @@ def action_label(runs: Runs, action: str) -> str:
 
 
 def commonest(places: Ints, codes: Ints) -> Ints:
-    """Those of the places that have the commonest code."""
+    """Those `places` that have the commonest value of `codes` among them."""
     found, counts = np.unique(codes[places], return_counts=True)
     return places[codes[places] == found[counts.argmax()]] if len(places) else places
 
 
 def to_read(runs: Runs, places: Ints, order: Ints) -> list[int]:
-    """A few of the places, one for a run, by that order. Other tasks come before more of the same."""
+    """Choose a few of `places`, which are each in another run, as examples to read.
+
+    They are taken in `order`, except that a new task comes before more of the same.
+    """
     places = places[order]
     places = places[runs.episode[runs.run[places]] != NO_EPISODE]
     is_new = np.zeros(len(places), bool)
@@ -111,7 +117,7 @@ def ids_at(runs: Runs, places: list[int]) -> list[str]:
 
 
 def teller_at(runs: Runs, place: int, is_common: IsCommon) -> tuple[Teller, int] | None:
-    """The teller of that place's chat, and the turn's number in it."""
+    """A `Teller` for the chat at `place`, and the index of that turn in it; `None` if the chat is gone."""
     nodes = runs.store.nodes_of_episodes(runs.policy, ids_at(runs, [place]))
     if not (found := chat_around(nodes, runs.table.ids[runs.rows[place]])):
         return None
@@ -124,7 +130,7 @@ def clipped(text: str, length: int = _LINE) -> str:
 
 
 def numbered(labels: Iterable[tuple[str, str]]) -> Iterator[str]:
-    """From each thing's kind and label. Masked labels may read the same, so the later ones get numbers."""
+    """Yield the label of each (kind, label) pair, with a number after repeats, which masking can cause."""
     seen = Counter[tuple[str, str]]()
     for each in labels:
         seen[each] += 1
@@ -141,7 +147,7 @@ def item_label(runs: Runs, name: str, value: Any) -> str:
 
 
 def excerpts(runs: Runs, places: list[int], is_common: IsCommon) -> list[str]:
-    """Of each episode, the steps around that place, which an arrow marks."""
+    """For each of the first few `places`, a masked text of the steps around it, with an arrow at its own."""
     found = []
     for place in places[:_EXCERPTS] if runs.settings.examples != "none" else ():
         run = runs.run[place]
@@ -154,7 +160,10 @@ def excerpts(runs: Runs, places: list[int], is_common: IsCommon) -> list[str]:
 
 
 def _episode_name(runs: Runs, run: int, nodes: dict[int, Node], mask: Mask) -> str:
-    """An id is the owner's label, unless it is made of the user's name or of something that the run said."""
+    """A run's id as a report may show it.
+
+    It is a gap if it contains a hidden word of the user's or the run's.
+    """
     name = clipped(shown_name(runs.settings.examples, str(runs.id(run))))
     if mask.allows is None or mask.names_no_user:
         return name

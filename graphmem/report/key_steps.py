@@ -15,7 +15,7 @@ from graphmem.values.arrays import Ints
 
 
 def places_having(runs: Runs, log: StoredLog, key: Key) -> Ints:
-    """Ascending."""
+    """The places of the steps that `key` selects, in ascending order."""
     number = key.numbers[0]
     match key.kind:
         case "use":

@@ -1,4 +1,4 @@
-"""Reading many episodes or nodes at once."""
+"""Counts and lists a policy's episodes, and loads many nodes at once."""
 
 from collections.abc import Collection
 
@@ -21,9 +21,10 @@ def count_episodes(core: Core, policy: str) -> int:
 def walk_within(
     core: Core, ids: Collection[str], direction: Direction, depth: int, budget: int
 ) -> dict[str, list[Node]] | None:
-    """`Store.walk`, or `None` if it reaches more than `budget` nodes in all. It never loads many more.
+    """The result of `Store.walk`, or `None` if the walk reaches more than `budget` nodes in all.
 
-    Each id gets an equal share of the budget, and those that fill theirs share what the others left.
+    It never loads many more than that. Each id gets an equal share of the budget, and those that fill their
+    share divide what the others left.
     """
     found: dict[str, list[Node]] = {}
     while ids:
@@ -39,7 +40,7 @@ def walk_within(
 
 
 def episode_ids(core: Core, policy: str, limit: int, after: str | None) -> list[str]:
-    """The episode that started last comes first."""
+    """Up to `limit` ids of a policy's episodes, the newest first, continuing after the id `after`."""
     with core.view(policy) as view:
         table = view.table
         numbers, first_rows = np.unique(table.rows["episode"][table.rows["live"]], return_index=True)

@@ -1,4 +1,4 @@
-"""A whole policy as a small graph: who went which way, and how they ended."""
+"""Builds a policy's map: a small graph of which way its runs went, and how they ended."""
 
 from typing import Any, NamedTuple
 
@@ -30,9 +30,10 @@ _LABEL = 300
 
 
 class Ways(NamedTuple):
-    """Each time that a run went along an edge, at the step of that place.
+    """Every passage of a run along an edge of the map, as columns. `place` is the place of its step.
 
-    The ends are a use's checksum, a state's id, `_START` or `_END`. `action` is an action's id, or 0.
+    `source` and `target` are each a use's checksum, a state's id, `_START` or `_END`. `action` is an action's
+    id, or 0.
     """
 
     place: Ints
@@ -52,7 +53,10 @@ def ways_of(runs: Runs, log: StoredLog) -> Ways:
 
 
 def policy_map(runs: Runs, log: StoredLog, chosen: Mask, limit: int) -> PolicyMap:
-    """The `limit` most used nodes, each with its main ways in and out, and the most used edges among them."""
+    """Map the `chosen` runs by their `limit` most used nodes.
+
+    It has each node's main edges in and out, and then the most used edges among those nodes.
+    """
     every = ways_of(runs, log)
     ways = Ways(*(column[chosen[runs.run[every.place]]] for column in every))
     run, size = runs.run[ways.place], len(ways.place)
@@ -93,7 +97,10 @@ def policy_map(runs: Runs, log: StoredLog, chosen: Mask, limit: int) -> PolicyMa
 
 
 class _Traffic:
-    """Of some numbered parts, from pairs of a part and a run."""
+    """Counts the runs through each node or edge.
+
+    `parts` and `run` pair its number with a run that used it.
+    """
 
     def __init__(self, runs: Runs, parts: Ints, run: Ints) -> None:
         pairs = arrays.distinct(parts << 32 | run)
@@ -112,7 +119,10 @@ class _Traffic:
 
 
 def _of_chats(runs: Runs) -> list[tuple[Any, ...]]:
-    """Each call of a turn follows each of the turn before. Replies on the way would only be a hub."""
+    """The columns of `Ways` for chats, with an edge from each call of a turn to each call of the next.
+
+    Replies before the last turn are left out, because they would only be a hub that everything passes.
+    """
     is_shown = runs.is_turn & ((runs.deed != REPLY) | (np.diff(runs.run, append=-1) != 0))
     uses, turns = (runs.how == CHIEFLY) & is_shown[runs.use_place], np.flatnonzero(is_shown)
     place, used = runs.use_place[uses], runs.used[uses]

@@ -1,4 +1,4 @@
-"""Writing a policy's map and values where the database's own UI can show them."""
+"""Writes a policy's map and values where the database's own UI can show them."""
 
 from collections.abc import Mapping
 from typing import Literal

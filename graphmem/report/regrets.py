@@ -29,7 +29,10 @@ _QUOTE = 100
 
 
 class Missteps(NamedTuple):
-    """By ascending place: those of `Regrets`, where a state may be a situation."""
+    """The steps that took an action though a better one is known, in ascending order of their `places`.
+
+    The other columns are those of `Regrets`. A `state` may be a learned situation.
+    """
 
     places: Ints
     state: Ints
@@ -57,7 +60,7 @@ def missteps(runs: Runs, log: StoredLog) -> Missteps:
 
 
 def planner_habits(runs: Runs, log: StoredLog, chosen: Mask, most: int) -> tuple[list[Habit], str]:
-    """With what was tested, in words."""
+    """Up to `most` costly habits of the `chosen` runs of a planner, and a summary of what was tested."""
     every = missteps(runs, log)
     taken = every.where(chosen[runs.run[every.places]])
     habits = _costliest(runs, taken.where(taken.is_sure), most)

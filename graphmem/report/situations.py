@@ -8,7 +8,7 @@ from graphmem.replica.stored_log import StoredLog
 
 
 def situations(log: StoredLog) -> dict[int, Situation]:
-    """By the state that stands for each, the most visited first."""
+    """The learned situations, keyed by the state that stands for each, with the most visited first."""
     table, chart = log.names, log.model.chart(log, None)
     wordings = defaultdict(list)
     for node, state in zip(chart.nodes(chart.members).tolist(), chart.members.tolist(), strict=True):

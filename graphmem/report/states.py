@@ -18,7 +18,10 @@ from graphmem.values.graph import END, Graph
 
 
 class ValuedStates:
-    """`observed` values average over the actions taken."""
+    """Answers questions about a policy's states from one backup.
+
+    With `observed`, a state's value is the average over the actions taken there, instead of the best one's.
+    """
 
     def __init__(self, log: StoredLog, values: Values, *, observed: bool) -> None:
         self._log, self._table, self._values, self._observed = log, log.snapshot.table, values, observed
@@ -40,7 +43,10 @@ class ValuedStates:
         return None if number is None else self._state(number)
 
     def page(self, after: int | None, limit: int) -> list[State]:
-        """The states acted in, by id: unlike their numbers, ids are the same in every process."""
+        """Up to `limit` states that were acted in, in the order of their ids, starting after the id `after`.
+
+        Unlike the states' numbers, their ids are the same in every process.
+        """
         ids = map(self._table.state_id, self._values.graph.whole.states.tolist())
         page = heapq.nsmallest(limit, ids if after is None else (id for id in ids if id > after))
         return [self._state(self._table.states.numbers[id]) for id in page]

@@ -28,7 +28,7 @@ def policy_statistics(core: Core, policy: str) -> Statistics:
 
 
 def analysis_status(core: Core, head: Head) -> AnalysisStatus | None:
-    """`None` for a policy that holds no steps, and so needs none."""
+    """Whether a policy's analysis is missing, outdated or current. It is `None` if it holds no steps."""
     if head.kind != "steps":
         return None
     analysis = stored_analysis(core, head.policy)

@@ -1,4 +1,4 @@
-"""Immediate rewards, from the totals that the store adds up."""
+"""Statistics of immediate rewards, from the totals that the store adds up."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def _reward_stats(totals: Sequence[ActionTotals]) -> dict[str, float]:
 
 
 def _mean(totals: Sequence[ActionTotals]) -> float:
-    """To twelve digits of the largest reward, because stores add in different orders."""
+    """The mean reward, rounded to twelve digits of the largest, because stores add in different orders."""
     lowest, highest = min(of.lowest for of in totals), max(of.highest for of in totals)
     if lowest == highest:
         return float(lowest)

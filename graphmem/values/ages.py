@@ -12,13 +12,15 @@ _MOST_HALVINGS = 400
 
 
 def in_half_lives(microseconds: Ints, half_life: timedelta) -> Floats:
-    """A date in the future is a mistake, and tells nothing: it becomes NaN."""
+    """Convert times to half-lives since 1970. A time in the future is a mistake, and becomes NaN."""
     is_past = microseconds <= time.time_ns() // 1000
     return np.where(is_past, microseconds / (half_life / timedelta(microseconds=1)), np.nan)
 
 
 def faded(moments: Floats, newest: Floats | None = None) -> Floats:
-    """Weights for moments in half-lives, by their age beside `newest`, or else the newest of them.
+    """The weight of each moment, which halves for each half-life that it is older than `newest`.
+
+    `moments` are in half-lives. By default, `newest` is the latest of them.
 
     >>> faded(np.array([5, 7, np.nan])).tolist()
     [0.25, 1.0, 1.0]

@@ -13,7 +13,10 @@ Arrays = Sequence[NDArray[Any]]
 
 
 class _Memory(NamedTuple):
-    """All views of a block go through one array, its user, so the block is free once that is gone."""
+    """The allocated blocks behind one version's arrays.
+
+    All views of a block go through one array, its user, so the block is free once that array is gone.
+    """
 
     blocks: Arrays
     users: Sequence[weakref.ref[Any]]
@@ -22,10 +25,13 @@ class _Memory(NamedTuple):
 
 
 class Version:
-    """Arrays of one length. They are written once, and `changed` is then told at which places."""
+    """One revision of several arrays of equal length. Write to them once, and then call `changed`."""
 
     def __init__(self, source: Arrays, fills: Sequence[float], size: int, of: "Version | None") -> None:
-        """A copy of `source`, lengthened with `fills`. `of` is the version that has `source`, if any does."""
+        """Copy the `source` arrays, and lengthen them to `size` with `fills`.
+
+        `of` is the version that holds `source`, if there is one. The blocks of its predecessor may be reused.
+        """
         of = of if of and of.arrays[0] is source[0] else None
         spare, stale = (of and of._take_spare(size)) or (None, None)
         blocks = spare.blocks if spare else [np.empty(size + size // 8, each.dtype) for each in source]
@@ -41,10 +47,12 @@ class Version:
         self._spares: list[tuple[_Memory, Ints]] = []
 
     def changed(self, places: Ints) -> None:
+        """Note where this version differs from its source, so that the next can reuse the source's blocks."""
         if self._earlier:
             self._spares.append((self._earlier, places))
 
     def _take_spare(self, size: int) -> tuple[_Memory, Ints] | None:
+        """Claim the previous version's blocks and their outdated places, if they are free and fit `size`."""
         try:
             spare, stale = self._spares.pop()
             # Two versions may come from one source, and only the first to ask gets its blocks.

@@ -1,4 +1,7 @@
-"""Runs of consecutive items in flat arrays. Run i is `starts[i]:starts[i + 1]`, and is never empty."""
+"""Operations on runs of consecutive items in flat arrays.
+
+Run i is `starts[i]:starts[i + 1]`, and is never empty.
+"""
 
 from typing import Any
 
@@ -26,25 +29,25 @@ def runs_of(*columns: NDArray[Any]) -> Ints:
 
 
 def owners(starts: Ints) -> Ints:
-    """Each item's run."""
+    """The index of the run that each item belongs to."""
     runs = np.arange(len(starts) - 1)
     return runs if starts[-1] == len(runs) else runs.repeat(starts[1:] - starts[:-1])
 
 
 def gather(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
-    """The items of some runs, and the runs' starts among them."""
+    """The indexes of the items in the given `runs`, and where each run starts among those indexes."""
     first = starts[runs]
     return spans(first, starts[runs + 1] - first)
 
 
 def spans(first: Ints, lengths: Ints) -> tuple[Ints, Ints]:
-    """The places from each `first` on, and those spans' starts among them."""
+    """The indexes in the ranges of `lengths` that begin at `first`, and each range's start among them."""
     starts = starts_of(lengths)
     return (first - starts[:-1]).repeat(lengths) + np.arange(starts[-1]), starts
 
 
 def reduce_runs(operation: np.ufunc, items: NDArray[Any], starts: Ints) -> NDArray[Any]:
-    """One result for each run. With runs of one item, it is `items` itself."""
+    """Reduce each run to one value with `operation`. If every run has one item, give `items` with no copy."""
     return items if len(items) == len(starts) - 1 else operation.reduceat(items, starts[:-1])
 
 
@@ -53,13 +56,17 @@ def sums(items: NDArray[Any], starts: Ints) -> NDArray[Any]:
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: float) -> Floats:
+    """Divide `top` by `bottom`, and give `otherwise` where `bottom` is not positive."""
     ratios = np.full(len(top), otherwise, np.float64)
     np.divide(top, bottom, out=ratios, where=bottom > 0)
     return ratios
 
 
 def distinct(items: Ints) -> Ints:
-    """Ascending. Several times quicker than `np.unique`, which hashes."""
+    """The distinct items, in ascending order.
+
+    This is several times quicker than `np.unique`, which hashes.
+    """
     ordered = np.sort(items)
     return ordered[runs_of(ordered)[:-1]]
 
@@ -73,7 +80,7 @@ def find(ordered: Ints, wanted: Ints) -> tuple[Ints, Mask]:
 
 
 def among(items: Ints, wanted: Ints) -> Mask:
-    """`np.isin` for small natural numbers, without its overhead."""
+    """Whether each item is in `wanted`. This is `np.isin` for small natural numbers, without its overhead."""
     if len(wanted) == 1:
         return np.asarray(items == wanted[0])
     if len(items) < 500:
@@ -84,12 +91,12 @@ def among(items: Ints, wanted: Ints) -> Mask:
 
 
 def padded(items: NDArray[Any], size: int, fill: float) -> NDArray[Any]:
-    """A copy, lengthened to `size`."""
+    """A copy of `items`, lengthened to `size` with `fill`."""
     return np.concatenate([items, np.full(size - len(items), fill, items.dtype)])
 
 
 class Sources:
-    """Finds the sources of the links that lead to given targets."""
+    """An index of links by their targets, which finds the sources that lead to them."""
 
     def __init__(self, sources: Ints, targets: Ints) -> None:
         # Sorting one packed key is much quicker than an argsort.
@@ -98,5 +105,5 @@ class Sources:
         self._starts = starts_of(np.bincount(targets))
 
     def of(self, targets: Ints) -> Ints:
-        """With repeats."""
+        """The source of every link into `targets`. A source with several such links is repeated."""
         return self._sources[gather(self._starts, targets[targets < len(self._starts) - 1])[0]]

@@ -1,4 +1,7 @@
-"""A graph with its values. It never changes: a write gives a new one, so any thread may read it."""
+"""The value backup, and its result: a graph with the value of each state.
+
+That result never changes. A write gives a new one, so any thread may read it.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -17,13 +20,16 @@ from graphmem.values.lookahead import means, nothing_ahead, returns
 
 # An update that spreads further than this share of the outcomes is cheaper as a whole backup.
 LOCAL_SHARE = 0.25
+# Behind one lucky loop there may be another, and each round of removing them costs a backup.
+_MOST_LOOP_ROUNDS = 8
 
 
 class Option(NamedTuple):
-    """An action that was tried in a state.
+    """The figures of one action that was tried in a state.
 
-    `std_error` is σ/√n. `score` is Q less that, and less what lucky loops add to it. `worst` and `best` bound
-    its returns, `newest` is as in `Graph`, and `rows` are its latest.
+    `std_error` is σ/√n. `score` is Q minus that error, and minus what lucky loops add to Q. `worst` and
+    `best` are its lowest and highest returns. `newest` is when it was last seen, in half-lives, and `rows`
+    are its latest rows in the log.
     """
 
     action: int
@@ -40,7 +46,7 @@ class Option(NamedTuple):
 
 
 class Options(NamedTuple):
-    """The same for many, as columns. Each one's `rows` are padded with -1."""
+    """The fields of `Option` for many actions, as columns. Each action's `rows` are padded with -1."""
 
     action: Ints
     q: Floats
@@ -63,12 +69,15 @@ class Options(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """By state number: what ranking needs of each state. The first two are NaN where nobody acted."""
+    """What ranking needs to know of each state, as columns that are indexed by state number.
+
+    `best` and `worst` are the state's highest and lowest Q, or NaN where nobody acted.
+    """
 
     best: Floats
     worst: Floats
-    scatter: Floats  # SS
-    freedom: Floats  # Σ (n − 1)
+    scatter: Floats  # The sum of the squared residuals of its returns.
+    freedom: Floats  # The degrees of freedom of that sum: Σ (n − 1).
     largest_reward: Floats
     onward: Ints  # Where the best action leads, if always to one state; else END.
     is_lucky: Mask  # Whether that action paid, and was tried only once.
@@ -78,6 +87,7 @@ class Summary(NamedTuple):
             column[states] = fill
 
     def fill(self, graph: Graph, of_outcomes: Floats) -> None:
+        """Write the summary of each state of `graph`, given the return of each of its outcomes."""
         q, states, starts = means(graph, of_outcomes), graph.states, graph.pair_starts
         self.best[states] = reduce_runs(np.maximum, q, starts)
         self.worst[states] = reduce_runs(np.minimum, q, starts)
@@ -102,9 +112,11 @@ _BLANK = (np.nan, np.nan, 0.0, 0.0, 0.0, END, False)
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Values:
-    """Q is one look ahead from `ahead`, which under a horizon is a step short of it.
+    """A graph with the value of each state, from which Q and its errors are computed.
 
-    They are `optimal` if they assume the best actions, with no horizon.
+    `ahead` holds the values by state number, and Q looks one step ahead to them. Under a horizon, they are
+    therefore the values for one step fewer. `optimal` says that they assume the best actions, with no
+    horizon.
     """
 
     graph: LayeredGraph
@@ -128,7 +140,7 @@ class Values:
 
     @cached_property
     def scale(self) -> float:
-        """The largest |reward|."""
+        """The largest absolute reward in the graph."""
         return float(self.summary.largest_reward.max())
 
     @cached_property
@@ -138,13 +150,21 @@ class Values:
 
     @property
     def wary(self) -> "Values":
-        """These, or else the values without their lucky loops."""
+        """The values as they would be if lucky loops did not pay, or `self` if there is no such loop."""
         return self._wary or self
 
     @cached_property
     def _wary(self) -> "Values | None":
-        """`None` for these themselves: such a cycle would keep each revision's arrays alive."""
-        wary = loops.without_lucky_loops(self) if self.optimal else self
+        """The values without lucky loops, or `None` if there are no such loops.
+
+        Caching `self` here would make a reference cycle, which would keep each revision's arrays alive.
+        """
+        wary = self
+        for _ in range(_MOST_LOOP_ROUNDS if self.optimal else 0):
+            onward = wary.summary.onward
+            if not len(states := loops.on_lucky_loops(wary.graph, onward, wary.summary.is_lucky)):
+                break
+            wary = wary.updated(states, loops.unpaid(wary.graph.whole.select(states), onward), len(onward))
         return None if wary is self else wary
 
     @property
@@ -158,23 +178,26 @@ class Values:
         return returns(graph, self.ahead, self.discount, self.fallback)
 
     def q(self, graph: Graph) -> Floats:
-        """For each pair of a part of the graph."""
+        """The Q of each state-action pair in `graph`, which may be any part of the whole graph."""
         return means(graph, self.returns(graph))
 
     def averages(self) -> Floats:
-        """By state number, Q averaged over the actions as they were taken. NaN where nobody acted."""
+        """Each state's Q, averaged over the actions as they were taken. It is NaN where nobody acted."""
         graph, averages = self.graph.whole, np.full(len(self.ahead), np.nan)
         totals = sums(graph.weight * self.q(graph), graph.pair_starts)
         averages[graph.states] = totals / sums(graph.weight, graph.pair_starts)
         return averages
 
     def std_errors(self, graph: Graph) -> Floats:
-        """σ/√n, for each pair of a part of the graph."""
+        """The standard error of Q, σ/√n, for each state-action pair in `graph`."""
         scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
         return np.sqrt((scatter / np.maximum(freedom, 1))[graph.pair_owner] / graph.sample)
 
     def exploring_bonus(self, graph: Graph) -> Floats:
-        """The same, with the policy's variance as a prior: a state that never varied may yet do so."""
+        """The standard error of each pair's Q, with the whole policy's variance as a prior.
+
+        The prior allows that a state which has never varied may yet do so.
+        """
         scatter, freedom = self.summary.scatter[graph.states], self.summary.freedom[graph.states]
         return np.sqrt(((scatter + self._pooled_variance) / (freedom + 1))[graph.pair_owner] / graph.sample)
 
@@ -183,7 +206,7 @@ class Values:
         return float(self.summary.scatter.sum() / max(self.summary.freedom.sum(), 1))
 
     def options(self, states: list[int]) -> dict[int, list[Option]]:
-        """For those of `states` that were acted in."""
+        """The actions that were tried in each of `states`. A state where nobody acted is left out."""
         graph = self.graph.select(np.array(states, np.int64))
         options = self.options_in(graph)
         starts = graph.pair_starts.tolist()
@@ -194,7 +217,7 @@ class Values:
         return list(map(figures.at, range(len(graph.action))))
 
     def figures(self, graph: Graph) -> Options:
-        """For each pair of a part of the graph."""
+        """The `Options` of all state-action pairs in `graph`, which may be any part of the whole graph."""
         returns, wary = self.returns(graph), self.wary
         q = trusted_q = means(graph, returns)
         if wary is not self:
@@ -211,7 +234,10 @@ class Values:
         return Options(*own, errors, trusted_q - errors, worst, best, graph.newest, graph.evidence)
 
     def updated(self, states: Ints, replacement: Graph, size: int) -> "Values":
-        """Converged values, once `states` (ascending) are as `replacement` has them, among `size` in all."""
+        """New converged values, after `states` are replaced by those of `replacement`.
+
+        `states` must be in ascending order. `size` is the new count of state numbers.
+        """
         graph = self.graph.replacing(states, replacement)
         version = Version([self.ahead, *self.summary], [np.nan, *_BLANK], size, self.version)
         ahead, summary, changed = version.arrays[0], Summary(*version.arrays[1:]), [states]
@@ -255,9 +281,11 @@ def back_up(
     observed: bool = False,
     start: Floats | None = None,
 ) -> Values:
-    """`given` has a slot for each state number, with any fixed values outside the graph.
+    """Compute the values of the states in `graph`.
 
-    `start` is a guess at the values, which only saves time.
+    `given` has a slot for each state number, which holds a fixed value for a state outside the graph, or NaN.
+    `horizon` limits the steps that count. `observed` averages over the actions as they were taken, instead of
+    choosing the best. `start` is a guess at the values, which only saves time.
     """
     layered, ahead = LayeredGraph.of(graph), given.copy()
     if not len(graph.states):

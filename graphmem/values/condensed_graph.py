@@ -1,4 +1,4 @@
-"""A graph with few outcomes, where nearly every step has a reward of its own."""
+"""Shrinks a graph in which nearly every step has a reward of its own to one with few outcomes."""
 
 from dataclasses import replace
 
@@ -13,7 +13,10 @@ _MANY = 16
 
 
 def condensed(graph: Graph) -> Graph:
-    """Many rewards on the way to one state become three with the same mean, variance, lowest and highest."""
+    """A copy of `graph` in which many rewards from one pair to one next state are replaced by three.
+
+    The three have the same mean, variance, lowest and highest reward.
+    """
     starts = arrays.runs_of(graph.outcome_pair, graph.next)
     sizes = np.diff(starts)
     if not len(many := np.flatnonzero(sizes > _MANY)):

@@ -19,7 +19,7 @@ _WIDEST = 8
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Equations:
-    """x[i] = the highest, over i's rows, of reward + later + Σ weight·x[column].
+    """The system x[i] = the highest, over unknown i's rows, of reward + later + Σ weight·x[column].
 
     The first unknowns are the graph's states. Those after them are the fallbacks for steps whose continuation
     nobody saw, one for each place in `fallback_of`, and are capped at 0. One more, last slot of x always
@@ -64,7 +64,7 @@ class Equations:
 
     @cached_property
     def leak(self) -> Floats:
-        """For each row, the share of a common rise that it does not pass on."""
+        """One minus each row's total weight: the share of a rise in all values that the row loses."""
         passed: Floats = np.asarray(self.matrix @ np.ones(self.size + 1))
         return 1 - passed
 
@@ -73,12 +73,13 @@ class Equations:
         return Sources(self.row_owner[arrays.owners(self.entry_starts)], self.column)
 
     def rows(self, x: Floats) -> Floats:
+        """The value of each row, given the values `x` of the unknowns."""
         totals = x.take(self.column) * self.weight if self.is_deterministic else self.matrix @ x
         totals += self.constant
         return totals
 
     def largest(self, rows: Floats) -> Floats:
-        """Of each unknown's rows, and 0 in the last slot."""
+        """The largest of each unknown's `rows`, followed by 0 for the last slot."""
         x = np.full(self.size + 1, -np.inf)
         if self._width:
             for place in range(self._width):
@@ -89,13 +90,16 @@ class Equations:
         return x
 
     def highest(self, rows: Floats) -> Floats:
-        """The next x."""
+        """The next x: the largest of each unknown's `rows`, with the fallbacks capped at 0."""
         x = self.largest(rows)
         np.minimum(x[self.first_fallback :], 0, out=x[self.first_fallback :])
         return x
 
     def best_rows(self, rows: Floats, x: Floats) -> Ints:
-        """Those that gave `x`. The last slot, and fallbacks held at their cap, have -1: they stay 0."""
+        """The row that gave each unknown its value in `x`.
+
+        The last slot, and fallbacks that are held at their cap, get -1, because they stay 0.
+        """
         chosen = np.full(len(x), -1)
         if self._width and not len(self.fallback_of):
             places = np.zeros(self.size, np.uint8)
@@ -109,12 +113,12 @@ class Equations:
 
     @cached_property
     def _width(self) -> int:
-        """Where all unknowns have the same few rows, as in most tabular tasks, their number. Else 0."""
+        """The number of rows per unknown if all have the same few, as in most tabular tasks; otherwise 0."""
         width = len(self.reward) // self.size
         return width if width <= _WIDEST and (np.diff(self.row_starts) == width).all() else 0
 
     def highest_at(self, x: Floats, unknowns: Ints) -> Floats:
-        """The next x, for a few unknowns."""
+        """The values that one sweep from `x` would give to just these `unknowns`."""
         rows, row_starts = arrays.gather(self.row_starts, unknowns)
         entries, starts = (rows, None) if self.is_deterministic else arrays.gather(self.entry_starts, rows)
         terms = self.weight[entries] * x[self.column[entries]]
@@ -124,7 +128,11 @@ class Equations:
 
 
 def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = False) -> Equations:
-    """`given` has the values of state numbers outside the graph, or NaN. `observed` averages over actions."""
+    """Build the equations whose solution is the values of the states in `graph`.
+
+    `given` has the values of the state numbers outside the graph, or NaN. `observed` averages over the
+    actions as they were taken, instead of choosing the best.
+    """
     states, starts, pair = len(graph.states), graph.outcome_starts, graph.outcome_pair
     place = np.where(np.isnan(given), _UNKNOWN, _GIVEN)
     place[graph.states] = np.arange(states)

@@ -1,4 +1,4 @@
-"""The values of always taking the same rows, where those have several outcomes."""
+"""Policy evaluation: the values of always taking the same rows of equations that have several outcomes."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,10 @@ _SHRINKING = 0.8
 
 
 class Evaluator:
-    """For one set of equations. From round to round few rows change, so it keeps the others."""
+    """Evaluates successive choices of rows in one set of equations.
+
+    Few choices change from round to round, so it keeps the matrix of the others.
+    """
 
     def __init__(self, equations: Equations) -> None:
         self._equations = equations
@@ -29,9 +32,11 @@ class Evaluator:
         self._mixes = True
 
     def values(self, chosen: Ints, before: Floats, after: Floats, least: float) -> Floats:
-        """`chosen` has each unknown's row, or -1 for a fixed 0, and one step of them led `before` to `after`.
+        """Approximate the values of always taking the `chosen` rows.
 
-        They are only as exact as the rows are settled, and need no residual under `least`.
+        `chosen` has each unknown's row, or -1 for a fixed 0. One step of those rows led from `before` to
+        `after`. The more the choice has changed since the last call, the rougher the result may be. Its
+        residual need never be under `least`.
         """
         error = after - before
         size = float(np.abs(error).max())
@@ -51,7 +56,11 @@ class Evaluator:
         return self._by_krylov(chosen, before, error, size, max(wanted, least / size))
 
     def _by_steps(self, chosen: Ints, error: Floats, wanted: float) -> Floats | None:
-        """Where states mix well, only a common level is slow to fade, and each step solves for that."""
+        """Find the correction for `error` by plain steps, or give `None` if they converge too slowly.
+
+        Where states mix well, only an error that is common to all is slow to fade, so each step solves for
+        it.
+        """
         if self._kept is None or np.count_nonzero(chosen != self._kept[0]) > len(chosen) // 8:
             self._kept = chosen, self._rough_rows(chosen)
         changed = np.flatnonzero(chosen != self._kept[0])
@@ -81,6 +90,7 @@ class Evaluator:
             rest = step(rest)
 
     def _by_krylov(self, chosen: Ints, x: Floats, error: Floats, size: float, wanted: float) -> Floats:
+        """Correct the values `x` with BiCGSTAB, or with plain steps if that stalls."""
         from scipy.sparse.linalg import LinearOperator, bicgstab
 
         step = self._rows(chosen)

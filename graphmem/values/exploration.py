@@ -1,4 +1,4 @@
-"""Leaving loops, and exploring."""
+"""The rules by which `act` leaves a loop, and by which it explores."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,10 @@ class Record(NamedTuple):
 def guard_loop(
     preferred: Sequence[str], records: Mapping[str, Record], q: Mapping[str, float], discount: float
 ) -> str:
-    """The first of `preferred` among those repeated least. `q` covers the tried actions."""
+    """The first of the `preferred` actions among those that this episode has repeated least.
+
+    An action that is worth less than staying in the loop is passed over. `q` has the Q of each tried action.
+    """
 
     def repeats(action: str) -> int:
         record = records.get(action)
@@ -46,7 +49,7 @@ def guard_loop(
 
 
 def has_helped(values: Values, states: Ints, action: int) -> bool:
-    """Whether the action ever paid in those states, or led to a better state or end than they promise."""
+    """Whether `action` ever paid in `states`, or led to a state or an end worth more than they are."""
     graph = values.graph.select(states)
     here = values.ahead[graph.states][graph.pair_owner[graph.outcome_pair]]
     reached = np.where(graph.next == END, graph.reward, values.ahead[graph.next])
@@ -55,14 +58,17 @@ def has_helped(values: Values, states: Ints, action: int) -> bool:
 
 
 def short_of_tries(tries: Mapping[str, int], visits: int, chance: bool) -> list[str]:
-    """The least tried actions, if they are due another try."""
+    """The actions with the fewest `tries` if they are due another try, and otherwise none."""
     least = min(tries.values())
     is_due = least < math.log(visits) / 2 or (chance and least < TRIES_UNDER_CHANCE)
     return [action for action, count in tries.items() if is_due and count == least]
 
 
 def optimistic_values(values: Values, offered: Ints) -> Values:
-    """The backup for exploring. `offered` has `state << 32 | action` for each action recorded as valid."""
+    """Values for exploring, in which a state that has something left to try is worth more than any other.
+
+    `offered` has `state << 32 | action` for each action that was recorded as valid.
+    """
     graph = values.graph.whole
     enough = graph.count >= (TRIES_UNDER_CHANCE if graph.varied.any() else 1)
     pairs = graph.states[graph.pair_owner] << 32 | graph.action

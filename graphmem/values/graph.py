@@ -19,7 +19,10 @@ EVIDENCE_ROWS = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Log:
-    """One row for each node, in the order written. A row leads to `next` unless it is the source of links."""
+    """The recorded steps as columns, with one row for each node in the order written.
+
+    A row leads to its `next` state. If it is the source of links, it leads to their targets' states instead.
+    """
 
     state: Ints
     action: Ints
@@ -32,7 +35,10 @@ class Log:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Graph:
-    """States that were acted in. Each has a run of pairs, and each pair a run of outcomes."""
+    """The states that were acted in, as flat arrays.
+
+    Each state has a run of state-action pairs, and each pair has a run of outcomes.
+    """
 
     states: Ints
     pair_starts: Ints
@@ -61,18 +67,18 @@ class Graph:
 
     @cached_property
     def varied(self) -> Mask:
-        """The pairs that have shown several outcomes."""
+        """Whether each pair has shown more than one outcome."""
         return sums((self.next != UNFINISHED).astype(np.int64), self.outcome_starts) > 1
 
     @cached_property
     def support(self) -> Floats:
-        """Each pair's `weight`, less that of the steps whose outcome nobody saw."""
+        """Each pair's `weight`, minus the weight of its steps whose outcome nobody saw."""
         is_seen = self.next != UNFINISHED
         return self.weight if is_seen.all() else self.weight * sums(self.share * is_seen, self.outcome_starts)
 
     @cached_property
     def sample(self) -> Floats:
-        """The n behind each pair's Q. Where no outcome was seen, that rests on the rewards alone."""
+        """The sample size behind each pair's Q. A pair with no seen outcome counts its rewards alone."""
         return np.where(self.support > 0, np.maximum(self.support, 1), self.weight)
 
     @cached_property
@@ -84,7 +90,7 @@ class Graph:
         return 24 * len(self.states) + 104 * len(self.action) + 48 * len(self.next)
 
     def take(self, places: Ints) -> "Graph":
-        """The states at those places in `states`, in that order."""
+        """The subgraph of the states at those `places` in `self.states`, in that order."""
         pairs, pair_starts = arrays.gather(self.pair_starts, places)
         outcomes, outcome_starts = arrays.gather(self.outcome_starts, pairs)
         return Graph(
@@ -96,12 +102,12 @@ class Graph:
         )
 
     def select(self, states: Ints) -> "Graph":
-        """Those of `states` that are here. This graph's own must be ascending."""
+        """The subgraph of those `states` that this graph has. `self.states` must be in ascending order."""
         places, found = arrays.find(self.states, states)
         return self._one(int(places[0])) if len(states) == 1 and found[0] else self.take(places[found])
 
     def _one(self, place: int) -> "Graph":
-        """`take` by slices, since most questions are about a single state."""
+        """The subgraph of the state at `place`. It uses slices, since most questions are about one state."""
         first, end = self.pair_starts[place : place + 2].tolist()
         starts = self.outcome_starts[first : end + 1]
         outcomes = slice(starts[0], starts[-1])
@@ -126,7 +132,7 @@ class Graph:
         )
 
     def replacing(self, states: Ints, replacement: "Graph") -> "Graph":
-        """Without `states` (ascending), and with `replacement`'s."""
+        """A graph without `states`, which must be in ascending order, and with those of `replacement`."""
         kept = np.flatnonzero(~arrays.find(states, self.states)[1])
         both = self + replacement
         places = np.concatenate([kept, np.arange(len(self.states), len(both.states))])
@@ -138,7 +144,10 @@ _OF_OUTCOMES = ("next", "reward", "share", "seen")
 
 
 def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None, nodes: Ints | None = None) -> Graph:
-    """The graph of some of the log's rows (ascending). `nodes` has what stands for each state."""
+    """Build the graph of the log's `rows`, which must be in ascending order.
+
+    `nodes` pools states: it maps each state number to the number that stands for it in the graph.
+    """
 
     def pooled(states: Ints) -> Ints:
         return states if nodes is None else nodes[states]
@@ -187,7 +196,10 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None, nodes:
 
 
 def _branches(log: Log, rows: Ints) -> tuple[Ints, Ints, Ints]:
-    """Each way on from `rows`, as its place among them and its next state; and each row's number of ways."""
+    """The transitions out of `rows`, as three arrays.
+
+    They are each transition's place in `rows`, its next state, and each row's number of transitions.
+    """
     follows_links = np.zeros(len(log.state), bool)
     follows_links[rows] = True
     picked = np.flatnonzero(follows_links[log.link_source])

@@ -15,7 +15,10 @@ MAX_PATCH = 10_000
 
 @dataclass(frozen=True, eq=False)
 class LayeredGraph:
-    """`base`, except that the `patched` states (ascending) are as `patch` has them, or are gone."""
+    """A `base` graph in which some states are overridden by a small `patch`.
+
+    `patched` lists those states in ascending order. One that is not in `patch` has been removed.
+    """
 
     base: Graph
     patch: Graph
@@ -36,7 +39,7 @@ class LayeredGraph:
         return layered if len(layered.patch.next) <= MAX_PATCH else LayeredGraph.of(layered.whole)
 
     def select(self, states: Ints) -> Graph:
-        """Those of `states` that were acted in, in any order."""
+        """The subgraph of those `states` that were acted in. Its states come in no particular order."""
         if not len(self.patched):
             return self.base.select(states)
         is_patched = arrays.find(self.patched, states)[1]
@@ -45,7 +48,7 @@ class LayeredGraph:
         return self.base.select(states[~is_patched]) + self.patch.select(states[is_patched])
 
     def sources(self, states: Ints) -> Ints:
-        """The states that lead to any of `states`, ascending."""
+        """The states that lead to any of `states`, in ascending order."""
         below = self.base.sources.of(states)
         below = below[~arrays.find(self.patched, below)[1]]
         return arrays.distinct(np.concatenate([below, self.patch.sources.of(states)]))

@@ -10,16 +10,17 @@ from graphmem.values.graph import END, UNFINISHED, Graph
 
 
 def nothing_ahead(size: int) -> Floats:
+    """The values of `size` states before any is known: 0 at `END`, and NaN elsewhere."""
     ahead = np.full(size, np.nan)
     ahead[END] = 0
     return ahead
 
 
 def returns(graph: Graph, ahead: Floats, discount: float, fallback: Floats | None = None) -> Floats:
-    """r + γ·V(s′) for each outcome.
+    """The return r + γ·V(s′) of each outcome in `graph`.
 
-    `fallback` is, for each state number, what a step from there into the unknown continues at. It follows
-    from `ahead`, except under a horizon, where it is one step behind.
+    `fallback` has, for each state number, the value that a step from there gets if nobody saw what followed.
+    By default it is derived from `ahead`. Under a horizon it must be given, because it is one step behind.
     """
     onward = ahead[graph.next]
     unknown = np.isnan(onward)
@@ -42,5 +43,5 @@ def returns(graph: Graph, ahead: Floats, discount: float, fallback: Floats | Non
 
 
 def means(graph: Graph, of_outcomes: Floats) -> Floats:
-    """For each pair, the mean over its outcomes."""
+    """The weighted mean of `of_outcomes` over each pair's outcomes."""
     return sums(graph.share * of_outcomes, graph.outcome_starts)

@@ -1,35 +1,29 @@
-"""Loops that seem to pay for ever, on the strength of one sight."""
+"""Lucky loops: loops that seem to pay for ever because of a reward that was seen only once."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.graph import END, Graph
-
-if TYPE_CHECKING:
-    from graphmem.values.backup import Values
+from graphmem.values.layers import LayeredGraph
 
 _LONGEST_LOOP = 32
-# Behind one lucky loop there may be another, and each round costs a backup.
-_MOST_ROUNDS = 8
 
 
-def without_lucky_loops(values: "Values") -> "Values":
-    """The values if such loops did not pay. Where no way leads to an end, a loop is all there is."""
-    for _ in range(_MOST_ROUNDS):
-        states = _on_loops(values.summary.onward, np.flatnonzero(values.summary.is_lucky))
-        if not len(states) or not len(states := states[_can_end(values)[states]]):
-            break
-        part = values.graph.whole.select(states)
-        values = values.updated(states, _unpaid(part, values.summary.onward), len(values.ahead))
-    return values
+def on_lucky_loops(graph: LayeredGraph, onward: Ints, is_lucky: Mask) -> Ints:
+    """The lucky states whose best actions go round a loop, in ascending order.
+
+    `onward` and `is_lucky` are the columns of a `Summary`. A state that can reach no end is left out, because
+    a loop is all that it has.
+    """
+    states = _on_loops(onward, np.flatnonzero(is_lucky))
+    return states[_can_end(graph, len(onward))[states]] if len(states) else states
 
 
 def _on_loops(onward: Ints, states: Ints) -> Ints:
-    """Those of `states` to which `onward` comes back, ascending."""
+    """The `states` that following `onward` leads back to, in ascending order."""
     found, reached = [states[:0]], states
     for _ in range(_LONGEST_LOOP):
         reached = onward[reached]
@@ -41,19 +35,21 @@ def _on_loops(onward: Ints, states: Ints) -> Ints:
     return np.sort(np.concatenate(found))
 
 
-def _can_end(values: "Values") -> Mask:
-    can_end, frontier = np.zeros(len(values.ahead), bool), np.array([END])
+def _can_end(graph: LayeredGraph, size: int) -> Mask:
+    """Whether an end can be reached from each of `size` state numbers."""
+    can_end, frontier = np.zeros(size, bool), np.array([END])
     while len(frontier):
-        frontier = values.graph.sources(frontier)
+        frontier = graph.sources(frontier)
         frontier = frontier[~can_end[frontier]]
         can_end[frontier] = True
     return can_end
 
 
-def _unpaid(graph: Graph, onward: Ints) -> Graph:
-    """A step that stays in place costs what the state's worst does, so that it loses to a costly end too.
+def unpaid(graph: Graph, onward: Ints) -> Graph:
+    """A copy of `graph` in which the lucky steps along `onward` pay nothing.
 
-    But where the other actions were seen no more often, it keeps its one reward, and nothing after it.
+    A lucky step that stays in its state costs what the state's worst action does, so that it loses to a
+    costly end too. But if the other actions were seen no more often, it keeps its one reward and then ends.
     """
     owner = graph.pair_owner[graph.outcome_pair]
     state, starts = graph.states[owner], graph.pair_starts

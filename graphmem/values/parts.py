@@ -1,4 +1,4 @@
-"""Things as named arrays, which a file can hold as they are; and values as such."""
+"""Converts values to and from named arrays, which a file can hold as they are."""
 
 from dataclasses import fields
 from typing import Any
@@ -14,10 +14,12 @@ Parts = dict[str, NDArray[Any]]
 
 
 def under(prefix: str, parts: Parts) -> Parts:
+    """The same arrays, with `prefix` and a dot put before each name."""
     return {f"{prefix}.{name}": part for name, part in parts.items()}
 
 
 def within(prefix: str, parts: Parts) -> Parts:
+    """The arrays whose names start with `prefix` and a dot, with that start removed."""
     return {name[len(prefix) + 1 :]: part for name, part in parts.items() if name.startswith(f"{prefix}.")}
 
 

@@ -33,12 +33,12 @@ class Solution(NamedTuple):
 
 
 def allowed_residual(discount: float, scale: float) -> float:
-    """No sweep may move a value by more than this. Half of the tolerance is kept for rounding."""
+    """The most that a sweep may move a converged value. Half of the tolerance is kept for rounding."""
     return TOLERANCE / 2 * scale * (1 - discount)
 
 
 def allowed_changes(values: Floats, rewards: Floats, discount: float, scale: float) -> Floats:
-    """The same for each value, by its own size and that of its state's largest |reward|."""
+    """The most that a sweep may move each value, given its size and its state's largest absolute reward."""
     sizes = np.minimum(np.maximum(np.maximum(np.abs(values), rewards), FINEST / TOLERANCE * scale), scale)
     return allowed_residual(discount, 1) * sizes
 
@@ -46,7 +46,10 @@ def allowed_changes(values: Floats, rewards: Floats, discount: float, scale: flo
 def propagate(
     frontier: Ints, update: Callable[[Ints], Ints], sources: Callable[[Ints], Ints], budget: int
 ) -> bool:
-    """Update the frontier, then the sources of what `update` says has moved. False if the budget runs out."""
+    """Update the `frontier`, then the sources of the values that moved, and so on until nothing moves.
+
+    `update` gives those that moved. The result is whether that finished within the `budget`.
+    """
     while len(frontier):
         budget -= ROUND_COST + len(frontier)
         if budget < 0:
@@ -56,7 +59,7 @@ def propagate(
 
 
 def sweep(equations: Equations, times: int) -> Floats:
-    """The values `times` steps ahead, from 0."""
+    """The values with a horizon of `times` steps, by that many sweeps from 0."""
     x = equations.highest(equations.reward) if times else np.zeros(equations.size + 1)
     for _ in range(times - 1):
         x, before = equations.highest(equations.rows(x)), x
@@ -66,7 +69,10 @@ def sweep(equations: Equations, times: int) -> Floats:
 
 
 def solve(equations: Equations, discount: float, scale: float, start: Floats | None = None) -> Solution:
-    """To convergence. It always ends with a plain sweep, whose largest change is the residual."""
+    """Solve the equations to convergence, from the guess `start` if there is one.
+
+    The last step is always a plain sweep, whose largest change is the residual.
+    """
     rewards = equations.largest(np.abs(equations.reward))
     x = _level_start(equations, discount) if start is None else start
     evaluator = Evaluator(equations)
@@ -99,7 +105,10 @@ def solve(equations: Equations, discount: float, scale: float, start: Floats | N
 
 
 def _level_start(equations: Equations, discount: float) -> Floats:
-    """What the usual reward pays for ever. In a maze this is already right, far from the goal."""
+    """A first guess that gives every state what the median reward would pay for ever.
+
+    In a maze this is already right for the states far from the goal.
+    """
     best = equations.highest(equations.reward)
     sample = np.sort(best[:: 1 + len(best) // 1000])
     x = np.full(len(best), sample[len(sample) // 2] / (1 - discount))
@@ -121,7 +130,7 @@ def _propagate(equations: Equations, x: Floats, moved: Ints, allowed: Floats) ->
 
 
 def _follow(equations: Equations, chosen: Ints, x: Floats, negligible: float) -> Floats:
-    """The values of always taking those rows, which have one outcome each, or are few."""
+    """The values of always taking the `chosen` rows. Use this if they are few, or have one outcome each."""
     active = chosen >= 0
     constant = equations.constant.take(chosen) * active
     if equations.is_deterministic:
@@ -135,7 +144,10 @@ def _follow(equations: Equations, chosen: Ints, x: Floats, negligible: float) ->
 
 
 def _sum_along_paths(total: Floats, weight: Floats, ahead: Ints, x: Floats, negligible: float) -> Floats:
-    """Each round doubles the length of the path that is summed, so a dozen cover thousands of steps."""
+    """Sum the discounted rewards along the path that `ahead` gives from each unknown.
+
+    Each round doubles the length that is summed, so a dozen rounds cover thousands of steps.
+    """
     for _ in range(64):
         if weight.max() <= negligible / 100:
             break

@@ -1,6 +1,6 @@
-"""A small reader for each way of writing a chat. Each gives `None` for what is not its own.
+"""A small reader for each dialect of chat messages. Each gives `None` for an item of another dialect.
 
-Messages and blocks are read apart, because frameworks put one vendor's blocks into their own messages.
+Messages and blocks have separate readers, because frameworks put a vendor's blocks into their own messages.
 """
 
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Anthropic's blocks, for the caller's own tools and for those that its server runs."""
+"""Reads Anthropic's tool blocks, for the caller's own tools and for those that its server runs."""
 
 from graphmem.chats import parts
 from graphmem.chats.parts import Fields, Part

@@ -1,4 +1,7 @@
-"""The blocks of Amazon Bedrock's Converse API. Each has one key, and a text's is the same as Gemini's."""
+"""Reads the blocks of Amazon Bedrock's Converse API.
+
+Each block has one key. A text block is the same as Gemini's, so that dialect reads it.
+"""
 
 from graphmem.chats import parts
 from graphmem.chats.parts import Fields, Part

@@ -1,6 +1,6 @@
-"""Gemini's contents, in the REST API's camel case or the Python SDK's snake case, and its interactions.
+"""Reads Gemini's contents and interactions, in the REST API's camel case or the Python SDK's snake case.
 
-An interaction's calls are spelled as those of OpenAI's Responses API are.
+An interaction's calls are written as in OpenAI's Responses API, so that dialect reads them.
 """
 
 from graphmem.chats import parts
@@ -19,7 +19,7 @@ _RESULTS = (
 
 
 def message(item: Fields) -> list[Message] | None:
-    """OpenTelemetry's messages have `parts` too."""
+    """Read a message that has `parts`, as OpenTelemetry's also do, or a step of an interaction."""
     if "parts" not in item or item.get("content") is not None:
         return _step(item) if item.get("role") is None else None
     return [Message(role_of(item.get("role") or "user"), parts.blocks_of(item["parts"]))]

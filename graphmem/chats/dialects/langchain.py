@@ -1,4 +1,4 @@
-"""LangChain's messages: its objects, `messages_to_dict`'s and `dumpd`'s forms, and its standard blocks."""
+"""Reads LangChain's standard blocks, and its messages as objects or from `messages_to_dict` or `dumpd`."""
 
 from graphmem.chats import parts
 from graphmem.chats.dialects import openai
@@ -29,7 +29,7 @@ def message(item: Fields) -> list[Message] | None:
 
 
 def unwrapped(item: Fields) -> Fields:
-    """The provider's own block, where one of LangChain's only stands around it."""
+    """The provider's own block inside a `non_standard` block of LangChain's. Any other is given as it is."""
     is_wrapper = item.get("type") == "non_standard" and isinstance(item.get("value"), dict)
     return item["value"] if is_wrapper else item
 
@@ -46,7 +46,8 @@ def block(item: Fields) -> list[Part] | None:
 
 
 def _type_of(name: object) -> str:
-    """
+    """The type of a LangChain message, from the name of its class or type.
+
     >>> _type_of("AIMessageChunk"), _type_of("human")
     ('ai', 'human')
     """

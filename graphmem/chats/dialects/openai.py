@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, whose roles and content the other dialects mostly share."""
+"""Reads the messages of OpenAI's Chat Completions, whose roles and content most other dialects share."""
 
 from graphmem import checks
 from graphmem.chats import parts
@@ -51,7 +51,7 @@ def block(item: Fields) -> list[Part] | None:
 
 
 def _holds_results(content: object) -> bool:
-    """Other dialects wrap each result of a tool's message in a block."""
+    """Whether a tool's message wraps each of its results in a block, as other dialects do."""
     wrappers = ("tool-result", "tool-approval-response", "tool_result", "tool_call_response")
     blocks = map(parts.plain, content if isinstance(content, list | tuple) else ())
     return any(isinstance(b, dict) and (b.get("type") in wrappers or "toolResult" in b) for b in blocks)

@@ -1,4 +1,4 @@
-"""The parts of OpenTelemetry's GenAI messages. Azure's evaluations spell a call in the same way."""
+"""Reads the parts of OpenTelemetry's GenAI messages. Azure's evaluations write a call in the same way."""
 
 from graphmem.chats import parts
 from graphmem.chats.dialects.openai import tool_call
@@ -18,5 +18,5 @@ def block(item: Fields) -> list[Part] | None:
 
 
 def _untyped(details: object) -> object:
-    """The details of a provider's own tool have its name once more, as their type."""
+    """The details of a provider's own tool without their `type`, which only repeats the tool's name."""
     return {k: v for k, v in details.items() if k != "type"} if isinstance(details, dict) else details

@@ -1,4 +1,4 @@
-"""pydantic-ai's requests and responses, as its objects or as `all_messages_json` writes them."""
+"""Reads pydantic-ai's requests and responses, as its objects or as `all_messages_json` writes them."""
 
 import json
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ def _read(part: Fields) -> list[Part | Fields]:
 
 
 def _as_data(content: object) -> Any:
-    """A tool may give any objects, which the model sees as JSON, and files beside them."""
+    """A tool's result as the JSON data that the model sees, with a placeholder for each file in it."""
 
     def data(value: object) -> object:
         return str(value) if (fields := parts.plain(value)) is value else fields

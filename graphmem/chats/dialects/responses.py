@@ -1,4 +1,4 @@
-"""The items of OpenAI's Responses API, which has no message for a turn: each call is an item of its own."""
+"""Reads the items of OpenAI's Responses API, where each call is an item and no message holds a turn."""
 
 from graphmem.chats import parts
 from graphmem.chats.parts import Fields, Message, Part, first_of

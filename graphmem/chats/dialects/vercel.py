@@ -1,4 +1,4 @@
-"""The Vercel AI SDK: its model messages, and its UI messages, of which one holds many turns."""
+"""Reads the Vercel AI SDK's model messages, and its UI messages, each of which may hold many turns."""
 
 from itertools import groupby
 

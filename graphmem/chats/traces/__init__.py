@@ -1,1 +1,1 @@
-"""OpenTelemetry's spans as model calls and tool runs: a small reader for each convention."""
+"""Reads OpenTelemetry's spans as model calls and tool runs, with a small reader for each convention."""

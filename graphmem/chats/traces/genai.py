@@ -1,4 +1,4 @@
-"""The `gen_ai.*` conventions: today's messages, and the events and flattened lists that came before them."""
+"""Reads spans in the `gen_ai.*` conventions: today's messages, and the older events and flattened lists."""
 
 from typing import Any
 
@@ -11,7 +11,10 @@ _ROLES = {f"gen_ai.{role}.message": role for role in ("user", "assistant", "tool
 
 
 def exchange(span: Span) -> tuple[list[Any], list[Any]] | None:
-    """An agent's own span repeats the messages of its model calls, so it does not count."""
+    """The messages that a model got and gave, or `None` if the span is no model call.
+
+    An agent's own span repeats the messages of its model calls, so it does not count as one.
+    """
     operation = span.word(_OPERATION)
     if operation not in ("", *_MODEL_CALLS):
         return None
@@ -20,6 +23,7 @@ def exchange(span: Span) -> tuple[list[Any], list[Any]] | None:
 
 
 def tool_run(span: Span) -> tuple[object, object, object] | None:
+    """A tool's name, its call's id and its result, or `None` if the span is no tool run."""
     given = span.attributes
     if span.word(_OPERATION) != "execute_tool":
         return None
@@ -56,7 +60,7 @@ def _event(role: str, event: Fields) -> Fields:
 
 
 def _flattened(attributes: Fields) -> tuple[list[Any], list[Any]] | None:
-    """As OpenLLMetry writes them."""
+    """The input and output messages of a span that has them as numbered attributes, as OpenLLMetry's do."""
     asked = [each for each in numbered(attributes, "gen_ai.prompt.") if "role" in each]
     answered = [each | {"role": "assistant"} for each in numbered(attributes, "gen_ai.completion.")]
     for message in (*asked, *answered):

@@ -10,6 +10,8 @@ from graphmem.chats.traces.otlp import Span
 
 
 class Loss(StrEnum):
+    """A reason why a span was left out."""
+
     UNREADABLE = "unreadable"
     TOO_LARGE = "too_large"
     CONFLICT = "conflict"
@@ -20,7 +22,10 @@ class Loss(StrEnum):
 
 @dataclass
 class Losses:
-    """The number of spans for each cause. `rejections` has the first message for each that refused a span."""
+    """How many spans were left out for each cause.
+
+    `rejections` has the first error message of each cause for which a span was refused.
+    """
 
     counts: Counter[Loss] = field(default_factory=Counter)
     rejections: dict[Loss, str] = field(default_factory=dict)
@@ -35,7 +40,7 @@ class Losses:
 
 
 class SpanBatch(NamedTuple):
-    """Spans that are read as they are needed. Whoever reads or stores them adds to `losses`."""
+    """Spans that are decoded lazily. The code that reads or stores them adds what it drops to `losses`."""
 
     spans: Iterable[Span]
     losses: Losses

@@ -1,4 +1,4 @@
-"""OpenInference, which flattens each message into attributes."""
+"""Reads spans in the OpenInference convention, which flattens each message into attributes."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ _KIND = "openinference.span.kind"
 
 
 def exchange(span: Span) -> tuple[list[Any], list[Any]] | None:
+    """The messages that a model got and gave, or `None` if the span is no model call."""
     if span.word(_KIND) != "llm":
         return None
     # An SDK drops attributes past its limit, so a message may have lost its role.
@@ -17,6 +18,7 @@ def exchange(span: Span) -> tuple[list[Any], list[Any]] | None:
 
 
 def tool_run(span: Span) -> tuple[object, object, object] | None:
+    """A tool's name, its call's id and its result, or `None` if the span is no tool run."""
     given = span.attributes
     if span.word(_KIND) != "tool":
         return None

@@ -1,4 +1,4 @@
-"""OTLP's two encodings, as plain spans."""
+"""Decodes OTLP, in protobuf or in JSON, into plain spans."""
 
 import base64
 import json
@@ -21,9 +21,10 @@ M = TypeVar("M", bound=Message)
 
 
 class Span(NamedTuple):
-    """Ids are in hex, and times in nanoseconds. `error` is `None` unless it failed.
+    """An OpenTelemetry span as plain data, with ids in hex and times in nanoseconds.
 
-    It `lacks_attributes` if its SDK dropped some, to keep within a limit on their number.
+    `error` is `None` unless the span failed. `lacks_attributes` says that its SDK dropped some attributes, to
+    keep within a limit on their number.
     """
 
     trace: str
@@ -37,11 +38,15 @@ class Span(NamedTuple):
     lacks_attributes: bool = False
 
     def word(self, attribute: str) -> str:
+        """An attribute's value as trimmed text in lower case.
+
+        It is empty if the span has no such attribute.
+        """
         return str(self.attributes.get(attribute) or "").strip().lower()
 
 
 def request_of(export: object) -> Request:
-    """From protobuf's bytes, or from OTLP/JSON once it is parsed."""
+    """Decode a request to export traces, from protobuf's bytes or from parsed OTLP/JSON."""
     if isinstance(export, Request):
         return export
     if not isinstance(export, bytes | Mapping):
@@ -50,7 +55,7 @@ def request_of(export: object) -> Request:
 
 
 def message_of(kind: type[M], given: bytes | Fields) -> M:
-    """A request or a part of one, from protobuf's bytes or from parsed OTLP/JSON."""
+    """Decode a protobuf message of that `kind`, from its bytes or from parsed OTLP/JSON."""
     try:
         if isinstance(given, bytes):
             return kind.FromString(given)
@@ -91,12 +96,12 @@ def span_of(span: ProtobufSpan, resource: Fields) -> Span:
 
 
 def count_spans(export: Fields) -> int:
-    """Of OTLP/JSON, far sooner than it is converted."""
+    """Count the spans in parsed OTLP/JSON. This is far quicker than decoding them."""
     return sum(len(list_of("spans", scope.get("spans"))) for scope in _scopes(export))
 
 
 def json_spans(export: Fields) -> Iterator[tuple[Any, Any]]:
-    """Each span of parsed OTLP/JSON as it stands there, after its resource."""
+    """Yield a (resource, span) pair for each span in parsed OTLP/JSON, without decoding either."""
     for each in _under(export, "resourceSpans", "resource_spans"):
         for scope in _under(each, "scopeSpans", "scope_spans"):
             yield from ((each.get("resource"), span) for span in _under(scope, "spans"))
@@ -107,7 +112,7 @@ def attributes_of(attributes: Iterable[KeyValue]) -> dict[str, Any]:
 
 
 def structured(name: str, value: object) -> Any:
-    """Most SDKs can send a list or an object only as JSON in a text."""
+    """Parse an attribute's value if it is a text, since most SDKs send lists and objects only as JSON."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
@@ -117,7 +122,7 @@ def structured(name: str, value: object) -> Any:
 
 
 def numbered(attributes: Fields, prefix: str) -> list[dict[str, Any]]:
-    """A list that was flattened.
+    """Rebuild a list of objects that was flattened into attributes named `prefix` + `<index>.<field>`.
 
     >>> numbered({"calls.10.name": "b", "calls.2.name": "a"}, "calls.")
     [{'name': 'a'}, {'name': 'b'}]
@@ -131,7 +136,7 @@ def numbered(attributes: Fields, prefix: str) -> list[dict[str, Any]]:
 
 
 def _encode_ids(span: dict[str, Any]) -> None:
-    """OTLP/JSON writes ids in hex, where protobuf's own JSON has base64."""
+    """Rewrite a span's ids in place from OTLP/JSON's hex to the base64 that protobuf's own JSON has."""
     for name in span.keys() & {"traceId", "spanId", "trace_id", "span_id"}:
         if isinstance(id := span[name], str) and not id.endswith("="):
             span[name] = base64.b64encode(bytes.fromhex(id)).decode()

@@ -1,4 +1,4 @@
-"""What a span tells of a chat."""
+"""Reads a span's policy, session, messages and tool run, whichever convention it follows."""
 
 from typing import Any, NamedTuple
 
@@ -32,13 +32,19 @@ def policy_of(span: Span) -> str | None:
 
 
 def session_of(span: Span) -> str | None:
-    """A resource's session is that of a process, which may hold many chats."""
+    """The id of the conversation that a span belongs to, if its own attributes name one.
+
+    A session in the span's resource is ignored: it is that of a process, which may hold many chats.
+    """
     found = next((span.attributes[name] for name in _SESSIONS if span.attributes.get(name, "") != ""), None)
     return None if found is None else checks.name("The conversation's id", str(found))
 
 
 def chat_of(span: Span) -> Chat | None:
-    """For a model call: what the model was given, and then its turn. With no answer, it has no turns."""
+    """The chat in a model call: the messages that the model got, and then its own turn.
+
+    It has no turns if the model gave no answer, and is `None` if the span is no model call.
+    """
     if (exchange := _exchange_of(span)) is None:
         return None
     answer = read_chat(exchange[1])
@@ -49,7 +55,7 @@ def chat_of(span: Span) -> Chat | None:
 
 
 def answer_of(span: Span) -> Turn | None:
-    """A model call's own turn, without the work of reading all that the model was given."""
+    """The turn that a model call gave, without the work of reading the messages that the model got."""
     exchange = _exchange_of(span)
     return _as_one_turn(read_chat(exchange[1])) if exchange else None
 
@@ -62,7 +68,7 @@ def _exchange_of(span: Span) -> tuple[list[Any], list[Any]] | None:
 
 
 def _as_one_turn(answer: Chat) -> Turn:
-    """Some SDKs send each item of a response as a message."""
+    """Join the turns of a response into one, since some SDKs send each of its items as a message."""
     calls = tuple(call for turn in answer.turns for call in turn.calls)
     return Turn(calls, "\n".join(turn.reply for turn in answer.turns if turn.reply))
 

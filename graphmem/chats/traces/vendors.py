@@ -1,4 +1,4 @@
-"""The Vercel AI SDK and Google's ADK, which keep the messages in attributes of their own."""
+"""Reads spans of the Vercel AI SDK and Google's ADK, which keep messages in attributes of their own."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""From bytes to rows, columns and single values."""
+"""Parses a file's bytes into rows, columns and single values."""

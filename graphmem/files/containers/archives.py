@@ -1,4 +1,4 @@
-"""gzip and zip, and how far they may unpack."""
+"""Unpacks gzip and zip files, with a limit on how large they may become."""
 
 import gzip
 import sys
@@ -50,7 +50,10 @@ def gunzip(path: Path, to: Path, progress: Callable[[float], None]) -> None:
 
 @contextmanager
 def open_zip(path: Path) -> Iterator[Zip]:
-    """No member gives more than the size that it declares, so that is what is checked."""
+    """Open a zip file, and refuse it if it would unpack past the limit.
+
+    The declared sizes are checked, since no member gives more bytes than it declares.
+    """
     with unzipping():
         archive = Zip(path)
     with archive:

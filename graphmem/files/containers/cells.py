@@ -1,4 +1,4 @@
-"""Single values, as people and programs write them. An error says what is wrong with the value."""
+"""Parses single values, as people and programs write them. An error says what is wrong with the value."""
 
 import ast
 import contextlib
@@ -42,24 +42,27 @@ _NUMBERS = {False: _number_pattern(".", ","), True: _number_pattern(",", ".")}
 
 
 def is_empty(value: object) -> bool:
-    """pandas writes NaN for a missing value of any type."""
+    """Whether a value is blank, `None` or NaN, which pandas writes for a missing value of any type."""
     if isinstance(value, str):
         return not value.strip()
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def is_null(value: object) -> bool:
-    """Also as databases, R and pandas spell it. Not for texts, which may be one of those words."""
+    """Whether a value is empty, or is a word for null from a database, R or pandas.
+
+    Do not use this on a column of texts, where such a word may be meant.
+    """
     return is_empty(value) or _plain(value) in ("null", "\\n", "nan", "n/a", "na", "#n/a", "none")
 
 
 def word(value: object) -> str:
-    """One of a few, however it was typed."""
+    """A keyword, such as a role, in a normal form: trimmed, in lower case, and without a final full stop."""
     return _plain(value).removesuffix(".")
 
 
 def text(value: object) -> str:
-    """A state or an action may also be a number, or any JSON."""
+    """A state or an action as normalized text. A number or other data is written as JSON."""
     if isinstance(value, str):
         return normalized(value)
     if isinstance(value, float) and value.is_integer():
@@ -68,7 +71,7 @@ def text(value: object) -> str:
 
 
 def episode_name(value: object) -> str:
-    """A column of whole numbers with a gap in it comes out of pandas as 1.0, 2.0, ..."""
+    """An episode's id as text, without the `.0` that pandas adds to whole numbers in a column with gaps."""
     return re.sub(r"^(\d+)[.,]0$", r"\1", text(value))
 
 
@@ -89,7 +92,7 @@ def whole_number(value: object) -> int | None:
 
 
 def actions(value: object) -> list[str]:
-    """A list, also as JSON or Python prints one, or names with `|`, `;` or `,` between them."""
+    """Parse a list of actions: a list, one in JSON or Python syntax, or names split by `|`, `;` or `,`."""
     if isinstance(value, str):
         if value.lstrip().startswith("["):
             value = literal(value)
@@ -101,7 +104,7 @@ def actions(value: object) -> list[str]:
 
 
 def context(value: object) -> dict[str, Any]:
-    """An object, also as text. Anything else is kept as one item."""
+    """Parse a context: an object, or the text of one. Any other value becomes the single item `context`."""
     if isinstance(value, str) and value.startswith("{"):
         value = literal(value)
     return value if isinstance(value, dict) else {"context": value}
@@ -110,7 +113,7 @@ def context(value: object) -> dict[str, Any]:
 class Spellings:
     """Reads one column's numbers and dates. Where a value has two readings, the rest of the column decides.
 
-    `column` gives all of its values, and is called only then.
+    `column` gives all of the column's values, and is called only for such a value.
     """
 
     def __init__(
@@ -189,6 +192,7 @@ def _plain(value: object) -> str:
 
 
 def _numbers(plain: str) -> dict[bool, float]:
+    """The numbers that a text may mean, keyed by whether the decimal mark is taken to be a comma."""
     if plain.endswith((")", "-")):  # Negative, as accountants write it.
         plain = re.sub(r"^\((.*)\)$|^(.*)-$", r"-\1\2", plain)
     return {
@@ -199,7 +203,7 @@ def _numbers(plain: str) -> dict[bool, float]:
 
 
 def literal(written: str) -> object:
-    """JSON or a Python literal; or else the text as it is."""
+    """Parse a text as JSON or as a Python literal. If it is neither, give the text as it is."""
     for parse in (json.loads, ast.literal_eval):
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -210,7 +214,10 @@ def literal(written: str) -> object:
 
 
 def _day_orders(written: str) -> set[bool]:
-    """The values of `day_first` that a date such as 01/02/2024 allows. None for other spellings."""
+    """The values of `day_first` that a date such as 01/02/2024 allows.
+
+    The set is empty for other spellings.
+    """
     found = _DAY_AND_MONTH.search(written)
     return {day_first for day_first, month in ((True, 3), (False, 1)) if found and int(found[month]) <= 12}
 
@@ -221,7 +228,7 @@ def _is_symmetric(written: str) -> bool:
 
 
 def _since_1970(value: object, number: float) -> datetime:
-    """The unit is the one that puts it between 1973 and 2286."""
+    """Convert a Unix time, in whichever unit from seconds to nanoseconds puts it between 1973 and 2286."""
     for per_second in (1, 1e3, 1e6, 1e9):
         if 1e8 <= number / per_second < 1e10:
             return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=number / per_second)

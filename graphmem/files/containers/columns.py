@@ -1,4 +1,4 @@
-"""Which column holds which field."""
+"""Works out which column of a table holds which field."""
 
 import copy
 import functools
@@ -86,18 +86,22 @@ AS_STEP = {"intent": "state", "experience": "action", "initial_q": "reward"}
 
 
 def folded(name: str) -> str:
+    """A column's name in lower case and without spaces or punctuation, as names are compared."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
 
 
 class Layout(NamedTuple):
-    """`fields` gives each field's column, and `rest` the columns left over."""
+    """How a table's columns are used: `fields` gives each field's column, and `rest` those left over."""
 
     fields: dict[str, str]
     rest: list[str]
 
 
 class Columns:
-    """Matches names whatever their letter case, spaces and punctuation."""
+    """Matches a table's columns to fields, whatever their letter case, spaces and punctuation.
+
+    `names` has each field's usual column names, and `chosen` the columns that the user gave with `--map`.
+    """
 
     def __init__(self, names: Mapping[str, str], chosen: Mapping[str, str]) -> None:
         self.chosen: dict[str, str] = {}
@@ -116,7 +120,7 @@ class Columns:
         self.layout = functools.lru_cache(maxsize=256)(self._layout)
 
     def without(self, names: Sequence[str]) -> "Columns":
-        """The same, but that those folded names mean nothing."""
+        """A copy that does not recognize the folded `names`, unless the user chose them."""
         other = copy.copy(self)
         other._candidates = {
             field: [name for name in found if name not in names or field in self.chosen]
@@ -126,7 +130,7 @@ class Columns:
         return other
 
     def missing(self, header: Iterable[str]) -> list[str]:
-        """The fields that a row cannot do without, and that these columns lack."""
+        """The required fields for which `header` has no column."""
         found = set(map(folded, header))
         fields = {field for field, names in self._candidates.items() if found.intersection(names)}
         fields |= {"state"} if "state_key" in fields else set()
@@ -134,7 +138,7 @@ class Columns:
         return [field for field in _NEEDED if field in self._candidates and field not in fields]
 
     def fields_found(self, header: Iterable[str]) -> int:
-        """Of those that a row cannot do without."""
+        """The number of required fields for which `header` has a column."""
         return len(self.missing([])) - len(self.missing(header))
 
     def absence(self, header: Iterable[str], fields: Iterable[str]) -> str:
@@ -149,7 +153,7 @@ class Columns:
         return InvalidInputError(f"{self.absence(header, fields)} {self.cure(fields)}", field="columns")
 
     def with_nested(self, record: dict[str, Any]) -> dict[str, Any]:
-        """The record, and as columns of their own the nested items that `--map` names, as `info.reward`."""
+        """The record, plus a column for each nested item that `--map` names, such as `info.reward`."""
         for path in self.chosen.values():
             if "." in path and path not in record:
                 value: Any = record

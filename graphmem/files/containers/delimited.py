@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""Reads the rows of CSV and TSV files."""
 
 import csv
 import itertools

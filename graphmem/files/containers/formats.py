@@ -1,4 +1,4 @@
-"""Which container a file is, and its rows."""
+"""Detects a file's container format, and opens its rows."""
 
 import re
 from collections.abc import Generator, Iterator, Sequence
@@ -33,14 +33,18 @@ _EVAL_HEADERS = ("header.json", "_journal/start.json")
 
 
 def is_folder(source: Source) -> bool:
-    """Whether it is a zip of files that each stand alone."""
+    """Whether a file is a zip of separate files, and not a workbook or an Inspect log."""
     return _zip_kind(source) == "folder"
 
 
 def find_rows(
     source: Source, kinds: Sequence[Columns], nesting: Nesting
 ) -> Iterator[tuple[str, Rows | UnknownKindError]]:
-    """Once, with no name; or for each sheet of a workbook. `kinds` are the tables to look for."""
+    """Yield a name and the rows for each table in a file. `kinds` are the kinds of table to look for.
+
+    A workbook has a table for each sheet, or an error if the sheet is of no known kind. Any other file has
+    one table, with an empty name.
+    """
     for start, (looks, cure) in _OTHER_KINDS.items():
         if source.start.startswith(start):
             raise UnknownKindError(f"It looks like {looks}.", cure)
@@ -76,7 +80,10 @@ def _zip_kind(source: Source) -> str | None:
 
 
 def _eval_samples(source: Source) -> Generator[Row, None, None]:
-    """Each as a JSON log that has only this sample. A sample that was run again is in the zip twice."""
+    """Yield each sample of an Inspect `.eval` file as a JSON log that has only that sample.
+
+    A sample that was run again is in the zip twice, and is read once.
+    """
     with source.bytes() as data, open_zip(source.path) as archive:
         for name in dict.fromkeys(archive.namelist()):
             if name.startswith("samples/") and name.endswith(".json"):

@@ -1,4 +1,4 @@
-"""Finding a table's header, and naming the cells below it."""
+"""Finds a table's header, and names the cells below it."""
 
 import itertools
 from collections import Counter
@@ -15,7 +15,7 @@ ROWS_ABOVE = 1000
 
 
 class Line(NamedTuple):
-    """A row, as one delimiter splits it."""
+    """One row of a table, split into cells at `delimiter`."""
 
     number: int
     delimiter: str
@@ -23,6 +23,8 @@ class Line(NamedTuple):
 
 
 class Header:
+    """A table's header row, which turns the rows below it into records."""
+
     def __init__(self, line: Line, columns: Columns) -> None:
         self.line = line
         self._names = [name or f"column {number}" for number, name in enumerate(line.cells, 1)]
@@ -39,7 +41,7 @@ class Header:
         self._is_own = spreadsheet.is_own(line.cells)
 
     def has_data(self, cells: list[str]) -> bool:
-        """Files that were joined repeat their header."""
+        """Whether a row is neither empty nor a repeat of the header, as files that were joined have."""
         return any(cells) and [cells[0].lstrip("\ufeff"), *cells[1:]] != self.line.cells
 
     def record(self, cells: list[str]) -> dict[str, str] | InvalidInputError:
@@ -55,7 +57,7 @@ class Header:
 
 
 def find_header(lines: Callable[[], Iterable[Line]], kinds: Sequence[Columns]) -> Header:
-    """The first row that has the columns of the first kind of table; or else of the second, and so on."""
+    """Find the first row that has the required columns of a kind of table, trying `kinds` in order."""
     for columns in kinds:
         for line in lines():
             if not columns.missing(line.cells):

@@ -1,6 +1,6 @@
-"""The rows of a JSON file, one at a time.
+"""Reads the rows of a JSON file, one at a time.
 
-Each is parsed by the standard library. Unlike the streaming parsers, it takes the `NaN` that Python's logs
+The standard library parses each row. Unlike the streaming parsers, it accepts the `NaN` that Python's logs
 are full of, and keeps half an emoji.
 """
 
@@ -23,10 +23,11 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class Nesting(NamedTuple):
-    """Where an object holds rows, and is not one itself. Each gets a key, and its value or first item.
+    """Three tests that tell when a JSON object holds rows, instead of being one.
 
-    The items of a list that it `wraps`, given the members before it, are rows. One that it `spreads` gives a
-    copy of the object for each item. Members that are `keyed` are rows, whose key is their id.
+    `wraps` and `spreads` get the members so far, a list's key and its first item. If `wraps` holds, each item
+    of the list is a row. If `spreads` holds, each item gives a copy of the object with only that item in the
+    list. `keyed` gets a member's key and value. If it holds, the value is a row, and the key is its id.
     """
 
     wraps: Callable[[dict[str, Any], str, Any], bool]
@@ -42,7 +43,7 @@ def json_lines(source: Source) -> Generator[Row, None, None]:
 
 
 def parsed(text: str | bytes) -> Any:
-    """Or else the error."""
+    """Parse a JSON text. If it is not JSON, return an `InvalidInputError` instead of raising it."""
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -110,13 +111,13 @@ def _rows_of_object(cursor: "_Cursor", nesting: Nesting) -> Iterator[Any]:
 
 
 class _Cursor:
-    """`passed` counts the characters that are no longer held."""
+    """Reads JSON from a stream, one value at a time. `passed` counts the characters it has discarded."""
 
     def __init__(self, text: TextIO) -> None:
         self._text, self._held, self._at, self.passed = text, "", 0, 0
 
     def peek(self) -> str:
-        """The next character that is no space; none at the end."""
+        """Skip white space, and give the next character without consuming it. At the end, give ""."""
         while True:
             space = _SPACE.match(self._held, self._at)
             self._at = space.end() if space else self._at
@@ -141,7 +142,7 @@ class _Cursor:
         return (self.value() for _ in self._entries("[", "]"))
 
     def keys(self) -> Iterator[str]:
-        """The caller reads each one's value."""
+        """Yield the keys of the next object. The caller must read each key's value before the next key."""
         for _ in self._entries("{", "}"):
             key = self.value() if self.peek() == '"' else self._take('"')
             self._take(":")
@@ -163,7 +164,10 @@ class _Cursor:
         return mark
 
     def _read_on(self) -> bool:
-        """It doubles what is held, so that a long value is parsed only a few times."""
+        """Read more text, and give whether there was any.
+
+        The buffer doubles each time, so that a long value is parsed only a few times.
+        """
         if more := self._text.read(max(_BLOCK, len(self._held) - self._at)):
             self.passed += self._at
             self._held, self._at = self._held[self._at :] + more, 0

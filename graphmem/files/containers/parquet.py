@@ -1,4 +1,4 @@
-"""Parquet. Its rows read as they would from JSON."""
+"""Reads the rows of a Parquet file, with the values that they would have in JSON."""
 
 import itertools
 from collections.abc import Generator
@@ -38,7 +38,7 @@ def rows_of(source: Source) -> Generator[Row, None, None]:
 
 
 def _in_microseconds(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
-    """Python's times are no finer, and pyarrow will not round by itself."""
+    """Cut a batch's timestamps to microseconds, the finest that Python has. pyarrow will not do so itself."""
     for place, field in enumerate(batch.schema):
         if pyarrow.types.is_timestamp(field.type):
             times = batch.column(place).cast(pyarrow.timestamp("us", field.type.tz), safe=False)
@@ -47,7 +47,10 @@ def _in_microseconds(batch: pyarrow.RecordBatch) -> pyarrow.RecordBatch:
 
 
 def _as_json(value: object) -> object:
-    """A struct has every key that any of its rows has, so those with no value are left out."""
+    """Convert a Parquet value to JSON data.
+
+    Keys with no value are left out, because a struct has every key that any of its rows has.
+    """
     if isinstance(value, dict):
         return {key: _as_json(item) for key, item in value.items() if item is not None}
     if isinstance(value, list) and value and isinstance(value[0], tuple):  # A map's pairs.

@@ -1,4 +1,4 @@
-"""OTLP's protobuf in a file: requests end to end, or each after its length, as the Collector writes them."""
+"""Reads a file of OTLP protobuf requests: end to end, or each after its length, as the Collector writes."""
 
 import io
 from collections.abc import Generator, Iterator
@@ -19,7 +19,7 @@ _LENGTH_BYTES = 4
 
 
 def may_be_traces(source: Source) -> bool:
-    """A text may start with an empty line too."""
+    """Whether a file begins with OTLP spans. Its first byte cannot tell, as it is also a newline."""
     try:
         with closing(rows_of(source)) as rows:
             return any(scope.spans for scope in next(rows).content.scope_spans)

@@ -1,4 +1,4 @@
-"""What every kind of file is read as."""
+"""The rows that every kind of file is read as."""
 
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
@@ -7,14 +7,20 @@ from graphmem.errors import InvalidInputError
 
 
 class Row(NamedTuple):
-    """`place` is for messages. `content` is the error itself if the row could not be read."""
+    """One row of a file.
+
+    `place` says where it is, for messages. `content` is an error if it is unreadable.
+    """
 
     place: str
     content: Any
 
 
 class Rows(NamedTuple):
-    """`read` starts from the top each time. A table has a `delimiter`, and its cells are all texts."""
+    """The rows of a file, which `read` yields from the top each time that it is called.
+
+    Only a table has a `delimiter`, and its cells are all texts.
+    """
 
     format: str
     read: Callable[[], Generator[Row, None, None]]
@@ -22,7 +28,10 @@ class Rows(NamedTuple):
 
 
 class UnknownKindError(InvalidInputError):
-    """The file is no log at all, so in a folder it is passed over. `cure` is for one that was meant to be."""
+    """The file is no log at all, so an import of a folder skips it.
+
+    `cure` tells the user what to do if the file was meant to be a log.
+    """
 
     def __init__(self, looks: str, cure: str = "", field: str = "file") -> None:
         super().__init__(looks, field=field)

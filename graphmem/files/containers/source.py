@@ -25,7 +25,10 @@ _GZIP = b"\x1f\x8b"
 
 
 class Source:
-    """`name` is without `.gz`, and empty for a stream. `start` has its first bytes."""
+    """A file on disk that is being imported.
+
+    `name` is its name without `.gz`, and is empty for a stream. `start` has its first bytes.
+    """
 
     def __init__(self, path: Path, name: str, encoding: str | None) -> None:
         self.path, self.name, self._encoding = path, Path(name).name.removesuffix(".gz"), encoding
@@ -36,7 +39,7 @@ class Source:
 
     @property
     def share(self) -> float:
-        """How far the outermost reading has come."""
+        """The share of the file that its outermost open reader has read, from 0 to 1."""
         return self._readings[0].tell() / max(self.size, 1) if self._readings else 1.0
 
     @functools.cached_property
@@ -97,7 +100,10 @@ def path_of(file: File) -> Path | None:
 def open_source(
     file: File, encoding: str | None, unpacking: Callable[[float], None], name: str | None = None
 ) -> Iterator[Source]:
-    """A stream, a pipe or a gzip file is copied to a temporary file first."""
+    """Open a path or a binary stream as a `Source`. `unpacking` is told the share of a gzip file unpacked.
+
+    A stream, a pipe or a gzip file is copied to a temporary file first.
+    """
     path = path_of(file)
     name = name or str(path or "")
     with ExitStack() as stack:

@@ -1,4 +1,4 @@
-"""Excel's `.xlsx`. A sheet reads as the CSV that would be saved from it, at full precision."""
+"""Reads Excel's `.xlsx`. A sheet reads as the CSV that would be saved from it, at full precision."""
 
 import functools
 import itertools
@@ -22,7 +22,7 @@ _MOST_ROWS = 2**20  # Excel's own limit. A damaged sheet may number a row in the
 
 
 def sheets_of(source: Source, kinds: Sequence[Columns]) -> Iterator[tuple[str, Rows | UnknownKindError]]:
-    """Each sheet that is not empty, with its name."""
+    """Yield the name and rows of each sheet that is not empty, or an error for a sheet of no known kind."""
     with source.bytes() as data:
         with _reading():
             book = openpyxl.load_workbook(data, read_only=True, data_only=True)

@@ -1,4 +1,4 @@
-"""Which reader a file's rows are for."""
+"""Chooses the reader for a file's rows."""
 
 import itertools
 from collections.abc import Callable, Iterable, Mapping
@@ -29,7 +29,10 @@ _PARTS_OF_A_RUN = {"request", "response", "input", "output", "contents", *names.
 
 
 class Choice(NamedTuple):
-    """`prepared` makes the rows that the reader takes from those of the file."""
+    """The reader that was chosen for a file, and the name of the file's format.
+
+    `prepared` turns the file's rows into the rows that the reader takes.
+    """
 
     format: str
     reader: Reader
@@ -37,7 +40,10 @@ class Choice(NamedTuple):
 
 
 class Kinds:
-    """The kinds of table that `--map` leaves possible: each is `None` if it lacks a field that was mapped."""
+    """The kinds of table that a file may be: `steps`, `messages` or `runs`.
+
+    A kind is `None` if it is ruled out, because `--map` names a field that it lacks.
+    """
 
     def __init__(self, options: Options) -> None:
         self._options = options
@@ -50,7 +56,7 @@ class Kinds:
         self.nesting = Nesting(self._wraps, _spreads, self._is_keyed)
 
     def choose(self, rows: Rows, file: str, staging: Staging) -> Choice:
-        """`file` is its bare name."""
+        """Choose the reader for `rows` by the first few. `file` is the file's name without its suffix."""
         options = self._options
         with closing(rows.read()) as reading:
             start = [content for _, content in itertools.islice(reading, _ROWS_TO_TELL_BY)]
@@ -95,7 +101,7 @@ class Kinds:
         raise self._unknown(rows, objects)
 
     def _unknown(self, rows: Rows, objects: list[dict[str, Any]]) -> UnknownKindError:
-        """`--map` is advised only where it can work."""
+        """The error for rows of no known kind. It suggests `--map` only where that can work."""
         if not objects:
             return UnknownKindError(f"It looks like {rows.format} that holds no objects.")
         record = objects[0]

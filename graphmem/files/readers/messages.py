@@ -1,4 +1,4 @@
-"""One message a row, as a database exports them."""
+"""Reads chats from a table with one message in each row, as a database exports them."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _OWN = ("id", "name", "type", "status", "refusal", "callid", "arguments", "outpu
 
 
 class _Message(NamedTuple):
-    """`fields` are its row's other plain cells. One that could not be read has no `message`."""
+    """One row's message, which is `None` if the row could not be read. `fields` has its other plain cells."""
 
     place: str
     message: Any
@@ -38,7 +38,10 @@ class _Message(NamedTuple):
 
 
 class MessageReader(Reader):
-    """Rows with no conversation's id are one run, which is `named` after its file."""
+    """Groups rows of messages into chats by their conversation's id.
+
+    Rows with no such id are one chat, whose id is `named`: the name of its file.
+    """
 
     def __init__(self, rows: Rows, columns: Columns, options: Options, staging: Staging, named: str) -> None:
         super().__init__(rows, columns, options, staging)
@@ -87,7 +90,10 @@ class MessageReader(Reader):
         self._chats.add(name, message)
 
     def skip(self, content: Any) -> None:
-        """A chat with a message missing would teach what never happened, so it goes whole."""
+        """Leave out the whole chat of a bad row.
+
+        With a message missing, it would teach what never happened.
+        """
         record = self.columns.with_nested(content) if isinstance(content, dict) else {}
         try:
             column = self.columns.layout(tuple(record)).fields.get("episode")
@@ -169,7 +175,7 @@ def _parsed(cell: object) -> Any:
 
 
 def _is_blocks(content: object) -> bool:
-    """A message's text may be JSON of its own."""
+    """Whether parsed content is a list of message blocks, and not other JSON that a message's text held."""
     marks = (
         "text",
         "toolUse",

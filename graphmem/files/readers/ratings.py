@@ -1,4 +1,4 @@
-"""The file of `--rewards`: ids, and the ratings of the runs that they name."""
+"""Reads the file of `--rewards`, which has ids and the ratings of the runs that they name."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ _VERDICTS = {"resolved_ids": 1, "unresolved_ids": 0}
 
 
 def loosely(id: object) -> str:
-    """As someone may have typed it."""
+    """An id in the form in which ids are matched, ignoring letter case, outer spaces and Unicode variants."""
     return unicodedata.normalize("NFKC", cells.episode_name(id)).casefold().strip()
 
 
@@ -53,7 +53,10 @@ class RatingReader(Reader):
                 self.staging.ledger.add("rated", ascii(loosely(id)))
 
     def _id_columns(self, record: dict[str, Any], layout: Layout) -> list[str]:
-        """Beside a conversation's id, a plain `id` is the rating's own."""
+        """The columns that may hold the id of the rated run.
+
+        If a column has a conversation's id, a plain `id` is the rating's own, and is left out.
+        """
         if "rating_id" in self.columns.chosen:
             return [layout.fields["rating_id"]] if "rating_id" in layout.fields else []
         others = [c for c in record if c != layout.fields.get("rating") and not c.startswith("column ")]
@@ -65,7 +68,10 @@ class RatingReader(Reader):
         )
 
     def _pairs(self, row: Row) -> Iterator[Row]:
-        """An object from ids to ratings, or SWE-bench's report."""
+        """Split an object from ids to ratings, or SWE-bench's report, into a row for each id.
+
+        Any other row is yielded as it is.
+        """
         given = row.content
         if isinstance(given, dict) and isinstance(given.get("resolved_ids"), list):
             lists = ((given.get(name), value) for name, value in _VERDICTS.items())

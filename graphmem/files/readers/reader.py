@@ -1,4 +1,4 @@
-"""What the readers of step tables and of chats share."""
+"""The base class of the readers of step tables and of chats, and the options of an import."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ _MOST_COLUMNS_SHOWN = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """See `import_file`."""
+    """The options of one import, checked when they are made. `import_file` describes each."""
 
     policy: str | None = None
     kind: PolicyKind = "steps"
@@ -57,7 +57,7 @@ class Options:
 
 
 class UnratedError(InvalidInputError):
-    """Not a bad row: it has two ways on of its own."""
+    """A run has no reward. This stops the import, and does not count as a bad row that may be skipped."""
 
     def __init__(self, what: str) -> None:
         super().__init__(
@@ -72,7 +72,7 @@ def episode_id(name: str, first_id: str) -> str:
 
 
 class Reader:
-    """Takes a file's rows one by one."""
+    """The base class of readers, which check a file's rows one by one and add them to the `staging`."""
 
     def __init__(self, rows: Rows, columns: Columns, options: Options, staging: Staging) -> None:
         self.rows, self.columns, self.options, self.staging = rows, columns, options, staging
@@ -86,7 +86,7 @@ class Reader:
         raise NotImplementedError
 
     def skip(self, content: Any) -> None:
-        """Hear of a row that was left out."""
+        """Handle a bad row that was left out. By default, this does nothing."""
 
     def take_all(self, rows: Iterable[Row]) -> None:
         for place, content in rows:
@@ -105,12 +105,12 @@ class Reader:
                 self.skip(content)
 
     def finish(self) -> None:
-        """After the last row."""
+        """Finish after the last row, and check that every column that `--map` names was found."""
         if absent := [f for f, column in self.columns.chosen.items() if column and f not in self.fields_seen]:
             raise self.columns.lack(self.staging.columns, absent)
 
     def close(self) -> None:
-        """Give up its scratch space."""
+        """Release any scratch space that the reader holds."""
 
     def fields_of(self, content: Any) -> tuple[dict[str, Any], Layout]:
         if not isinstance(content, dict):
@@ -126,7 +126,7 @@ class Reader:
         return record, layout
 
     def use_of(self, column: str, value: object) -> str:
-        """What becomes of a column that is left over."""
+        """Describe, for the import's report, where a column goes that holds no known field."""
         return f"context.{column}"
 
     def parsed(self, record: dict[str, Any], column: str, parse: Callable[[Any], T]) -> T:

@@ -1,4 +1,4 @@
-"""The order of an episode's rows."""
+"""Puts an episode's rows in order, by their step numbers or times."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -23,7 +23,10 @@ class Position(NamedTuple):
 
 
 class Positions:
-    """These columns are only hints: a `step` must be a whole number, and a `time` a date, to count."""
+    """Reads a row's position from its `step` and `time` columns.
+
+    These are only hints: a step that is no whole number, or a time that is no date, is ignored.
+    """
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -43,7 +46,11 @@ class Positions:
 def in_order(
     rows: Sequence[T], position: Callable[[T], Position], *, steps_may_repeat: bool = False
 ) -> list[T]:
-    """By step numbers, or else by times. Numbers that repeat mostly mean that the count began again."""
+    """Sort rows by their step numbers, or else by their times. With neither, keep their order.
+
+    Step numbers that repeat mostly mean that the count began again, so they are ignored unless
+    `steps_may_repeat` is set.
+    """
     steps, times = [position(row).step for row in rows], [position(row).time for row in rows]
     has_steps, has_times = None not in steps, None not in times
     if has_steps and len(set(steps)) == len(rows):

@@ -1,4 +1,4 @@
-"""A small reader for each format of agent log. Each makes plain runs of its rows."""
+"""A small reader for each format of agent log. Each turns a log's rows into plain runs."""
 
 from graphmem.files.readers.logs import (
     adk,

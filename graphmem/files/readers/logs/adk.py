@@ -1,4 +1,4 @@
-"""A session of Google's Agent Development Kit: events, of which some have Gemini's content."""
+"""Reads a session of Google's Agent Development Kit: events, some of which hold Gemini's content."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Harbor's Agent Trajectory Interchange Format."""
+"""Reads Harbor's Agent Trajectory Interchange Format."""
 
 from collections.abc import Iterator
 from typing import Any

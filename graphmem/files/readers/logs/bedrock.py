@@ -1,4 +1,4 @@
-"""Bedrock's Converse API: a request, perhaps with its response, and the logs of model invocations."""
+"""Reads requests to Bedrock's Converse API, with any responses, and Bedrock's logs of model invocations."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -27,6 +27,6 @@ def runs(record: Record, file: str) -> Iterator[Record]:
 
 
 def _answer(response: object) -> list[Any]:
-    """`InvokeModel` gives the model's own message."""
+    """The model's message in a response, as a list of one or none. `InvokeModel` gives the message bare."""
     message = at(response, "output", "message") or (at(response, "role") and response)
     return [message] if message else []

@@ -1,4 +1,4 @@
-"""Claude Code's sessions, and its `stream-json`: a line for each block of a message, among other events."""
+"""Reads Claude Code's sessions and its `stream-json`, which have a line for each block or other event."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -27,7 +27,7 @@ def holds(line: Record) -> bool:
 
 
 def read(rows: Iterable[Row], file: str) -> Iterator[Row]:
-    """A subagent's lines are a run of their own."""
+    """Group a log's lines into a run for each session. A subagent's lines are a run of their own."""
     with closing(Groups[tuple[str, Row]]()) as sessions, closing(Ledger()) as agents:
         session = file
         for place, line in rows:
@@ -64,13 +64,16 @@ def is_subagent(run: object) -> bool:
 
 
 def _is_made_up(line: Record) -> bool:
-    """By Claude Code itself, and so said by neither side."""
+    """Whether Claude Code itself wrote a line, so that neither the user nor the model said it."""
     marks = ("isMeta", "isCompactSummary", "isApiErrorMessage")
     return any(map(line.get, marks)) or at(line, "message", "model") == "<synthetic>"
 
 
 def _messages(lines: Iterable[Record]) -> list[Any]:
-    """The lines of one response share its id, and a tool's result may stand between them."""
+    """Join a session's lines into messages.
+
+    The lines of one response share its id, and a tool's result may stand between them.
+    """
     messages: list[Any] = []
     seen: set[str] = set()
     response: Record = {}
@@ -97,6 +100,7 @@ def _messages(lines: Iterable[Record]) -> list[Any]:
 
 
 def _as_typed(block: object) -> object:
+    """A block of a user's message without what Claude Code added to it, or `None` if nothing is left."""
     if not isinstance(text := at(block, "text"), str):
         return block
     if text.lstrip().startswith("<command-"):

@@ -1,4 +1,4 @@
-"""Codex's rollouts: the items of the Responses API, a line each, among events that repeat them."""
+"""Reads Codex's rollouts: a line for each item of the Responses API, among events that repeat them."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _EXIT = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d{1,9})$", re.
 
 
 def holds(line: Record) -> bool:
-    """The first versions wrote bare items, after a line of their own."""
+    """Whether a line is from a Codex rollout. The first versions wrote bare items after a `state` line."""
     return (line.get("type") in _LINES and "payload" in line) or line.get("record_type") == "state"
 
 
@@ -47,6 +47,7 @@ def read(rows: Iterable[Row], file: str) -> Iterator[Row]:
 
 
 def _as_sent(item: Any) -> list[Any]:
+    """An item without what Codex added to it, as a list that is empty if nothing is left."""
     if at(item, "type") in _NO_ACTIONS:
         return []
     if at(item, "role") == "user" and (blocks := objects_in(item.get("content"))):

@@ -1,4 +1,4 @@
-"""What a format's reader is."""
+"""The interface of a log format's reader, and the helpers that the readers share."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -13,7 +13,11 @@ SNAPSHOT = "graphmem:snapshot"
 
 
 class Format(NamedTuple):
-    """A file is of this format if it `holds` one of its first rows. `read` also gets the file's bare name."""
+    """A format of agent log, and its reader.
+
+    A file has this format if `holds` accepts one of its first rows. `read` turns the rows into runs, and also
+    gets the file's bare name.
+    """
 
     name: str
     holds: Callable[[Record], bool]
@@ -23,7 +27,10 @@ class Format(NamedTuple):
 def by_record(
     name: str, holds: Callable[[Record], bool], runs: Callable[[Record, str], Iterable[Record]]
 ) -> Format:
-    """For a format whose rows each stand alone. A row that is not its own may still be a plain run."""
+    """Make a `Format` whose rows are each read alone, by `runs`.
+
+    A row that `holds` rejects is passed on as it is, since it may still be a plain run.
+    """
 
     def read(rows: Iterable[Row], file: str) -> Iterator[Row]:
         for place, content in rows:
@@ -41,14 +48,17 @@ def by_record(
 
 
 def at(value: object, *path: str) -> Any:
-    """What lies under those keys, if anything."""
+    """The value under a `path` of keys in nested objects, or `None` if there is none."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def objects_in(value: object) -> list[Record]:
-    """To tell a format by. It passes over what is no object, so it is not for reading."""
+    """The objects in a list, or none if `value` is no list.
+
+    Use this to detect a format, and not to read one: it skips other items without an error.
+    """
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
@@ -57,4 +67,5 @@ def blocks_in(messages: object) -> Iterator[Record]:
 
 
 def known(**fields: Any) -> Record:
+    """A record of those `fields` that are not `None`."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -1,4 +1,4 @@
-"""A request to Gemini, perhaps with its response, as in a batch's results or a set for tuning."""
+"""Reads requests to Gemini, with any responses, as in a batch's results or a data set for tuning."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Inspect's logs. The first score is the rating, on Inspect's own scale."""
+"""Reads Inspect's logs. A sample's first score is its rating, on Inspect's own scale."""
 
 import contextlib
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ def _with_attachments(sample: Fields) -> Any:
 
 
 def _value(score: Any) -> Any:
-    """One that is no grade and no number rates nothing."""
+    """A score as a number, or several as a dict of numbers. One that is no grade or number becomes `None`."""
     if isinstance(score, dict):
         return {name: _value(each) for name, each in score.items()}
     with contextlib.suppress(TypeError, ValueError, OverflowError):
@@ -75,7 +75,10 @@ def _message(message: Fields) -> Fields:
 
 
 def _blocks(block: Any) -> list[Any]:
-    """A tool that the model's provider ran has its call and its result in one block."""
+    """Convert one of Inspect's blocks to Anthropic's form.
+
+    A tool that the model's provider ran has its call and its result in one block, which becomes two.
+    """
     if at(block, "type") == "tool_use":
         result = {"type": "tool_result", "content": block.get("result"), "is_error": block.get("error")}
         return [block | {"input": block.get("arguments")}, result]

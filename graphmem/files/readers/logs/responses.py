@@ -1,4 +1,4 @@
-"""A request to OpenAI's Responses API with its response: NeMo Gym's rollouts, and logs of the same shape."""
+"""Reads requests to OpenAI's Responses API with their responses: NeMo Gym's rollouts, and logs like them."""
 
 from collections.abc import Iterator
 from typing import Any

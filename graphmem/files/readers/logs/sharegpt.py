@@ -1,4 +1,4 @@
-"""ShareGPT, with LLaMA-Factory's roles for tools and its preferences, or with Hermes' tags."""
+"""Reads ShareGPT's format, also with LLaMA-Factory's tool roles and preferences, or with Hermes' tags."""
 
 import re
 from collections.abc import Iterator
@@ -64,7 +64,7 @@ def _message(given: Fields) -> list[Any]:
 
 
 def _split(text: str, tag: str) -> tuple[str, list[str]]:
-    """What stands outside such tags, and inside each."""
+    """Split a text into what is outside all `<tag>` elements, and a list of what is inside each."""
     pieces = re.split(f"</?{tag}>", text) if f"</{tag}>" in text else [text]
     return "".join(pieces[::2]), [piece.strip() for piece in pieces[1::2]]
 

@@ -1,4 +1,4 @@
-"""SWE-agent's `.traj`, which is named after its task. A command that was written as text is a call too."""
+"""Reads SWE-agent's `.traj` files, each named after its task. A command written as text counts as a call."""
 
 from collections.abc import Iterator
 from typing import Any

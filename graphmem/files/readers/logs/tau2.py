@@ -1,4 +1,4 @@
-"""tau2-bench's results. Its simulated user has tools too, which the agent never sees."""
+"""Reads tau2-bench's results, without the simulated user's own tool calls, which the agent never sees."""
 
 from collections.abc import Iterator
 from typing import Any

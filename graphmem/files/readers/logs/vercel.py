@@ -1,4 +1,4 @@
-"""The Vercel AI SDK's messages, also with what `generateText` answered to them."""
+"""Reads the Vercel AI SDK's messages, with the response of `generateText` if the record has it."""
 
 from collections.abc import Iterator
 
