@@ -17,8 +17,9 @@ from graphmem.errors import (
 from graphmem.extras import needing
 from graphmem.records.chat_steps import state_from_messages, steps_from_messages
 from graphmem.records.maps import MapEdge, MapNode, PolicyMap
-from graphmem.records.policy_report import Arm, Group, Habit, Lift, Period, RecurringError, Report
+from graphmem.records.policy_report import Report
 from graphmem.records.question import Question
+from graphmem.records.report_parts import Arm, Group, Habit, Lift, Period, RecurringError
 from graphmem.records.reports import (
     Analysis,
     BackupReport,

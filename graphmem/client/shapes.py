@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from graphmem.client.arguments import camel_case
-from graphmem.records import maps, policy_report, reports, steps, transcripts
+from graphmem.records import maps, policy_report, report_parts, reports, steps, transcripts
 
 
 @dataclass(frozen=True)
@@ -110,15 +110,15 @@ PUBLISH_REPORT = _record(reports.PublishReport)
 TRACE_REPORT = _record(reports.TraceReport)
 FORGOTTEN = _record(reports.Forgotten)
 CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))
-_ARM = _record(policy_report.Arm)
+_ARM = _record(report_parts.Arm)
 REPORT = _record(
     policy_report.Report,
     period=_WORD,
-    periods=_record(policy_report.Period, start=_TIME, end=_TIME),
-    groups=_record(policy_report.Group),
-    habits=_record(policy_report.Habit),
-    errors=_record(policy_report.RecurringError),
-    lift=_record(policy_report.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
+    periods=_record(report_parts.Period, start=_TIME, end=_TIME),
+    groups=_record(report_parts.Group),
+    habits=_record(report_parts.Habit),
+    errors=_record(report_parts.RecurringError),
+    lift=_record(report_parts.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
 )
 POLICY_MAP = _record(maps.PolicyMap, nodes=_record(maps.MapNode, kind=_WORD), edges=_record(maps.MapEdge))
 _EPISODE_SUMMARY = _record(transcripts.EpisodeSummary, started_at=_TIME, verdict=_WORD)

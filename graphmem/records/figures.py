@@ -1,10 +1,8 @@
-"""A report's figures in words."""
+"""Puts a report's figures into words."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from graphmem.records.policy_report import Habit, Period, PeriodUnit, RecurringError, Report, Tally
+from graphmem.records.report_parts import Findings, Habit, Period, PeriodUnit, RecurringError, Tally
 
 ASSOCIATIONS = (
     "Habits are associations, not causes: one may only mark a weaker agent, or a run that was going wrong "
@@ -18,7 +16,8 @@ _PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "mo
 
 
 def figure(number: float, sign: str = "") -> str:
-    """
+    """A number as a report shows it, with two or three significant digits, or whole from 100 on.
+
     >>> figure(0.4312), figure(0.001234), figure(-12.34, "+"), figure(25000.4), figure(1.0)
     ('0.43', '0.0012', '-12.3', '25,000', '1')
     """
@@ -31,45 +30,45 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def with_interval(tally: "Tally") -> str:
+def with_interval(tally: Tally) -> str:
     if tally.mean_reward is None or tally.low is None or tally.high is None:
         return "not rated"
     return f"{figure(tally.mean_reward)} ({figure(tally.low)} to {figure(tally.high)})"
 
 
-def period_name(period: "Period", unit: "PeriodUnit") -> str:
+def period_name(period: Period, unit: PeriodUnit) -> str:
     return period.start.strftime(_PERIODS[unit])
 
 
-def of_success(report: "Report") -> list[str]:
+def of_success(report: Findings) -> list[str]:
     """The sentence that says what counts as a success, if that is known."""
     if report.success is None:
         return []
     return [f"A run rated {report.success:g} or more counts as a success. `configure(success=)` sets that."]
 
 
-def of_habits(report: "Report") -> str:
+def of_habits(report: Findings) -> str:
     return f"{report.habits_summary} {ASSOCIATIONS}" if report.habits else report.habits_summary
 
 
-def of_habit(habit: "Habit") -> str:
+def of_habit(habit: Habit) -> str:
     cost = f"{counted(habit.episodes, 'episode')}, at a cost of {figure(habit.cost)} each."
     return f"{cost} {habit.instead or ''}".strip()
 
 
-def of_error(error: "RecurringError") -> str:
+def of_error(error: RecurringError) -> str:
     return (
         f"{counted(error.count, 'time')} in {counted(error.episodes, 'episode')}, of which "
         f"{f'{error.recovered:,}' if error.recovered else 'none'} got past it. {error.fix or ''}"
     ).strip()
 
 
-def of_lift(report: "Report") -> list[str]:
+def of_lift(report: Findings) -> list[str]:
     lift = report.lift
     return [NO_HOLDOUT] if lift is None else [lift.summary, *filter(None, [lift.warning])]
 
 
-def paragraphs(report: "Report") -> Iterator[str]:
+def paragraphs(report: Findings) -> Iterator[str]:
     yield report.summary
     yield from of_success(report)
     yield from of_lift(report)

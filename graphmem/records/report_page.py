@@ -1,22 +1,19 @@
-"""A report as one HTML file. It is built as a tree, so stored text can only become text."""
+"""Renders a report as one HTML file. It is built as a tree, so stored text can only become text."""
 
 import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, tostring
 
 from graphmem.records import figures
-
-if TYPE_CHECKING:
-    from graphmem.records.policy_report import Habit, RecurringError, Report, Tally
+from graphmem.records.report_parts import Findings, Habit, RecurringError, Tally
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _GROUPS_SHOWN = 50
 _NAME = re.compile(r"`([\w./:=() -]{1,130})`")
 
 
-def page(report: "Report") -> str:
+def page(report: Findings) -> str:
     title = f"graphmem report: {report.policy}"
     head = _element(
         "head",
@@ -30,7 +27,7 @@ def page(report: "Report") -> str:
     return f"<!doctype html>\n{tostring(_element('html', head, body, lang='en'), 'unicode', method='html')}\n"
 
 
-def _sections(report: "Report") -> Iterable[Element]:
+def _sections(report: Findings) -> Iterable[Element]:
     yield from (_prose("p", text) for text in figures.of_success(report))
     yield _element("h2", "Does the advice help?")
     yield from (_prose("p", text) for text in figures.of_lift(report))
@@ -53,7 +50,7 @@ def _sections(report: "Report") -> Iterable[Element]:
     yield _element("footer", "Ranges are 95% intervals. The lift's holds however often you look at it.")
 
 
-def _finding(found: "Habit | RecurringError", details: str) -> Element:
+def _finding(found: Habit | RecurringError, details: str) -> Element:
     item = _element("li", _prose("h3", found.description), _prose("p", details))
     if found.excerpts:
         excerpts = (_element("pre", excerpt) for excerpt in found.excerpts)
@@ -61,14 +58,14 @@ def _finding(found: "Habit | RecurringError", details: str) -> Element:
     return item
 
 
-def _table(title: str, rows: Sequence[tuple[str, "Tally"]]) -> Element:
-    """Each row draws its interval, on a scale that they share."""
+def _table(title: str, rows: Sequence[tuple[str, Tally]]) -> Element:
+    """A table of tallies, in which each row draws its interval on a scale that all rows share."""
     ends = [end for _, tally in rows for end in (tally.low, tally.high) if end is not None] or [0]
 
     def place(value: float) -> str:
         return f"{3 + 94 * (value - min(ends)) / (max(ends) - min(ends) or 1):.1f}%"
 
-    def row(name: str, tally: "Tally") -> Element:
+    def row(name: str, tally: Tally) -> Element:
         picture = _element("svg", height="14", **{"aria-hidden": "true"})
         if tally.mean_reward is not None and tally.low is not None and tally.high is not None:
             picture.append(_element("line", x1=place(tally.low), x2=place(tally.high), y1="7", y2="7"))

@@ -9,7 +9,7 @@ from graphmem.chats.masks import GAP
 from graphmem.chats.quotes import code
 from graphmem.models.chats.error_kinds import kinds, telling_lines
 from graphmem.models.chats.traits import FAILED, REPLY, error_of, signature
-from graphmem.records.policy_report import RecurringError
+from graphmem.records.report_parts import RecurringError
 from graphmem.replica.vocabulary import MOST_LIKE_STEPS
 from graphmem.report import excerpts
 from graphmem.report.keys import key

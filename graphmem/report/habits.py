@@ -8,7 +8,7 @@ from graphmem.chats.actions import STATUSES, move_in_words
 from graphmem.chats.masks import GAP
 from graphmem.models.chats.traits import FLAGGED
 from graphmem.records.figures import counted
-from graphmem.records.policy_report import Habit
+from graphmem.records.report_parts import Habit
 from graphmem.report.excerpts import (
     common_at,
     commonest,
@@ -29,13 +29,13 @@ _OF_TOOLS, _OF_FLAGS, _OF_MOVES = 1, 0.97, 0.94
 
 
 def moves_of(runs: Runs) -> Ints:
-    """By place, one number for the deed before, how that went, and the deed."""
+    """For each place, one number that encodes its move: the deed before, how that went, and its own deed."""
     went = np.where(runs.previous != 0, np.roll(runs.status, 1), 0)
     return np.asarray((runs.previous << 31 ^ runs.deed << 2 ^ went) * runs.is_turn)
 
 
 def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
-    """With what was tested, in words."""
+    """Up to `most` costly habits of the `chosen` chats, and a summary of what was tested."""
     tested = chosen & runs.is_chat & runs.is_rated
     shares, tasks = runs.shares[tested], runs.tasks[tested]
     mixed = comparable(shares, tasks)
@@ -66,7 +66,10 @@ def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
 
 
 def _habit(runs: Runs, code: int, places: Ints, cost: float, chosen: Mask, apart: Floats) -> Iterator[Habit]:
-    """`places` has its first in each run. None if its turns were deleted meanwhile."""
+    """Yield the habit that `code` stands for, or nothing if its turns were deleted meanwhile.
+
+    `places` has its first occurrence in each run.
+    """
     place = int(places[0])
     if code >= 0:
         deed = names_of_uses(runs, [code]).get(code)
@@ -91,7 +94,10 @@ def _habit(runs: Runs, code: int, places: Ints, cost: float, chosen: Mask, apart
 
 
 def _instead(runs: Runs, places: Ints, better: Mask) -> str | None:
-    """What they did after the same deed, in the same tasks. Each counts as often as the habit came there."""
+    """Say what the `better` runs did instead of the habit at `places`, after the same deed in the same task.
+
+    Each such spot weighs as much as the number of times that the habit occurred there.
+    """
     spots = runs.tasks[runs.run] << 32 | runs.previous
     others = np.flatnonzero(better[runs.run] & runs.is_turn & np.isin(spots, spots[places]))
     others = others[runs.deed[others] != runs.deed[commonest(places, runs.deed)[0]]]

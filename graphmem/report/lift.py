@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 
 from graphmem.records.figures import counted, figure
-from graphmem.records.policy_report import Arm, Lift, LiftVerdict, Tally
+from graphmem.records.report_parts import Arm, Lift, LiftVerdict, Tally
 from graphmem.records.selection import Selection
 from graphmem.report.keys import key
 from graphmem.report.measures.lift import Measure, episodes_needed, is_unevenly_rated, measure, sought

@@ -7,7 +7,7 @@ import numpy as np
 from graphmem.chats.masks import GAP
 from graphmem.records.figures import counted
 from graphmem.records.identity import action_id
-from graphmem.records.policy_report import Habit
+from graphmem.records.report_parts import Habit
 from graphmem.replica.stored_log import StoredLog
 from graphmem.report.excerpts import (
     action_label,

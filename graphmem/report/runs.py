@@ -42,10 +42,11 @@ def runs_of(core: Core, snapshot: Snapshot) -> "Runs":
 
 
 class Runs:
-    """A *place* is a step's among all of them, where each run's lie together and in order.
+    """A policy's steps arranged by run, with each run's rating, as arrays.
 
-    `rows`, `run`, `is_turn`, `deed`, `status` and `error` are by place, and the other arrays by run. It keeps
-    no snapshot, since that keeps it.
+    A *place* is a step's index in that arrangement, where each run's steps lie together and in order. `rows`,
+    `run`, `is_turn`, `deed`, `status` and `error` are indexed by place, and the other arrays by run. This
+    object keeps no reference to its snapshot, because the snapshot caches it.
     """
 
     def __init__(self, core: Core, snapshot: Snapshot, steps: Steps, traits: Traits) -> None:
@@ -73,11 +74,11 @@ class Runs:
         self._items: dict[int, Items] = {}
 
     def having(self, places: Ints) -> Mask:
-        """The runs that have any of them."""
+        """Whether each run has any of the `places`."""
         return np.bincount(self.run[places], minlength=self.size) > 0
 
     def firsts(self, places: Ints) -> Ints:
-        """Of ascending places, the first in each run."""
+        """The first of the `places` in each run. They must be in ascending order."""
         return np.compress(np.diff(self.run[places], prepend=-1), places)
 
     def places(self, run: int) -> Ints:
@@ -87,7 +88,7 @@ class Runs:
         return self.table.episodes.items[int(self.episode[run])]
 
     def find(self, episodes: Iterable[str]) -> tuple[Ints, Mask]:
-        """Each one's run, and whether it has one."""
+        """The run of each of the episode ids, and whether it has a run at all."""
         numbers = np.array([self.table.episodes.numbers.get(id, -1) for id in episodes], np.int64)
         return arrays.find(self.episode[self.episode != NO_EPISODE], numbers)
 
@@ -96,7 +97,7 @@ class Runs:
 
     @cached_property
     def audience(self) -> Audience:
-        """Whom a report is for: the user of all the runs if they have just one, and else anyone."""
+        """The reader that a report is masked for: the runs' user if they have just one, else anyone."""
         key, first, runs = self.settings.user_key, None, list(range(self.size))
         # A few runs mostly show that there are several users, or none.
         for some in (runs[:: -(-self.size // _RUNS_SAMPLED) or 1], runs):
@@ -108,12 +109,12 @@ class Runs:
 
     @cached_property
     def previous(self) -> Ints:
-        """By place, the deed of the turn before, or 0."""
+        """For each place, the deed of the turn before it, or 0 at the start of a run."""
         return np.where(np.diff(self.run, prepend=-1) == 0, np.roll(self.deed, 1), 0)
 
     @cached_property
     def tasks(self) -> Ints:
-        """Numbered from 0. A run that is no chat has one of its own."""
+        """Each run's task, numbered from 0. A run that is no chat has a task of its own."""
         tasks, wordings = np.full(self.size, _NO_TASK), np.zeros(self.size, np.int64)
         tasks[self.run[self._asking]] = self._task[self._asking]
         wordings[self.run[self._asking]] = self.steps.log.state[self.rows[self._asking]]
@@ -125,7 +126,7 @@ class Runs:
 
     @cached_property
     def _opening_place(self) -> Ints:
-        """The place whose state has a chat's request, and else the first."""
+        """For each run, the place whose state has its chat's request, or else its first place."""
         places = self.starts[:-1].copy()
         places[self.run[self._asking]] = self._asking
         return places
@@ -146,7 +147,10 @@ class Runs:
         return chosen
 
     def by_item(self, name: str, among: Mask) -> tuple[Ints, list[Any]]:
-        """For each run, its `context` item's place among the values. The first stands for having none."""
+        """Group the runs in `among` by their `context` item `name`.
+
+        The result is each run's index into a list of values, and that list. Index 0 stands for no value.
+        """
         runs, codes, numbers = np.flatnonzero(among).tolist(), np.zeros(self.size, np.int64), {"null": 0}
         texts = (json.dumps(each.get(name), sort_keys=True) for each in self.contexts(runs))
         codes[runs] = [numbers.setdefault(text, len(numbers)) for text in texts]
@@ -156,7 +160,7 @@ class Runs:
         return [dict(each.stored) for each in self.items(runs)]
 
     def items(self, runs: list[int]) -> list[Items]:
-        """A chat's last turn has all its items. For another run, those of its first and last steps count."""
+        """The `context` items of each run, from a chat's last turn or another run's first and last steps."""
         if lacking := [run for run in runs if run not in self._items]:
             self._read_items(lacking)
         return [self._items[run] for run in runs]
@@ -175,7 +179,7 @@ class Runs:
                 self._items[run] = Items({n: v for n, v in stored.items() if n not in turns_own}, digests)
 
     def nodes(self, places: Iterable[int]) -> dict[int, Node]:
-        """Without those that another process has since deleted."""
+        """The stored node at each place, without those that another process has since deleted."""
         ids = {place: self.table.ids[self.rows[place]] for place in places}
         nodes = self.store.nodes(ids.values()) if ids else {}
         return {place: nodes[id] for place, id in ids.items() if id in nodes}
@@ -201,7 +205,11 @@ class Runs:
         self.use_place, self.used, self.how = order[places[uses]], traits.used[uses], traits.how[uses]
 
     def _ratings(self) -> Any:
-        """A chat's, or else the sum of an episode's rewards once it has ended, or if none ever does."""
+        """Each run's rating, or NaN if it has none.
+
+        A chat has its own. Another run's is the sum of its rewards, once it has ended, or at once if none of
+        the policy's episodes ever ends.
+        """
         steps, is_lone = self.steps, self.episode == NO_EPISODE
         turns = np.zeros(len(steps.counted), bool)
         turns[self.rows[self.is_turn]] = True

@@ -1,4 +1,4 @@
-"""Putting a report together."""
+"""Puts a report together from its parts."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -8,7 +8,8 @@ import numpy as np
 
 from graphmem import checks
 from graphmem.records.figures import counted, with_interval
-from graphmem.records.policy_report import Group, Habit, Period, PeriodUnit, Report, Tally
+from graphmem.records.policy_report import Report
+from graphmem.records.report_parts import Group, Habit, Period, PeriodUnit, Tally
 from graphmem.records.selection import Selection
 from graphmem.replica.stored_log import StoredLog
 from graphmem.report.errors import error_kinds, recurring_errors
@@ -58,7 +59,7 @@ def report(runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> 
 
 
 def habits_of(runs: Runs, log: StoredLog, chosen: Mask) -> tuple[list[Habit], str]:
-    """The costliest in all first, with what was tested, in words."""
+    """The habits of the `chosen` runs, by descending total cost, and a summary of what was tested."""
     tested = [chat_habits(runs, chosen, _MOST_HABITS)] if runs.is_chat[chosen].any() else []
     if (chosen[runs.run] & ~runs.is_turn).any():
         tested.append(planner_habits(runs, log, chosen, _MOST_HABITS))
@@ -85,7 +86,7 @@ def _summary(runs: Runs, whole: Tally, selection: Selection) -> str:
 def _tallies(
     ratings: Floats, codes: Ints, scale: tuple[float, float], most: int
 ) -> Iterator[tuple[int, Tally]]:
-    """For the codes with the most runs, ascending."""
+    """Yield a code and the tally of its ratings, for the `most` commonest `codes` in ascending order."""
     order = np.argsort(codes, kind="stable")
     starts = arrays.runs_of(codes[order])
     for at in np.sort(np.argsort(-np.diff(starts), kind="stable")[:most]).tolist():
@@ -94,7 +95,10 @@ def _tallies(
 
 
 def _periods(runs: Runs, chosen: Mask) -> tuple[PeriodUnit, list[Period]]:
-    """In the shortest unit that makes few enough. Hours are only for a single day's log."""
+    """Tally the `chosen` runs by period, in the shortest unit that makes few enough periods.
+
+    Hours are used only for a log of a single day.
+    """
     times = runs.time[chosen].astype("datetime64[us]")
     for unit, letter in _UNITS.items():
         shift = _TO_MONDAY * (unit == "week")
@@ -124,7 +128,7 @@ def _groups(runs: Runs, chosen: Mask, by: str) -> list[Group]:
 
 
 def _context_items(runs: Runs, chosen: Mask) -> list[str]:
-    """From a sample of the episodes. Those with a few different values come first."""
+    """The names of `context` items in a sample of the `chosen` runs. Those with a few values come first."""
     every = np.flatnonzero(chosen)
     values: dict[str, set[str]] = {}
     for context in runs.contexts(every[:: -(-len(every) // _CONTEXTS_SAMPLED) or 1].tolist()):

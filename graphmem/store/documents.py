@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.records.maps import PolicyMap
-from graphmem.records.policy_report import Habit
+from graphmem.records.report_parts import Habit
 from graphmem.records.steps import PolicyKind
 from graphmem.values.parts import Parts
 

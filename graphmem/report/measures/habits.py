@@ -1,4 +1,7 @@
-"""What goes with worse ratings among the runs of one task. Between tasks, the tools of hard ones would."""
+"""Finds what goes with worse ratings among the runs of one task.
+
+Runs of different tasks are not compared, because the tools that hard tasks need would look like bad habits.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -15,14 +18,14 @@ _MOST_WEIGHED = 300
 
 
 class Costly(NamedTuple):
-    """`cost` is the slope of the ratings on having the token, within tasks."""
+    """A token that goes with worse ratings. `cost` is how much lower its runs are rated, within a task."""
 
     token: int
     cost: float
 
 
 def comparable(ratings: Floats, tasks: Ints) -> Ints:
-    """The runs whose task has other ratings too, task by task."""
+    """The runs of the tasks whose ratings are not all equal, grouped by task."""
     order = np.argsort(tasks, kind="stable")
     starts = arrays.runs_of(tasks[order])
     lowest, highest = (arrays.reduce_runs(end, ratings[order], starts) for end in (np.minimum, np.maximum))
@@ -34,11 +37,11 @@ def centred(ratings: Floats, tasks: Ints) -> Floats:
 
 
 def costly(runs: Ints, tokens: Ints, plainness: Floats, ratings: Floats, tasks: Ints) -> Iterator[Costly]:
-    """Those whose loss beats every token's under every shuffle of the ratings within tasks.
+    """Yield the tokens whose loss beats that of every token under every shuffle of ratings within tasks.
 
-    `runs` and `tokens` say, pair by pair, which run has which. Ratings run from 0 to 1. Tokens that tell the
-    same story are one habit: the best at it is kept, and each other must pass again with that taken out.
-    `plainness` scales a token's claim to be that one.
+    A token stands for something that a run did. `runs` and `tokens` say, pair by pair, which run has which.
+    Ratings run from 0 to 1. Tokens that explain the same loss are one habit: the one that explains it best is
+    kept, and each other must pass again with that taken out. `plainness` scales a token's claim to be kept.
     """
     had: Any = sparse.csr_array((np.ones(len(runs)), (tokens, runs)), shape=(len(plainness), len(ratings)))
     had.data[:] = 1
@@ -69,7 +72,10 @@ def costly(runs: Ints, tokens: Ints, plainness: Floats, ratings: Floats, tasks: 
 
 
 def _shuffles(ratings: Floats, tasks: Ints) -> Floats:
-    """A column each. The runs of a task lie together, and tasks of one size are shuffled at once."""
+    """Shuffle the ratings within each task, many times, and give a column for each shuffle.
+
+    The runs of a task must lie together. Tasks of one size are shuffled at once.
+    """
     draw, starts = np.random.default_rng(0), arrays.runs_of(tasks)
     columns, sizes = np.empty((len(ratings), _SHUFFLES)), np.diff(starts)
     for size in arrays.distinct(sizes).tolist():

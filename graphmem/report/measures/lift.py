@@ -1,4 +1,4 @@
-"""What advice adds to the mean rating, by a confidence sequence: an interval that holds at every look."""
+"""Measures what advice adds to the mean rating, by a confidence sequence, which holds at every look."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,11 @@ _UNEVEN_Z = 2.5
 
 
 class Measure(NamedTuple):
-    """`radius` is infinite while an arm has no rating. `information` is n·m/(n + m) for n and m of them."""
+    """A measured lift, whose interval is `value` ± `radius`.
+
+    `radius` is infinite while an arm has no rating. `information` is n·m/(n + m) for arms with n and m
+    ratings.
+    """
 
     value: float
     radius: float
@@ -25,10 +29,11 @@ class Measure(NamedTuple):
 
 
 def measure(shares: Floats, held_out: Mask, holdouts: Floats) -> Measure:
-    """`shares` are ratings from 0 to 1, or NaN.
+    """Measure the lift of the advised episodes over the `held_out` ones.
 
-    Episodes are compared only under one setting of the holdout. Else a good month with a small holdout would
-    pass for a lift.
+    `shares` are their ratings from 0 to 1, or NaN, and `holdouts` the setting that each ran under. Episodes
+    are compared only under the same setting. Otherwise a good month with a small holdout would pass for a
+    lift.
     """
     gaps, weights, variances = [], [], []
     for holdout in np.unique(holdouts):
@@ -52,7 +57,10 @@ def sought(found: Measure) -> float:
 
 
 def episodes_needed(found: Measure, holdout: float, rated: float) -> int | None:
-    """Until the interval is as narrow as the lift `sought`, if the share `rated` of them get a rating."""
+    """Roughly how many more episodes make the interval as narrow as the lift `sought`, or `None` if unknown.
+
+    `rated` is the share of them that will get a rating.
+    """
     if not (gain := holdout * (1 - holdout) * rated) or not found.information:
         return None
     information = found.information
@@ -70,11 +78,11 @@ def is_unevenly_rated(is_rated: Mask, held_out: Mask) -> bool:
 
 
 def _radius(variance: float, information: float) -> float:
-    """Robbins' normal mixture boundary."""
+    """The half-width of the confidence sequence, by Robbins' normal mixture boundary."""
     padded = information + _MIXTURE
     return math.sqrt(variance * padded * math.log(padded / _MIXTURE / _ALPHA**2)) / information
 
 
 def _variance(shares: Floats) -> float:
-    """With one more rating of the widest spread."""
+    """The variance of ratings from 0 to 1, padded as if by one more rating of the widest spread."""
     return float((shares.var() * len(shares) + 0.25) / len(shares))

@@ -1,23 +1,29 @@
-"""A mean rating, with its interval."""
+"""Computes a mean rating with its interval."""
 
 import math
 
 import numpy as np
 
 from graphmem.models.scores import Z_95
-from graphmem.records.policy_report import Tally
+from graphmem.records.report_parts import Tally
 from graphmem.values.arrays import Floats
 
 
 def scale_of(ratings: Floats) -> tuple[float, float]:
-    """The lowest and the highest. While all are equal, the scale is unknown, and taken to include 0 and 1."""
+    """The lowest and the highest rating.
+
+    If all are equal, the scale is unknown, and is widened to 0 and 1.
+    """
     given = ratings[~np.isnan(ratings)]
     low, high = (float(given.min()), float(given.max())) if len(given) else (0.0, 0.0)
     return (low, high) if low < high else (min(low, 0), max(high, 1))
 
 
 def tally(ratings: Floats, scale: tuple[float, float]) -> Tally:
-    """NaN is no rating. Wilson's interval, narrowed as far as the ratings are not at the scale's ends."""
+    """Count the ratings, and give their mean with its 95% interval. NaN stands for an unrated episode.
+
+    The interval is Wilson's, narrowed as far as the ratings are not at the ends of the `scale`.
+    """
     given, (low, high) = ratings[~np.isnan(ratings)], scale
     if not (size := len(given)):
         return Tally(episodes=len(ratings), rated=0, mean_reward=None, low=None, high=None)

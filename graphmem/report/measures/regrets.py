@@ -1,4 +1,4 @@
-"""Where a planner took an action though a better one is known, and not only luckier."""
+"""Finds where a planner took an action though another is known to be better, by more than luck."""
 
 from typing import NamedTuple
 
@@ -17,9 +17,10 @@ _SWEEPS = 30
 
 
 class Regrets(NamedTuple):
-    """By pair of a state and an action, ascending: the `best` action there, and the value forgone.
+    """The state-action pairs that are not the best of their state, as columns in ascending order.
 
-    It `is_sure` if that stands out from the errors of both values, allowing for how many are compared.
+    `best` is the state's best action, and `forgone` is how much more that is worth. `is_sure` says that the
+    gap stands out from the errors of both values, allowing for how many pairs are compared.
     """
 
     state: Ints
@@ -49,7 +50,10 @@ def regrets(values: Values) -> Regrets:
 
 
 def _errors(values: Values, variances: Floats, best: Ints) -> Floats:
-    """Of each pair's Q. A sure step to a state whose value is luck is no sure thing, so these back up."""
+    """The standard error of each pair's Q, including the errors of the states that it leads to.
+
+    A certain step to a state whose value is luck is itself uncertain.
+    """
     graph = values.graph.whole
     own, ahead = variances / graph.sample, np.zeros(len(values.ahead))
     for _ in range(_SWEEPS):
@@ -60,9 +64,10 @@ def _errors(values: Values, variances: Floats, best: Ints) -> Floats:
 
 
 def _variances(values: Values) -> tuple[Floats, float]:
-    """Of each pair's returns, and their degrees of freedom. None is below that of its kind as a whole.
+    """The variance of each pair's returns, and the degrees of freedom behind the variances.
 
-    Steps that end an episode are a kind of their own, since in many logs only they have any luck in them.
+    No pair's variance is below the pooled one of its kind. Pairs that can end an episode are one kind and the
+    rest another, since in many logs only the former have any luck in them.
     """
     graph = values.graph.whole
     q, freedom = values.q(graph), graph.sample - 1
