@@ -18,6 +18,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# It is for `make lint`, and the environment with the lowest versions has no import-linter.
+collect_ignore = ["support/import_circles.py"]
+
 
 def pytest_collection_finish():
     """Else each full collection of garbage walks all the frameworks that the tests import."""
