@@ -120,7 +120,7 @@ _forking = multiprocessing.get_context("forkserver")
 # What a process would otherwise import at its first use, and be killed meanwhile.
 _LOADED_LATE = (
     *("server.http.runner", "api.backups", "store.sqlite.backups", "advice.chat_advice"),
-    *("episodes.traces", "analysis.runner", "replica.trait_slot"),
+    *("episodes.traces", "analysis.runner", "models.chats.trait_index"),
 )
 
 

@@ -7,11 +7,11 @@ from graphmem.chats.chat import USER, Chat, said_in, texts_of
 from graphmem.chats.credentials import Credentials, fields_in
 from graphmem.chats.masks import Mask
 from graphmem.chats.words import has_word
-from graphmem.replica.snapshot import Past
-from graphmem.replica.vocabulary import IsCommon, Sample, Source, Vocabulary, sources, users_of
+from graphmem.replica.models import Models
+from graphmem.replica.revision import Origin, Revision, users_of
+from graphmem.replica.vocabulary import IsCommon, Vocabulary
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Node
-from graphmem.store.protocol import Store
 from graphmem.store.turns import StoredTurn
 
 _OWN_TEXT = 2**16
@@ -24,22 +24,23 @@ class Audience:
     """
 
     def __init__(
-        self, store: Store, past: Past, sample: Sample, items: Items | None = None, asked: Chat | str = ""
+        self, revision: Revision, models: Models, items: Items | None = None, asked: Chat | str = ""
     ) -> None:
-        self._store, self._past, self._asked = store, past, asked
-        self.vocabulary = Vocabulary(store, past, sample)
-        self._user = items and items.identity(past.settings.user_key)
-        self.examples = past.settings.examples
+        self._revision, self._user_key, self._asked = revision, revision.settings.user_key, asked
+        self.vocabulary = Vocabulary(revision, models)
+        self._user = items and items.identity(self._user_key)
+        self.examples = revision.settings.examples
 
-    def sources(self, rows: Sequence[int]) -> dict[int, Source]:
-        return sources(self._store, self._past, rows)
+    def sources(self, rows: Sequence[int]) -> dict[int, Origin]:
+        """Read the steps at those rows, and whose they are."""
+        return self._revision.origins(rows)
 
     def mask(self, steps: Sequence[Node], is_common: IsCommon, users: Collection[str] = ()) -> Mask:
         """For quotes from those steps of one run, which names any further `users` elsewhere."""
         credentials = Credentials([_said(step) for step in steps])
         if self.examples == "none":
             return Mask(credentials=credentials, allows=lambda word: False)
-        users = users_of(steps, self._past.settings.user_key).union(users)
+        users = users_of(steps, self._user_key).union(users)
         if self.examples == "full" or (self._user and users == {self._user}):
             return Mask(credentials=credentials)
         own = self._own

@@ -10,7 +10,8 @@ import numpy as np
 from graphmem.models.choices import Choice
 from graphmem.models.steps import Steps
 from graphmem.records.steps import TrackRecord
-from graphmem.replica.snapshot import Past, Snapshot
+from graphmem.replica.revision import Past
+from graphmem.replica.snapshot import Snapshot
 from graphmem.timers import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints

@@ -12,11 +12,10 @@ from graphmem.analysis.header import ChatFigures
 from graphmem.analysis.holdout import MIN_GROUPS, HeldOut, Learner, Trial
 from graphmem.models.chats.features import user_words
 from graphmem.models.chats.model import ChatModel
-from graphmem.models.chats.stored import StoredChat
 from graphmem.models.chats.tasks import like_tasks
 from graphmem.models.choices import Choice
+from graphmem.models.index import StoredChat
 from graphmem.records.question import Question, with_chat
-from graphmem.replica.chat_slot import in_batches, read_chats
 from graphmem.replica.stored_chats import StoredChats
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
@@ -66,11 +65,7 @@ def try_chats(
 def _by_task(material: Material, chats: StoredChats, groups: Ints) -> tuple[Ints, Mask]:
     """For each row, the first row of its group, and whether all runs of its task are known to be in that."""
     steps, episodes = material.steps, arrays.distinct(material.steps.episode[chats.ratings.turns])
-    said = {
-        stored.episode: user_words(stored.chat)
-        for some in in_batches(episodes)
-        for stored in read_chats(material.core.store, chats.revision, some)
-    }
+    said = {stored.episode: user_words(stored.chat) for stored in chats.revision.chats(episodes)}
     task = np.full(int(steps.episode.max()) + 1, -1)
     if said:
         task[list(said)] = like_tasks(list(said.values()))
@@ -103,4 +98,4 @@ class _Ways:
         return ChatModel(self._others(log), with_messages=False, text_alone=False).rank(log, question)
 
     def _read(self, episode: int) -> StoredChat | None:
-        return next(read_chats(self._material.core.store, self._chats.revision, np.array([episode])), None)
+        return next(self._chats.revision.chats(np.array([episode])), None)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from graphmem.analysis.header import ChatFigures
 from graphmem.analysis.holdout import MIN_GROUPS
-from graphmem.models.chats.stored import LEAST_RUNS
+from graphmem.models.chats.ratings import LEAST_RUNS
 from graphmem.records.reports import Analysis, Comparison, Estimate, JudgeTrial
 
 _RARELY = 0.1

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from graphmem.analysis import holdout
 from graphmem.analysis.excerpt import Material
@@ -26,7 +25,6 @@ from graphmem.records.identity import action_id
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import Analysis
 from graphmem.replica.core import Core
-from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.table import Table
 from graphmem.store.documents import Batch, Head, VectorKey
 from graphmem.store.protocol import space_changed
@@ -89,7 +87,8 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         is_unreadable=core.embedding.cannot_read(map(snapshot.table.label, map(int, geometry.states))),
     )
     progress("Storing", 0)
-    stored = Archive(asdict(header), model, _traits(snapshot, head))
+    traits = snapshot.models.traits_to_store(snapshot.revision) if snapshot.table.may_hold_chats else {}
+    stored = Archive(asdict(header), model, traits)
     latest = core.retrying(lambda: _commit(core, head, space.id if space else None, stored, vectors))
     progress("Storing", 1)
     return _report(core, latest, _Summary.of(header, model))
@@ -148,18 +147,6 @@ def _figures(steps: Steps, model: Model, held_out: holdout.HeldOut, group_by: st
         separation=held_out.separation,
         signal=scores.beats_a_coin(held_out.separation.graphmem) if held_out.separation else None,
     )
-
-
-def _traits(snapshot: Snapshot, head: Head) -> dict[str, NDArray[Any]]:
-    if not snapshot.table.may_hold_chats:
-        return {}
-    from graphmem.replica import (
-        stored_chats,
-        trait_slot,  # They would bring SciPy into every import.
-    )
-
-    at = stored_chats.revision_at(snapshot, head, snapshot.settings)
-    return trait_slot.dumped(snapshot.models.traits(at), at)
 
 
 def _repeated(items: Ints) -> float:

@@ -6,6 +6,7 @@ the held-out trial asks just as an agent does, only of a log that lacks some epi
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.models.choices import Choice
+from graphmem.models.index import Index
 from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
 from graphmem.models.steps import Steps
 from graphmem.records.question import Question
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from graphmem.models.chats.log import ChatLog
 
 T = TypeVar("T")
+AnIndex = TypeVar("AnIndex", bound=Index)
 
 
 class Names(Protocol):
@@ -67,6 +70,12 @@ class LogView(Protocol):
 
     def chats(self) -> "ChatLog | None":
         """`None` if no turn of a chat counts."""
+
+    def index(self, kind: type[AnIndex]) -> AbstractContextManager[AnIndex]:
+        """Hold the policy's index of that kind, at this revision or a later one.
+
+        It also knows the rows that a trial holds out, so take only those that `steps().counted` has.
+        """
 
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Compute something costly once for this revision."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphmem.models.chats.model import by_precedents
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.turns import Likeness, TextIndex
 from graphmem.models.choices import Choice, with_dominance
 from graphmem.models.model import Dump, LogView

@@ -2,14 +2,16 @@
 
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from graphmem.records.steps import PolicySettings
-from graphmem.replica.model_slot import ModelSlot
-from graphmem.replica.snapshot import Past, Snapshot
+from graphmem.replica.models import Models
+from graphmem.replica.revision import Past, Revision
+from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.table import Table
 from graphmem.store.documents import Head, Saved
 from graphmem.store.protocol import SNAPSHOT_FROM, SNAPSHOT_LAG, Store
@@ -20,7 +22,7 @@ from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values, back_up
 from graphmem.values.graph import Graph, build_graph
 from graphmem.values.lookahead import nothing_ahead
-from graphmem.values.parts import dump_values, load_values, under, within
+from graphmem.values.parts import Parts, dump_values, load_values, under, within
 
 _MOST_UNVALUED = 64
 
@@ -35,7 +37,7 @@ class Replica:
         self._asked_at = 0
         self._snapshot: Snapshot | None = None
         self._saved: Head | None = None
-        self._has_saved_turns = False
+        self._saved_indexes: set[str] = set()
         self._reset()
 
     @property
@@ -80,11 +82,11 @@ class Replica:
         head, saved = self.head, self._saved
         if not head or not self.is_free_of_erased or not is_large(self._store, head):
             return
-        has_turns = self.table.may_hold_chats and not self._models.chats().turns.is_empty
-        if saved is None or _is_far_behind(saved, head) or has_turns > self._has_saved_turns:
-            self._saved, self._has_saved_turns = head, has_turns
-            parts = under("values", dump_values(self.snapshot().values))
-            parts |= under("turns", self._models.chats().turns.dump()) if has_turns else {}
+        names = self._models.saved_names
+        is_due = saved is None or _is_far_behind(saved, head) or names > self._saved_indexes
+        if is_due and (indexes := self._models.dump()) is not None:
+            self._saved, self._saved_indexes = head, names
+            parts = under("values", dump_values(self.snapshot().values)) | under("indexes", indexes)
             self._store.save_table(head, self.table.dump() | parts)
 
     @property
@@ -95,13 +97,14 @@ class Replica:
         """For values of this revision that are backed up later, with no lock. Call it inside `current()`."""
         policy, head, models = self._policy, self.head, self._models
         past = Past(self.table, self.table.marks(), self.settings, self._lock)
+        revision = Revision(self._store, head, past)
         return lambda values: Snapshot(
             policy=policy,
             head=head,
             settings=past.settings,
             table=past.table,
             values=values,
-            past=past,
+            revision=revision,
             models=models,
         )
 
@@ -110,13 +113,24 @@ class Replica:
         return build_graph(self.table.log(rows), rows, self.settings.half_life)
 
     def _reset(self) -> None:
-        self.table, self._models = Table(), ModelSlot(self._store, self._on_growth)
+        self.table, self._models = Table(), self._new_models({})
         self.head: Head | None = None
         self.settings = PolicySettings()
         self._snapshot = None
         self._removals_when_read: int | None = None
-        self._saved, self._has_saved_turns = None, False
+        self._saved, self._saved_indexes = None, set()
         self._touched = np.empty(0, np.int64)
+
+    def _new_models(self, saved: Parts) -> Models:
+        # A weak reference, so that a replica which the cache drops is freed at once.
+        held = weakref.ref(self)
+
+        def save() -> None:
+            if (replica := held()) and (head := replica.head) and is_large(replica._store, head):
+                with replica.current():
+                    replica.save()
+
+        return Models(self._store, self._on_growth, save, saved)
 
     def _catch_up(self) -> None:
         if self.head is None and (saved := self._store.saved_table(self._policy)):
@@ -146,9 +160,8 @@ class Replica:
         self.table, self.settings = Table.load(saved), settings_of(saved.head)
         self.head = self._saved = saved.head
         self._removals_when_read = saved.head.removals
-        if turns := within("turns", saved.parts):
-            self._models.chats().turns.load(turns)
-            self._has_saved_turns = True
+        self._models = self._new_models(within("indexes", saved.parts))
+        self._saved_indexes = self._models.saved_names
         self._snapshot = self.snapshot_with()(load_values(within("values", saved.parts)))
 
     def _back_up(self) -> Values:

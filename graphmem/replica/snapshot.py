@@ -1,18 +1,17 @@
 """A policy at one revision. Any thread may read it, with no lock."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from graphmem.models.ranker import Neighbour
 from graphmem.records.question import Question, state_id_of
 from graphmem.records.steps import PolicySettings
-from graphmem.replica.columns import Mark
-from graphmem.replica.model_slot import ModelSlot
+from graphmem.replica.models import Models
+from graphmem.replica.revision import Past, Revision
 from graphmem.replica.table import Table
 from graphmem.store.documents import Head, Hit
 from graphmem.timers import timed
@@ -25,21 +24,6 @@ T = TypeVar("T")
 _REMEMBERED = 6
 
 
-class Past(NamedTuple):
-    """The way back to one revision's rows. Keeping it costs only what is overwritten afterwards."""
-
-    table: Table
-    marks: tuple[Mark, Mark]
-    settings: PolicySettings
-    lock: threading.RLock
-
-    @contextmanager
-    def held(self) -> Iterator[Table]:
-        """It asks nothing of the store, which may be closed by now."""
-        with self.lock:
-            yield self.table.at(self.marks)
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Snapshot:
     """Use `table` only for names: it goes on growing, and may know states that are newer than `values`."""
@@ -49,10 +33,14 @@ class Snapshot:
     settings: PolicySettings
     table: Table
     values: Values
-    past: Past
-    models: ModelSlot
+    revision: Revision
+    models: Models
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
+
+    @property
+    def past(self) -> Past:
+        return self.revision.past
 
     def number(self, question: Question) -> int | None:
         """The state's number, if the table has ever seen it."""

@@ -1,49 +1,64 @@
 """A snapshot's chats as the models see them."""
 
+import json
 from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
 
 from graphmem.models.chats.features import Run
+from graphmem.models.chats.ratings import Ratings
+from graphmem.models.chats.runs import RunIndex
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
-from graphmem.models.chats.turns import Likeness
+from graphmem.models.chats.turns import Likeness, TurnIndex
 from graphmem.records.reports import JudgeTrial
-from graphmem.records.steps import PolicySettings
-from graphmem.replica.chat_slot import Revision
 from graphmem.replica.snapshot import Snapshot
-from graphmem.store.documents import Head
+from graphmem.store.protocol import Store
 from graphmem.values.arrays import Ints, Mask
 
 
-def revision_at(snapshot: Snapshot, head: Head, settings: PolicySettings) -> Revision:
-    with snapshot.past.held() as table:
-        revised, chatty = table.rows["revised"].copy(), table.rows.lend("chatty")
-        return Revision(head, snapshot.table, table.steps(settings), revised, chatty)
-
-
 class StoredChats:
-    """A `ChatLog`. If `counted` is given, only those rows take part."""
+    """The `ChatLog` of a snapshot. If `counted` is given, only those rows take part."""
 
-    def __init__(self, snapshot: Snapshot, head: Head, counted: Mask | None = None) -> None:
-        self._slot = snapshot.models.chats()
-        self.revision = revision_at(snapshot, head, snapshot.settings)
-        steps = self.revision.steps
-        if counted is not None:
-            steps.counted[:] = counted
-        with self._slot.turns.held(self.revision) as index:
-            self.ratings = Ratings(steps, steps.counted & index.holds(len(steps.counted)))
+    def __init__(self, store: Store, snapshot: Snapshot, counted: Mask | None = None) -> None:
+        self._store, self._policy = store, snapshot.policy
+        self._models, self.revision = snapshot.models, snapshot.revision
+        steps = self.revision.steps if counted is None else replace(self.revision.steps, counted=counted)
+        self.ratings = Ratings(steps, steps.counted & self.revision.turns)
 
     def likeness(self, asked: Situation) -> Likeness:
-        with self._slot.turns.held(self.revision) as index:
+        with self._models.index(TurnIndex, self.revision) as index:
             return index.likeness(asked, len(self.ratings.turns))
 
     def near(self, asked: Situation, least_seen: float) -> tuple[Ints, Likeness]:
-        with self._slot.turns.held(self.revision) as index:
+        """The rows whose latest thing seen may be that like the asker's, and their likeness."""
+        with self._models.index(TurnIndex, self.revision) as index:
             return index.near(asked, len(self.ratings.turns), least_seen)
 
-    def nearest_runs(self, asked: Run, limit: int) -> Mapping[int, Run]:
-        """Rated ones, by episode number."""
-        with self._slot.runs.held(self.revision) as index:
+    def nearest_runs(self, asked: Run | None, limit: int) -> Mapping[int, Run]:
+        """The rated runs that are most like `asked`, by episode number. `None` asks for all of them."""
+        with self._models.index(RunIndex, self.revision) as index:
             return index.nearest(asked, self.ratings.rated, limit)
 
     def judge_trial(self, group_by: str | None, *, anew: bool = False) -> JudgeTrial:
-        return self._slot.judge_trial(self.revision, self.ratings, group_by, anew=anew)
+        """The test of the judge. An earlier one serves until many ratings change, unless `anew` is set."""
+        from graphmem.models.chats.reliability import LastTrial, try_judge  # SciPy would slow a first answer.
+
+        ratings = self.ratings
+        with self._models.index(LastTrial, self.revision) as last:
+            if anew or (trial := last.serving(ratings, group_by)) is None:
+                runs = self.nearest_runs(None, len(ratings.rated))
+                tasks = None if group_by is None else self._tasks(list(runs), group_by)
+                trial = try_judge(list(runs.values()), ratings.shares[list(runs)], tasks)
+                last.keep(ratings, group_by, trial)
+            return trial
+
+    def _tasks(self, episodes: list[int], group_by: str) -> Ints:
+        """A number for each episode's `context` item `group_by`. One that lacks it gets its own."""
+        names = [str(self.revision.past.table.episodes.items[number]) for number in episodes]
+        tails, numbers = self._store.survey(self._policy, episodes=names).tails, dict[object, int]()
+        contexts = (json.loads(tails[name].context if name in tails else "{}") for name in names)
+        keys = (
+            json.dumps(c[group_by], sort_keys=True) if group_by in c else n for n, c in enumerate(contexts)
+        )
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int64)

@@ -1,20 +1,20 @@
 """A snapshot as a model sees it, with the store and the embedder behind it."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
 from graphmem.embedders.protocol import Vectors
 from graphmem.models.choices import Choice
-from graphmem.models.model import Model
+from graphmem.models.model import AnIndex, Model
 from graphmem.models.plain import PLAIN
 from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
 from graphmem.models.steps import Steps
 from graphmem.records.identity import action_id, normalized
 from graphmem.records.question import Question
 from graphmem.replica.core import Core
-from graphmem.replica.replica import is_large
 from graphmem.replica.snapshot import Snapshot
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
@@ -57,12 +57,11 @@ class StoredLog:
     def _chats(self, counted: Mask | None = None) -> "StoredChats | None":
         from graphmem.replica.stored_chats import StoredChats
 
-        head, is_first = self.snapshot.head, self.snapshot.models.chats().turns.is_empty
-        chats = head and StoredChats(self.snapshot, head, counted)
-        if head and is_first and is_large(self._core.store, head):
-            with self._core.view(head.policy) as view:
-                view.save()
-        return chats if chats and chats.ratings.turns.any() else None
+        chats = StoredChats(self._core.store, self.snapshot, counted)
+        return chats if chats.ratings.turns.any() else None
+
+    def index(self, kind: type[AnIndex]) -> AbstractContextManager[AnIndex]:
+        return self.snapshot.models.index(kind, self.snapshot.revision)
 
     def rank(self, question: Question) -> Sequence[Choice]:
         """The advice, best first. Every ranking that is served or tried comes from here."""

@@ -47,6 +47,7 @@ class Table:
         )
         self.links = Columns(source=np.int64, target=np.int64)
         self._touched = Columns(revision=np.int64)  # By state: when a step from it or to it last changed.
+        self._changed = Columns(revision=np.int64)  # By episode: when a row last came, changed or left.
         self.dead_rows = 0
         self.may_hold_chats = False
         self._named = StateTexts()
@@ -59,13 +60,14 @@ class Table:
         names.unpack_ids("states", parts, table.states)
         table.ids = names.unpacked_texts("ids", parts)
         table._named.load(parts)
-        table.may_hold_chats, *listed = json.loads(parts["listed"].tobytes())
+        table.may_hold_chats, table.dead_rows, *listed = json.loads(parts["listed"].tobytes())
         table.actions, table.episodes, table.offers = (Numbering(*items) for items in listed)
         return table
 
     def dump(self) -> Parts:
         """It has all that the table was ever given, erased or not."""
-        listed = json.dumps([self.may_hold_chats, self.actions.items, self.episodes.items, self.offers.items])
+        numbered = self.actions.items, self.episodes.items, self.offers.items
+        listed = json.dumps([self.may_hold_chats, self.dead_rows, *numbered])
         parts: Parts = {"listed": np.frombuffer(listed.encode(), np.uint8)}
         for name, columns in self._columns.items():
             parts |= under(name, columns.dump())
@@ -74,7 +76,7 @@ class Table:
 
     @property
     def _columns(self) -> dict[str, Columns]:
-        return {"rows": self.rows, "links": self.links, "touched": self._touched}
+        return {"rows": self.rows, "links": self.links, "touched": self._touched, "changed": self._changed}
 
     @property
     def nbytes(self) -> int:
@@ -136,7 +138,7 @@ class Table:
         for _ in range(_LONGEST_CHAIN):
             episodes = self.rows["episode"][rows]
             onward = self._links_from(rows[episodes == NO_EPISODE])[1] if NO_EPISODE in episodes else rows[:0]
-            known = np.append(self._of_episodes(episodes), rows[episodes == NO_EPISODE])
+            known = np.append(self.of_episodes(episodes), rows[episodes == NO_EPISODE])
             rows = arrays.distinct(np.append(known, onward))
             if len(rows) > self.rows.size // 4:
                 break
@@ -163,6 +165,15 @@ class Table:
         rows = self.rows.where("state", states)
         return rows[self.counted(finished_only, rows)]
 
+    def of_episodes(self, episodes: Ints) -> Ints:
+        """The rows of those episodes, live or dead, in ascending order."""
+        return self.rows.where("episode", arrays.distinct(episodes[episodes != NO_EPISODE]))
+
+    def episodes_changed_since(self, revision: int) -> Ints:
+        """The episodes that have gained, changed or lost a row after that revision."""
+        episodes = np.flatnonzero(self._changed["revision"] > revision)
+        return episodes[episodes != NO_EPISODE]
+
     def touched_since(self, revision: int) -> Ints:
         """The states with a step from them or to them that has changed, come or gone."""
         return FIRST_STATE + np.flatnonzero(self._touched["revision"][FIRST_STATE:] > revision)
@@ -184,8 +195,12 @@ class Table:
             # No graph follows a link from a dead row, so one that leads to such a row now starts there too.
             severed = links.where("target", removed)
             links.overwrite(severed, source=links["target"][severed])
+        left = rows["episode"][retired]  # An update may move a row to another episode.
         changed = [retired, self._write(updated, changes.rows, revision), self._link(changes.links)]
-        flipped = self._mark_finished(rows["episode"][np.concatenate(changed[:2])])
+        episodes = np.append(left, rows["episode"][changed[1]])
+        self._changed.append(len(self.episodes) - self._changed.size)
+        self._changed["revision"][episodes] = revision
+        flipped = self._mark_finished(episodes)
         fresh = np.concatenate([*changed[1:], flipped if finished_only else flipped[:0]])
         states = arrays.distinct(np.concatenate([*touched, rows["state"][fresh]]))
         both = np.append(fresh, flipped)
@@ -207,9 +222,6 @@ class Table:
 
     def _cells(self, rows: Ints, name: str) -> Any:
         return self.rows[name][rows]
-
-    def _of_episodes(self, episodes: Ints) -> Ints:
-        return self.rows.where("episode", arrays.distinct(episodes[episodes != NO_EPISODE]))
 
     def _links_from(self, rows: Ints | None) -> tuple[Ints, Ints]:
         """The sources and targets of those that are followed."""
@@ -233,7 +245,7 @@ class Table:
 
     def _mark_finished(self, episodes: Ints) -> Ints:
         """Gives the rows for which that changed."""
-        rows = self._of_episodes(episodes)
+        rows = self.of_episodes(episodes)
         rows = rows[self.rows["live"][rows]]
         rows = rows[np.argsort(self.rows["episode"][rows], kind="stable")]
         starts = arrays.runs_of(self.rows["episode"][rows])

@@ -10,7 +10,7 @@ import numpy as np
 
 from graphmem.advice.audience import Audience
 from graphmem.chats.chat import ARGUMENTS, REPLY, Heard
-from graphmem.models.chats.stored import Ratings
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.task_groups import refined
 from graphmem.models.chats.traits import NO_REQUEST, Traits
 from graphmem.models.steps import NO_EPISODE, Steps
@@ -19,10 +19,9 @@ from graphmem.records.selection import Selection
 from graphmem.records.transcripts import RunVerdict
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
-from graphmem.replica.stored_chats import revision_at
 from graphmem.report.measures.means import scale_of
 from graphmem.store.context_items import Items
-from graphmem.store.documents import Head, Node
+from graphmem.store.documents import Node
 from graphmem.store.nodes import to_microseconds
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
@@ -33,12 +32,12 @@ _RUNS_SAMPLED = 20
 
 
 def runs_of(core: Core, snapshot: Snapshot) -> "Runs":
-    at = revision_at(
-        snapshot, snapshot.head or _blank(snapshot.policy), replace(snapshot.settings, finished_only=False)
-    )
+    with snapshot.past.held() as table:
+        steps = table.steps(replace(snapshot.settings, finished_only=False))
     # Not inside `derived`, where advice would have to wait while all the chats are read.
-    traits = snapshot.models.traits(at) if snapshot.table.may_hold_chats else Traits.of([], at.steps.position)
-    return snapshot.derived("runs", lambda: Runs(core, snapshot, at.steps, traits))
+    has_chats = snapshot.table.may_hold_chats
+    traits = snapshot.models.traits(snapshot.revision) if has_chats else Traits.of([], steps.position)
+    return snapshot.derived("runs", lambda: Runs(core, snapshot, steps, traits))
 
 
 class Runs:
@@ -52,7 +51,7 @@ class Runs:
     def __init__(self, core: Core, snapshot: Snapshot, steps: Steps, traits: Traits) -> None:
         self.store, self.table, self.settings = core.store, snapshot.table, snapshot.settings
         self.policy, self.head = snapshot.policy, snapshot.head
-        self.steps, self._past, self._sample = steps, snapshot.past, snapshot.models.sample()
+        self.steps, self._revision, self._models = steps, snapshot.revision, snapshot.models
         rows = np.flatnonzero(steps.counted)
         self.rows = rows[np.argsort(steps.runs[rows], kind="stable")]
         self.starts = arrays.runs_of(steps.runs[self.rows])
@@ -105,7 +104,7 @@ class Runs:
             first = items[0] if len({each.identity(key) for each in items}) == 1 else None
             if not (first and first.identity(key)):
                 break
-        return Audience(self.store, self._past, self._sample, first)
+        return Audience(self._revision, self._models, first)
 
     @cached_property
     def previous(self) -> Ints:
@@ -226,9 +225,3 @@ def began_within(times: Ints, selection: Selection) -> Mask:
     if selection.until:
         chosen &= times < to_microseconds(selection.until)
     return chosen
-
-
-def _blank(policy: str) -> Head:
-    return Head(
-        policy=policy, kind=None, settings={}, epoch="", revision=0, written=0, removals=0, analyzed=0
-    )

@@ -5,7 +5,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from graphmem import AgentMemory, MemoryConfig, Step
-from graphmem.replica import vocabulary
+from graphmem.models import word_usage
 from tests.support.chats import REFUND, call, reply, result, user
 from tests.support.embedders import WordEmbedder
 
@@ -94,7 +94,7 @@ def test_a_chat_that_changed_hands_is_neither_users_own(policy):
 
 
 def test_in_a_large_policy_the_steps_most_like_the_quoted_one_count_too(policy, monkeypatch):
-    monkeypatch.setattr(vocabulary, "_MOST_SAMPLED", 2)
+    monkeypatch.setattr(word_usage, "_MOST_SAMPLED", 2)
     for number in range(5):
         refund(policy, str(number), user=number)
     assert texts(policy).count("damaged") == 2

@@ -4,7 +4,7 @@ import pytest
 
 from graphmem import AgentMemory, Step
 from graphmem.models.chats import task_groups
-from graphmem.replica import trait_slot
+from graphmem.replica.revision import Revision
 from tests.support.chats import CAREFUL, HASTY, REFUND, call, record_all, reply, result, store, user
 from tests.support.embedders import WordEmbedder
 
@@ -78,12 +78,12 @@ def test_the_report_after_an_analysis_reads_only_the_chats_that_changed_and_equa
         with AgentMemory(config, WordEmbedder()) as other:
             return other.policy().report()
 
-    def counting(store, at, episodes):
-        read.extend(at.table.episodes.items[number] for number in episodes)
-        return read_chats(store, at, episodes)
+    def counting(at, episodes):
+        read.extend(at.past.table.episodes.items[number] for number in episodes)
+        return read_chats(at, episodes)
 
-    read, read_chats = [], trait_slot.read_chats
-    monkeypatch.setattr(trait_slot, "read_chats", counting)
+    read, read_chats = [], Revision.chats
+    monkeypatch.setattr(Revision, "chats", counting)
     monkeypatch.setattr(task_groups, "_ALWAYS_ANEW", 0)
     broken = [REFUND, call("refund"), result("Error: down"), reply()]
     record_all(policy, [(CAREFUL, 1), (HASTY, 0)] * 12)

@@ -7,7 +7,7 @@ import numpy as np
 
 from graphmem.models.chats.features import Bag, Run
 from graphmem.models.chats.kernel import Fit
-from graphmem.models.chats.stored import Ratings
+from graphmem.models.chats.ratings import Ratings
 from graphmem.values.arrays import Floats
 
 # Solving is cubic in the runs, so only the nearest take part.

@@ -2,8 +2,8 @@
 
 from typing import Protocol
 
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.turns import Likeness
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from graphmem.chats.chat import Heard
 from graphmem.models.chats.precedents import LEAST_SEEN, LEAST_TOPIC, voters
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.tokens import cosine, topic
 from graphmem.models.chats.turns import Likeness
 from graphmem.models.ranker import Neighbour

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.chats.chat import tools_of
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.tokens import cosine, stem, topic, words
 from graphmem.models.chats.turns import Likeness
 from graphmem.values import ages

@@ -7,7 +7,9 @@ import numpy as np
 from graphmem.models import scores
 from graphmem.models.chats import judge
 from graphmem.models.chats.features import Run
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.tasks import like_tasks, same_requests
+from graphmem.models.index import Changed, Index, Rows
 from graphmem.records.reports import JudgeTrial
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
@@ -16,6 +18,33 @@ _FOLDS = 5
 _SHUFFLES = 99
 # So that each fold learns from as many runs as a judgement does.
 _MOST_RUNS = judge.NEAREST * _FOLDS // (_FOLDS - 1)
+_RETRIED_AFTER = 0.1
+
+
+class LastTrial(Index):
+    """The judge's last test, which serves until a tenth of the ratings are new, changed or gone."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[Floats, str | None, JudgeTrial] | None = None
+
+    def update(self, rows: Rows, changed: Changed) -> None:
+        """Do nothing, since `serving` compares the ratings themselves."""
+
+    @property
+    def nbytes(self) -> int:
+        return self._kept[0].nbytes if self._kept else 0
+
+    def keep(self, ratings: Ratings, group_by: str | None, trial: JudgeTrial) -> None:
+        self._kept = ratings.of_episodes, group_by, trial
+
+    def serving(self, ratings: Ratings, group_by: str | None) -> JudgeTrial | None:
+        """The kept trial, if it was of those tasks and of much the same ratings."""
+        if self._kept is None or self._kept[1] != group_by:
+            return None
+        both = self._kept[0], ratings.of_episodes
+        before, now = (arrays.padded(each, max(map(len, both)), np.nan) for each in both)
+        changed = np.count_nonzero(~np.isclose(before, now, 0, 0, equal_nan=True))
+        return self._kept[2] if changed <= _RETRIED_AFTER * len(ratings.rated) else None
 
 
 def try_judge(runs: Sequence[Run], shares: Floats, tasks: Ints | None = None) -> JudgeTrial:

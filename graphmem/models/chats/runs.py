@@ -1,19 +1,18 @@
 """The stored runs, and which of them are nearest to a new one."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from graphmem.models.chats.features import Bag, Run, run_of
 from graphmem.models.chats.postings import Postings
-from graphmem.models.chats.stored import StoredChat
+from graphmem.models.index import Changed, Index, Rows
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints
 
 _ABSENT = -1
+_RUNS_AT_ONCE = 2000
 
 
-class RunIndex:
+class RunIndex(Index):
     """By episode number. A run that changes is added again, and its old sets are no longer pointed to."""
 
     def __init__(self) -> None:
@@ -30,8 +29,11 @@ class RunIndex:
     def is_mostly_stale(self) -> bool:
         return len(self._requests) > 1000 + 2 * len(self.runs)
 
-    def update(self, episodes: Ints, rows: Ints, chats: Sequence[StoredChat]) -> None:
-        """Those episodes now have only these chats."""
+    def update(self, rows: Rows, changed: Changed) -> None:
+        steps, episodes = rows.steps, changed.episodes
+        # The judge learns only from rated runs, so a chat under way costs it nothing.
+        own = np.flatnonzero(rows.turns & arrays.among(steps.episode, episodes))
+        rated = arrays.distinct(steps.episode[own[steps.ended[own] | (steps.log.reward[own] != 0)]])
         self._sets = arrays.padded(
             self._sets, max(len(self._sets), int(episodes.max(initial=0)) + 1), _ABSENT
         )
@@ -39,7 +41,11 @@ class RunIndex:
         self._tokens -= sum(
             len(self.runs.pop(each).tokens) for each in episodes.tolist() if each in self.runs
         )
-        new = {stored.episode: run_of(stored.chat) for stored in chats}
+        for start in range(0, len(rated), _RUNS_AT_ONCE):
+            chats = rows.chats(rated[start : start + _RUNS_AT_ONCE])
+            self._add({stored.episode: run_of(stored.chat) for stored in chats})
+
+    def _add(self, new: dict[int, Run]) -> None:
         self._sets[list(new)] = len(self._requests) + np.arange(len(new))
         self._requests.add([run.tokens[run.bags == Bag.REQUEST].tolist() for run in new.values()])
         self._behaviours.add([run.tokens[run.bags != Bag.REQUEST].tolist() for run in new.values()])

@@ -1,10 +1,9 @@
 """What an agent has before it at one turn."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from graphmem.chats.chat import CUT, USER, Chat, Heard, tools_of
+from graphmem.chats.chat import CUT, USER, Chat, Heard, Turn, tools_of
 from graphmem.chats.results import gist, is_empty, is_error
 
 
@@ -34,36 +33,34 @@ class Situation(NamedTuple):
 
     @classmethod
     def of_chat(cls, chat: Chat) -> "Situation":
-        return _situation(chat, *deque(_progress(chat), 1)[0])
+        """The situation after a chat's last message."""
+        user = next((heard.user for heard in reversed(chat.heard) if heard.user is not None), "")
+        situation = cls.after(chat.turns[-1] if chat.turns else None, chat.heard[len(chat.turns)], user)
+        return situation.having_used(turn.action for turn in chat.turns)
+
+    @classmethod
+    def after(cls, turn: Turn | None, heard: Heard, user: str) -> "Situation":
+        """The situation once `heard` has followed `turn`, with no tools used. `user` is the last message."""
+        results = [gist(result) for result in heard.results]
+        return cls(
+            user=user[:CUT],
+            results=tuple(result.text for result in results),
+            errors=tuple(result.text for result in results if result.failed),
+            last=f"{turn.action if turn else ''}|{status(Heard(None, tuple(results)))}",
+            asked=turn.reply[-CUT:] if turn and not results else "",
+        )
+
+    def having_used(self, actions: Iterable[str]) -> "Situation":
+        """A copy in which the tools of those actions have been used too."""
+        return self._replace(used=with_tools(self.used, actions))
 
 
-def situations(chat: Chat) -> list[Situation]:
-    """Before each turn."""
-    return [_situation(chat, *place) for place, _ in zip(_progress(chat), chat.turns, strict=False)]
+def with_tools(tools: tuple[str, ...], actions: Iterable[str]) -> tuple[str, ...]:
+    """Those tools and the ones that the actions call, in order of their names."""
+    return tuple(sorted({*tools, *(tool for action in actions for tool in tools_of(action))}))
 
 
 def status(heard: Heard) -> str:
     if any(map(is_error, heard.results)):
         return "error"
     return "user" if not heard.results else "empty" if all(map(is_empty, heard.results)) else "ok"
-
-
-def _progress(chat: Chat) -> Iterator[tuple[int, str, tuple[str, ...]]]:
-    used: tuple[str, ...] = ()
-    for place, latest in enumerate(chat.latest()):
-        if place and not set(tools := tools_of(chat.turns[place - 1].action)) <= set(used):
-            used = tuple(sorted({*used, *tools}))
-        yield place, latest.user or "", used
-
-
-def _situation(chat: Chat, place: int, user: str, used: tuple[str, ...]) -> Situation:
-    heard, turn = chat.heard[place], chat.turns[place - 1] if place else None
-    results = [gist(result) for result in heard.results]
-    return Situation(
-        user=user[:CUT],
-        results=tuple(result.text for result in results),
-        errors=tuple(result.text for result in results if result.failed),
-        last=f"{turn.action if turn else ''}|{status(Heard(None, tuple(results)))}",
-        used=used,
-        asked=turn.reply[-CUT:] if turn and not results else "",
-    )

@@ -15,7 +15,7 @@ from graphmem.chats.parts import Call, Result
 from graphmem.chats.results import is_error
 from graphmem.models.chats.error_kinds import Template, template
 from graphmem.models.chats.situation import status
-from graphmem.models.chats.stored import StoredChat
+from graphmem.models.index import StoredChat
 from graphmem.values.arrays import Ints
 
 FAILED = STATUSES.index("error")

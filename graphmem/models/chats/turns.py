@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.chats.chat import Heard
 from graphmem.models.chats.postings import Postings
-from graphmem.models.chats.situation import Situation, situations
-from graphmem.models.chats.stored import StoredChat
+from graphmem.models.chats.situation import Situation, with_tools
 from graphmem.models.chats.tokens import hashed, tokens
+from graphmem.models.index import NO_ROW, Changed, Prelude, Rows, SavedIndex
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.parts import Parts, under, within
@@ -60,13 +61,19 @@ class _Sets:
         return found
 
 
-class TurnIndex:
-    """Each column has, by row, the number of a set. `line` is the result in the turn's state."""
+class TurnIndex(SavedIndex):
+    """The situation before each stored turn. What it says of any other row means nothing.
+
+    Its columns have, by row, the number of a set of tokens: one for each field of `Situation`, and `line` for
+    the result in the turn's state. `previous` has the row of the turn before.
+    """
+
+    name = "turns"
 
     def __init__(self) -> None:
         self._users, self._results, self._replies = _Sets(tokens), _Sets(tokens), _Sets(tokens)
         self._names = _Sets(lambda *names: set(hashed(names)))
-        names = ("user", "results", "errors", "line", "last", "used", "asked")
+        names = ("user", "results", "errors", "line", "last", "used", "asked", "previous")
         self._columns = {name: np.zeros(0, np.int64) for name in names}
 
     @property
@@ -94,34 +101,49 @@ class TurnIndex:
             "names": self._names,
         }
 
-    def update(self, episodes: Ints, rows: Ints, chats: Sequence[StoredChat]) -> None:
-        """Those episodes, which have those rows, now have only these chats."""
-        self._grow(int(rows.max(initial=-1)) + 1)
-        self._columns["user"][rows] = _NONE
-        found = [situation for stored in chats for situation in situations(stored.chat)]
-        lines = [Situation.of_text(state).results for stored in chats for state in stored.states]
+    def update(self, rows: Rows, changed: Changed) -> None:
+        """Read only the turns that changed, or that follow a changed turn or another one than before."""
+        episode = rows.steps.episode
+        self._grow(len(episode))
+        own = np.flatnonzero(rows.turns & arrays.among(episode, changed.episodes))
+        own = own[np.argsort(episode[own], kind="stable")]
+        is_first = np.diff(episode[own], prepend=-1) != 0
+        previous = np.where(is_first, NO_ROW, np.roll(own, 1))
+        is_stale = changed.rows[own] | (changed.rows[previous] & ~is_first)
+        stale = np.flatnonzero(is_stale | (self._columns["previous"][own] != previous))
+        for start in range(0, len(stale), _SETS_AT_ONCE):
+            some = stale[start : start + _SETS_AT_ONCE]
+            self._write(rows.preludes(own[some], previous[some]))
+            self._columns["previous"][own[some]] = previous[some]
+        self._write_used(rows, own, is_first)
+
+    def _write(self, preludes: Sequence[Prelude]) -> None:
+        found = [
+            Situation.after(previous, heard, Heard.in_state(state).then(heard).user or "")
+            for _, state, previous, heard in preludes
+        ]
         numbers = {
             "user": self._users.number([(each.user,) for each in found]),
             "results": self._results.number([each.results for each in found]),
             "errors": self._results.number([each.errors for each in found]),
-            "line": self._results.number(lines),
+            "line": self._results.number([Situation.of_text(each.state).results for each in preludes]),
             "last": self._names.number([(each.last or "",) for each in found]),
-            "used": self._names.number([each.used for each in found]),
             "asked": self._replies.number([(each.asked,) if each.asked else () for each in found]),
         }
-        placed = [row for stored in chats for row in stored.rows]
+        placed = [each.row for each in preludes]
         for name, column in numbers.items():
             self._columns[name][placed] = column
 
-    @property
-    def is_mostly_stale(self) -> bool:
-        """Never: equal texts share their sets, and many erasures make the replica start again."""
-        return False
-
-    def holds(self, size: int) -> Mask:
-        """Which of the first rows are chat turns."""
-        self._grow(size)
-        return np.asarray(self._columns["user"][:size] != _NONE)
+    def _write_used(self, rows: Rows, own: Ints, is_first: Mask) -> None:
+        """Note the tools used before each turn of `own`, which has whole chats that start at `is_first`."""
+        action, names = rows.steps.log.action[own], rows.action_names
+        # The tools change only where a chat takes an action for the first time.
+        news = np.sort(np.unique(is_first.cumsum() << 32 | action, return_index=True)[1])
+        used: list[tuple[str, ...]] = []
+        for starts_chat, taken in zip(is_first[news].tolist(), action[news].tolist(), strict=True):
+            used.append(with_tools(() if starts_chat else used[-1], [names[taken]]))
+        after = np.array(self._names.number(used), np.int64).repeat(np.diff(news, append=len(own)))
+        self._columns["used"][own] = np.where(is_first, _NONE, np.roll(after, 1))
 
     def likeness(self, asked: Situation, size: int) -> Likeness:
         """For each of the first rows."""
@@ -147,7 +169,7 @@ class TurnIndex:
     def _likeness(
         self, asked: Situation, results: Floats | None, errors: Floats | None, rows: Ints | slice
     ) -> Likeness:
-        of = {name: column[rows] for name, column in self._columns.items()}
+        of = {name: column[rows] for name, column in self._columns.items() if name != "previous"}
         stored = of["results" if asked.last else "line"]
         user, seen = _of_texts(self._users.cosines((asked.user,)), of["user"], results, stored)
         last, failed = (self._names.cosines((asked.last or "",)) > 0)[of["last"]], of["errors"] != _NONE

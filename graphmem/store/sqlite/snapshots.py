@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from graphmem.store.sqlite.database import Database
 
 # Raise it whenever the parts, or what they mean, change.
-VERSION = 1
+VERSION = 2
 TABLE = "table"
 
 _SUFFIX = "-snapshot-"

@@ -7,7 +7,8 @@ import pytest
 
 from benchmarks.chats.logs import made_up_runs
 from graphmem import AgentMemory, MemoryConfig, Step, backup_store, restore_store
-from graphmem.replica import chat_slot, replica
+from graphmem.replica import replica
+from graphmem.replica.revision import Revision
 from graphmem.store.sqlite import index, search, snapshots, store
 from tests.support.embedders import WordEmbedder
 
@@ -209,8 +210,8 @@ def test_a_new_process_advises_a_chat_without_reading_the_others_again(tmp_path,
     with opened(path) as mem:
         mem.policy().record_steps(step for run in runs for step in run.steps())
         expected = mem.policy().advise(runs[0].messages[:1], episode="new")
-    read_chats = chat_slot.read_chats
-    monkeypatch.setattr(chat_slot, "read_chats", lambda *given: read.extend(given[2]) or read_chats(*given))
+    preludes = Revision.preludes
+    monkeypatch.setattr(Revision, "preludes", lambda *given: read.extend(given[1]) or preludes(*given))
     with opened(path) as mem:
         assert mem.policy().advise(runs[0].messages[:1], episode="new") == expected != ""
         assert "find_order" not in mem.policy().advise(runs[0].messages[:3], episode="new")

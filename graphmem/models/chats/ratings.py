@@ -1,28 +1,16 @@
-"""A policy's chats as the models get them."""
+"""The ratings of a policy's chats."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.chats.chat import Chat
 from graphmem.models.steps import Steps
 from graphmem.models.success import RatingScale, rating_scale
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
 
 LEAST_RUNS = 5
-
-
-class StoredChat(NamedTuple):
-    """With its episode's number, and each turn's row and state."""
-
-    episode: int
-    rows: Sequence[int]
-    states: Sequence[str]
-    chat: Chat
 
 
 @dataclass(frozen=True, eq=False)

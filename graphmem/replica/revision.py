@@ -1,0 +1,203 @@
+"""A policy's rows at one revision, and the stored nodes behind them."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmem.chats.chat import USER, Heard, texts_of
+from graphmem.models.index import NO_ROW, Changed, Prelude, Source, StoredChat
+from graphmem.models.steps import NO_EPISODE, Steps
+from graphmem.records.steps import PolicySettings
+from graphmem.replica.columns import Mark
+from graphmem.replica.table import Table
+from graphmem.store.context_items import Items
+from graphmem.store.documents import Head, Node
+from graphmem.store.protocol import Store
+from graphmem.store.turns import StoredTurn, chat_of_turns, turns_among
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
+
+_EPISODES_AT_ONCE = 2000
+_FIRST_STATES, _MESSAGE = 6, 1000
+# A chat's first turns have its request, and often any credential that is used later.
+_FIRST_TURNS, _TURNS_BEFORE = 3, 3
+TURNS_AFTER = 4
+
+
+class Past(NamedTuple):
+    """The way back to one revision of a table. Keeping it costs only what is overwritten afterwards."""
+
+    table: Table
+    marks: tuple[Mark, Mark]
+    settings: PolicySettings
+    lock: threading.RLock
+
+    @contextmanager
+    def held(self) -> Iterator[Table]:
+        """Lock the table, and give it as it was. This asks nothing of the store, which may be closed."""
+        with self.lock:
+            yield self.table.at(self.marks)
+
+
+class Origin(NamedTuple):
+    """A `step`, its user's first `messages`, and the `users` that it or its episode names."""
+
+    step: Node
+    messages: list[str]
+    users: frozenset[str]
+
+
+class Revision:
+    """The `Rows` that indexes are updated from. `head` is `None` for a policy that does not exist."""
+
+    def __init__(self, store: Store, head: Head | None, past: Past) -> None:
+        self._store, self.head, self.past = store, head, past
+        self.settings, self._table = past.settings, past.table
+
+    @cached_property
+    def steps(self) -> Steps:
+        with self.past.held() as table:
+            return table.steps(self.settings)
+
+    @property
+    def position(self) -> Ints:
+        return self._column("position")
+
+    @property
+    def live(self) -> Mask:
+        return self._column("live")
+
+    @cached_property
+    def turns(self) -> Mask:
+        return np.asarray(self.live & self._column("chatty") & (self._column("episode") != NO_EPISODE))
+
+    @property
+    def action_names(self) -> Sequence[str]:
+        return self._table.action_names
+
+    def label(self, state: int) -> str:
+        return self._table.label(state)
+
+    def changed_since(self, revision: int) -> Changed:
+        """What changed after an earlier revision of the same table."""
+        with self.past.held() as table:
+            return Changed(table.rows["revised"] > revision, table.episodes_changed_since(revision))
+
+    def turns_of(self, episode: int) -> Ints:
+        """The rows of a chat's turns, in order. It is empty for any other episode."""
+        with self.past.held() as table:
+            rows = table.of_episodes(np.array([episode]))
+            return np.asarray(rows[table.rows["live"][rows] & table.rows["chatty"][rows]])
+
+    def turns_around(self, row: int) -> list[int]:
+        """The few rows of its chat that it takes to tell of a turn, in order. Empty if the row is no turn.
+
+        They are its neighbours, the chat's first and last turns, and the turn whose state has the request.
+        """
+        with self.past.held() as table:
+            turns = self.turns_of(int(table.rows["episode"][row]))
+            states = table.rows["state"][turns]
+        if row not in turns:
+            return []
+        place = int(turns.searchsorted(row))
+        asking = next((at for at, state in enumerate(states) if Heard.in_state(self.label(state)).user), 0)
+        near = turns[max(place - _TURNS_BEFORE, 0) : place + TURNS_AFTER + 1]
+        return sorted({*turns[:_FIRST_TURNS].tolist(), *turns[[asking, -1]].tolist(), *near.tolist()})
+
+    def nodes(self, rows: Iterable[int]) -> dict[int, Node]:
+        """Read the nodes at those rows, in that order, less any that another process has deleted since."""
+        ids = {row: self._table.ids[row] for row in rows}
+        nodes = self._store.nodes(ids.values()) if ids else {}
+        return {row: nodes[id] for row, id in ids.items() if id in nodes}
+
+    def chats(self, episodes: Ints) -> Iterator[StoredChat]:
+        for start in range(0, len(episodes), _EPISODES_AT_ONCE):
+            yield from self._chats(episodes[start : start + _EPISODES_AT_ONCE])
+
+    def preludes(self, rows: Ints, previous: Ints) -> list[Prelude]:
+        wanted = arrays.distinct(np.append(rows, previous[previous != NO_ROW]))
+        turns = {row: StoredTurn.of(node) for row, node in self.nodes(wanted.tolist()).items()}
+        found = []
+        for row, before in zip(rows.tolist(), previous.tolist(), strict=True):
+            if own := turns.get(row):
+                earlier = turns.get(before)
+                heard = chat_of_turns([earlier, own] if earlier else [own]).heard[-2]
+                found.append(Prelude(row, own.node.state, earlier.turn if earlier else None, heard))
+        return found
+
+    def sources(self, rows: Sequence[int]) -> dict[int, Source]:
+        return {row: Source(_texts(of.step), of.messages, of.users) for row, of in self.origins(rows).items()}
+
+    def origins(self, rows: Sequence[int]) -> dict[int, Origin]:
+        """Read the steps at those rows and whose they are, less any that another process has deleted."""
+        if not rows:
+            return {}
+        with self.past.held() as table:
+            episodes = table.rows["episode"][list(rows)]
+            own = table.of_episodes(episodes)
+            own = own[table.rows["live"][own]]
+            own = own[np.argsort(table.rows["episode"][own], kind="stable")]
+            firsts, ends = (table.rows["episode"][own].searchsorted(episodes, s) for s in ("left", "right"))
+            spans = list(zip(rows, firsts, ends, strict=True))
+            starts = (own[a:b][:_FIRST_STATES].tolist() or [row] for row, a, b in spans)
+            openings = [list(map(table.label, table.rows["state"][each].tolist())) for each in starts]
+            # Each turn of a chat has the chat's items. A planner may name its user only at the start or end.
+            around = [
+                [row] if table.rows["chatty"][row] or a == b else [row, int(own[a]), int(own[b - 1])]
+                for row, a, b in spans
+            ]
+        nodes, found = self.nodes({row for each in around for row in each}), {}
+        for row, states, near in zip(rows, openings, around, strict=True):
+            if step := nodes.get(row):
+                users = users_of((nodes[each] for each in near if each in nodes), self.settings.user_key)
+                messages = dict.fromkeys(Heard.in_state(state[:_MESSAGE]).user or "" for state in states)
+                found[row] = Origin(step, list(filter(None, messages)), users)
+        return found
+
+    def _column(self, name: str) -> NDArray[Any]:
+        with self.past.held() as table:
+            return table.rows.lend(name)
+
+    def _chats(self, episodes: Ints) -> Iterator[StoredChat]:
+        """The store may be further on. What it has gained since is left out, for a later revision."""
+        numbers = {str(self._table.episodes.items[number]): number for number in episodes.tolist()}
+        nodes = self._store.nodes_of_episodes(self.head.policy, numbers) if self.head else []
+        rows, is_known = arrays.find(self.position, np.array([node.position for node in nodes], np.int64))
+        row_of, of_episode = {}, defaultdict(list)
+        for node, row, known in zip(nodes, rows.tolist(), is_known.tolist(), strict=True):
+            if known and self._table.ids[row] == node.id:
+                row_of[node.id] = row
+                of_episode[node.episode].append(node)
+        for episode, own in of_episode.items():
+            if turns := turns_among(own):
+                placed = [row_of[each.node.id] for each in turns]
+                yield StoredChat(numbers[str(episode)], placed, chat_of_turns(turns))
+
+
+def users_of(steps: Iterable[Node], user_key: str) -> frozenset[str]:
+    """The users that those steps name in their `context` item `user_key`."""
+    named = (Items.of(step).identity(user_key) for step in steps if step.context != "{}")
+    return frozenset(user for user in named if user is not None)
+
+
+def _texts(step: Node) -> Iterator[str]:
+    stored = StoredTurn.of(step)
+    before = Heard.in_state(step.state) if step.state.startswith(USER) else Heard(step.state)
+    yield from texts_of([before, stored.after or Heard()])
+    yield from filter(None, (step.state_key, step.next_state, step.next_state_key, step.outcome))
+    yield from filter(None, [stored.turn.reply])
+    yield from _keys_and_values([call.arguments for call in stored.turn.calls])
+
+
+def _keys_and_values(data: object) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for each in (*data, *data.values()) if isinstance(data, dict) else data:
+            yield from _keys_and_values(each)
+    else:
+        yield str(data)
