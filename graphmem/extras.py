@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 
 class MissingExtraError(ModuleNotFoundError):
-    """Its message is one line, with the command that installs what is missing."""
+    """A part's dependency is not installed. The message is one line, with the command that installs it."""
 
 
 def installed() -> tuple[str, str]:
-    """The distribution's name, and its version."""
+    """The name and version of the installed distribution: graphmem, or graphmem-slim."""
     from importlib import metadata
 
     try:
@@ -20,7 +20,7 @@ def installed() -> tuple[str, str]:
 
 @contextmanager
 def needing(extra: str, part: str) -> Iterator[None]:
-    """Around the imports of a part that comes with that extra."""
+    """Turn a failed import in the block into a `MissingExtraError`, which says that `part` needs `extra`."""
     try:
         yield
     except MissingExtraError:

@@ -1,14 +1,15 @@
-"""Stopping on a signal as on an error: the store is closed, and drafts are removed."""
+"""Signal handlers that stop a process as an error would: the store is closed, and drafts are removed."""
 
 import signal
 import sys
 
 
 class Stopped(SystemExit):
-    """Its code is the one that a shell gives for that signal."""
+    """The exit after a signal. Its code is the one that a shell gives for that signal."""
 
 
 def stop_on_signals() -> None:
+    """Make SIGINT, SIGTERM and SIGHUP raise `Stopped`, unless they are ignored."""
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         number = getattr(signal, name, None)
         if number is not None and signal.getsignal(number) is not signal.SIG_IGN:  # As under `nohup`.

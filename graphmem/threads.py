@@ -1,4 +1,4 @@
-"""Work that its caller may stop waiting for."""
+"""Daemon threads, for work that its caller may stop waiting for."""
 
 import contextvars
 import threading

@@ -1,4 +1,4 @@
-"""Lets a server watch how long the slow parts take, without those parts knowing of it."""
+"""Timers on the slow parts, which a server can listen to without those parts knowing of it."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ listeners: list[Callable[[Work, float], None]] = []
 
 @contextmanager
 def timed(work: Work) -> Iterator[None]:
+    """Tell each of `listeners` how many seconds the block took."""
     started = time.perf_counter()
     yield
     for listener in listeners:

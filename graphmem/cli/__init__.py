@@ -1,12 +1,13 @@
 """The command line. A verb imports what it needs when it runs, so that `--help` starts at once."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from graphmem.cli import advice, backups, chats, demo, files, forget, mcp, report, serve, upkeep
-from graphmem.cli.options import flag
+from graphmem.cli.options import flag, flattened
 from graphmem.cli.terminal import note, say, use_utf8_in_pipes
 from graphmem.errors import GraphmemError
 from graphmem.extras import MissingExtraError, installed, needing
@@ -19,26 +20,30 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-app.command()(demo.demo)
-app.command("import")(files.import_)
-app.command()(files.export)
-app.command()(advice.best)
-app.command()(advice.plan)
-app.command()(chats.explain)
-app.command()(chats.record)
-app.command()(chats.finish)
-app.command()(chats.judge)
-app.command()(report.report)
-app.command()(advice.stats)
-app.command()(advice.analyze)
-app.command()(serve.serve)
-app.command()(mcp.mcp)
-app.command()(backups.backup)
-app.command()(backups.restore)
-app.command()(forget.forget)
-app.command()(upkeep.publish)
-app.command()(upkeep.reembed)
-app.command()(upkeep.doctor)
+_VERBS: list[Callable[..., None]] = [
+    demo.demo,
+    files.import_,
+    files.export,
+    advice.best,
+    advice.plan,
+    chats.explain,
+    chats.record,
+    chats.finish,
+    chats.judge,
+    report.report,
+    advice.stats,
+    advice.analyze,
+    serve.serve,
+    mcp.mcp,
+    backups.backup,
+    backups.restore,
+    forget.forget,
+    upkeep.publish,
+    upkeep.reembed,
+    upkeep.doctor,
+]
+for _verb in _VERBS:
+    app.command(_verb.__name__.rstrip("_"))(flattened(_verb))
 
 
 def _print_version(wanted: bool) -> None:

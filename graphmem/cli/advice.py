@@ -6,18 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from graphmem import checks
-from graphmem.api.signatures import takes_question
-from graphmem.cli.options import (
-    ArangoDatabase,
-    ArangoUrl,
-    Db,
-    EmbeddingModel,
-    Json,
-    PolicyName,
-    Url,
-    reach_memory,
-    require_policy,
-)
+from graphmem.cli.options import Json, PolicyName, asks
+from graphmem.cli.stores import StoreOrServer, require_policy
 from graphmem.cli.terminal import (
     figure,
     note,
@@ -34,20 +24,6 @@ from graphmem.records.question import Question
 if TYPE_CHECKING:
     from graphmem import AgentMemory, RemoteMemory
 
-QUESTION = {
-    "state": Annotated[str | None, typer.Argument(metavar="TEXT", help="The situation, in any words.")],
-    "valid_actions": Annotated[
-        list[str] | None,
-        typer.Option("--valid-action", metavar="ACTION", help="Rank only these. May be repeated."),
-    ],
-    "horizon": Annotated[
-        int | None, typer.Option("--horizon", metavar="N", help="Look N steps ahead. Else to the end.")
-    ],
-    "state_key": Annotated[
-        str | None, typer.Option("--state-key", metavar="KEY", help="The state's key, if it has one.")
-    ],
-}
-
 _ACTIONS_SHOWN = 20
 _NO_ADVICE = "No advice: nothing like this has been recorded in this policy."
 _STOPS = {
@@ -58,20 +34,16 @@ _STOPS = {
 }
 
 
-@takes_question(QUESTION)
+@asks()
 def best(
     question: Question,
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
-
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         require_policy(memory, policy)
         if (info := memory.policy(policy).info()) and info.kind == "experience":
             if question.state is None or question != Question(question.state):
@@ -120,20 +92,17 @@ def _recall(memory: "AgentMemory | RemoteMemory", policy: str, intent: str, *, a
         )
 
 
-@takes_question(QUESTION, without=["valid_actions"])
+@asks(without=["valid_actions"])
 def plan(
     question: Question,
     max_steps: Annotated[int, typer.Option("--max-steps", metavar="N", help="Stop after N steps.")] = 50,
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Follow the best action and its likeliest outcome, step after step."""
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         require_policy(memory, policy)
         found = memory.policy(policy).plan(question, max_steps=max_steps)
     if found is None:
@@ -160,15 +129,11 @@ def plan(
 def stats(
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Show a policy's size, its rewards for each action, and whether its analysis is current."""
-
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         require_policy(memory, policy)
         found, policies = memory.policy(policy).statistics(), memory.policies()
     if as_json:
@@ -210,16 +175,12 @@ def analyze(
     ] = None,
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Test a policy's log against itself, tune the advice to it, and report how far it can be trusted."""
-
     group_by = checks.optional_name("--group-by", group_by)
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         require_policy(memory, policy)
         with progress_bar() as progress:
             analysis = memory.policy(policy).analyze(group_by=group_by, progress=progress)

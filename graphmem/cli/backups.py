@@ -1,11 +1,12 @@
-"""`graphmem backup` and `graphmem restore`."""
+"""The verbs `backup` and `restore`."""
 
 from typing import Annotated
 
 import typer
 
 from graphmem import checks
-from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, Json, memory_config, open_memory
+from graphmem.cli.options import Json
+from graphmem.cli.stores import Location
 from graphmem.cli.terminal import print_json, progress_bar, say
 from graphmem.records.figures import counted
 from graphmem.records.reports import BackupReport
@@ -14,14 +15,13 @@ from graphmem.records.reports import BackupReport
 def backup(
     file: Annotated[str, typer.Argument(metavar="FILE", help="The copy. An earlier backup is replaced.")],
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
+    *,
+    store: Location,
 ) -> None:
     """Copy the embedded store as of one moment, with its vectors, and verify the copy. It may be in use."""
     from graphmem import backup_store
 
-    with open_memory(db, arango_url, arango_database, create=False) as memory, progress_bar() as progress:
+    with store.open(create=False) as memory, progress_bar() as progress:
         report = backup_store(memory, file, progress=progress)
     if as_json:
         print_json(report)
@@ -32,15 +32,14 @@ def backup(
 def restore(
     file: Annotated[str, typer.Argument(metavar="FILE", help="What `graphmem backup` wrote.")],
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
+    *,
+    store: Location,
 ) -> None:
     """Verify a backup, and put it in the store's place. Nothing may have the store open."""
     from graphmem import restore_store
 
     with progress_bar() as progress:
-        report = restore_store(memory_config(db, arango_url, arango_database), file, progress=progress)
+        report = restore_store(store.config(), file, progress=progress)
     if as_json:
         print_json(report)
     else:

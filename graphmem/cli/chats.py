@@ -7,30 +7,14 @@ from typing import Annotated, Any
 import typer
 
 from graphmem import checks
-from graphmem.api.signatures import takes_question
-from graphmem.cli.advice import QUESTION
-from graphmem.cli.options import (
-    ArangoDatabase,
-    ArangoUrl,
-    Db,
-    EmbeddingModel,
-    Json,
-    PolicyName,
-    Url,
-    context_items,
-    flag,
-    reach_memory,
-    require_policy,
-)
+from graphmem.cli.options import ChatFile, Json, PolicyName, asks, context_items, flag
+from graphmem.cli.stores import StoreOrServer, require_policy
 from graphmem.cli.terminal import figure, note, print_json, say
 from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
 from graphmem.records.question import Question
 from graphmem.records.steps import new_id
 
-ChatFile = Annotated[
-    str | None, typer.Option("--chat", metavar="FILE", help="The chat's file. - is standard input.")
-]
 Reward = typer.Option("--reward", metavar="N", help="The rating, in place of any earlier one.")
 
 
@@ -48,7 +32,7 @@ def _question(state: str | None, state_key: str | None, chat: str | None, **more
     return Question(state, state_key=state_key, messages=_messages(chat) if has_chat else None, **more)
 
 
-@takes_question(QUESTION | {"chat": ChatFile}, _question, without=["horizon"])
+@asks(without=["horizon"], of_chat=_question)
 def explain(
     question: Question,
     max_chars: Annotated[int, typer.Option("--max-chars", metavar="N", help="The longest text.")] = 2000,
@@ -57,14 +41,11 @@ def explain(
     ] = None,
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Print advice as a text for a prompt: on a situation, or else on the chat on standard input."""
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         require_policy(memory, policy)
         text = memory.policy(policy).explain(question, max_chars=max_chars, context=context_items(context))
     if as_json:
@@ -87,18 +68,15 @@ def record(
     chat: ChatFile = None,
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Store the chat on standard input, and print its episode's id. Sending it again, or longer, is safe."""
     if advise and reward is not None:
         raise InvalidInputError("--advise is for a chat under way, and --reward ends one. Give one of them.")
     items = context_items(context)
     messages, episode = _messages(chat), new_id() if episode is None else episode
-    with reach_memory(url, db, arango_url, arango_database, embedding_model) as memory:
+    with store.reach() as memory:
         if advise:
             shown = {"advice": memory.policy(policy).advise(messages, episode=episode, context=items)}
         else:
@@ -118,16 +96,13 @@ def finish(
     truncated: Annotated[bool, flag("--truncated", help="It was cut off, and did not really end.")] = False,
     chat: ChatFile = None,
     policy: PolicyName = "default",
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Rate an episode. It reads a chat only with --chat, and then stores that first."""
     reward, episode = checks.reward("--reward", reward), checks.name("--episode", episode)
     messages = None if chat is None else _messages(chat)
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=bool(messages)) as memory:
+    with store.reach(create=bool(messages)) as memory:
         if messages:
             memory.policy(policy).record_chat(messages, episode=episode)
         require_policy(memory, policy)
@@ -139,15 +114,12 @@ def judge(
     chat: ChatFile = None,
     policy: PolicyName = "default",
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Say how the chat on standard input is likely to be rated, and why. It stores nothing."""
     messages = _messages(chat)
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         require_policy(memory, policy)
         found = memory.policy(policy).judge(messages)
     if found is None:

@@ -1,28 +1,65 @@
-"""`graphmem import` and `graphmem export`."""
+"""The verbs `import` and `export`."""
 
 import os
 import sys
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
 
 import typer
 
 from graphmem import checks
 from graphmem.cli.import_summary import tell, warn_of
-from graphmem.cli.options import (
-    ArangoDatabase,
-    ArangoUrl,
-    Db,
-    EmbeddingModel,
-    Json,
-    flag,
-    memory_config,
-)
+from graphmem.cli.options import Json, flag
+from graphmem.cli.stores import Store
 from graphmem.cli.terminal import note, print_json, print_paragraphs, progress_bar, say
 from graphmem.errors import InvalidInputError, NotFoundError
 from graphmem.records.figures import counted
 
 _READING = "Reading"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions:
+    """How to read a file. Each option but `--map` goes to `check_file` under its own name."""
+
+    maps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="FIELD=COLUMN",
+            help="A field's column, such as state=Situation. FIELD= says it has none. May be repeated.",
+            rich_help_panel=_READING,
+        ),
+    ] = None
+    encoding: Annotated[
+        str | None,
+        typer.Option("--encoding", metavar="NAME", help="Else it is detected.", rich_help_panel=_READING),
+    ] = None
+    decimal_comma: Annotated[
+        bool | None,
+        flag("--decimal-comma/--decimal-point", help="What 1,250 means.", rich_help_panel=_READING),
+    ] = None
+    day_first: Annotated[
+        bool | None,
+        flag("--day-first/--month-first", help="What 01/02/2025 means.", rich_help_panel=_READING),
+    ] = None
+    reward: Annotated[
+        float | None,
+        typer.Option("--reward", metavar="N", help="The reward of what has none.", rich_help_panel=_READING),
+    ] = None
+    skip_unrated: Annotated[
+        bool, flag("--skip-unrated", help="Leave out what has no reward.", rich_help_panel=_READING)
+    ] = False
+    skip_bad_rows: Annotated[
+        bool,
+        flag("--skip-bad-rows", help="Report bad rows, and store the rest.", rich_help_panel=_READING),
+    ] = False
+
+    def keywords(self) -> dict[str, Any]:
+        """The options as `check_file` takes them."""
+        keywords = dict(vars(self))
+        return {"columns": _columns(keywords.pop("maps") or [])} | keywords
 
 
 def import_(
@@ -48,47 +85,14 @@ def import_(
         Literal["steps", "experience"],
         typer.Option("--as", help="experience reads rows as lessons: intent, experience, initial utility."),
     ] = "steps",
-    maps: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--map",
-            metavar="FIELD=COLUMN",
-            help="A field's column, such as state=Situation. FIELD= says it has none. May be repeated.",
-            rich_help_panel=_READING,
-        ),
-    ] = None,
-    encoding: Annotated[
-        str | None,
-        typer.Option("--encoding", metavar="NAME", help="Else it is detected.", rich_help_panel=_READING),
-    ] = None,
-    decimal_comma: Annotated[
-        bool | None,
-        flag("--decimal-comma/--decimal-point", help="What 1,250 means.", rich_help_panel=_READING),
-    ] = None,
-    day_first: Annotated[
-        bool | None,
-        flag("--day-first/--month-first", help="What 01/02/2025 means.", rich_help_panel=_READING),
-    ] = None,
-    reward: Annotated[
-        float | None,
-        typer.Option("--reward", metavar="N", help="The reward of what has none.", rich_help_panel=_READING),
-    ] = None,
-    skip_unrated: Annotated[
-        bool, flag("--skip-unrated", help="Leave out what has no reward.", rich_help_panel=_READING)
-    ] = False,
-    skip_bad_rows: Annotated[
-        bool,
-        flag("--skip-bad-rows", help="Report bad rows, and store the rest.", rich_help_panel=_READING),
-    ] = False,
     dry_run: Annotated[
         bool, flag("--dry-run", help="Show how the file is understood, and store nothing.")
     ] = False,
     no_analyze: Annotated[bool, flag("--no-analyze", help="Leave the analysis for later.")] = False,
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    reading: ReadingOptions,
+    store: Store,
 ) -> None:
     """Store logs: agents' sessions, benchmark results, OpenTelemetry traces, tables, or an export.
 
@@ -98,9 +102,7 @@ def import_(
     from graphmem.api.files import check_file
     from graphmem.api.memory import AgentMemory
 
-    config = memory_config(
-        db, arango_url, arango_database, embedding_model, create=bool(file) and not dry_run
-    )
+    config = store.config(create=bool(file) and not dry_run)
     if os.environ.get("GRAPHMEM_URL") and not (config.path or config.arango):
         note("GRAPHMEM_URL takes no files, so this goes to ./graphmem.db. Name the server's store with --db.")
     with ExitStack() as stack:
@@ -110,13 +112,7 @@ def import_(
                 rewards=sys.stdin.buffer if rewards == "-" else rewards,
                 policy=policy,
                 kind=kind,
-                columns=_columns(maps or []),
-                encoding=encoding,
-                reward=reward,
-                skip_unrated=skip_unrated,
-                skip_bad_rows=skip_bad_rows,
-                decimal_comma=decimal_comma,
-                day_first=day_first,
+                **reading.keywords(),
                 progress=progress,
             )
             # The store is opened second, so that a bad file does not even leave an empty one behind.
@@ -139,7 +135,7 @@ def import_(
                 report,
                 "lesson" if kind == "experience" else "step",
                 dry_run=dry_run,
-                skip_unrated=skip_unrated,
+                skip_unrated=reading.skip_unrated,
             )
         if memory and not dry_run and not no_analyze:
             with progress_bar() as progress:
@@ -183,10 +179,8 @@ def export(
         bool, flag("--salvage", help="Write all that can be read of a damaged store, and say what cannot.")
     ] = False,
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: Store,
 ) -> None:
     """Write all that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
     from graphmem import AgentMemory, export_file, salvage_store
@@ -197,7 +191,7 @@ def export(
         raise InvalidInputError("With -, leave out --json, and send CSV or GraphML to a pipe or a file.")
     if salvage and format not in (None, "jsonl"):
         raise InvalidInputError("--salvage writes JSON Lines. Leave out --format.")
-    config = memory_config(db, arango_url, arango_database, embedding_model, create=False)
+    config = store.config(create=False)
     out = sys.stdout.buffer if is_piped else file
     with progress_bar() as progress:
         if salvage:

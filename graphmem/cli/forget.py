@@ -1,4 +1,4 @@
-"""`graphmem forget`."""
+"""The verb `forget`, which erases episodes."""
 
 import sys
 from typing import Annotated
@@ -6,20 +6,8 @@ from typing import Annotated
 import typer
 
 from graphmem import checks
-from graphmem.cli.options import (
-    ArangoDatabase,
-    ArangoUrl,
-    Db,
-    EmbeddingModel,
-    Json,
-    PolicyName,
-    Url,
-    context_items,
-    flag,
-    moment,
-    reach_memory,
-    require_policy,
-)
+from graphmem.cli.options import Json, PolicyName, context_items, flag, moment
+from graphmem.cli.stores import StoreOrServer, require_policy
 from graphmem.cli.terminal import note, print_json, say
 from graphmem.errors import InvalidInputError
 from graphmem.records.figures import counted
@@ -44,11 +32,8 @@ def forget(
     policy: PolicyName = "default",
     all_policies: Annotated[bool, flag("--all-policies", help="In every policy, lessons too.")] = False,
     as_json: Json = False,
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Erase the episodes that meet all of the conditions. It says first how many, and asks."""
     if (before, episodes or None, context) == (None, None, None):
@@ -59,7 +44,7 @@ def forget(
         "context": context_items(context),
     }
     tell = note if as_json else say
-    with reach_memory(url, db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.reach(create=False) as memory:
         if not all_policies:
             require_policy(memory, policy)
         names = memory.policies() if all_policies else [policy]

@@ -12,6 +12,7 @@ _MOST_NAMED = 10
 
 
 def warn_of(report: ImportReport) -> None:
+    """Print an import's skipped rows and notes to standard error."""
     for message in report.bad_rows:
         note(f"Skipped {message}")
     for message in report.notes:
@@ -19,6 +20,7 @@ def warn_of(report: ImportReport) -> None:
 
 
 def tell(report: ImportReport, noun: str, *, dry_run: bool, skip_unrated: bool) -> None:
+    """Print what an import found and stored. `noun` is what a row stands for: a step or a lesson."""
     if dry_run and report.columns:
         print_table(["column", "read as"], report.columns.items())
         say()

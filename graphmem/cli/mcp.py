@@ -1,11 +1,12 @@
-"""`graphmem mcp`."""
+"""The verb `mcp`, which serves the memory's tools over standard input and output."""
 
 from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from graphmem.cli.options import ArangoDatabase, ArangoUrl, Db, EmbeddingModel, PolicyName, Url, reach_memory
+from graphmem.cli.options import PolicyName
+from graphmem.cli.stores import StoreOrServer
 from graphmem.cli.terminal import note
 from graphmem.errors import StoreUnavailableError
 from graphmem.extras import needing
@@ -26,11 +27,8 @@ ExperiencePolicy = Annotated[
 def mcp(
     policy: PolicyName = "default",
     experience_policy: ExperiencePolicy = "experience",
-    url: Url = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: StoreOrServer,
 ) -> None:
     """Serve the memory to an MCP client, over standard input and output. With --url, a server's memory."""
     from graphmem import RemoteMemory
@@ -38,7 +36,7 @@ def mcp(
     with needing("mcp", "graphmem mcp"):
         from graphmem.mcp.server import build_server
 
-    with reach_memory(url, db, arango_url, arango_database, embedding_model) as memory:
+    with store.reach() as memory:
         try:
             may_write = not isinstance(memory, RemoteMemory) or memory.may_write()
         except StoreUnavailableError as error:

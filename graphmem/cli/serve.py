@@ -1,19 +1,12 @@
-"""`graphmem serve`."""
+"""The verb `serve`, which starts the HTTP server."""
 
 from typing import Annotated
 
 import typer
 
 from graphmem import checks
-from graphmem.cli.options import (
-    ArangoDatabase,
-    ArangoUrl,
-    Db,
-    EmbeddingModel,
-    flag,
-    memory_config,
-    open_memory,
-)
+from graphmem.cli.options import flag
+from graphmem.cli.stores import Store
 from graphmem.cli.terminal import note
 from graphmem.errors import InvalidInputError
 from graphmem.extras import needing
@@ -52,10 +45,8 @@ def serve(
     workers: Workers = None,
     allow_no_token: AllowNoToken = False,
     tenants: Tenants = None,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: Store,
 ) -> None:
     """Serve the GraphQL API and the explorer page.
 
@@ -74,10 +65,10 @@ def serve(
         from graphmem.server.tenants import read_tenants
 
     if not config.tenants:
-        with open_memory(db, arango_url, arango_database, embedding_model) as memory:
+        with store.open() as memory:
             serve_memory(memory, config, _announce)
-    elif db is None and arango_database is None:
-        common = memory_config(None, arango_url, None, embedding_model)
+    elif store.db is None and store.arango_database is None:
+        common = store.config()
         serve_tenants(read_tenants(config.tenants, common, config.metrics_token), config, _announce)
     else:
         raise InvalidInputError(

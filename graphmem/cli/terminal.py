@@ -1,4 +1,4 @@
-"""Printing. Results go to standard output, all else to standard error, and stored text stays text."""
+"""Output. Results go to standard output, all else to standard error, and text stays text."""
 
 import dataclasses
 import io
@@ -32,16 +32,17 @@ def safe(text: str) -> str:
 
 
 def say(line: str = "") -> None:
-    """A line of the result."""
+    """Print a line of the result to standard output."""
     print(safe(line), flush=True)
 
 
 def note(line: str) -> None:
-    """A line about the work: a warning, a hint or an error."""
+    """Print a warning, a hint or an error to standard error."""
     print(safe(line), file=sys.stderr, flush=True)
 
 
 def print_json(result: object) -> None:
+    """Print a record, or a list or dict of them, as JSON."""
     # All ASCII, so that neither a control character nor the terminal's encoding can get in the way.
     print(json.dumps(result, indent=2, default=_plain).replace("\x7f", "\\u007f"))
 
@@ -57,7 +58,7 @@ def _plain(value: object) -> object:
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str | int | float | None]]) -> None:
-    """Numbers are aligned right. On a terminal, long texts wrap; elsewhere, each row is one line."""
+    """Print rows under a header, with numbers aligned right. Long texts wrap only on a terminal."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -86,6 +87,7 @@ def _cell(value: str | int | float | None) -> str:
 
 
 def figure(value: float) -> str:
+    """A number as a table shows it: with three decimals, or else an exponent."""
     if isinstance(value, int):
         return f"{value:,}"
     return f"{value:.3f}" if value == 0 or 0.001 <= abs(value) < 1e9 else f"{value:.2e}"
@@ -93,7 +95,7 @@ def figure(value: float) -> str:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float], None]]:
-    """Gives `report(stage, share)`. It shows on a terminal only, and is gone afterwards."""
+    """Give a function `report(stage, share)` that draws a bar, on a terminal only, until the block ends."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -6,18 +6,8 @@ from typing import Annotated
 import typer
 
 from graphmem import checks
-from graphmem.cli.options import (
-    ArangoDatabase,
-    ArangoUrl,
-    Db,
-    EmbeddingModel,
-    Json,
-    PolicyName,
-    flag,
-    memory_config,
-    open_memory,
-    require_policy,
-)
+from graphmem.cli.options import Json, PolicyName, flag
+from graphmem.cli.stores import Store, require_policy
 from graphmem.cli.terminal import note, print_json, progress_bar, say
 from graphmem.errors import GraphmemError
 from graphmem.records.figures import counted
@@ -27,14 +17,11 @@ from graphmem.records.reports import Finding
 def publish(
     policy: PolicyName = "default",
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: Store,
 ) -> None:
     """Write a policy's map, habits, states and situations to graphs for ArangoDB's own UI."""
-
-    with open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory:
+    with store.open(create=False) as memory:
         require_policy(memory, policy)
         published = memory.policy(policy).publish()
     if as_json:
@@ -53,18 +40,15 @@ def publish(
 
 def reembed(
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: Store,
 ) -> None:
     """Move the store to the model that --embedding-model names.
 
     It switches at the very end. Interrupted, it leaves the store on its old model, and can be run again.
     """
-
     with (
-        open_memory(db, arango_url, arango_database, embedding_model, create=False) as memory,
+        store.open(create=False) as memory,
         progress_bar() as progress,
     ):
         vectors, model = memory.reembed(progress=progress), memory.config.embedding_model
@@ -80,17 +64,15 @@ def doctor(
         bool, flag("--repair/--no-repair", help="Rebuild damaged indexes, vectors and analyses.")
     ] = True,
     as_json: Json = False,
-    db: Db = None,
-    arango_url: ArangoUrl = None,
-    arango_database: ArangoDatabase = None,
-    embedding_model: EmbeddingModel = None,
+    *,
+    store: Store,
 ) -> None:
     """Check the configuration, the model and the store. Rebuild what is derived, and name any other cure."""
     from graphmem import diagnose
 
     found: Iterable[Finding]
     try:
-        found = diagnose(memory_config(db, arango_url, arango_database, embedding_model), repair=repair)
+        found = diagnose(store.config(), repair=repair)
     except GraphmemError as error:
         found = [Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")]
     findings = []

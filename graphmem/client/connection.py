@@ -1,4 +1,4 @@
-"""Moving bytes to a server. A call yields what it waits for, and is driven in a thread or in a task."""
+"""The connection to a server. A call yields what it waits for, and is driven in a thread or in a task."""
 
 import os
 import re
@@ -19,21 +19,25 @@ T = TypeVar("T")
 
 
 class Start(NamedTuple):
-    """Its outcome is the `time.monotonic()` at which the call first yielded one."""
+    """A request for the `time.monotonic()` at which the call first yielded a `Start`."""
 
 
 class Post(NamedTuple):
-    """Its outcome is the response, or httpx's error, or a `TimeoutError` after `timeout` seconds in all."""
+    """A request to send `body`. The call gets back the response, httpx's error, or a `TimeoutError`."""
 
     body: bytes
     timeout: float
 
 
 class Pause(NamedTuple):
+    """A request to wait before the next attempt."""
+
     seconds: float
 
 
 class Close(NamedTuple):
+    """A request to close the connection."""
+
     pass
 
 
@@ -42,18 +46,16 @@ Steps = Generator[Start | Post | Pause | Close, Any, T]
 
 @dataclass
 class _Shared:
-    """Sockets belong to one process or event loop, so each of those has a client.
-
-    `lacking` has the fields that records have gained since the server's release.
-    """
+    """What copies of a connection share: an httpx client for each process or event loop, as sockets need."""
 
     clients: dict[Any, Any] = field(default_factory=dict)
-    lacking: frozenset[str] = frozenset()
     is_closed: bool = False
 
 
 @dataclass(frozen=True)
 class Connection:
+    """A server's address and token, with the limits on a call."""
+
     url: str
     token: str = field(repr=False)
     timeout: float
@@ -62,7 +64,7 @@ class Connection:
 
     @classmethod
     def checked(cls, url: object, token: object, timeout: object, retries: object) -> Self:
-        """No message quotes the URL or the token, since either may hold a secret."""
+        """A connection with those settings. No error quotes the URL or the token, which may hold secrets."""
         url = os.environ.get("GRAPHMEM_URL") if url is None else url
         if not isinstance(url, str) or "@" in url or not is_server_url(url.strip()):
             raise InvalidInputError(
@@ -101,7 +103,10 @@ class Connection:
 
 
 class Blocking(Connection):
+    """A connection whose calls block their thread."""
+
     def run(self, steps: Steps[T]) -> T:
+        """Do all that a call yields, and give its result."""
         outcome: object = None
         started = 0.0
         try:
@@ -130,7 +135,7 @@ class Blocking(Connection):
         return None
 
     def _post(self, client: "httpx.Client", step: Post) -> "httpx.Response":
-        """Hangs up on a body that still arrives when the time is over, so that its thread ends."""
+        """Send one request. It hangs up on a body that outlasts the timeout, so that its thread ends."""
         import httpx
 
         deadline, body = time.monotonic() + step.timeout, bytearray()
@@ -143,7 +148,10 @@ class Blocking(Connection):
 
 
 class Awaiting(Connection):
+    """A connection whose calls are awaited in asyncio."""
+
     async def run(self, steps: Steps[T]) -> T:
+        """Do all that a call yields, and give its result."""
         outcome: object = None
         started = 0.0
         try:
@@ -182,7 +190,7 @@ class Awaiting(Connection):
 
 
 def _within(seconds: float, work: Callable[[], T]) -> T:
-    """What `work` gives, or a `TimeoutError`.
+    """Run `work` and give its result, or raise `TimeoutError` after so many seconds.
 
     It runs in a thread, because httpx limits only each wait for a socket, and not the look-up of a name.
     """

@@ -17,9 +17,11 @@ from graphmem.records.steps import RewardMemory, Step
 
 
 class RemoteEpisode(Handle[Mode]):
+    """One run of an agent on a server, with the calls of `graphmem.Episode`."""
+
     def __init__(self, connection: Mode, policy: str, id: str) -> None:
-        super().__init__(connection)
-        self._policy, self._where = policy, {"policy": policy, "id": id}
+        super().__init__(connection, policy=policy, id=id)
+        self._policy = policy
         self._offered: dict[int, Collection[str] | None] = {}
         self.id = id
 
@@ -106,16 +108,18 @@ class RemoteEpisode(Handle[Mode]):
     @call
     def finish(self, reward: float = 0.0, *, truncated: bool = False) -> Steps[None]:
         yield from self._mutate(
-            "finishEpisode", shapes.of("id"), **self._where, reward=reward, truncated=truncated
+            "finishEpisode", shapes.dict_of("id"), **self._where, reward=reward, truncated=truncated
         )
 
     @call
     def exists(self) -> Steps[bool]:
-        return bool((yield from self._query("episode", shapes.of("id"), **self._where)))
+        return bool((yield from self._query("episode", shapes.dict_of("id"), **self._where)))
 
     @call
     def steps(self) -> Steps[list[RewardMemory]]:
-        return (yield from self._query("episode", shapes.only("steps", shapes.REWARD), **self._where)) or []
+        return (
+            yield from self._query("episode", shapes.only("steps", shapes.of(RewardMemory)), **self._where)
+        ) or []
 
     @call
     def delete(self) -> Steps[int]:

@@ -17,12 +17,6 @@ _PASSING = (408, 429, 502, 503, 504)
 _jitter = random.SystemRandom()
 
 
-class LackingError(StoreError):
-    """The server's schema has no such fields, arguments or types."""
-
-    names: frozenset[str] = frozenset()
-
-
 _ERRORS: dict[str, type[GraphmemError]] = {
     **{kind.code: kind for kind in vars(errors).values() if "code" in getattr(kind, "__dict__", ())},
     **dict.fromkeys(("LIMIT_EXCEEDED", "RESULT_TOO_LARGE"), InvalidInputError),
@@ -32,9 +26,10 @@ _ERRORS: dict[str, type[GraphmemError]] = {
 
 
 def exchange(connection: Connection, query: str, variables: Mapping[str, Any], timeout: float) -> Steps[Any]:
-    """Gives the response's data. Each attempt sends the same bytes, and so the same ids.
+    """Send a GraphQL request, again where that may help, and give the response's data.
 
-    `timeout` counts from the first request of the call that this one is a part of.
+    Each attempt sends the same bytes, and so the same ids. `timeout` counts from the first request of the
+    call that this one is a part of.
     """
     try:
         body = json.dumps({"query": query, "variables": variables}, separators=(",", ":")).encode()
@@ -62,6 +57,7 @@ def _is_down(outcome: object) -> bool:
 
 
 def _data_of(outcome: Any, url: str, timeout: float) -> Any:
+    """The data in the outcome of a `Post`. Raises the error that it holds instead, if any."""
     import httpx
 
     if isinstance(outcome, TimeoutError | httpx.TimeoutException):
@@ -96,6 +92,7 @@ def _data_of(outcome: Any, url: str, timeout: float) -> Any:
 
 
 def _error_of(reported: list[dict[str, Any]], url: str) -> GraphmemError:
+    """The first of a response's errors as graphmem's own, with Python's name for its argument."""
     message, details = reported[0]["message"], reported[0]["extensions"]
     code, field = details["code"], details.get("field")
     if code == "INVALID_QUERY":
@@ -111,19 +108,18 @@ def _error_of(reported: list[dict[str, Any]], url: str) -> GraphmemError:
     return error
 
 
-def _lacking(messages: list[str], url: str) -> LackingError:
-    """graphql-core's messages start by quoting what is unknown."""
-    names = frozenset(found[1] for message in messages if (found := re.search(r"'(\w+)'", message)))
-    error = LackingError(
+def _lacking(messages: list[str], url: str) -> StoreError:
+    """The error for a request that does not fit the server's schema, which names what that lacks."""
+    # graphql-core's messages start by quoting what is unknown.
+    names = {found[1] for message in messages if (found := re.search(r"'(\w+)'", message))}
+    return StoreError(
         f"The server at {url} is of another version of graphmem, and lacks this call or a part of it: "
         f"{', '.join(sorted(names)) or messages[0]}. Upgrade the server to this client's version."
     )
-    error.names = names
-    return error
 
 
 def _retry_after(outcome: Any) -> float:
-    """In seconds. The header has those, or a date."""
+    """The seconds that a response's `Retry-After` header asks to wait, as a number or a date; else 0."""
     from email.utils import parsedate_to_datetime
 
     header = getattr(outcome, "headers", {}).get("retry-after", "0")

@@ -1,4 +1,4 @@
-"""What every remote object is: a connection, and calls that block or are awaited as that one does."""
+"""The base of every remote object: a connection, and calls that block or are awaited as it does."""
 
 import functools
 from collections.abc import Callable, Coroutine, Iterable, Mapping
@@ -6,11 +6,12 @@ from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar, ov
 
 from graphmem import checks
 from graphmem.client import shapes
-from graphmem.client.arguments import ARGUMENTS, camel_case, checked, given
+from graphmem.client.arguments import Parameter, camel_case, checked, given, parameters_of
 from graphmem.client.connection import Awaiting, Blocking, Steps
-from graphmem.client.exchange import LackingError, exchange
+from graphmem.client.exchange import exchange
 from graphmem.client.shapes import PLAIN, Shape
 from graphmem.errors import InvalidInputError
+from graphmem.records.question import Question
 
 Mode = TypeVar("Mode", bound=Blocking | Awaiting)
 P = ParamSpec("P")
@@ -18,17 +19,22 @@ T = TypeVar("T")
 
 # What a server allows unless it is told otherwise.
 _PAGE_SIZE = 1000
-_LONG_WORK_SECONDS = 3600
+LONG_WORK_SECONDS = 3600
 
 
 class Field(NamedTuple):
+    """A field in a request. `parameters` types and checks its arguments, if the common ones will not do."""
+
     name: str
     arguments: Mapping[str, Any]
+    parameters: Mapping[str, Parameter] | None = None
 
 
 class Handle(Generic[Mode]):
-    def __init__(self, connection: Mode) -> None:
-        self._connection = connection
+    """A remote object. `where` has the arguments that name it, which each of its declared calls sends."""
+
+    def __init__(self, connection: Mode, **where: Any) -> None:
+        self._connection, self._where = connection, where
 
     def _query(self, name: str, shape: Shape = PLAIN, /, **arguments: Any) -> Steps[Any]:
         return self._within(None, name, shape, **arguments)
@@ -36,21 +42,19 @@ class Handle(Generic[Mode]):
     def _within(
         self, outer: Field | None, name: str, shape: Shape = PLAIN, /, **arguments: Any
     ) -> Steps[Any]:
-        """A field of another. `None` if that one is null."""
+        """Ask for the field `name` of the field `outer`. Gives `None` if `outer` is null."""
         return self._send("query", [*filter(None, [outer]), Field(name, arguments)], shape)
 
     def _mutate(self, name: str, shape: Shape = PLAIN, /, **arguments: Any) -> Steps[Any]:
         return self._send("mutation", [Field(name, arguments)], shape)
 
-    def _work(self, name: str, shape: Shape = PLAIN, /, **arguments: Any) -> Steps[Any]:
-        """A mutation that may take minutes."""
-        return self._send("mutation", [Field(name, arguments)], shape, _LONG_WORK_SECONDS)
-
     def _pages(
         self, outer: Field, name: str, node: Shape, limit: int, after: str | None
     ) -> Steps[dict[str, Any]]:
-        """The first `limit` items of a connection, by their cursors."""
-        shape = shapes.of(edges=shapes.of("cursor", node=node), page_info=shapes.only("has_next_page"))
+        """Page through a Relay connection, and give its first `limit` items under their cursors."""
+        shape = shapes.dict_of(
+            edges=shapes.dict_of("cursor", node=node), page_info=shapes.only("has_next_page")
+        )
         found: dict[str, Any] = {}
         limit, size, has_more = checks.count("limit", limit), _PAGE_SIZE, True
         while has_more and len(found) < limit:
@@ -67,7 +71,7 @@ class Handle(Generic[Mode]):
         return found
 
     def _in_parts(self, items: Iterable[T], ask: Callable[[list[T]], Steps[list[Any]]]) -> Steps[list[Any]]:
-        """The answers for any number of items, from as many requests as that takes."""
+        """Call `ask` on parts of `items` that are as large as the server allows, and join the answers."""
         left, size, found = list(items), _PAGE_SIZE, list[Any]()
         while part := left[:size]:
             try:
@@ -81,26 +85,18 @@ class Handle(Generic[Mode]):
         return found
 
     def _send(self, operation: str, path: list[Field], shape: Shape, patience: float = 0) -> Steps[Any]:
-        connection, shared = self._connection, self._connection.shared
-        arguments = {name: value for field in path for name, value in field.arguments.items()}
-        variables, timeout = checked(arguments), max(connection.timeout, patience)
-        while True:
-            lacking = shared.lacking
-            query = _document(operation, path, shape.selection(lacking), variables)
-            try:
-                data = yield from exchange(connection, query, variables, timeout)
-                break
-            except LackingError as error:
-                if shape.selection(lacking | error.names) == shape.selection(lacking):
-                    raise
-                shared.lacking |= error.names
+        """Ask for the last of the nested fields in `path`. `patience` may lengthen the timeout."""
+        query, variables = _request(operation, path, shape.selection)
+        data = yield from exchange(
+            self._connection, query, variables, max(self._connection.timeout, patience)
+        )
         for field in path:
             data = data and data[field.name]
         return shape.read(data)
 
 
 class call(Generic[P, T]):
-    """Makes a method of steps one that blocks, or one to await."""
+    """A decorator for a method that yields `Steps`. A call then blocks, or for `aconnect` is awaited."""
 
     def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
         self._steps = steps
@@ -126,16 +122,18 @@ class call(Generic[P, T]):
         return functools.wraps(steps)(awaited if isinstance(connection, Awaiting) else blocking)
 
 
-def _document(operation: str, path: list[Field], selection: str, variables: Mapping[str, Any]) -> str:
-    declared = []
+def _request(operation: str, path: list[Field], selection: str) -> tuple[str, dict[str, Any]]:
+    """A request's GraphQL document, and its checked variables."""
+    declared, variables = [], dict[str, Any]()
     for field in reversed(path):
-        passed = []
+        parameters, passed = field.parameters or parameters_of(Question), []
+        variables |= checked(field.arguments, parameters)
         for name in field.arguments:
             key = camel_case(name)
-            declared.append(f"${key}: {ARGUMENTS[name].type}{'' if variables[key] is None else '!'}")
+            declared.append(f"${key}: {parameters[name].type}{'' if variables[key] is None else '!'}")
             passed.append(f"{key}: ${key}")
         selection = f" {{ {field.name}{_in_brackets(passed)}{selection} }}"
-    return f"{operation}{_in_brackets(declared)}{selection}"
+    return f"{operation}{_in_brackets(declared)}{selection}", variables
 
 
 def _in_brackets(items: list[str]) -> str:

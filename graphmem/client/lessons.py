@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable
 
-from graphmem.client import shapes
-from graphmem.client.arguments import given, or_new_id
-from graphmem.client.connection import Steps
-from graphmem.client.handle import Handle, Mode, call
+from graphmem.client.arguments import (
+    with_new,
+)
+from graphmem.client.declarations import mutation, query
+from graphmem.client.handle import Handle, Mode
 from graphmem.records.steps import Lesson
 
 
 class RemoteExperience(Handle[Mode]):
-    @call
+    """`memory.experience` of a remote memory."""
+
+    @mutation("writeExperience", with_new("id"))
     def write(
         self,
         intent: str,
@@ -19,18 +22,10 @@ class RemoteExperience(Handle[Mode]):
         *,
         id: str | None = None,
         policy: str = "experience",
-    ) -> Steps[Lesson]:
-        return self._mutate(
-            "writeExperience",
-            shapes.LESSON,
-            intent=intent,
-            experience=experience,
-            initial_q=initial_q,
-            id=or_new_id(id),
-            policy=policy,
-        )
+    ) -> Lesson:
+        """Store a lesson. Sending it again, id and all, gives the stored one."""
 
-    @call
+    @query("experiences")
     def retrieve(
         self,
         intent: str,
@@ -41,28 +36,16 @@ class RemoteExperience(Handle[Mode]):
         epsilon: float = 0.0,
         seed: int | None = None,
         policy: str = "experience",
-    ) -> Steps[list[Lesson]]:
-        return self._query(
-            "experiences",
-            shapes.LESSON,
-            intent=intent,
-            top_k_semantic=top_k_semantic,
-            top_k_q=top_k_q,
-            q_weight=q_weight,
-            epsilon=epsilon,
-            policy=policy,
-            **given(seed=seed),
-        )
+    ) -> list[Lesson]:
+        """The `top_k_q` best lessons of the `top_k_semantic` nearest intents."""
 
-    @call
+    @mutation("feedback", with_new("request_id"))
     def feedback(
         self, ids: Iterable[str], reward: float, *, alpha: float = 0.3, request_id: str | None = None
-    ) -> Steps[list[Lesson]]:
-        return self._mutate(
-            "feedback", shapes.LESSON, ids=ids, reward=reward, alpha=alpha, request_id=or_new_id(request_id)
-        )
+    ) -> list[Lesson]:
+        """Move each lesson's utility by `alpha` toward `reward`, and give the lessons."""
 
-    @call
+    @mutation("updateQ", with_new("request_id"))
     def update_q(
         self,
         intent: str,
@@ -71,13 +54,5 @@ class RemoteExperience(Handle[Mode]):
         alpha: float = 0.3,
         request_id: str | None = None,
         policy: str = "experience",
-    ) -> Steps[list[Lesson]]:
-        return self._mutate(
-            "updateQ",
-            shapes.LESSON,
-            intent=intent,
-            reward=reward,
-            alpha=alpha,
-            request_id=or_new_id(request_id),
-            policy=policy,
-        )
+    ) -> list[Lesson]:
+        """Give `feedback` to every lesson with exactly that intent."""

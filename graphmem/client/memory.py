@@ -5,8 +5,8 @@ from typing import Any, Self
 
 from graphmem import checks
 from graphmem.client import shapes
-from graphmem.client.arguments import given
 from graphmem.client.connection import Awaiting, Blocking, Close, Steps
+from graphmem.client.declarations import mutation, query
 from graphmem.client.handle import Handle, Mode, call
 from graphmem.client.lessons import RemoteExperience
 from graphmem.client.policy import RemotePolicy
@@ -18,6 +18,8 @@ from graphmem.records.steps import RewardMemory, Step
 
 
 class _Memory(Handle[Mode]):
+    """The calls of `graphmem.AgentMemory`, on a server."""
+
     def __init__(self, connection: Mode) -> None:
         super().__init__(connection)
         self.url = connection.url
@@ -49,13 +51,13 @@ class _Memory(Handle[Mode]):
         step = Step(
             state_description, action, reward, outcome=outcome, context=context, id=id, state_key=state_key
         )
-        shape = shapes.only("rewards", shapes.REWARD)
+        shape = shapes.only("rewards", shapes.of(RewardMemory))
         nodes: list[RewardMemory] = yield from self._mutate("recordSteps", shape, policy=policy, steps=[step])
         return nodes[0]
 
-    @call
-    def record_traces(self, request: object, *, policy: str | None = None) -> Steps[TraceReport]:
-        return self._mutate("recordTraces", shapes.TRACE_REPORT, request=request, **given(policy=policy))
+    @mutation("recordTraces")
+    def record_traces(self, request: object, *, policy: str | None = None) -> TraceReport:
+        """Store the model calls of an OTLP request: protobuf's bytes or message, or parsed OTLP/JSON."""
 
     def policy(self, name: str = "default") -> RemotePolicy[Mode]:
         return RemotePolicy(self._connection, checks.name("policy", name))
@@ -64,9 +66,9 @@ class _Memory(Handle[Mode]):
     def policies(self) -> Steps[list[str]]:
         return self._query("policies", shapes.only("name"))
 
-    @call
-    def list_policies(self) -> Steps[list[PolicyInfo]]:
-        return self._query("policies", shapes.POLICY_INFO)
+    @query("policies")
+    def list_policies(self) -> list[PolicyInfo]:
+        """The stored policies, each with its kind and settings."""
 
     @call
     def check_ready(self) -> Steps[None]:
@@ -74,7 +76,7 @@ class _Memory(Handle[Mode]):
 
     @call
     def may_write(self) -> Steps[bool]:
-        """False for the read token."""
+        """Whether the server lets this token write. It does not let the read token."""
         try:
             yield from self._mutate("__typename")
         except StoreError as error:
@@ -84,17 +86,17 @@ class _Memory(Handle[Mode]):
             return False
         return True
 
-    @call
-    def cache_info(self) -> Steps[CacheInfo]:
-        return self._query("cacheInfo", shapes.CACHE_INFO)
+    @query("cacheInfo")
+    def cache_info(self) -> CacheInfo:
+        """How many policies the process that answers holds in memory, and their size."""
 
-    @call
-    def reembed(self, *, progress: Progress | None = None) -> Steps[int]:
-        return self._work("reembed")
+    @mutation("reembed", is_long=True)
+    def reembed(self, *, progress: Progress | None = None) -> int:
+        """Move the store to the server's model, and give the number of vectors."""
 
 
 class RemoteMemory(_Memory[Blocking]):
-    """What `connect` gives. Threads may share it."""
+    """The memory that `connect` gives, whose calls block. Threads may share it."""
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +106,7 @@ class RemoteMemory(_Memory[Blocking]):
 
 
 class AsyncRemoteMemory(_Memory[Awaiting]):
-    """What `aconnect` gives. Each call is awaited, but `policy` and `episode`, which ask nothing."""
+    """What `aconnect` gives. Each call is awaited but `policy` and `episode`, which send nothing."""
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
@@ -131,5 +133,5 @@ def connect(
 def aconnect(
     url: str | None = None, token: str | None = None, *, timeout: float = 30.0, retries: int = 5
 ) -> AsyncRemoteMemory:
-    """`connect`, for asyncio."""
+    """The same memory as `connect` gives, with calls that are awaited in asyncio."""
     return AsyncRemoteMemory(Awaiting.checked(url, token, timeout, retries))

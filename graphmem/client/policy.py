@@ -7,22 +7,27 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.client import shapes
-from graphmem.client.arguments import given, or_new_id
+from graphmem.client.arguments import (
+    setting_parameters,
+)
 from graphmem.client.connection import Blocking, Steps
+from graphmem.client.declarations import mutation, query
 from graphmem.client.episode import RemoteEpisode
 from graphmem.client.handle import Field, Mode, call
 from graphmem.client.questions import RemotePolicySnapshot
-from graphmem.client.review import RemoteReviewing
+from graphmem.client.review import RemoteReview
 from graphmem.records.changes import configured
 from graphmem.records.cursors import cursor_of
 from graphmem.records.progress import Progress
 from graphmem.records.reports import Analysis, Forgotten, PolicyInfo, PublishReport, Statistics
-from graphmem.records.selection import Erasure
-from graphmem.records.steps import Examples, PolicySettings, RewardMemory, Step
+from graphmem.records.steps import Examples, PolicySettings, RewardMemory, Step, new_id
 
 
-class RemotePolicy(RemoteReviewing[Mode]):
-    """A server tells nothing of its work until the end, so `progress` is never called."""
+class RemotePolicy(RemoteReview[Mode]):
+    """A policy on a server, with the calls of `graphmem.Policy`.
+
+    A server tells nothing of its work until the end, so `progress` is never called.
+    """
 
     @call
     def configure(
@@ -37,32 +42,24 @@ class RemotePolicy(RemoteReviewing[Mode]):
         holdout: float | None = None,
         user_key: str | None = None,
         project_key: str | None = None,
+        success: float | EllipsisType | None = ...,
     ) -> Steps[PolicySettings]:
-        changes = configured(
-            discount=discount,
-            min_similarity=min_similarity,
-            half_life=half_life,
-            generalize=generalize,
-            finished_only=finished_only,
-            examples=examples,
-            holdout=holdout,
-            user_key=user_key,
-            project_key=project_key,
-        )
+        """Store the settings given, and give all of them."""
+        changes = configured(**{name: value for name, value in locals().items() if name != "self"})
+        shape = shapes.of(PolicySettings)
         settings: PolicySettings | None
         if changes:
-            settings = yield from self._mutate(
-                "configurePolicy", shapes.SETTINGS, policy=self.name, **changes
-            )
+            field = Field("configurePolicy", self._where | changes, setting_parameters())
+            settings = yield from self._send("mutation", [field], shape)
         else:  # The read token may ask this too.
-            settings = yield from self._within(self._itself, "settings", shapes.SETTINGS)
+            settings = yield from self._within(self._itself, "settings", shape)
         return settings or PolicySettings()
 
-    @call
-    def record_steps(self, steps: Iterable[Step]) -> Steps[list[str]]:
-        return self._mutate("recordSteps", shapes.only("ids"), policy=self.name, steps=steps)
+    @mutation("recordSteps", shape=shapes.only("ids"))
+    def record_steps(self, steps: Iterable[Step]) -> list[str]:
+        """Store all of the steps or none, and give their ids."""
 
-    @call
+    @mutation("recordChat", shape=shapes.only("id"), then=lambda policy, id: policy.episode(id))
     def record_chat(
         self,
         messages: Sequence[Any],
@@ -70,14 +67,10 @@ class RemotePolicy(RemoteReviewing[Mode]):
         episode: str,
         reward: float | None = None,
         context: dict[str, Any] | None = None,
-    ) -> Steps[RemoteEpisode[Mode]]:
-        more = given(reward=reward, context=context)
-        id = yield from self._mutate(
-            "recordChat", shapes.only("id"), policy=self.name, episode=episode, messages=messages, **more
-        )
-        return self.episode(id)
+    ) -> RemoteEpisode[Mode]:
+        """Store the turns that are not stored yet, and give the episode that the server has the chat in."""
 
-    @call
+    @mutation("advise")
     def advise(
         self,
         messages: Sequence[Any],
@@ -86,29 +79,28 @@ class RemotePolicy(RemoteReviewing[Mode]):
         valid_actions: Iterable[str] | None = None,
         context: dict[str, Any] | None = None,
         lessons: str | None = None,
-    ) -> Steps[str]:
-        more = given(valid_actions=valid_actions, context=context, lessons=lessons)
-        return self._mutate("advise", policy=self.name, episode=episode, messages=messages, **more)
+    ) -> str:
+        """Store the chat so far, and give a short text for the next prompt, which may be empty."""
 
     @call
     def snapshot(self) -> Steps[RemotePolicySnapshot[Mode]]:
         revision = yield from self._query("snapshot", policy=self.name)
         return RemotePolicySnapshot(self._connection, self.name, revision)
 
-    @call
-    def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Steps[Analysis]:
-        return self._work("analyzePolicy", shapes.ANALYSIS, policy=self.name, **given(group_by=group_by))
+    @mutation("analyzePolicy", is_long=True)
+    def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Analysis:
+        """Test the log against itself, and store the model that does best on held-out episodes."""
 
-    @call
-    def analyze_if_due(self, *, progress: Progress | None = None) -> Steps[Analysis | None]:
-        return self._work("analyzeIfDue", shapes.ANALYSIS, policy=self.name)
+    @mutation("analyzeIfDue", is_long=True)
+    def analyze_if_due(self, *, progress: Progress | None = None) -> Analysis | None:
+        """Analyse the policy if its analysis is missing or outdated. Else give `None`."""
 
     @call
     def analysis(self) -> Steps[Analysis | None]:
-        return self._within(self._itself, "analysis", shapes.ANALYSIS)
+        return self._within(self._itself, "analysis", shapes.of(Analysis))
 
     def episode(self, id: str | None = None) -> RemoteEpisode[Mode]:
-        return RemoteEpisode(self._connection, self.name, checks.name("id", or_new_id(id)))
+        return RemoteEpisode(self._connection, self.name, checks.name("id", new_id() if id is None else id))
 
     @call
     def episodes(self, *, limit: int = 100, after: str | None = None) -> Steps[list[RemoteEpisode[Mode]]]:
@@ -122,7 +114,7 @@ class RemotePolicy(RemoteReviewing[Mode]):
 
     @call
     def steps_of(self, episodes: Iterable[str]) -> Steps[dict[str, list[RewardMemory]]]:
-        ids, shape = checks.names("episodes", episodes), shapes.only("steps", shapes.REWARD)
+        ids, shape = checks.names("episodes", episodes), shapes.only("steps", shapes.of(RewardMemory))
         steps = yield from self._in_parts(
             ids, lambda part: self._query("episodes", shape, policy=self.name, ids=part)
         )
@@ -130,23 +122,23 @@ class RemotePolicy(RemoteReviewing[Mode]):
 
     @call
     def info(self) -> Steps[PolicyInfo | None]:
-        return self._query("policy", shapes.POLICY_INFO, name=self.name)
+        return self._query("policy", shapes.of(PolicyInfo), name=self.name)
 
-    @call
-    def statistics(self) -> Steps[Statistics]:
-        return self._query("statistics", shapes.STATISTICS, policy=self.name)
+    @query("statistics")
+    def statistics(self) -> Statistics:
+        """The policy's sizes, its rewards for each action, and whether its analysis is current."""
 
-    @call
-    def publish(self) -> Steps[PublishReport]:
-        return self._work("publishValues", shapes.PUBLISH_REPORT, policy=self.name)
+    @mutation("publishValues", is_long=True)
+    def publish(self) -> PublishReport:
+        """Write the policy's map, states and situations to graphs for ArangoDB's web UI."""
 
-    @call
+    @mutation("deleteWhere", is_long=True)
     def delete_where(
         self, *, context: dict[str, Any] | None = None, before: date | None = None, dry_run: bool = False
-    ) -> Steps[int]:
-        return self._work("deleteWhere", policy=self.name, **_erasure(before, None, context, dry_run))
+    ) -> int:
+        """Erase the nodes whose `context` has all of those items, and give their number."""
 
-    @call
+    @mutation("forget", is_long=True)
     def forget(
         self,
         *,
@@ -154,22 +146,16 @@ class RemotePolicy(RemoteReviewing[Mode]):
         episodes: Iterable[str] | None = None,
         context: dict[str, Any] | None = None,
         dry_run: bool = False,
-    ) -> Steps[Forgotten]:
-        wanted = _erasure(before, episodes, context, dry_run)
-        return self._work("forget", shapes.FORGOTTEN, policy=self.name, **wanted)
+    ) -> Forgotten:
+        """Erase the whole episodes that meet all of the conditions. A `dry_run` only counts."""
 
-    @call
-    def delete(self) -> Steps[bool]:
-        return self._work("deletePolicy", policy=self.name)
+    @mutation("deletePolicy", is_long=True)
+    def delete(self) -> bool:
+        """Remove the policy and all that is in it. Gives false if there was none."""
 
     @property
     def _itself(self) -> Field:
         return Field("policy", {"name": self.name})
-
-
-def _erasure(before: object, episodes: object, context: object, dry_run: object) -> dict[str, Any]:
-    wanted = Erasure.checked(before, episodes, context)
-    return given(**wanted._asdict(), dry_run=checks.flag("dry_run", dry_run) or None)
 
 
 def impatient(policy: RemotePolicy[Any]) -> RemotePolicy[Blocking]:

@@ -5,19 +5,29 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.client import shapes
-from graphmem.client.arguments import given, of_question
+from graphmem.client.arguments import (
+    given,
+    with_question,
+)
 from graphmem.client.connection import Steps
+from graphmem.client.declarations import query
 from graphmem.client.handle import Field, Handle, Mode, call
 from graphmem.client.value_backup import RemoteValueBackup
-from graphmem.records.question import Question, as_question
+from graphmem.records.question import Question
 from graphmem.records.steps import Advice, Judgement, Move, Plan, Situation
 
 
-class RemoteAsking(Handle[Mode]):
+def _with_asker(arguments: dict[str, Any]) -> dict[str, Any]:
+    """As `with_question`, and with a whole question's `context`, unless the call has its own."""
+    return given(context=getattr(arguments.get("state"), "context", None)) | with_question(arguments)
+
+
+class RemoteQuestions(Handle[Mode]):
+    """The questions that a remote policy and its snapshots both answer."""
+
     def __init__(self, connection: Mode, name: str) -> None:
-        super().__init__(connection)
+        super().__init__(connection, policy=name)
         self.name = name
-        self._where = {"policy": name}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.name!r})"
@@ -33,12 +43,16 @@ class RemoteAsking(Handle[Mode]):
         state_key: str | None = None,
         limit: int | None = None,
     ) -> Steps[list[Advice]]:
-        asked = self._asked(state, messages, valid_actions, horizon, state_key)
-        limit = checks.optional_count("limit", limit)
-        ranked: list[Advice] = yield from self._query("rankActions", shapes.ADVICE, **asked)
+        """The actions that there is advice on, best first: all, or the first `limit`."""
+        asked = with_question({name: value for name, value in locals().items() if name != "self"})
+        # It is cut here, since a server refuses a `limit` past its size of a page.
+        limit = checks.optional_count("limit", asked.pop("limit"))
+        ranked: list[Advice] = yield from self._query(
+            "rankActions", shapes.of(Advice), **self._where, **asked
+        )
         return ranked[:limit]
 
-    @call
+    @query("bestAction", with_question)
     def best_action(
         self,
         state: str | Question | None = None,
@@ -47,11 +61,10 @@ class RemoteAsking(Handle[Mode]):
         valid_actions: Iterable[str] | None = None,
         horizon: int | None = None,
         state_key: str | None = None,
-    ) -> Steps[Advice | None]:
-        asked = self._asked(state, messages, valid_actions, horizon, state_key)
-        return self._query("bestAction", shapes.ADVICE, **asked)
+    ) -> Advice | None:
+        """The first of `rank_actions`, or `None` if nothing similar is known."""
 
-    @call
+    @query("successors", with_question)
     def successors(
         self,
         state: str | Question | None = None,
@@ -61,13 +74,10 @@ class RemoteAsking(Handle[Mode]):
         horizon: int | None = None,
         state_key: str | None = None,
         limit: int | None = None,
-    ) -> Steps[list[Move]]:
-        asked = self._asked(state, horizon=horizon, state_key=state_key)
-        return self._query(
-            "successors", shapes.MOVE, **asked, depth=depth, **given(action=action, limit=limit)
-        )
+    ) -> list[Move]:
+        """The recorded moves within `depth`, breadth first, from this state or the nearest similar one."""
 
-    @call
+    @query("plan", with_question)
     def plan(
         self,
         state: str | Question | None = None,
@@ -76,11 +86,10 @@ class RemoteAsking(Handle[Mode]):
         max_steps: int = 50,
         horizon: int | None = None,
         state_key: str | None = None,
-    ) -> Steps[Plan | None]:
-        asked = self._asked(state, messages, horizon=horizon, state_key=state_key)
-        return self._query("plan", shapes.PLAN, **asked, max_steps=max_steps)
+    ) -> Plan | None:
+        """Follow `best_action` and its likeliest outcome. Gives `None` if there is no advice."""
 
-    @call
+    @query("explain", _with_asker)
     def explain(
         self,
         state: str | Question | None = None,
@@ -90,20 +99,16 @@ class RemoteAsking(Handle[Mode]):
         max_chars: int = 2000,
         state_key: str | None = None,
         context: dict[str, Any] | None = None,
-    ) -> Steps[str]:
-        question = as_question(
-            state, messages=messages, valid_actions=valid_actions, state_key=state_key, context=context
-        )
-        asked = self._asked(question) | given(context=question.context)
-        return self._query("explain", **asked, max_chars=max_chars)
+    ) -> str:
+        """The advice and its evidence, as a text to put in a prompt."""
 
-    @call
-    def situations(self) -> Steps[list[Situation]]:
-        return self._query("situations", shapes.SITUATION, **self._where)
+    @query("situations")
+    def situations(self) -> list[Situation]:
+        """The learned situations, the most visited first."""
 
-    @call
-    def judge(self, messages: Sequence[Any]) -> Steps[Judgement | None]:
-        return self._query("judge", shapes.JUDGEMENT, **self._where, messages=messages)
+    @query("judge")
+    def judge(self, messages: Sequence[Any]) -> Judgement | None:
+        """The rating to expect for a chat, and why. `None` until a few stored chats differ in rating."""
 
     @call
     def value_backup(
@@ -114,26 +119,16 @@ class RemoteAsking(Handle[Mode]):
             where = where | {"snapshot": (yield from self._query("snapshot", **where))}
         arguments = where | given(discount=discount, horizon=horizon) | {"observed": observed}
         solved = yield from self._query(
-            "valueBackup", shapes.of("converged", "iterations", "residual"), **arguments
+            "valueBackup", shapes.dict_of("converged", "iterations", "residual"), **arguments
         )
         return RemoteValueBackup(self._connection, Field("valueBackup", arguments), **solved)
 
-    def _asked(
-        self,
-        state: str | Question | None,
-        messages: Sequence[Any] | None = None,
-        valid_actions: Iterable[str] | None = None,
-        horizon: int | None = None,
-        state_key: str | None = None,
-    ) -> dict[str, Any]:
-        question = as_question(
-            state, messages=messages, valid_actions=valid_actions, horizon=horizon, state_key=state_key
-        )
-        return self._where | of_question(question)
 
+class RemotePolicySnapshot(RemoteQuestions[Mode]):
+    """A remote policy at one revision.
 
-class RemotePolicySnapshot(RemoteAsking[Mode]):
-    """The server holds it for a few minutes, and answers for it as long as nothing is written."""
+    The server holds it for a few minutes, and after that answers for it as long as nothing is written.
+    """
 
     def __init__(self, connection: Mode, name: str, revision: str) -> None:
         super().__init__(connection, name)

@@ -4,30 +4,32 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any
 
-from graphmem.client import shapes
-from graphmem.client.arguments import given
-from graphmem.client.connection import Steps
-from graphmem.client.handle import Mode, call
-from graphmem.client.questions import RemoteAsking
+from graphmem.client.arguments import (
+    with_optional_question,
+)
+from graphmem.client.declarations import query
+from graphmem.client.handle import Mode
+from graphmem.client.questions import RemoteQuestions
 from graphmem.records.maps import MAP_NODES, PolicyMap
 from graphmem.records.policy_report import Report
 from graphmem.records.question import Question
-from graphmem.records.selection import Selection, checked_verdict
 from graphmem.records.transcripts import FoundEpisodes, RunVerdict, Transcript
 
 
-class RemoteReviewing(RemoteAsking[Mode]):
-    @call
+class RemoteReview(RemoteQuestions[Mode]):
+    """The calls of a remote policy that give its report, its map and its episodes to read."""
+
+    @query("report")
     def report(
         self,
         since: datetime | date | None = None,
         until: datetime | date | None = None,
         context: dict[str, Any] | None = None,
         by: str | None = None,
-    ) -> Steps[Report]:
-        return self._query("report", shapes.REPORT, **self._selecting(since, until, context), **given(by=by))
+    ) -> Report:
+        """The mean rating over time and `by` a `context` item, costly habits, recurring errors and lift."""
 
-    @call
+    @query("map")
     def map(
         self,
         since: datetime | date | None = None,
@@ -35,10 +37,10 @@ class RemoteReviewing(RemoteAsking[Mode]):
         context: dict[str, Any] | None = None,
         *,
         limit: int = MAP_NODES,
-    ) -> Steps[PolicyMap]:
-        return self._query("map", shapes.POLICY_MAP, **self._selecting(since, until, context), limit=limit)
+    ) -> PolicyMap:
+        """The `limit` most used tools, or states or situations, and the main ways between them."""
 
-    @call
+    @query("findEpisodes", with_optional_question)
     def find_episodes(
         self,
         state: str | Question | None = None,
@@ -54,25 +56,11 @@ class RemoteReviewing(RemoteAsking[Mode]):
         context: dict[str, Any] | None = None,
         limit: int = 50,
         offset: int = 0,
-    ) -> Steps[FoundEpisodes]:
-        asked = self._selecting(since, until, context)
-        if any(each is not None for each in (state, messages, state_key)):
-            asked |= self._asked(state, messages, state_key=state_key)
-        asked |= given(action=action, having=having, text=text, verdict=checked_verdict(verdict))
-        return self._query("findEpisodes", shapes.FOUND_EPISODES, **asked, limit=limit, offset=offset)
+    ) -> FoundEpisodes:
+        """The episodes that match all that is given, the newest first."""
 
-    @call
+    @query("transcript")
     def transcript(
         self, episode: str, *, having: str | None = None, judged: bool = True
-    ) -> Steps[Transcript | None]:
-        return self._query(
-            "transcript",
-            shapes.TRANSCRIPT,
-            **self._where,
-            episode=episode,
-            judged=judged,
-            **given(having=having),
-        )
-
-    def _selecting(self, since: object, until: object, context: object) -> dict[str, Any]:
-        return self._where | given(**Selection.checked(since, until, context)._asdict())
+    ) -> Transcript | None:
+        """An episode to read, or `None` if there is none."""

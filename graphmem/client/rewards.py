@@ -5,8 +5,12 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.client import shapes
-from graphmem.client.arguments import given, of_situation
+from graphmem.client.arguments import (
+    given,
+    of_situation,
+)
 from graphmem.client.connection import Steps
+from graphmem.client.declarations import query
 from graphmem.client.handle import Field, Handle, Mode, call
 from graphmem.records.changes import check_changeable, step_of
 from graphmem.records.cursors import cursor_of, key_of
@@ -17,24 +21,26 @@ _KEY = (float, int)
 
 
 class RemoteRewards(Handle[Mode]):
+    """`memory.reward` of a remote memory."""
+
     @call
     def store(self, memory: RewardMemory) -> Steps[str]:
         return self._mutate("storeReward", **_whole(memory))
 
     @call
     def retrieve(self, memory_id: str) -> Steps[RewardMemory | None]:
-        return self._query("reward", shapes.REWARD, id=checks.name("memory_id", memory_id))
+        return self._query("reward", shapes.of(RewardMemory), id=checks.name("memory_id", memory_id))
 
     @call
     def retrieve_many(self, ids: Iterable[str]) -> Steps[dict[str, RewardMemory]]:
         found = yield from self._in_parts(
-            checks.names("ids", ids), lambda part: self._query("rewards", shapes.REWARD, ids=part)
+            checks.names("ids", ids), lambda part: self._query("rewards", shapes.of(RewardMemory), ids=part)
         )
         return {node.id: node for node in found}
 
-    @call
-    def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> Steps[list[RewardMemory]]:
-        return self._query("search", shapes.REWARD, query=query, top_k=top_k, **given(policy=policy))
+    @query("search")
+    def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> list[RewardMemory]:
+        """The nodes whose state, action and outcome are most like the query, nearest first."""
 
     @call
     def update(self, memory: RewardMemory) -> Steps[None]:
@@ -45,7 +51,7 @@ class RemoteRewards(Handle[Mode]):
         check_changeable(changes)
         if "state_description" in changes:
             changes["state"] = checks.string("state_description", changes.pop("state_description"))
-        return self._mutate("updateReward", shapes.REWARD, id=memory_id, input=changes)
+        return self._mutate("updateReward", shapes.of(RewardMemory), id=memory_id, input=changes)
 
     @call
     def delete(self, memory_id: str) -> Steps[bool]:
@@ -64,7 +70,7 @@ class RemoteRewards(Handle[Mode]):
             state_description = Question(checks.text("state_description", state_description))
         best = yield from self._query(
             "bestImmediateAction",
-            shapes.of("action", "mean_reward"),
+            shapes.dict_of("action", "mean_reward"),
             **of_situation(state_description),
             policy=policy,
             top_k=top_k,
@@ -90,7 +96,7 @@ class RemoteRewards(Handle[Mode]):
         self, policy: str, *, limit: int = 100, after: tuple[float, int] | None = None
     ) -> Steps[dict[tuple[float, int], RewardMemory]]:
         cursor = None if after is None else cursor_of(checks.page_key("after", after, _KEY))
-        found = yield from self._pages(_policy(policy), "rewards", shapes.REWARD, limit, cursor)
+        found = yield from self._pages(_policy(policy), "rewards", shapes.of(RewardMemory), limit, cursor)
         return {key_of(cursor, _KEY): node for cursor, node in found.items()}
 
     @call
@@ -100,7 +106,7 @@ class RemoteRewards(Handle[Mode]):
     @call
     def record_transition(self, from_id: str, to_id: str, action: str) -> Steps[None]:
         yield from self._mutate(
-            "recordTransition", shapes.of("action"), from_id=from_id, to_id=to_id, action=action
+            "recordTransition", shapes.dict_of("action"), from_id=from_id, to_id=to_id, action=action
         )
 
     @call
@@ -117,18 +123,26 @@ class RemoteRewards(Handle[Mode]):
     ) -> Steps[dict[str, list[RewardMemory]] | None]:
         starts = checks.names("ids", ids)
         reached = yield from self._query(
-            "walk", shapes.REWARD, ids=starts, depth=depth, backward=backward, **given(max_nodes=max_nodes)
+            "walk",
+            shapes.of(RewardMemory),
+            ids=starts,
+            depth=depth,
+            backward=backward,
+            **given(max_nodes=max_nodes),
         )
         return None if reached is None else dict(zip(starts, reached, strict=True))
 
     def _highest(self, policy: str, limit: int) -> Steps[list[RewardMemory]]:
-        found = yield from self._pages(_policy(policy), "rewards", shapes.REWARD, limit, None)
+        found = yield from self._pages(_policy(policy), "rewards", shapes.of(RewardMemory), limit, None)
         return list(found.values())
 
     def _around(self, memory_id: str, direction: str, depth: int) -> Steps[list[dict[str, Any]]]:
         start = Field("reward", {"id": checks.name("memory_id", memory_id)})
         return list(
-            map(as_dict, (yield from self._within(start, direction, shapes.REWARD, depth=depth)) or ())
+            map(
+                as_dict,
+                (yield from self._within(start, direction, shapes.of(RewardMemory), depth=depth)) or (),
+            )
         )
 
 
@@ -137,4 +151,5 @@ def _policy(name: str) -> Field:
 
 
 def _whole(memory: RewardMemory) -> dict[str, Any]:
+    """The arguments that send a whole node."""
     return {"step": step_of(memory), "policy": memory.policy} | given(final_reward=memory.final_reward)

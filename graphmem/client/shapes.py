@@ -1,49 +1,49 @@
-"""For each record, the fields to ask for, and how to make it from the answer."""
+"""The fields to ask a server for, and how to make a record of its answer. They follow the records' types."""
 
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import MISSING, dataclass, field, fields, replace
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from datetime import datetime, timedelta
-from functools import cached_property
 from operator import itemgetter
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from graphmem.client.arguments import camel_case
-from graphmem.records import maps, policy_report, report_parts, reports, steps, transcripts
+from graphmem.records.reports import CacheInfo, Statistics
+from graphmem.records.steps import Advice, Move, RewardMemory, Situation, State
 
 
 @dataclass(frozen=True)
 class Shape:
-    """Of one field's value, or of each item if that is a list. Null stays `None`.
+    """How to ask for a field and read its value, or each item if that is a list. Null stays `None`.
 
     `make` gets a leaf's value, or else its parts by Python's names. `asked` is the field as it is written in
-    a query, where that is not its name in camel case. An `is_optional` one has a default to fall back on.
+    a query, where that is not its name in camel case.
     """
 
     make: Callable[[Any], Any] = lambda value: value
     parts: Mapping[str, "Shape"] = field(default_factory=dict)
     asked: str = ""
-    is_optional: bool = False
 
-    def selection(self, lacking: Collection[str]) -> str:
-        asked = [
-            (part.asked or key) + part.selection(lacking)
-            for _, key, part in self._parts
-            if not (part.is_optional and key in lacking)
-        ]
+    @functools.cached_property
+    def selection(self) -> str:
+        """The part of a query that follows the field's name. It is empty for a leaf."""
+        asked = [(part.asked or key) + part.selection for _, key, part in self._parts]
         return f" {{ {' '.join(asked)} }}" if asked else ""
 
     def read(self, value: Any) -> Any:
-        if value is None:
-            return None
-        if not self.parts:
-            return self.make(value)
+        """The Python value of the field's JSON in an answer."""
+        if value is None or self is PLAIN:
+            return value
         if isinstance(value, list):
             return list(map(self.read, value))
-        return self.make({name: part.read(value[key]) for name, key, part in self._parts if key in value})
+        if not self.parts:
+            return self.make(value)
+        return self.make({name: part.read(value[key]) for name, key, part in self._parts})
 
-    @cached_property
+    @functools.cached_property
     def _parts(self) -> list[tuple[str, str, "Shape"]]:
-        """Each with its names in Python and in the answer."""
+        """Each part's name in Python, its name in the answer, and its shape."""
         return [
             (name, part.asked.partition("(")[0] or camel_case(name), part)
             for name, part in self.parts.items()
@@ -53,79 +53,59 @@ class Shape:
 PLAIN = Shape()
 
 
-def of(*names: str, **special: Shape) -> Shape:
-    """As a dict."""
+def dict_of(*names: str, **special: Shape) -> Shape:
+    """The shape of an object that is read as a dict: of the leaves `names`, and the fields `special`."""
     return Shape(parts=dict.fromkeys(names, PLAIN) | special)
 
 
 def only(name: str, shape: Shape = PLAIN) -> Shape:
+    """The shape of an object that is read as the value of its field `name`."""
     return Shape(itemgetter(name), {name: shape})
 
 
-def _record(kind: Any, /, **special: Shape) -> Shape:
-    parts = {
-        each.name: replace(special.get(each.name, PLAIN), is_optional=each.default is not MISSING)
-        for each in fields(kind)
-    }
-    return Shape(lambda values: kind(**values), special | parts)
-
-
-_WORD = Shape(str.lower)
-_TIME = Shape(datetime.fromisoformat)
 _REWARDS = ("avg_reward", "max_reward", "min_reward")
+SUMMARY = dict_of("total", *_REWARDS, "unique_actions")
+ACTION_STATS = replace(dict_of("action", "count", *_REWARDS), make=lambda row: (row.pop("action"), row))
 
-REWARD = _record(steps.RewardMemory, state_description=Shape(asked="state"), created_at=_TIME)
-LESSON = _record(steps.Lesson)
-ADVICE = _record(steps.Advice, evidence=only("id"), earned=PLAIN, episodes=PLAIN)
-STATE = _record(steps.State, id=Shape(int))
-MOVE = _record(steps.Move, state=only("text"), next_state=only("text"))
-PLAN = _record(steps.Plan, steps=MOVE, stop_reason=_WORD)
-SITUATION = _record(steps.Situation, wordings=Shape(asked="wordings(limit: null)"))
-JUDGEMENT = _record(
-    steps.Judgement,
-    similar=replace(of("episode", "rating"), make=lambda values: steps.RatedEpisode(**values)),
-)
-SETTINGS = _record(
-    steps.PolicySettings, half_life=Shape(lambda seconds: timedelta(seconds=seconds)), examples=_WORD
-)
-POLICY_INFO = _record(reports.PolicyInfo, kind=_WORD, settings=SETTINGS)
-SUMMARY = of("total", *_REWARDS, "unique_actions")
-ACTION_STATS = replace(of("action", "count", *_REWARDS), make=lambda values: (values.pop("action"), values))
-STATISTICS = replace(
-    _record(reports.Statistics, kind=_WORD, analysis=_WORD, settings=SETTINGS, actions=ACTION_STATS),
-    make=lambda values: reports.Statistics(**values | {"actions": dict(values["actions"])}),
-)
-_ESTIMATE = _record(reports.Estimate)
-_COMPARISON = _record(
-    reports.Comparison, graphmem=_ESTIMATE, commonest_action=_ESTIMATE, nearest_state=_ESTIMATE
-)
-ANALYSIS = _record(
-    reports.Analysis,
-    created_at=_TIME,
-    agreement=_COMPARISON,
-    separation=_COMPARISON,
-    judge=_record(reports.JudgeTrial, separation=_ESTIMATE),
-)
-PUBLISH_REPORT = _record(reports.PublishReport)
-TRACE_REPORT = _record(reports.TraceReport)
-FORGOTTEN = _record(reports.Forgotten)
-CACHE_INFO = _record(reports.CacheInfo, bytes=Shape(int))
-_ARM = _record(report_parts.Arm)
-REPORT = _record(
-    policy_report.Report,
-    period=_WORD,
-    periods=_record(report_parts.Period, start=_TIME, end=_TIME),
-    groups=_record(report_parts.Group),
-    habits=_record(report_parts.Habit),
-    errors=_record(report_parts.RecurringError),
-    lift=_record(report_parts.Lift, verdict=_WORD, advised=_ARM, held_out=_ARM),
-)
-POLICY_MAP = _record(maps.PolicyMap, nodes=_record(maps.MapNode, kind=_WORD), edges=_record(maps.MapEdge))
-_EPISODE_SUMMARY = _record(transcripts.EpisodeSummary, started_at=_TIME, verdict=_WORD)
-FOUND_EPISODES = _record(transcripts.FoundEpisodes, episodes=_EPISODE_SUMMARY)
-TRANSCRIPT = _record(
-    transcripts.Transcript,
-    episode=_EPISODE_SUMMARY,
-    lines=_record(transcripts.TranscriptLine, kind=_WORD),
-    parting=_record(transcripts.Parting),
-)
+# The fields that the schema has in another form than their record.
+_UNLIKE: dict[type, dict[str, Shape]] = {
+    RewardMemory: {"state_description": Shape(asked="state")},
+    Advice: {"evidence": only("id"), "earned": PLAIN, "episodes": PLAIN},
+    State: {"id": Shape(int)},
+    Move: {"state": only("text"), "next_state": only("text")},
+    Situation: {"wordings": Shape(asked="wordings(limit: null)")},
+    Statistics: {"actions": ACTION_STATS},
+    CacheInfo: {"bytes": Shape(int)},
+}
+_LEAVES = {datetime: Shape(datetime.fromisoformat), timedelta: Shape(lambda seconds: timedelta(0, seconds))}
+
+
+@functools.cache
+def of(kind: Any) -> Shape:
+    """The shape of a value of that Python type: a record, a plain value, or a list of either, or `None`.
+
+    >>> from graphmem import Forgotten
+    >>> of(list[Forgotten] | None).selection
+    ' { episodes nodes }'
+    """
+    origin = get_origin(kind)
+    if origin in (Union, UnionType, list, Sequence):
+        return of(next(each for each in get_args(kind) if each is not NoneType))
+    if origin is Literal:
+        return Shape(str.lower)
+    if is_dataclass(kind):
+        return _record(kind, [each.name for each in fields(kind)])
+    if hasattr(kind, "_fields"):
+        return _record(kind, kind._fields)
+    return _LEAVES.get(kind, PLAIN)
+
+
+def _record(kind: Any, names: Sequence[str]) -> Shape:
+    types = get_type_hints(kind)
+    # GraphQL has no maps, so a dict of objects comes as a list of pairs.
+    dicts = [name for name in names if get_origin(types[name]) is dict]
+
+    def make(values: dict[str, Any]) -> Any:
+        return kind(**values | {name: dict(values[name]) for name in dicts})
+
+    return Shape(make, {name: of(types[name]) for name in names} | _UNLIKE.get(kind, {}))

@@ -14,6 +14,8 @@ from graphmem.records.steps import Advice, Move, State
 
 
 class RemoteValueBackup(Handle[Mode]):
+    """Values that a server holds, with the calls of `graphmem.ValueBackup`."""
+
     def __init__(
         self, connection: Mode, backup: Field, *, converged: bool, iterations: int, residual: float
     ) -> None:
@@ -38,22 +40,22 @@ class RemoteValueBackup(Handle[Mode]):
         self, state: str | Question | None = None, *, state_key: str | None = None, nearest: bool = False
     ) -> Steps[State | None]:
         return self._within(
-            self._backup, "state", shapes.STATE, **_situation(state, state_key), nearest=nearest
+            self._backup, "state", shapes.of(State), **_situation(state, state_key), nearest=nearest
         )
 
     @call
     def states(self, *, limit: int = 100, after: int | None = None) -> Steps[list[State]]:
         cursor = None if after is None else cursor_of((checks.instance("after", after, int),))
-        found = yield from self._pages(self._backup, "states", shapes.STATE, limit, cursor)
+        found = yield from self._pages(self._backup, "states", shapes.of(State), limit, cursor)
         return list(found.values())
 
     @call
     def actions(self, states: Iterable[State]) -> Steps[list[list[Advice]]]:
-        return self._of_each(states, "actions", shapes.ADVICE)
+        return self._of_each(states, "actions", shapes.of(Advice))
 
     @call
     def moves(self, states: Iterable[State]) -> Steps[list[list[Move]]]:
-        return self._of_each(states, "moves", shapes.MOVE)
+        return self._of_each(states, "moves", shapes.of(Move))
 
     def _of_each(self, states: Iterable[State], name: str, shape: shapes.Shape) -> Steps[list[Any]]:
         return self._in_parts(

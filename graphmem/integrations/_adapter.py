@@ -8,6 +8,8 @@ from graphmem.integrations._adviser import Adviser, AnyPolicy, Context, Pending
 
 
 class Adapter(ABC):
+    """The base of each framework's adapter. It has the common options, and rates runs."""
+
     def __init__(
         self,
         policy: AnyPolicy,
@@ -17,7 +19,9 @@ class Adapter(ABC):
         context: Context = None,
         keep_advice: bool | None = None,
     ) -> None:
-        """`timeout` is the seconds to wait for each call to the memory. `lessons` is as in `advise`.
+        """Advise an agent from `policy`, and store its turns there.
+
+        `timeout` is the seconds to wait for each call to the memory. `lessons` is as in `advise`.
 
         `context` is as in `advise`, or a function that gives that for a run. While the function raises, the
         run gets no new advice and nothing of it is stored.
@@ -37,7 +41,7 @@ class Adapter(ABC):
         return bool(self._rating(run, reward).wait())
 
     async def arate(self, run: Any, reward: float) -> bool:
-        """`rate`, for asyncio."""
+        """Rate a run's chat as `rate` does, without blocking the event loop."""
         return bool(await self._rating(run, reward).wait_async())
 
     def _rating(self, run: Any, reward: float) -> Pending:

@@ -34,7 +34,7 @@ atexit.register(lambda: concurrent.futures.wait(_running.copy(), _SECONDS_AT_EXI
 
 
 class Run(NamedTuple):
-    """`native` is the framework's own object for the run, which a `context` function is given."""
+    """A run's episode, and the framework's own object for the run, which a `context` function is given."""
 
     episode: str
     native: Any = None
@@ -46,7 +46,10 @@ class _Call(NamedTuple):
 
 
 class Adviser:
-    """Each call runs in a thread of its own, so one that is given up on is still stored if it can be."""
+    """Makes an adapter's calls to a policy, and logs their failures in place of raising them.
+
+    Each call runs in a thread of its own, so one that is given up on is still stored if it can be.
+    """
 
     def __init__(self, policy: AnyPolicy, timeout: float, lessons: str | None, context: Context) -> None:
         if not hasattr(policy, "advise"):
@@ -61,6 +64,7 @@ class Adviser:
         self._has_warned, self._warned_at, self._lock = False, -math.inf, threading.Lock()
 
     def advise(self, messages: Sequence[Any], run: Run, tools: Iterable[str] | None) -> "Pending":
+        """Start storing the chat and asking for advice. The result is the advice."""
         chat, valid = list(messages), None if tools is None else list(tools)
 
         def advise(context: dict[str, Any] | None) -> str:
@@ -71,7 +75,10 @@ class Adviser:
         return self._start_in_context(run, advise)
 
     def record(self, messages: Sequence[Any], run: Run, *, is_last: bool = True) -> "Pending":
-        """The last turn is waited for however slow the memory has been, since a rating may follow at once."""
+        """Start storing the chat. The result is its episode's id.
+
+        The last turn is waited for however slow the memory has been, since a rating may follow at once.
+        """
         chat = list(messages)
 
         def record(context: dict[str, Any] | None) -> str:
@@ -80,7 +87,7 @@ class Adviser:
         return self._start_in_context(run, record, is_awaited=is_last)
 
     def rate(self, episode: str, reward: float) -> "Pending":
-        """Gives the episode's id. Its late turns are stored first, so that the rating is the whole chat's."""
+        """Start rating an episode, once its late turns are stored. The result is its id."""
         earlier = [future for future, call in self._calls.copy().items() if call.episode == episode]
 
         def rate() -> str:
@@ -91,6 +98,8 @@ class Adviser:
         return self._start(episode, rate, is_awaited=True)
 
     def last_reply(self, episode: str) -> "Pending":
+        """Start reading an episode. The result is the reply in its last stored turn."""
+
         def reply() -> str:
             steps = self._policy.episode(episode).steps()
             return str(steps[-1].context.get("reply", "")) if steps else ""
@@ -100,7 +109,7 @@ class Adviser:
     def _start_in_context(
         self, run: Run, call: Callable[[dict[str, Any] | None], str], *, is_awaited: bool = False
     ) -> "Pending":
-        """The context is copied here, since the run's variables may change before a thread starts."""
+        """Start `call` with a copy of the run's context, whose variables may change before a thread runs."""
         try:
             given = self._context(run.native) if callable(self._context) else self._context
             context = json.loads(checks.context_json(given)) or None
@@ -140,7 +149,7 @@ class Adviser:
         return ""
 
     def _warn(self, cause: str) -> None:
-        """Once, until the memory has answered again."""
+        """Log a warning, unless one was logged lately or the memory has not answered since."""
         with self._lock:
             if self._has_warned or time.monotonic() < self._warned_at + _SECONDS_BETWEEN_WARNINGS:
                 return

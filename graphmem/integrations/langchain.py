@@ -1,4 +1,4 @@
-"""For LangChain's `create_agent`."""
+"""The middleware for LangChain's `create_agent`."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace

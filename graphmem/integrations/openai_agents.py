@@ -1,4 +1,4 @@
-"""For the OpenAI Agents SDK."""
+"""The runner for the OpenAI Agents SDK."""
 
 import inspect
 import json
@@ -234,7 +234,7 @@ def _is_parsed(items: list[Any], agent: Agent[Any]) -> bool:
 
 
 def _tools_of(agent: Agent[Any]) -> list[str] | None:
-    """`None` where MCP servers bring more."""
+    """The names of an agent's tools, or `None` if they are not all known, as with MCP servers."""
     handoffs = [
         to.tool_name if isinstance(to, Handoff) else Handoff.default_tool_name(to) for to in agent.handoffs
     ]

@@ -1,4 +1,4 @@
-"""For pydantic-ai."""
+"""The capability for pydantic-ai."""
 
 import copy
 from collections.abc import AsyncIterator, Sequence
@@ -39,7 +39,7 @@ class GraphmemCapability(Adapter, AbstractCapability[Any]):
 
     @classmethod
     def get_serialization_name(cls) -> None:
-        """A policy cannot be written in an agent's spec."""
+        """Give `None`, since a policy cannot be written in an agent's spec."""
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         return copy.copy(self)
@@ -89,7 +89,7 @@ class GraphmemCapability(Adapter, AbstractCapability[Any]):
 
 
 class _NotingModel(WrapperModel):
-    """Notes the advice on each response, since a streamed one may be saved before any hook sees it."""
+    """A model that notes the advice on each response. A streamed one may be saved before a hook sees it."""
 
     def __init__(self, model: Model, advice: str) -> None:
         super().__init__(model)

@@ -6,12 +6,12 @@ Schema = dict[str, Any]
 
 
 def for_input(schema: Schema) -> Schema:
-    """What may be null is simply optional."""
+    """The plain form of a tool's input schema, in which a value that may be null is simply optional."""
     return _plain(schema, schema.get("$defs", {}), gives_null=False)
 
 
 def for_output(schema: Schema) -> Schema:
-    """What may be null has no `type`, since clients check results against this."""
+    """The plain form of an output schema. A value that may be null has no `type`, as clients check it."""
     return _plain(schema, schema.get("$defs", {}), gives_null=True)
 
 

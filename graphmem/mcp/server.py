@@ -25,6 +25,8 @@ Guard = Callable[[str, dict[str, Any]], AbstractContextManager[object]]
 
 
 class _Server(MCPServer[None]):
+    """The SDK's server, with plain schemas, and clear errors for arguments that a tool does not have."""
+
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
         for tool in tools:
@@ -47,9 +49,10 @@ def build_server(
     may_write: bool = True,
     guard: Guard | None = None,
 ) -> MCPServer[None]:
-    """`policy` and `lessons` are the policies for calls that name none.
+    """An MCP server with the memory's tools, or unless it `may_write` only those that read.
 
-    Over HTTP, a `guard` is entered with each call's tool and arguments. With none, it is for stdio.
+    `policy` and `lessons` are the policies for calls that name none. Over HTTP, a `guard` is entered with
+    each call's tool and arguments. With none, the server is for stdio.
     """
     tools = Tools(memory, checks.name("policy", policy), checks.name("experience_policy", lessons))
     server = _Server(
@@ -93,7 +96,7 @@ def build_server(
 
 
 def _meant(arguments: dict[str, Any], tool: Tool) -> dict[str, Any]:
-    """Clients fill the optional arguments with empty values, and models misname them."""
+    """The arguments without the empty optional ones that clients fill in. Raises for an unknown name."""
     known, required = tool.input_schema["properties"], tool.input_schema.get("required", ())
     if unknown := [name for name in arguments if name not in known]:
         hints = [
@@ -122,13 +125,16 @@ def _is_empty(value: object, schema: schemas.Schema) -> bool:
 
 @asynccontextmanager
 async def _printing_to_stderr(_: MCPServer[None]) -> AsyncIterator[None]:
-    """The SDK diverts the descriptor, but a stray print could wait in Python's buffer until it is back."""
+    """Send stray prints to standard error while the server runs.
+
+    The SDK diverts the descriptor, but a print could wait in Python's buffer until it is back.
+    """
     with redirect_stdout(sys.stderr):
         yield
 
 
 def _reporting_errors(tool: Callable[..., Any], guard: Guard | None) -> Callable[..., Any]:
-    """The SDK hides the message of any error but its own from the model."""
+    """Wrap a tool so that the model sees graphmem's errors. The SDK hides the message of any but its own."""
 
     @functools.wraps(tool, updated=())  # A method's own `__signature__` would bring back `self`.
     def reporting(**arguments: Any) -> Any:

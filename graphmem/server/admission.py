@@ -1,4 +1,4 @@
-"""Refusing work that would only have to wait."""
+"""Allowances, by which the server refuses work that would only have to wait."""
 
 import contextlib
 import threading
@@ -23,6 +23,7 @@ class Allowance:
 
     @contextlib.contextmanager
     def taking(self, amount: int = 1, key: str = "") -> Iterator[None]:
+        """Hold `amount` under `key` for the block. Raises the refusal `OVERLOADED` if there is no room."""
         with self._lock:
             if self._taken[key] + amount > self._limit - self._total * self._is_shared:
                 raise overloaded()

@@ -1,4 +1,4 @@
-"""Reading a request's body."""
+"""A request's body: where it is kept, and how it is unpacked and parsed."""
 
 import contextlib
 import gzip
@@ -29,6 +29,7 @@ def spool() -> Iterator[IO[bytes]]:
 
 
 def append(file: IO[bytes], data: bytes) -> None:
+    """Write to a spool. Raises a `Refusal` if the disk has no room."""
     try:
         file.write(data)
         file.flush()
@@ -64,6 +65,7 @@ def _inflated(body: IO[bytes]) -> Iterator[bytes]:
 
 
 def parsed(text: bytes | str) -> Any:
+    """Parse a request's JSON. Raises a `Refusal` if it is not valid, or is nested too deeply."""
     try:
         return json.loads(text)
     except RecursionError:

@@ -1,4 +1,4 @@
-"""Counting a body's values before it is parsed. Two bytes of it can become a hundred in memory."""
+"""The number of a body's values, counted before parsing, when two bytes can become a hundred in memory."""
 
 import numpy as np
 from google.protobuf.descriptor import Descriptor
@@ -9,6 +9,7 @@ _BLOCK = 2**20
 
 
 def has_more_json_values(body: bytes, limit: int) -> bool:
+    """Whether a JSON body has more than `limit` values."""
     if len(body) <= limit or sum(map(body.count, b",[{")) <= limit:
         return False
     data = np.frombuffer(body.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
@@ -22,7 +23,10 @@ def has_more_json_values(body: bytes, limit: int) -> bool:
 
 
 def has_more_protobuf_fields(body: bytes, kind: Descriptor, limit: int) -> bool:
-    """Where it cannot be followed, the parser refuses it too."""
+    """Whether a message of that kind has more than `limit` fields, at any depth.
+
+    Gives false for a message that cannot be followed, since the parser refuses that.
+    """
     if len(body) <= 2 * limit:
         return False
     inner, at, end = _messages_in(kind, {}), 0, len(body)
@@ -47,7 +51,7 @@ def has_more_protobuf_fields(body: bytes, kind: Descriptor, limit: int) -> bool:
 
 
 class _Messages(dict[int, "_Messages"]):
-    """By the tag of each field that holds a message, the same for that."""
+    """A message type's layout: for the tag of each field that holds a message, that message's layout."""
 
 
 def _messages_in(kind: Descriptor, known: dict[str, _Messages]) -> _Messages:
@@ -60,7 +64,7 @@ def _messages_in(kind: Descriptor, known: dict[str, _Messages]) -> _Messages:
 
 
 def varint(body: bytes, at: int) -> tuple[int, int]:
-    """The number that starts there, and where it ends. Raises `IndexError` if it is cut off or too long."""
+    """The number that starts at `at`, and where it ends. Raises `IndexError` if it is cut off or too long."""
     value = 0
     for size in range(10):
         value |= (body[at + size] & 127) << 7 * size

@@ -26,7 +26,7 @@ def _parse_list(value: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class ServerConfig:
-    """docs/reference/operations.md says what each setting does. Limits hold for each worker."""
+    """The server's settings, as docs/reference/operations.md describes them. Limits hold for each worker."""
 
     host: str = "127.0.0.1"
     port: int = 8000
@@ -89,7 +89,7 @@ class ServerConfig:
         return bool(self.token or self.read_token or self.tenants)
 
     def _check_tokens(self) -> None:
-        """No message quotes a token."""
+        """Raise `InvalidInputError` for tokens that cannot be used. No message quotes a token."""
         for setting in ("token", "read_token", "metrics_token"):
             if not re.fullmatch(r"[!-~]*", getattr(self, setting)):
                 raise InvalidInputError(

@@ -18,9 +18,10 @@ _RENAMED = {"state_description": "state", "memory_id": "id"}
 
 
 class Refusal(BaseException):
-    """Ends a whole request. It is no `Exception`, which the executor would pin on one field and go on.
+    """An answer that ends a whole request.
 
-    `strict_status` takes the place of `status` in a response of type `application/graphql-response+json`.
+    It is no `Exception`, which the executor would pin on one field and go on. `strict_status` takes the place
+    of `status` in a response of type `application/graphql-response+json`.
     """
 
     def __init__(
@@ -42,10 +43,13 @@ class Refusal(BaseException):
 
 
 class LimitError(GraphmemError):
+    """A request is past one of the server's limits."""
+
     code = "LIMIT_EXCEEDED"
 
 
 def past_limit(what: str, limit: int, setting: str, *, field: str | None = None) -> LimitError:
+    """The error that says that `what` is past a limit, and which variable raises it."""
     return LimitError(
         f"{what} is past this server's limit of {limit:,}. "
         f"Ask for less, or raise GRAPHMEM_{setting.upper()}.",
@@ -67,7 +71,7 @@ def stopped() -> Refusal:
 
 
 def store_internals(config: MemoryConfig) -> re.Pattern[str]:
-    """In a `StoreError`: where the store is, and what its driver said. Those are for the operator."""
+    """A pattern of what only the operator sees of a `StoreError`: the store's place, its driver's words."""
     places = config.arango.url.split(",") if config.arango else [str(store_file(config))]
     place = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
     return re.compile(rf"(?: at )?(?:{place})| \(SQLite: .*\)")
@@ -76,7 +80,10 @@ def store_internals(config: MemoryConfig) -> re.Pattern[str]:
 def formatted(
     error: BaseException, code: str = "INVALID_INPUT", hidden: re.Pattern[str] | None = None
 ) -> dict[str, Any]:
-    """`code` is for what graphql-core itself finds wrong before anything runs."""
+    """An error as an item of a GraphQL response's `errors`, less what `hidden` matches.
+
+    `code` is for what graphql-core itself finds wrong before anything runs.
+    """
     shown: dict[str, Any] = {}
     cause: BaseException | None = error
     if isinstance(error, GraphQLError):
@@ -103,6 +110,6 @@ def _explained(error: GraphmemError, hidden: re.Pattern[str] | None) -> dict[str
 
 
 def _shortened(message: str) -> str:
-    """graphql-core quotes a wrong value whole."""
+    """The message without its middle if it is long, since graphql-core quotes a wrong value whole."""
     half = _MAX_MESSAGE // 2
     return message if len(message) <= _MAX_MESSAGE else f"{message[:half]} … {message[-half:]}"

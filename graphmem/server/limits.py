@@ -36,7 +36,7 @@ _SETTING_OF = {
 
 
 def check_variables(variables: dict[str, Any], config: ServerConfig) -> None:
-    """Before graphql-core converts them, which would take long for a huge list."""
+    """Refuse variables that are too long or deep. Call it before graphql-core's slow conversion of them."""
     for value in variables.values():
         if isinstance(value, list) and len(value) > config.max_batch:
             raise past_limit(f"A list of {len(value):,} items", config.max_batch, "max_batch")
@@ -46,6 +46,7 @@ def check_variables(variables: dict[str, Any], config: ServerConfig) -> None:
 
 
 def check_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
+    """Refuse a field's arguments if a number, a list or a text in them is past its limit."""
     for name, value in arguments.items():
         if isinstance(value, int) and (setting := _SETTING_OF.get(name)):
             if value > (limit := getattr(config, setting)):
@@ -57,12 +58,13 @@ def check_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
 
 
 def check_json(body: bytes, config: ServerConfig) -> None:
+    """Refuse a JSON body that has too many values, before it is parsed."""
     if has_more_json_values(body, config.max_request_values):
         raise _too_many_values(config)
 
 
 def check_tool_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> None:
-    """Those of an MCP tool, which has Python's names."""
+    """Apply GraphQL's limits to the arguments of an MCP tool, which have Python's names."""
     check_variables(dict(arguments), config)
     check_arguments({to_camel_case(name): value for name, value in arguments.items()}, config)
     if "episode" in arguments:  # The tool stores.
@@ -70,6 +72,7 @@ def check_tool_arguments(arguments: Mapping[str, Any], config: ServerConfig) -> 
 
 
 def check_protobuf(data: bytes, kind: type[Message], config: ServerConfig) -> None:
+    """Refuse a protobuf message that has too many fields, before it is parsed."""
     # A field is as much work as two of JSON's values.
     if has_more_protobuf_fields(data, cast(Descriptor, kind.DESCRIPTOR), config.max_request_values // 2):
         raise _too_many_values(config)
@@ -120,12 +123,13 @@ def _too_many_values(config: ServerConfig) -> LimitError:
 
 
 def check_chat(messages: object, config: ServerConfig) -> None:
-    """Only arguments and replies are stored whole, so only they have a limit."""
+    """Refuse a chat in which a call's arguments or a reply has too long a text."""
     if len(json.dumps(messages)) > config.max_text_bytes:  # Far quicker than reading it.
         check_texts("messages", [turn.context for turn in read_chat(messages).turns], config)
 
 
 def check_texts(name: str, value: object, config: ServerConfig) -> None:
+    """Refuse a value that holds too long a text, at any depth. The error calls it `name`."""
     limit = config.max_text_bytes
     for layer in _layers(value):
         for text in layer:
@@ -137,7 +141,7 @@ def check_texts(name: str, value: object, config: ServerConfig) -> None:
 
 
 def _layers(value: object) -> Iterator[list[Any]]:
-    """The value, then all that it holds, then all that those hold."""
+    """Yield a JSON value level by level: itself, then all that it holds, then all that those hold."""
     layer: list[Any] = [value]
     while layer:
         yield layer

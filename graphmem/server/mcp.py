@@ -1,4 +1,4 @@
-"""Answering MCP over Streamable HTTP. No session is kept, so any worker or replica can answer."""
+"""The endpoint for MCP over Streamable HTTP. No session is kept, so any worker or replica can answer."""
 
 import functools
 import logging
@@ -33,6 +33,8 @@ _reply = ContextVar[Reply]("reply")
 
 
 class McpEndpoint:
+    """Answers requests to `/mcp`, with one of the SDK's servers for each store, policy and kind of token."""
+
     def __init__(self, config: ServerConfig, stores: int) -> None:
         self._config = config
         # The memory is part of the key, so no tenant gets a server that was built for another.
@@ -88,7 +90,7 @@ class McpEndpoint:
 
     @contextmanager
     def _guard(self, hidden: re.Pattern[str], tool: str, arguments: dict[str, Any]) -> Iterator[None]:
-        """The same limits as GraphQL's, and errors with no internals."""
+        """Hold a tool's call to GraphQL's limits, and take the store's internals out of its errors."""
         reply = _reply.get()
         reply.fields = [f"mcp:{tool}"]
         try:

@@ -1,4 +1,4 @@
-"""Analysing again, in the background, the policies that have outgrown their analysis."""
+"""The background job that analyses again the policies that have outgrown their analysis."""
 
 import contextlib
 import contextvars
@@ -17,7 +17,7 @@ class _Stopped(BaseException):
 
 
 class Reanalysis:
-    """One policy at a time. An analysis that is interrupted leaves the one before it in force."""
+    """Analyses the policies that are due, one at a time. An interrupted analysis leaves the last in force."""
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
@@ -26,7 +26,7 @@ class Reanalysis:
 
     @contextlib.contextmanager
     def every(self, seconds: float) -> Iterator[None]:
-        """Never, if `seconds` is 0."""
+        """Call `run_once` in a thread at that interval until the block ends, or never if `seconds` is 0."""
         thread = threading.Thread(target=self._repeat, args=[seconds], name="graphmem-analysis")
         thread.start()
         try:
@@ -50,7 +50,10 @@ class Reanalysis:
             journal.log_failure("analysis_failed", error)
 
     def _examine(self, memory: AgentMemory, tenant: str) -> None:
-        """A policy is looked at again only once it has changed, also after a failure that would recur."""
+        """Analyse those of a store's policies that have changed since they were last looked at, if due.
+
+        A failure that would recur is thus not repeated until the policy changes.
+        """
         revisions = {each.name: each.revision for each in memory.list_policies() if each.kind == "steps"}
         examined = self._examined[tenant] = dict(self._examined.get(tenant, {}).items() & revisions.items())
         for name in sorted(revisions.keys() - examined.keys()):

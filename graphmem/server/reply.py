@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 
 @dataclass(slots=True)
 class Reply:
-    """The errors' `codes`, the root `fields` that ran and the `dropped` spans are for the log and metrics."""
+    """An HTTP response, with facts for the log and the metrics.
+
+    Those are its errors' `codes`, the root `fields` that ran, and the counts of `dropped` spans.
+    """
 
     status: int
     body: bytes

@@ -23,7 +23,7 @@ def file_limit() -> int:
 
 
 def raise_file_limit() -> None:
-    """Raise it as far as is allowed. A shell's usual 256 or 1,024 would keep only a few stores open."""
+    """Raise the limit on descriptors as far as allowed. A shell's 256 or 1,024 would keep few stores open."""
     if sys.platform != "win32":
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else hard

@@ -13,13 +13,17 @@ _SECONDS = 300
 
 
 class Snapshots:
-    """One is named by its revision, so any worker can answer for it until the policy is written to."""
+    """The snapshots that one worker holds for a store's callers.
+
+    A snapshot is named by its revision, so any worker can answer for it until the policy is written to.
+    """
 
     def __init__(self, memory: AgentMemory) -> None:
         self._memory, self._lock = memory, threading.Lock()
         self._held: dict[tuple[str, str], tuple[float, PolicySnapshot]] = {}
 
     def hold(self, snapshot: PolicySnapshot) -> str:
+        """Keep a snapshot for a few minutes, and give its name."""
         key = snapshot.name, snapshot.revision
         with self._lock:
             self._held.pop(key, None)
@@ -28,6 +32,7 @@ class Snapshots:
         return snapshot.revision
 
     def get(self, policy: str, revision: str) -> PolicySnapshot:
+        """The policy's snapshot at that revision. Raises `ConflictError` if it can no longer be had."""
         held = self._held.get((policy, revision))
         snapshot = held[1] if held else self._memory.policy(policy).snapshot()
         if snapshot.revision != revision:

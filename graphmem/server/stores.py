@@ -30,6 +30,8 @@ _FILES_OF_A_STORE, _FILES_OF_A_REQUEST = 32, 4
 
 
 class Usage(NamedTuple):
+    """How many stores are open, and how many policies and bytes their caches hold."""
+
     stores: int
     cached_policies: int
     cached_bytes: int
@@ -205,6 +207,7 @@ Served = AgentMemory | TenantStores
 
 
 def stores_of(served: Served, config: ServerConfig) -> Stores:
+    """The stores to serve, for one memory or for tenants."""
     if isinstance(served, TenantStores):
         return served
     if config.tenants:

@@ -24,6 +24,8 @@ _SIDE_FILE = re.compile(r"-(wal|shm|journal|mark|lock|snapshot-.*)$")
 
 @dataclass(frozen=True, kw_only=True)
 class Tenant:
+    """One tenant's name, tokens and store."""
+
     name: str
     store: MemoryConfig
     tokens: tuple[str, ...] = field(default=(), repr=False)
@@ -163,7 +165,7 @@ def _in_database(database: str, common: MemoryConfig) -> MemoryConfig:
 
 
 def _claims_of(tenant: Tenant) -> Iterator[tuple[str, str]]:
-    """What no two tenants may have in common. Some file systems ignore the case of letters."""
+    """The values that no other tenant may share. Some file systems ignore the case of letters."""
     yield "name", tenant.name.casefold()
     yield from (("token", token) for token in tenant.tokens + tenant.read_tokens)
     if tenant.store.arango:

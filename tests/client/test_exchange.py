@@ -163,8 +163,8 @@ def test_another_kind_of_server_is_named_as_such(mem, serve, response):
         connect(serve(mem, answering(response))).policies()
 
 
-def test_an_older_server_names_the_call_that_it_lacks_and_answers_the_rest(mem, serve):
-    schema = graphql.build_schema(re.sub(r"\b(advise\(|examples: Examples!)", r"no_\1", SCHEMA.read_text()))
+def test_a_server_of_another_version_is_named_with_the_call_that_it_lacks(mem, serve):
+    schema = graphql.build_schema(re.sub(r"\b(advise\()", r"no_\1", SCHEMA.read_text()))
 
     def older(app):
         async def respond(scope, receive, send):
@@ -182,7 +182,6 @@ def test_an_older_server_names_the_call_that_it_lacks_and_answers_the_rest(mem, 
     policy = connect(serve(mem, older)).policy()
     with pytest.raises(StoreError, match=r"another version .*: advise\. Upgrade the server"):
         policy.advise(CAREFUL, episode="e")
-    assert policy.configure(discount=0.5).discount == 0.5
 
 
 @pytest.mark.parametrize(

@@ -13,23 +13,26 @@ T = TypeVar("T")
 
 
 class Context:
+    """The memory, limits and snapshots that a request's resolvers work with."""
+
     def __init__(self, memory: AgentMemory, config: ServerConfig, snapshots: Snapshots) -> None:
         self.memory, self.config, self.snapshots = memory, config, snapshots
         self.levels = Levels(config)
         self._known: dict[Hashable, Any] = {}
 
     def once(self, name: Hashable, compute: Callable[[], T]) -> T:
-        """Compute it once for a query, or once for each mutation."""
+        """The result of `compute`, which is kept under `name` for the whole query, or for one mutation."""
         if name not in self._known:
             self._known[name] = compute()
         result: T = self._known[name]
         return result
 
     def forget(self) -> None:
+        """Drop what `once` has kept."""
         self._known.clear()
 
     def snapshot(self, policy: str, held: str | None = None) -> PolicySnapshot:
-        """So that all fields of a query see one revision."""
+        """The policy at the revision `held`, or else at the one revision that all of a query's fields see."""
         if held is not None:
             return self.snapshots.get(policy, held)
         return self.once(("snapshot", policy), lambda: self.memory.policy(policy).snapshot())

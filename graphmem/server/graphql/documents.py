@@ -1,4 +1,4 @@
-"""Parsing, measuring and validating a query, once for each distinct text."""
+"""Queries as parsed, measured and validated documents, made once for each distinct text."""
 
 import functools
 from typing import NamedTuple
@@ -31,12 +31,14 @@ overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = 50_000
 
 
 class InvalidQueryError(Exception):
+    """A query does not parse, or does not fit the schema."""
+
     def __init__(self, errors: list[GraphQLError]) -> None:
         self.errors = errors
 
 
 class Size(NamedTuple):
-    """Of a selection, with each fragment counted wherever it is spread."""
+    """The size of a selection, with each fragment counted wherever it is spread."""
 
     depth: int = 0
     fields: int = 0
@@ -44,12 +46,14 @@ class Size(NamedTuple):
 
 
 class Documents:
+    """Prepares queries for execution, and keeps the latest short ones."""
+
     def __init__(self, schema: GraphQLSchema, config: ServerConfig) -> None:
         self._schema, self._config = schema, config
         self._cached = functools.lru_cache(_CACHED_QUERIES)(self._prepare)
 
     def prepared(self, query: str) -> DocumentNode:
-        """Raises `LimitError` or `InvalidQueryError`."""
+        """The query's validated document. Raises `LimitError` or `InvalidQueryError`."""
         return self._cached(query) if len(query) <= _CACHED_LENGTH else self._prepare(query)
 
     def _prepare(self, query: str) -> DocumentNode:
@@ -78,7 +82,7 @@ class Documents:
         return document
 
     def _check_size(self, document: DocumentNode) -> None:
-        """Before validation, whose time grows faster than the query."""
+        """Refuse a document that is too large. Call it before validation, whose time grows faster."""
         size, config = _size_of(document), self._config
         for what, found, setting in (
             ("depth", size.depth, "max_query_depth"),

@@ -46,7 +46,7 @@ class _Run(Context):
         self.store = store
 
     def start(self, info: GraphQLResolveInfo[Any], arguments: dict[str, Any]) -> None:
-        """A root field is about to run. Only the first may be refused, since later ones follow a write."""
+        """Note that a root field starts. Only the first may be refused, since later ones follow a write."""
         policy = arguments.get("input", arguments).get("policy", arguments.get("name"))
         if policy and not self.fields:
             self.held.enter_context(self.store.policies.taking(key=policy))
@@ -65,7 +65,7 @@ def _resolve(
 
 
 class Api:
-    """strawberry builds the schema, and graphql-core runs it directly, on documents that are kept parsed."""
+    """Answers GraphQL requests. strawberry builds the schema, and graphql-core runs parsed queries on it."""
 
     def __init__(self, config: ServerConfig) -> None:
         self._config = config
@@ -80,9 +80,10 @@ class Api:
         *,
         is_strict: bool,
     ) -> Reply:
-        """`request` is a POST's body or a GET's parameters. A mutation gets `no_mutation`, if given.
+        """Run a request, which is a POST's body or a GET's parameters, on a store.
 
-        If it `is_strict`, the status tells of errors too. Else it is 200 for any well-formed request.
+        A mutation gets `no_mutation`, if that is given. If it `is_strict`, the status tells of errors too.
+        Else it is 200 for any well-formed request.
         """
         store.snapshots.drop_expired()
         run = _Run(store, self._config)
@@ -140,6 +141,7 @@ class Api:
 
 
 def _parts_of(request: bytes | Mapping[str, str], is_strict: bool) -> tuple[str, dict[str, Any], str | None]:
+    """A request's query, variables and name of the operation."""
     if isinstance(request, bytes):
         parts = parsed(request)
     else:

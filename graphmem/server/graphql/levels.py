@@ -1,4 +1,4 @@
-"""Resolving a query level by level, though graphql-core goes depth first.
+"""The levels of a query, each resolved as a whole, though graphql-core goes depth first.
 
 When a field is first reached, it is resolved for every object at that place in the response. So a resolver
 can load a whole level in one store call, as with a DataLoader but with no event loop. And a level's size is

@@ -1,4 +1,4 @@
-"""Choosing between the two media types of a GraphQL response."""
+"""The two media types of a GraphQL response, and which one a client prefers."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Who may ask: tokens, and keeping other sites' pages away from a local server."""
+"""Who may ask: the checks of tokens, and those that keep other sites' pages away from a local server."""
 
 import hashlib
 import ipaddress
@@ -16,11 +16,15 @@ _HOST = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]+))(?::
 
 
 class Caller(NamedTuple):
+    """The tenant that a request's token belongs to, and whether the token may write."""
+
     tenant: str
     may_write: bool
 
 
 class Access:
+    """Decides from a request's headers whether to answer it, and for which tenant."""
+
     def __init__(self, config: ServerConfig, tenants: Sequence[Tenant] = ()) -> None:
         self._config = config
         grants = [(t.name, t.tokens, t.read_tokens) for t in tenants]
@@ -37,6 +41,7 @@ class Access:
         self._any_host = not self._is_open and not self._is_local and not config.allowed_hosts
 
     def check_site(self, headers: Mapping[str, str]) -> None:
+        """Refuse a request whose `Host` or `Origin` is a stranger's."""
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if not self._any_host and not self._is_ours(host):
             raise Refusal(
@@ -73,7 +78,7 @@ class Access:
         return self.caller(headers).tenant
 
     def _is_ours(self, host: str) -> bool:
-        """Whether no stranger can own the name, and so point it here (DNS rebinding)."""
+        """Whether a `Host` is one that no stranger can own and point here (DNS rebinding)."""
         if not (match := _HOST.fullmatch(host)):
             return False
         name = match["address"] or match["name"]
@@ -95,5 +100,5 @@ def _token_in(headers: Mapping[str, str]) -> str:
 
 
 def _digest(token: str) -> bytes:
-    """Tokens are compared by their digests, so that the time of a comparison tells nothing of them."""
+    """A token's hash. Tokens are compared by it, so that the time of a comparison tells nothing of them."""
     return hashlib.sha256(token.encode()).digest()

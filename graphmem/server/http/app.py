@@ -31,7 +31,7 @@ from graphmem.server.graphql.execution import Api, refused
 from graphmem.server.graphql.media import GRAPHQL_RESPONSE, prefers_graphql_response
 from graphmem.server.http.access import Access
 from graphmem.server.http.probes import Probes
-from graphmem.server.http.request_log import REPLY, Observing
+from graphmem.server.http.request_log import REPLY, RequestObserver
 from graphmem.server.reply import Reply
 from graphmem.server.stores import NO_TENANT, OpenStore, Stores, TenantStores, stores_of
 from graphmem.server.telemetry.metrics import Metrics
@@ -55,7 +55,7 @@ def create_app(memory: AgentMemory | TenantStores, config: ServerConfig | None =
     """The ASGI application on one memory or on tenants' stores, which stay the caller's to close."""
     config = config or ServerConfig.from_env()
     service = _Service(stores_of(memory, config), config)
-    middleware = [Middleware(Observing, service.metrics, config.log_requests)]
+    middleware = [Middleware(RequestObserver, service.metrics, config.log_requests)]
     if config.allowed_origins:
         middleware.append(
             Middleware(
@@ -83,7 +83,7 @@ def create_app(memory: AgentMemory | TenantStores, config: ServerConfig | None =
 
 
 class _Service:
-    """It holds no memory of its own. An endpoint gets one only for the tenant that `Access` has named."""
+    """The endpoints. Each gets a memory only for the tenant that `Access` has named."""
 
     def __init__(self, stores: Stores, config: ServerConfig) -> None:
         self._stores, self._config = stores, config
@@ -113,6 +113,8 @@ class _Service:
             self.metrics.close()
 
     def guarded(self, endpoint: Endpoint) -> Endpoint:
+        """Wrap an endpoint so that it checks `Host` and `Origin`, and answers a `Refusal` in JSON."""
+
         async def respond(request: Request) -> Response:
             try:
                 self._access.check_site(request.headers)
@@ -276,7 +278,7 @@ def _media_of(request: Request) -> str:
 
 
 def _check_media(request: Request, media: list[str]) -> None:
-    """A page of another site can post a form or plain text without asking first, but not JSON."""
+    """Refuse a body of another media type. Another site's page can post a form or text unasked, not JSON."""
     if _media_of(request) not in media:
         allowed = " or ".join(f"`Content-Type: {each}`" for each in media)
         raise Refusal(415, "BAD_REQUEST", f"Post it with the header {allowed}.")

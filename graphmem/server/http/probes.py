@@ -20,7 +20,7 @@ _GONE = "The store's file was deleted, moved or replaced. Restart this server."
 
 
 class _SharedCalls(Generic[T]):
-    """One call for each tenant at a time. Those who ask while it runs share its answer, so none pile up."""
+    """Runs one call for each tenant at a time. Those who ask meanwhile share its answer, so none pile up."""
 
     def __init__(self, call: Callable[[str], T]) -> None:
         self._call = call
@@ -39,7 +39,7 @@ class _SharedCalls(Generic[T]):
 
 
 class Probes:
-    """Each answers for one tenant, or with `NO_TENANT` for the whole server."""
+    """Checks readiness and gathers metrics: for one tenant, or with `NO_TENANT` for the whole server."""
 
     def __init__(self, stores: Stores, metrics: Metrics) -> None:
         self._stores, self._metrics = stores, metrics
@@ -55,7 +55,7 @@ class Probes:
         self._has_stopped = True
 
     async def trouble(self, tenant: str) -> dict[str, str] | None:
-        """Why it is not ready, or `None`. It has no path or address, since anyone may ask."""
+        """Why the server or tenant is not ready, or `None`. It names no path or address: anyone may ask."""
         try:
             return await asyncio.wait_for(self._checks.result(tenant), _READY_SECONDS)
         except TimeoutError:

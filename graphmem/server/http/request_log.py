@@ -1,4 +1,4 @@
-"""Gives each request an id, a line in the log and a place in the metrics."""
+"""The middleware that gives each request an id, a line in the log and a place in the metrics."""
 
 import logging
 import os
@@ -24,7 +24,9 @@ _ID = re.compile(r"[0-9A-Fa-f-]{8,64}")
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
 
 
-class Observing:
+class RequestObserver:
+    """ASGI middleware that counts and times each request, and logs it unless told not to."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics, log_requests: bool) -> None:
         self._app, self._metrics, self._log_requests = app, metrics, log_requests
 

@@ -1,4 +1,4 @@
-"""Running the application on uvicorn, in this process or in several."""
+"""The runner of the application on uvicorn, in this process or in several."""
 
 import contextlib
 import functools
@@ -55,7 +55,7 @@ def serve_tenants(
 def _serve(
     served: Served, in_worker: Callable[[], Served], config: ServerConfig, on_listening: Callable[[str], None]
 ) -> None:
-    """`in_worker` opens the same as `served` in another process."""
+    """Listen, and serve until stopped. `in_worker` opens the same as `served` in another process."""
     journal.write_to_stderr()
     with _listening(config) as listener, contextlib.ExitStack() as stack:
         run: Callable[[], None]
@@ -99,7 +99,7 @@ def _tenant_stores(tenants: Sequence[Tenant], config: ServerConfig) -> TenantSto
 
 
 def _stop_with_parent() -> None:
-    """A worker that outlived a killed parent would keep the port from the next server."""
+    """Stop this worker once its parent is gone, or it would keep the port from the next server."""
     if parent := multiprocessing.parent_process():
         parent.join()
         os.kill(os.getpid(), signal.SIGTERM)

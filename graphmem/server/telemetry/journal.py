@@ -24,6 +24,7 @@ tenant: ContextVar[str] = ContextVar("tenant", default="")
 
 
 def log(event: str, level: int = logging.INFO, **facts: Any) -> None:
+    """Log an event with its facts, and with the current tenant and request."""
     if name := tenant.get():
         facts = {"tenant": name, **facts}
     if id := request_id.get():
@@ -32,11 +33,12 @@ def log(event: str, level: int = logging.INFO, **facts: Any) -> None:
 
 
 def log_failure(event: str, error: BaseException, **facts: Any) -> None:
+    """Log an error as an event, with its code or its place but not its message."""
     log(event, logging.ERROR, **facts, **_facts_of(error))
 
 
 def _facts_of(error: BaseException) -> dict[str, Any]:
-    """An exception's message may quote a user's text, so its type and its place must do."""
+    """An error's code, or else its type and traceback. Its message is left out, as it may quote a user."""
     if isinstance(error, GraphmemError):
         return {"code": error.code}
     frames = traceback.extract_tb(error.__traceback__, limit=-20)
@@ -44,6 +46,8 @@ def _facts_of(error: BaseException) -> dict[str, Any]:
 
 
 class JsonFormatter(logging.Formatter):
+    """Formats a log record as one line of JSON."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -58,7 +62,7 @@ class JsonFormatter(logging.Formatter):
 
 
 class _Stderr(logging.Handler):
-    """Writes from a thread, and drops lines if nobody reads them: a full pipe must not stop the service."""
+    """A handler that writes from a thread, and drops lines if nobody reads, so a full pipe stops nothing."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -39,7 +39,7 @@ def store_sizes(tenant: str, policies: Sequence[PolicyInfo] | None) -> Iterator[
 
 
 class _Page(Collector):
-    """All of those families, or only the samples that have one tenant's label."""
+    """A collector of some families of metrics: whole, or only the samples that have one tenant's label."""
 
     def __init__(self, families: Iterable[Metric], tenant: str) -> None:
         self._families, self._tenant = families, tenant
@@ -53,9 +53,10 @@ class _Page(Collector):
 
 
 class Metrics:
-    """With tenants, each figure of a request has the label of the tenant in `journal.tenant`.
+    """A worker's counters, gauges and histograms.
 
-    `usage` gives the numbers of open stores, of cached policies and of cached bytes.
+    With tenants, each figure of a request has the label of the tenant in `journal.tenant`. `usage` gives the
+    numbers of open stores, of cached policies and of cached bytes.
     """
 
     def __init__(self, *, has_tenants: bool, usage: Callable[[], tuple[int, int, int]]) -> None:

@@ -1,1 +1,1 @@
-"""Receiving OpenTelemetry's protocol, OTLP, over HTTP."""
+"""The receiver of OpenTelemetry's protocol, OTLP, over HTTP."""

@@ -1,4 +1,4 @@
-"""Reading a request's spans one at a time. A span that is damaged or too large is left out alone."""
+"""A request's spans, read one at a time. A span that is damaged or too large is left out alone."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -72,7 +72,7 @@ def _from_json(kind: type[otlp.M], given: Any) -> otlp.M:
 
 
 def _check_size(what: str, size: int, config: ServerConfig) -> None:
-    """Of what is parsed in one piece, which takes several times its size in memory."""
+    """Raise `LimitError` for a piece too large to parse at once, which takes several times its size."""
     if size > (limit := config.max_trace_bytes // 4):
         raise LimitError(
             f"{what} is past this server's limit of {limit:,}, a quarter of GRAPHMEM_MAX_TRACE_BYTES. "

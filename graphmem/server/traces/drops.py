@@ -1,4 +1,4 @@
-"""Showing in the log and the metrics what was not stored, since most exporters never read the answer."""
+"""Counts and warnings of the spans that were not stored, since most exporters never read the answer."""
 
 import logging
 import math
@@ -36,13 +36,15 @@ CURES: dict[str, str] = {
 
 
 class Drops:
+    """Shows dropped spans in the metrics, and now and then in the log."""
+
     def __init__(self, metrics: Metrics) -> None:
         self._metrics, self._lock = metrics, threading.Lock()
         self._totals: Counter[tuple[str, str]] = Counter()
         self._warned_at: dict[tuple[str, str], float] = {}
 
     def note(self, unit: Unit, cause: str, count: int = 1, message: str = "") -> bool:
-        """Count them, and warn unless this cause had a warning lately. Gives whether it warned.
+        """Count dropped spans, and warn unless this cause had a warning lately. Gives whether it warned.
 
         `message` takes the place of the cause's cure, and must hold no user's text.
         """

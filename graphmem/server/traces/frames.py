@@ -1,4 +1,4 @@
-"""Finding the spans in a file with a protobuf request, so that they can be parsed one at a time."""
+"""The places of the spans in a file with a protobuf request, so that they can be parsed one at a time."""
 
 import os
 from collections.abc import Iterator
@@ -17,6 +17,8 @@ _FIELDS_PER_SPAN = 8
 
 
 class Extent(NamedTuple):
+    """A run of bytes in the file."""
+
     start: int
     size: int
 
@@ -29,7 +31,10 @@ class Frame(NamedTuple):
 
 
 def frames_in(file: IO[bytes], max_spans: int) -> list[Frame]:
-    """Raises `InvalidInputError` unless the file is a request, and `LimitError` if it has too many spans."""
+    """Find where each resource and its spans lie in the file.
+
+    Raises `InvalidInputError` unless the file is a request, and `LimitError` if it has too many spans.
+    """
     fields = spans = 0
 
     def messages_in(extent: Extent) -> Iterator[tuple[int, Extent]]:

@@ -1,4 +1,4 @@
-"""Answering OTLP's requests, as its specification says."""
+"""The answers to OTLP's requests, as its specification has them."""
 
 import contextlib
 import os
@@ -37,6 +37,8 @@ _PLAIN_STATUSES = (401, 403, 408, 413, 415)
 
 
 class Receiver:
+    """Stores the spans of a request, and answers it in the request's own encoding."""
+
     def __init__(self, config: ServerConfig, metrics: Metrics) -> None:
         self._config, self._metrics, self._drops = config, metrics, Drops(metrics)
         self._lanes = threading.Semaphore(_LANES)
@@ -70,7 +72,10 @@ class Receiver:
         return Reply(200, _encoded(response, media), codes=codes, fields=["traces"], dropped=dropped)
 
     def discarded(self, signal: str, media: str) -> Reply:
-        """A success, since an SDK logs each failure. Some also log each warning, so that comes rarely."""
+        """Answer logs or metrics, which are not stored, with a success, since an SDK logs each failure.
+
+        Some SDKs also log each warning, so the answer has one only rarely.
+        """
         response = DISCARDED[signal]()
         if self._drops.note("request", signal):
             response.partial_success.error_message = CURES[signal]
@@ -113,7 +118,7 @@ class Receiver:
 
 
 def _valid(text: str) -> str:
-    """An error may quote a lone surrogate, which protobuf refuses."""
+    """The text as valid Unicode. An error may quote a lone surrogate, which protobuf refuses."""
     return text.encode(errors="replace").decode()
 
 

@@ -15,7 +15,10 @@ schema = strawberry.Schema(Query, Mutation, config=StrawberryConfig(scalar_map=S
 
 
 def _drop_null_defaults() -> None:
-    """Python's `= None` means "may be left out". As `= null` it would be converted on every request."""
+    """Take `= null` off the schema's arguments, or it would be converted on every request.
+
+    Python's `= None` only means that an argument may be left out.
+    """
     inputs: list[GraphQLArgument | GraphQLInputField] = []
     for name, kind in schema.type_map.items():
         if isinstance(kind, GraphQLInputObjectType):

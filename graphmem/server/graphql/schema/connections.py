@@ -27,6 +27,8 @@ class PageInfo:
 
 
 def connection_of(node: type) -> Any:
+    """Declare the Relay connection and edge types for a list of `node`, and give the connection."""
+
     def described(name: str, description: str, **fields: tuple[object, str]) -> Any:
         members = {field: doc(text) for field, (_, text) in fields.items()}
         annotations = {field: kind for field, (kind, _) in fields.items()}
@@ -53,6 +55,8 @@ class Edge:
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """What a resolver gives for a connection."""
+
     edges: list[Edge]
     has_next_page: bool
     has_previous_page: bool
@@ -80,7 +84,11 @@ def page(
     shape: tuple[type, ...],
     load: Callable[[Any, int], list[tuple[object, tuple[object, ...]]]],
 ) -> Page:
-    """`load(key, limit)` gives the items past that key, each with its own, whose types are `shape`."""
+    """The `first` items that follow the cursor `after`.
+
+    `load(key, limit)` gives the items past that key, each with its own key, whose parts have the types in
+    `shape`.
+    """
     found = load(None if after is None else key_of(after, shape), checks.count("first", first) + 1)
     edges = [Edge(item, cursor_of(key)) for item, key in found]
     return Page(edges[:first], len(found) > first, after is not None)

@@ -36,10 +36,12 @@ def output(cls: type[T]) -> type[T]:
 
 @dataclass_transform(kw_only_default=True)
 def input_type(cls: type[T]) -> type[T]:
+    """An input type that its docstring describes."""
     return strawberry.input(cls, description=_docstring(cls))
 
 
-def doc(description: str, **options: Any) -> Any:
+def doc(description: str | None, **options: Any) -> Any:
+    """A field with that description."""
     return strawberry.field(description=description, **options)
 
 

@@ -9,6 +9,7 @@ from strawberry import ID, UNSET
 from graphmem.records.chat_steps import state_text
 from graphmem.records.steps import RewardMemory, Step
 from graphmem.server.graphql.schema.descriptions import JSON, doc, input_type
+from graphmem.server.graphql.schema.mirrors import input_of, python_value
 
 _STATE = "The situation, in words. Give this, `stateKey` or `messages`."
 _KEY = "Names the state, so that texts with timestamps or ids in them can be one state."
@@ -32,29 +33,29 @@ class RecordRewardInput:
     context: JSON | None = doc(_CONTEXT, default=None)
 
 
-@input_type
+@input_of(Step)
 class StepInput:
     """One thing that an agent did, and what came of it."""
 
-    id: ID | None = doc(_ID, default=None)
+    id = _ID
     state: str | None = doc(_STATE, default=None)
-    state_key: str | None = doc(_KEY, default=None)
+    state_key = _KEY
     messages: JSON | None = doc(_MESSAGES, default=None)
-    action: str = doc("What was done.")
-    reward: float = doc("What that earned at once. Higher is better.", default=0.0)
-    next_state: str | None = doc("The situation that followed.", default=None)
-    next_state_key: str | None = doc("The key of that situation.", default=None)
-    terminated: bool = doc("Nothing follows this step.", default=False)
-    truncated: bool = doc("The record was cut off after this step.", default=False)
-    episode: ID | None = doc("Consecutive steps of one episode are linked, across calls too.", default=None)
-    valid_actions: list[str] | None = doc("The actions that were on offer.", default=None)
-    outcome: str = doc("What happened, in words.", default="")
-    context: JSON | None = doc(_CONTEXT, default=None)
-    created_at: datetime | None = doc("When it was observed. Null: now.", default=None)
+    action = "What was done."
+    reward = "What that earned at once. Higher is better."
+    next_state = "The situation that followed."
+    next_state_key = "The key of that situation."
+    terminated = "Nothing follows this step."
+    truncated = "The record was cut off after this step."
+    episode = "Consecutive steps of one episode are linked, across calls too."
+    valid_actions = "The actions that were on offer."
+    outcome = "What happened, in words."
+    context = _CONTEXT
+    created_at = "When it was observed. Null: now."
 
     def to_step(self) -> Step:
-        given: dict[str, Any] = vars(self) | {"state": state_text(self.state, self.messages)}
-        del given["messages"]
+        given = {name: python_value(value) for name, value in vars(self).items()}
+        given["state"] = state_text(self.state, given.pop("messages"))
         return Step(**given)
 
     def to_node(self, policy: str, final_reward: float | None) -> RewardMemory:
@@ -82,7 +83,7 @@ class UpdateRewardInput:
     created_at: datetime | None = doc("When it was observed. Null: now.", default=UNSET)
 
     def to_changes(self) -> dict[str, Any]:
-        """Under `RewardMemory`'s names."""
+        """The fields that were given, under `RewardMemory`'s names."""
         changes = {name: value for name, value in vars(self).items() if value is not UNSET}
         messages = changes.pop("messages", None)
         if "state" in changes or messages is not None:

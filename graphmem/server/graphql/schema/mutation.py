@@ -4,28 +4,27 @@ import base64
 from types import SimpleNamespace
 from typing import Annotated, Any, cast
 
-from strawberry import ID, UNSET, argument
+from strawberry import ID, argument
 
+import graphmem
 from graphmem import checks
-from graphmem.records import reports
-from graphmem.records import steps as records
+from graphmem.api.lessons import Experience
+from graphmem.api.policy import Policy
+from graphmem.api.rewards import Rewards
 from graphmem.server import limits
 from graphmem.server.graphql.schema.arguments import (
-    Alpha,
-    Chat,
-    ChatContext,
-    Earned,
+    CHAT,
+    Arguments,
     EpisodeId,
-    Intent,
     NodeId,
     PolicyName,
-    RequestId,
-    ValidActions,
     question_of,
+    takes,
 )
 from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
-from graphmem.server.graphql.schema.policies import Analysis, Examples, PolicySettings
+from graphmem.server.graphql.schema.mirrors import descriptions_of, mirror_of
+from graphmem.server.graphql.schema.policies import Analysis, PolicySettings
 from graphmem.server.graphql.schema.rewards import (
     Episode,
     EpisodeRef,
@@ -34,7 +33,11 @@ from graphmem.server.graphql.schema.rewards import (
     RecordStepsPayload,
     Reward,
 )
-from graphmem.server.graphql.schema.upkeep import Before, DryRun, Forgotten, ItemsToErase, TraceReport
+from graphmem.server.graphql.schema.upkeep import Forgotten, TraceReport
+
+_KEPT = "The caller's own data, as a JSON object, kept with each turn."
+_TO_ERASE = "A JSON object with the items to match: at least one."
+_EARNED = "The reward that the attempt earned."
 
 WholeNode = Annotated[StepInput, argument("The node's fields.")]
 FinalReward = Annotated[float | None, argument("The episode's late reward, if this step holds it.")]
@@ -49,15 +52,15 @@ class Transition:
     action: str = doc("Its label.")
 
 
-@output
+@mirror_of(graphmem.PublishReport)
 class PublishValuesPayload:
     """What the published graphs now hold of the policy."""
 
-    states: int = doc("The number of states.")
-    moves: int = doc("The number of moves.")
-    situations: int = doc("The number of learned situations.")
-    map_start: str | None = doc("The start node from which to view `policy_map`. Null: it has no map there.")
-    map_depth: int | None = doc("The depth at which that shows the most, within the viewer's limit.")
+    states = "The number of states."
+    moves = "The number of moves."
+    situations = "The number of learned situations."
+    map_start = "The start node from which to view `policy_map`. Null: it has no map there."
+    map_depth = "The depth at which that shows the most, within the viewer's limit."
 
 
 @output
@@ -67,7 +70,7 @@ class Mutation:
     @gives(Reward)
     def record_reward(
         self, info: Info, input: Annotated[RecordRewardInput, argument("The observation.")]
-    ) -> records.RewardMemory:
+    ) -> graphmem.RewardMemory:
         """Store one observation."""
         situation = question_of(input.state, input.state_key, input.messages)
         return info.context.memory.record_reward(
@@ -94,47 +97,28 @@ class Mutation:
         return Recorded(info.context.memory.policy(policy).record_steps(converted))
 
     @gives(Episode)
-    def record_chat(
-        self,
-        info: Info,
-        messages: Chat,
-        episode: EpisodeId,
-        reward: Annotated[float | None, argument("Its rating, in place of any earlier one.")] = None,
-        context: ChatContext = None,
-        policy: PolicyName = "default",
-    ) -> EpisodeRef:
-        """Store the turns that are not stored yet, with credentials hidden.
+    @takes(
+        Policy.record_chat, messages=CHAT, reward="Its rating, in place of any earlier one.", context=_KEPT
+    )
+    def record_chat(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> EpisodeRef:
+        """Store the turns that are not stored yet, with credentials hidden, and give the chat's episode.
 
         The chat may be sent any number of times: longer, edited, or trimmed at its start.
         """
-        limits.check_chat(messages, info.context.config)
-        info.context.memory.policy(policy).record_chat(
-            cast(Any, messages), episode=episode, reward=reward, context=cast(Any, context)
-        )
-        return EpisodeRef(policy, episode)
+        limits.check_chat(arguments["messages"], info.context.config)
+        return EpisodeRef(policy, info.context.memory.policy(policy).record_chat(**arguments).id)
 
     @gives(str)
-    def advise(
-        self,
-        info: Info,
-        messages: Chat,
-        episode: EpisodeId,
-        valid_actions: ValidActions = None,
-        context: ChatContext = None,
-        lessons: Annotated[
-            str | None, argument("A policy of lessons to show. The chat's rating becomes their feedback.")
-        ] = None,
-        policy: PolicyName = "default",
-    ) -> str:
+    @takes(
+        Policy.advise,
+        messages=CHAT,
+        context=_KEPT,
+        lessons="A policy of lessons to show. The chat's rating becomes their feedback.",
+    )
+    def advise(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> str:
         """`recordChat`, and a short text for the next prompt: empty if there is none, or it is held out."""
-        limits.check_chat(messages, info.context.config)
-        return info.context.memory.policy(policy).advise(
-            cast(Any, messages),
-            episode=episode,
-            valid_actions=valid_actions,
-            context=cast(Any, context),
-            lessons=lessons,
-        )
+        limits.check_chat(arguments["messages"], info.context.config)
+        return info.context.memory.policy(policy).advise(**arguments)
 
     @gives(TraceReport)
     def record_traces(
@@ -142,7 +126,7 @@ class Mutation:
         info: Info,
         request: Annotated[JSON, argument("An OTLP request: as OTLP/JSON, or protobuf's bytes in base64.")],
         policy: Annotated[str | None, argument("Null: the one that a resource's attribute names.")] = None,
-    ) -> reports.TraceReport:
+    ) -> graphmem.TraceReport:
         """Store the model calls among OpenTelemetry's spans, as `/v1/traces` does."""
         try:
             given = base64.b64decode(request) if isinstance(request, str) else request
@@ -166,21 +150,21 @@ class Mutation:
         return True
 
     @gives(Transition)
-    def record_transition(
-        self,
-        info: Info,
-        from_id: Annotated[ID, argument("The earlier node's id.")],
-        to_id: Annotated[ID, argument("The later node's id, in the same policy.")],
-        action: Annotated[str, argument("A label. Values use the earlier node's own action.")],
-    ) -> SimpleNamespace:
+    @takes(
+        Rewards.record_transition,
+        from_id="The earlier node's id.",
+        to_id="The later node's id, in the same policy.",
+        action="A label. Values use the earlier node's own action.",
+    )
+    def record_transition(self, info: Info, arguments: Arguments) -> SimpleNamespace:
         """Link two nodes. The same link is stored once."""
-        info.context.memory.reward.record_transition(from_id, to_id, action)
-        return SimpleNamespace(from_id=from_id, to_id=to_id, action=action)
+        info.context.memory.reward.record_transition(**arguments)
+        return SimpleNamespace(**arguments)
 
     @gives(Reward)
     def update_reward(
         self, info: Info, id: NodeId, input: Annotated[UpdateRewardInput, argument("The changes.")]
-    ) -> records.RewardMemory:
+    ) -> graphmem.RewardMemory:
         """Change some of a node's fields."""
         return info.context.memory.reward.patch(id, **input.to_changes())
 
@@ -190,16 +174,16 @@ class Mutation:
         return info.context.memory.reward.delete(id)
 
     @gives(Episode)
+    @takes(
+        graphmem.Episode.finish,
+        reward="The late reward, which its last step gets on top.",
+        truncated="It was cut off, and did not really end.",
+    )
     def finish_episode(
-        self,
-        info: Info,
-        id: EpisodeId,
-        policy: PolicyName = "default",
-        reward: Annotated[float, argument("The late reward, which its last step gets on top.")] = 0.0,
-        truncated: Annotated[bool, argument("It was cut off, and did not really end.")] = False,
+        self, info: Info, id: EpisodeId, arguments: Arguments, policy: PolicyName = "default"
     ) -> EpisodeRef:
         """End an episode at its last step. Finishing again replaces the late reward."""
-        info.context.memory.policy(policy).episode(id).finish(reward, truncated=truncated)
+        info.context.memory.policy(policy).episode(id).finish(**arguments)
         return EpisodeRef(policy, id)
 
     @gives(int)
@@ -208,59 +192,24 @@ class Mutation:
         return info.context.memory.policy(policy).episode(id).delete()
 
     @gives(int)
-    def delete_where(
-        self,
-        info: Info,
-        context: ItemsToErase = None,
-        policy: PolicyName = "default",
-        before: Before = None,
-        dry_run: DryRun = False,
-    ) -> int:
+    @takes(Policy.delete_where, context=_TO_ERASE)
+    def delete_where(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> int:
         """Erase the nodes whose `context` has all of those items, and give their number."""
-        face = info.context.memory.policy(policy)
-        return face.delete_where(context=cast(Any, context), before=before, dry_run=dry_run)
+        return info.context.memory.policy(policy).delete_where(**arguments)
 
     @gives(Forgotten)
-    def forget(
-        self,
-        info: Info,
-        before: Before = None,
-        episodes: Annotated[list[ID] | None, argument("Only among these.")] = None,
-        context: ItemsToErase = None,
-        dry_run: DryRun = False,
-        policy: PolicyName = "default",
-    ) -> reports.Forgotten:
+    @takes(Policy.forget, episodes="Only among these.", context=_TO_ERASE)
+    def forget(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> graphmem.Forgotten:
         """Erase the whole episodes that meet all conditions. A node of no episode stands for itself."""
-        face = info.context.memory.policy(policy)
-        return face.forget(before=before, episodes=episodes, context=cast(Any, context), dry_run=dry_run)
+        return info.context.memory.policy(policy).forget(**arguments)
 
     @gives(PolicySettings)
+    @takes(Policy.configure, **descriptions_of(PolicySettings))
     def configure_policy(
-        self,
-        info: Info,
-        policy: PolicyName = "default",
-        discount: Annotated[float | None, argument("From 0 to below 1.")] = None,
-        min_similarity: Annotated[float | None, argument("The lowest cosine of a similar state.")] = None,
-        half_life: Annotated[float | None, argument("In seconds. Null switches decay off.")] = UNSET,
-        generalize: Annotated[bool | None, argument("Let an analysis shape the advice.")] = None,
-        finished_only: Annotated[bool | None, argument("Count an episode only once it is finished.")] = None,
-        examples: Annotated[Examples | None, argument("What quoted examples show.")] = None,
-        holdout: Annotated[float | None, argument("The share of episodes to leave unadvised.")] = None,
-        user_key: Annotated[str | None, argument("The `context` item that names a chat's user.")] = None,
-        project_key: Annotated[str | None, argument("The `context` item that names its project.")] = None,
-    ) -> records.PolicySettings:
+        self, info: Info, *, policy: PolicyName = "default", arguments: Arguments
+    ) -> graphmem.PolicySettings:
         """Store the settings given, and give all of them. One that is left out stays as it is."""
-        return info.context.memory.policy(policy).configure(
-            discount=discount,
-            min_similarity=min_similarity,
-            half_life=... if half_life is UNSET else checks.half_life(half_life),
-            generalize=generalize,
-            finished_only=finished_only,
-            examples=cast(records.Examples, examples.value) if examples else None,
-            holdout=holdout,
-            user_key=user_key,
-            project_key=project_key,
-        )
+        return info.context.memory.policy(policy).configure(**arguments)
 
     @gives(bool)
     def delete_policy(self, info: Info, policy: PolicyName) -> bool:
@@ -268,19 +217,15 @@ class Mutation:
         return info.context.memory.policy(policy).delete()
 
     @gives(Analysis)
+    @takes(Policy.analyze, group_by="A `context` item: episodes that share it stay on one side of the split.")
     def analyze_policy(
-        self,
-        info: Info,
-        policy: PolicyName = "default",
-        group_by: Annotated[
-            str | None, argument("A `context` item: episodes that share it stay on one side of the split.")
-        ] = None,
-    ) -> reports.Analysis:
+        self, info: Info, *, policy: PolicyName = "default", arguments: Arguments
+    ) -> graphmem.Analysis:
         """Test the log against itself, and store how far its states may stand in for each other."""
-        return info.context.memory.policy(policy).analyze(group_by=group_by)
+        return info.context.memory.policy(policy).analyze(**arguments)
 
     @gives(Analysis | None)
-    def analyze_if_due(self, info: Info, policy: PolicyName = "default") -> reports.Analysis | None:
+    def analyze_if_due(self, info: Info, policy: PolicyName = "default") -> graphmem.Analysis | None:
         """`analyzePolicy`, with the last `groupBy`, if its analysis is missing or outdated. Else null."""
         return info.context.memory.policy(policy).analyze_if_due()
 
@@ -290,45 +235,29 @@ class Mutation:
         return info.context.memory.reembed()
 
     @gives(PublishValuesPayload)
-    def publish_values(self, info: Info, policy: PolicyName = "default") -> reports.PublishReport:
+    def publish_values(self, info: Info, policy: PolicyName = "default") -> graphmem.PublishReport:
         """Write the policy's map, states and values to graphs for ArangoDB's web UI. It needs ArangoDB."""
         return info.context.memory.policy(policy).publish()
 
     @gives(Lesson)
-    def write_experience(
-        self,
-        info: Info,
-        intent: Intent,
-        experience: Annotated[str, argument("What was learned.")],
-        initial_q: Annotated[float, argument("The utility to start with.")] = 0.5,
-        id: Annotated[ID | None, argument("Makes a retry safe. Null: a new id.")] = None,
-        policy: PolicyName = "experience",
-    ) -> records.Lesson:
+    @takes(
+        Experience.write,
+        experience="What was learned.",
+        initial_q="The utility to start with.",
+        id="Makes a retry safe. Null: a new id.",
+    )
+    def write_experience(self, info: Info, arguments: Arguments) -> graphmem.Lesson:
         """Store a lesson."""
-        return info.context.memory.experience.write(intent, experience, initial_q, id=id, policy=policy)
+        return info.context.memory.experience.write(**arguments)
 
     @gives(list[Lesson])
-    def feedback(
-        self,
-        info: Info,
-        ids: Annotated[list[ID], argument("The lessons that were used, all in one policy.")],
-        reward: Earned,
-        alpha: Alpha = 0.3,
-        request_id: RequestId = None,
-    ) -> list[records.Lesson]:
+    @takes(Experience.feedback, ids="The lessons that were used, all in one policy.", reward=_EARNED)
+    def feedback(self, info: Info, arguments: Arguments) -> list[graphmem.Lesson]:
         """Move each lesson's utility toward the reward, and give the lessons."""
-        return info.context.memory.experience.feedback(ids, reward, alpha=alpha, request_id=request_id)
+        return info.context.memory.experience.feedback(**arguments)
 
     @gives(list[Lesson])
-    def update_q(
-        self,
-        info: Info,
-        intent: Intent,
-        reward: Earned,
-        alpha: Alpha = 0.3,
-        request_id: RequestId = None,
-        policy: PolicyName = "experience",
-    ) -> list[records.Lesson]:
+    @takes(Experience.update_q, reward=_EARNED)
+    def update_q(self, info: Info, arguments: Arguments) -> list[graphmem.Lesson]:
         """`feedback`, for every lesson with exactly that intent."""
-        experience = info.context.memory.experience
-        return experience.update_q(intent, reward, alpha=alpha, request_id=request_id, policy=policy)
+        return info.context.memory.experience.update_q(**arguments)

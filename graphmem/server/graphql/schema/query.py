@@ -1,36 +1,37 @@
 """The fields that read."""
 
 from types import SimpleNamespace
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from strawberry import ID, argument
 
+import graphmem
 from graphmem import checks
+from graphmem.api.lessons import Experience
+from graphmem.api.rewards import Rewards
 from graphmem.api.value_backup import ValueBackup as Backup
-from graphmem.records import reports, steps
 from graphmem.records.question import Question
 from graphmem.records.reports import PolicyInfo
 from graphmem.server.graphql.schema.arguments import (
-    Chat,
-    Depth,
+    CHAT,
+    Arguments,
     EpisodeId,
     Held,
     Horizon,
-    Intent,
     Messages,
     NodeId,
     NodeIds,
     PolicyName,
-    Seed,
     StateKey,
     StateText,
     asks,
     question_of,
+    takes,
 )
 from graphmem.server.graphql.schema.chats import Judgement
-from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
+from graphmem.server.graphql.schema.descriptions import Info, doc, gives, output
 from graphmem.server.graphql.schema.policies import Policy, Statistics, action_stats
-from graphmem.server.graphql.schema.review import Reviewing
+from graphmem.server.graphql.schema.review import ReviewFields
 from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward, rewards_by_id, walk
 from graphmem.server.graphql.schema.situations import Situation
 from graphmem.server.graphql.schema.states import (
@@ -56,38 +57,48 @@ class ImmediateAdvice:
 
 
 @output
-class Query(Reviewing):
+class Query(ReviewFields):
     """Reads. Each reflects every write that was acknowledged before it."""
 
     @gives(Advice | None)
-    @asks
+    @asks(graphmem.Policy.best_action)
     def best_action(
-        self, info: Info, question: Question, policy: PolicyName = "default", snapshot: Held = None
-    ) -> steps.Advice | None:
+        self,
+        info: Info,
+        question: Question,
+        arguments: Arguments,
+        policy: PolicyName = "default",
+        snapshot: Held = None,
+    ) -> graphmem.Advice | None:
         """The action that works out best in the end: the first of `rankActions`. Null: nothing similar."""
-        return info.context.snapshot(policy, snapshot).best_action(question)
+        return info.context.snapshot(policy, snapshot).best_action(question, **arguments)
 
     @gives(list[Advice])
-    @asks
+    @asks(graphmem.Policy.rank_actions, limit="Give only this many, the best. Null: all.")
     def rank_actions(
-        self, info: Info, question: Question, policy: PolicyName = "default", snapshot: Held = None
-    ) -> list[steps.Advice]:
+        self,
+        info: Info,
+        question: Question,
+        arguments: Arguments,
+        policy: PolicyName = "default",
+        snapshot: Held = None,
+    ) -> list[graphmem.Advice]:
         """The actions that there is advice on, best first."""
-        return info.context.snapshot(policy, snapshot).rank_actions(question)
+        return info.context.snapshot(policy, snapshot).rank_actions(question, **arguments)
 
     @gives(Plan | None)
-    @asks
+    @asks(graphmem.Policy.plan, max_steps="The most steps to give, from 1.")
     def plan(
         self,
         info: Info,
         question: Question,
+        arguments: Arguments,
         policy: PolicyName = "default",
-        max_steps: Annotated[int, argument("The most steps to give, from 1.")] = 50,
         snapshot: Held = None,
     ) -> Record | None:
         """The best action and its likeliest outcome, step after step. Null if there is no advice."""
         asked = info.context.snapshot(policy, snapshot)
-        plan = asked.plan(question, max_steps=max_steps)
+        plan = asked.plan(question, **arguments)
         if plan is None:
             return None
         return Record(plan, steps=with_ends(asked.value_backup(horizon=question.horizon), plan.steps))
@@ -110,21 +121,24 @@ class Query(Reviewing):
         return Place.found(backup, question, nearest=nearest)
 
     @gives(list[Move])
-    @asks
+    @asks(
+        graphmem.Policy.successors,
+        action="Restricts the first move to this action.",
+        limit="Give only this many moves, the nearest. Null: all.",
+    )
     def successors(
         self,
         info: Info,
         question: Question,
+        arguments: Arguments,
         policy: PolicyName = "default",
-        action: Annotated[str | None, argument("Restricts the first move to this action.")] = None,
-        depth: Depth = 1,
-        limit: Annotated[int | None, argument("Give only this many moves, the nearest. Null: all.")] = None,
         snapshot: Held = None,
     ) -> list[Record]:
         """The recorded moves, breadth first, from this state or else the nearest similar one."""
         asked, budget = info.context.snapshot(policy, snapshot), info.context.levels.nodes_left
-        most = min(budget + 1, checks.MAX_COUNT) if limit is None else limit
-        found = asked.successors(question, action=action, depth=depth, limit=most)
+        if arguments["limit"] is None:
+            arguments["limit"] = min(budget + 1, checks.MAX_COUNT)
+        found = asked.successors(question, **arguments)
         if len(found) > budget:
             raise info.context.levels.too_many_nodes()
         return with_ends(asked.value_backup(horizon=question.horizon), found)
@@ -136,72 +150,67 @@ class Query(Reviewing):
         policy: PolicyName = "default",
         limit: Annotated[int | None, argument("Give only this many. Null: all.")] = None,
         snapshot: Held = None,
-    ) -> list[steps.Situation]:
+    ) -> list[graphmem.Situation]:
         """The learned situations, the most visited first. There are none unless an analysis chose them."""
         return info.context.snapshot(policy, snapshot).situations()[: checks.optional_count("limit", limit)]
 
     @gives(ValueBackup)
+    @takes(
+        graphmem.Policy.value_backup,
+        discount="From 0 to 1; 1 needs a horizon. Null: the stored.",
+        observed="Average over the actions taken: what was really earned.",
+    )
     def value_backup(
-        self,
-        info: Info,
-        policy: PolicyName = "default",
-        discount: Annotated[
-            float | None, argument("From 0 to 1; 1 needs a horizon. Null: the stored.")
-        ] = None,
-        horizon: Horizon = None,
-        observed: Annotated[
-            bool, argument("Average over the actions taken: what was really earned.")
-        ] = False,
-        snapshot: Held = None,
+        self, info: Info, arguments: Arguments, policy: PolicyName = "default", snapshot: Held = None
     ) -> Backup:
         """Every state's value."""
-        return info.context.snapshot(policy, snapshot).value_backup(
-            discount=discount, horizon=horizon, observed=observed
-        )
+        return info.context.snapshot(policy, snapshot).value_backup(**arguments)
 
     @gives(str)
-    @asks
+    @asks(
+        graphmem.Policy.explain,
+        max_chars="The most characters to give.",
+        context="Who asks, as in `advise`. That user's own steps are quoted whole.",
+    )
     def explain(
         self,
         info: Info,
         question: Question,
+        arguments: Arguments,
         policy: PolicyName = "default",
-        max_chars: Annotated[int, argument("The most characters to give.")] = 2000,
         snapshot: Held = None,
-        context: Annotated[
-            JSON | None, argument("Who asks, as in `advise`. That user's own steps are quoted whole.")
-        ] = None,
     ) -> str:
         """The advice and its evidence, as a text to put in a prompt."""
-        return info.context.snapshot(policy, snapshot).explain(
-            question, max_chars=max_chars, context=cast(Any, context)
-        )
+        return info.context.snapshot(policy, snapshot).explain(question, **arguments)
 
     @gives(Judgement | None)
+    @takes(graphmem.Policy.judge, messages=CHAT)
     def judge(
-        self, info: Info, messages: Chat, policy: PolicyName = "default", snapshot: Held = None
-    ) -> steps.Judgement | None:
+        self, info: Info, arguments: Arguments, policy: PolicyName = "default", snapshot: Held = None
+    ) -> graphmem.Judgement | None:
         """The rating to expect for a chat, and why. Null until a few stored chats have differing ratings.
 
         The chat may be finished, under way, or end in a call that has not run yet.
         """
-        return info.context.snapshot(policy, snapshot).judge(cast(Any, messages))
+        return info.context.snapshot(policy, snapshot).judge(**arguments)
 
     @gives(str | None)
-    @asks
+    @asks(
+        graphmem.Episode.act,
+        explore="Try what is least known.",
+        epsilon="The chance of a random valid action, from 0 to 1.",
+    )
     def act(
         self,
         info: Info,
         question: Question,
+        arguments: Arguments,
         episode: Annotated[ID | None, argument("The episode whose loops to avoid. Null: a new one.")] = None,
         policy: PolicyName = "default",
-        explore: Annotated[bool, argument("Try what is least known.")] = False,
-        epsilon: Annotated[float, argument("The chance of a random valid action, from 0 to 1.")] = 0.0,
-        seed: Seed = None,
     ) -> str | None:
         """The action to take next. It writes nothing. Null if there is no advice and no exploration."""
         run = info.context.memory.policy(policy).episode(checks.optional_name("episode", episode))
-        return run.act(question, explore=explore, epsilon=epsilon, seed=seed)
+        return run.act(question, **arguments)
 
     @gives(ID)
     def snapshot(self, info: Info, policy: PolicyName = "default") -> str:
@@ -221,37 +230,36 @@ class Query(Reviewing):
         return EpisodeRef(policy, id) if info.context.memory.policy(policy).episode(id).exists() else None
 
     @gives(Reward | None)
-    def reward(self, info: Info, id: NodeId) -> steps.RewardMemory | None:
+    def reward(self, info: Info, id: NodeId) -> graphmem.RewardMemory | None:
         """A reward node. Null if there is none with that id."""
         return info.context.memory.reward.retrieve(id)
 
     @gives(list[Reward])
-    def rewards(self, info: Info, ids: NodeIds) -> list[steps.RewardMemory]:
+    def rewards(self, info: Info, ids: NodeIds) -> list[graphmem.RewardMemory]:
         """Those of the reward nodes that exist."""
         return rewards_by_id(info.context, [ids])[0]
 
     @gives(list[list[Reward]] | None)
-    def walk(
-        self,
-        info: Info,
-        ids: NodeIds,
-        depth: Depth = 1,
-        backward: Annotated[bool, argument("Go against the transitions.")] = False,
-        max_nodes: Annotated[int | None, argument("Give up past this many nodes in all.")] = None,
-    ) -> list[list[steps.RewardMemory]] | None:
+    @takes(
+        Rewards.walk,
+        ids="The reward nodes' ids.",
+        backward="Go against the transitions.",
+        max_nodes="Give up past this many nodes in all.",
+    )
+    def walk(self, info: Info, arguments: Arguments) -> list[list[graphmem.RewardMemory]] | None:
         """For each id, the nodes within `depth` transitions, nearest first. Null: more than `maxNodes`."""
-        return walk(info.context, ids, depth, backward=backward, max_nodes=max_nodes)
+        return walk(info.context, **arguments)
 
     @gives(list[Reward])
-    def search(
-        self,
-        info: Info,
-        query: Annotated[str, argument("What to look for, in words.")],
-        top_k: Annotated[int, argument("How many nodes to give.")] = 5,
-        policy: Annotated[str | None, argument("The decision domain. Null: all that hold steps.")] = None,
-    ) -> list[steps.RewardMemory]:
+    @takes(
+        Rewards.search,
+        query="What to look for, in words.",
+        top_k="How many nodes to give.",
+        policy="The decision domain. Null: all that hold steps.",
+    )
+    def search(self, info: Info, arguments: Arguments) -> list[graphmem.RewardMemory]:
         """The nodes whose state, action and outcome are most like the query, nearest first."""
-        return info.context.memory.reward.search(query, top_k, policy=policy)
+        return info.context.memory.reward.search(**arguments)
 
     @gives(ImmediateAdvice | None)
     def best_immediate_action(
@@ -270,27 +278,16 @@ class Query(Reviewing):
         return best and SimpleNamespace(action=best[0], mean_reward=best[1])
 
     @gives(list[Lesson])
-    def experiences(
-        self,
-        info: Info,
-        intent: Intent,
-        top_k_semantic: Annotated[int, argument("How many of the nearest intents to consider.")] = 10,
-        top_k_q: Annotated[int, argument("How many of their lessons to give.")] = 3,
-        q_weight: Annotated[float, argument("From 0, similarity alone, to 1, utility alone.")] = 0.5,
-        epsilon: Annotated[float, argument("The chance of a random sample instead, from 0 to 1.")] = 0.0,
-        seed: Seed = None,
-        policy: PolicyName = "experience",
-    ) -> list[steps.Lesson]:
+    @takes(
+        Experience.retrieve,
+        top_k_semantic="How many of the nearest intents to consider.",
+        top_k_q="How many of their lessons to give.",
+        q_weight="From 0, similarity alone, to 1, utility alone.",
+        epsilon="The chance of a random sample instead, from 0 to 1.",
+    )
+    def experiences(self, info: Info, arguments: Arguments) -> list[graphmem.Lesson]:
         """MemRL's retrieval: the most useful lessons of the most similar tasks, best first."""
-        return info.context.memory.experience.retrieve(
-            intent,
-            top_k_semantic=top_k_semantic,
-            top_k_q=top_k_q,
-            q_weight=q_weight,
-            epsilon=epsilon,
-            seed=seed,
-            policy=policy,
-        )
+        return info.context.memory.experience.retrieve(**arguments)
 
     @gives(Policy | None)
     def policy(self, info: Info, name: PolicyName = "default") -> PolicyInfo | None:
@@ -309,7 +306,7 @@ class Query(Reviewing):
         return Record(found, actions=action_stats(found.actions))
 
     @gives(CacheInfo)
-    def cache_info(self, info: Info) -> reports.CacheInfo:
+    def cache_info(self, info: Info) -> graphmem.CacheInfo:
         """The policies' tables, values and models that the answering process holds."""
         return info.context.memory.cache_info()
 

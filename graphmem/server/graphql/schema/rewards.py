@@ -6,38 +6,38 @@ from datetime import datetime
 
 from strawberry import ID, Parent
 
+import graphmem
 from graphmem.records.steps import RewardMemory
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
 from graphmem.server.graphql.schema.arguments import Depth
 from graphmem.server.graphql.schema.connections import connection_of
-from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
+from graphmem.server.graphql.schema.descriptions import Info, doc, gives, output
+from graphmem.server.graphql.schema.mirrors import mirror_of
 
 
-@output
+@mirror_of(graphmem.RewardMemory, without=["state_description"])
 class Reward:
     """A reward node: one stored observation of a state, an action, and what came of it."""
 
-    id: ID = doc("Unique across the store.")
-    policy: str = doc("The decision domain that it belongs to.")
+    id = "Unique across the store."
+    policy = "The decision domain that it belongs to."
     state: str = doc("The situation, in words. Empty if only a key was given.")
-    state_key: str | None = doc("The key that names its state, if one was given.")
-    action: str = doc("What was done.")
-    reward: float = doc("What that earned at once.")
-    final_reward: float | None = doc(
-        "The episode's late reward, on its last step. Values add it to `reward`."
-    )
-    outcome: str = doc("What happened, in words.")
-    context: JSON = doc("The caller's own data.")
-    next_state: str | None = doc("The situation that followed, if it was given.")
-    next_state_key: str | None = doc("The key of that situation, if it was given.")
-    terminated: bool = doc("Whether nothing follows this step.")
-    truncated: bool = doc("Whether the record was cut off after this step.")
-    episode: ID | None = doc("The id of its episode, if it has one.")
-    index: int | None = doc("Its place in that episode, from 0.")
-    valid_actions: list[str] | None = doc("The actions that were on offer, if they were given.")
+    state_key = "The key that names its state, if one was given."
+    action = "What was done."
+    reward = "What that earned at once."
+    final_reward = "The episode's late reward, on its last step. Values add it to `reward`."
+    outcome = "What happened, in words."
+    context = "The caller's own data."
+    next_state = "The situation that followed, if it was given."
+    next_state_key = "The key of that situation, if it was given."
+    terminated = "Whether nothing follows this step."
+    truncated = "Whether the record was cut off after this step."
+    episode = "The id of its episode, if it has one."
+    index = "Its place in that episode, from 0."
+    valid_actions = "The actions that were on offer, if they were given."
     created_at: datetime = doc("When it was observed.")
-    score: float | None = doc("The cosine similarity to the query, on search results only. Higher is nearer.")
+    score = "The cosine similarity to the query, on search results only. Higher is nearer."
 
     @gives("list[Reward]")
     def successors(self, info: Info, depth: Depth = 1) -> ForEach:
@@ -56,7 +56,7 @@ RewardConnection = connection_of(Reward)
 def walk(
     context: Context, ids: Sequence[str], depth: int, *, backward: bool, max_nodes: int | None = None
 ) -> list[list[RewardMemory]] | None:
-    """`None` only past the caller's own `max_nodes`."""
+    """For each id, the nodes within `depth`, or `None` past `max_nodes`. Raises past the server's limit."""
     budget = context.levels.nodes_left
     most = budget if max_nodes is None else min(max_nodes, budget)
     reached = context.memory.reward.walk(ids, depth=depth, backward=backward, max_nodes=most)
@@ -80,6 +80,8 @@ def rewards_by_id(context: Context, lists: Iterable[Sequence[str]]) -> list[list
 
 @dataclass(frozen=True, slots=True)
 class EpisodeRef:
+    """What a resolver gives for an `Episode`."""
+
     policy: str
     id: str
 
@@ -127,19 +129,21 @@ class RecordStepsPayload:
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
+    """What a resolver gives for a `RecordStepsPayload`."""
+
     ids: list[str]
 
 
-@output
+@mirror_of(graphmem.Lesson)
 class Lesson:
     """A MemRL triplet: an intent, an experience, and its learned utility."""
 
-    id: ID = doc("Unique across the store. Pass it to `feedback`.")
-    policy: str = doc("The policy that holds it.")
-    intent: str = doc("The task that it was learned on.")
-    experience: str = doc("What was learned.")
-    q: float = doc("Its utility now. Higher has helped more.")
-    initial_q: float = doc("The utility that it started with.")
-    uses: int = doc("How many feedbacks it has had.")
-    similarity: float | None = doc("The cosine of its intent to the one asked about. Null unless retrieved.")
-    score: float | None = doc("What orders one retrieval, highest first. Null unless retrieved.")
+    id = "Unique across the store. Pass it to `feedback`."
+    policy = "The policy that holds it."
+    intent = "The task that it was learned on."
+    experience = "What was learned."
+    q = "Its utility now. Higher has helped more."
+    initial_q = "The utility that it started with."
+    uses = "How many feedbacks it has had."
+    similarity = "The cosine of its intent to the one asked about. Null unless retrieved."
+    score = "What orders one retrieval, highest first. Null unless retrieved."

@@ -1,24 +1,24 @@
 """The state graph: states, their actions and outcomes, moves, plans and backups."""
 
-import enum
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
-import strawberry
 from strawberry import ID, Parent, argument
 
+import graphmem
 from graphmem import checks
 from graphmem.api.value_backup import ValueBackup as Backup
-from graphmem.records import steps as records
+from graphmem.records import steps
 from graphmem.records.question import Question
 from graphmem.server.graphql.context import Context
 from graphmem.server.graphql.levels import ForEach
 from graphmem.server.graphql.schema.arguments import Messages, StateKey, StateText, question_of
 from graphmem.server.graphql.schema.connections import After, First, Page, connection_of, page
 from graphmem.server.graphql.schema.descriptions import Info, doc, gives, output
+from graphmem.server.graphql.schema.mirrors import enum_of, mirror_of
 from graphmem.server.graphql.schema.rewards import Reward, rewards_by_id
 
 T = TypeVar("T")
@@ -44,10 +44,10 @@ class Place:
     backup: Backup
     text: str
     key: str | None
-    recorded: records.State | None
+    recorded: graphmem.State | None
 
     @classmethod
-    def of(cls, backup: Backup, state: records.State) -> "Place":
+    def of(cls, backup: Backup, state: graphmem.State) -> "Place":
         return cls(backup, state.text, state.key, state)
 
     @classmethod
@@ -57,7 +57,7 @@ class Place:
 
     @classmethod
     def named(cls, backup: Backup, text: str | None, key: str | None) -> "Place | None":
-        """One end of a move."""
+        """The place at one end of a move, or `None` where the path ends there."""
         return None if text is None else cls(backup, text, key, backup.state(text, state_key=key))
 
 
@@ -65,19 +65,19 @@ def _evidence(context: Context) -> ForEach:
     return ForEach(lambda level: rewards_by_id(context, (advice.evidence for advice in level)))
 
 
-@output
+@mirror_of(graphmem.Advice)
 class Advice:
     """One action's prospects in one state."""
 
-    action: str = doc("The action.")
-    value: float = doc("The discounted return to expect, with the best choices afterwards (Q).")
-    score: float = doc("The value less a margin for luck. It only orders one answer, highest first.")
-    mean_reward: float = doc("The mean immediate reward.")
-    count: int = doc("The number of observations behind it.")
-    support: float = doc("The same, weighted by similarity and age, less those whose outcome nobody saw.")
-    std_error: float | None = doc("The standard error of the value. Null unless `exact`.")
-    exact: bool = doc("Whether it comes from this very state, and is not borrowed from similar ones.")
-    similarity: float = doc("The cosine to the nearest state behind it: 1 if `exact`.")
+    action = "The action."
+    value = "The discounted return to expect, with the best choices afterwards (Q)."
+    score = "The value less a margin for luck. It only orders one answer, highest first."
+    mean_reward = "The mean immediate reward."
+    count = "The number of observations behind it."
+    support = "The same, weighted by similarity and age, less those whose outcome nobody saw."
+    std_error = "The standard error of the value. Null unless `exact`."
+    exact = "Whether it comes from this very state, and is not borrowed from similar ones."
+    similarity = "The cosine to the nearest state behind it: 1 if `exact`."
     earned: float | None = doc(
         "The mean discounted return that the episodes behind it really got. Null if none of them ended."
     )
@@ -153,10 +153,10 @@ StateConnection = connection_of(State)
 
 
 def _for_each(
-    places: Iterable[Place], load: Callable[[Backup, list[records.State]], list[list[T]]]
+    places: Iterable[Place], load: Callable[[Backup, list[graphmem.State]], list[list[T]]]
 ) -> dict[Place, list[T]]:
-    """In one call for each backup."""
-    states: dict[Backup, dict[Place, records.State]] = defaultdict(dict)
+    """For each recorded place, what `load` gives for its state. It makes one call for each backup."""
+    states: dict[Backup, dict[Place, graphmem.State]] = defaultdict(dict)
     for place in places:
         if place.recorded:
             states[place.backup][place] = place.recorded
@@ -184,24 +184,25 @@ def _outcomes(level: list[Record]) -> list[list[Record]]:
     return [found[tried.place, tried.action] for tried in level]
 
 
-@output
+@mirror_of(graphmem.Move)
 class Move:
     """An action in a state, with one of its outcomes."""
 
     state: State = doc("Where it starts.")
-    state_key: str | None = doc("That state's key, if it has one.")
-    action: str = doc("The action.")
+    state_key = "That state's key, if it has one."
+    action = "The action."
     next_state: State | None = doc("Where it led. Null: the episode ends, or it is `unfinished`.")
-    next_state_key: str | None = doc("That state's key, if it has one.")
-    probability: float = doc("The share of the action's observations that went this way, from 0 to 1.")
-    count: int = doc("The number of those observations.")
-    mean_reward: float = doc("Their mean immediate reward.")
-    value: float = doc("The action's discounted return, over all of its outcomes (Q).")
-    depth: int = doc("How many moves from the start it is, from 1.")
-    unfinished: bool = doc("Whether nobody saw what followed.")
+    next_state_key = "That state's key, if it has one."
+    probability = "The share of the action's observations that went this way, from 0 to 1."
+    count = "The number of those observations."
+    mean_reward = "Their mean immediate reward."
+    value = "The action's discounted return, over all of its outcomes (Q)."
+    depth = "How many moves from the start it is, from 1."
+    unfinished = "Whether nobody saw what followed."
 
 
-def with_ends(backup: Backup, moves: Iterable[records.Move]) -> list[Record]:
+def with_ends(backup: Backup, moves: Iterable[graphmem.Move]) -> list[Record]:
+    """The moves, each with the `Place` where it starts and the one where it ends."""
     place_of = functools.cache(Place.named)
     return [
         Record(
@@ -213,30 +214,33 @@ def with_ends(backup: Backup, moves: Iterable[records.Move]) -> list[Record]:
     ]
 
 
-@strawberry.enum(description="Why a plan stops.")
-class StopReason(enum.Enum):
-    END = strawberry.enum_value("end", description="The episode ends.")
-    DEAD_END = strawberry.enum_value("dead_end", description="Nobody has acted from there on.")
-    LOOP = strawberry.enum_value("loop", description="It comes back to a state that it has passed.")
-    LIMIT = strawberry.enum_value("limit", description="It has `maxSteps` steps.")
+enum_of(
+    steps.StopReason,
+    "StopReason",
+    "Why a plan stops.",
+    end="The episode ends.",
+    dead_end="Nobody has acted from there on.",
+    loop="It comes back to a state that it has passed.",
+    limit="It has `maxSteps` steps.",
+)
 
 
-@output
+@mirror_of(graphmem.Plan)
 class Plan:
     """The best action and its likeliest outcome, step after step."""
 
-    steps: list[Move] = doc("Its moves, in order.")
-    value: float = doc("The first action's value.")
-    probability: float = doc("The chance of this very path, from 0 to 1. A borrowed step lowers it.")
-    support: int = doc("The smallest count of an outcome on the way.")
-    exact: bool = doc("Whether no action was borrowed from a similar state.")
-    stop_reason: StopReason = doc("Why it stops.")
+    steps = "Its moves, in order."
+    value = "The first action's value."
+    probability = "The chance of this very path, from 0 to 1. A borrowed step lowers it."
+    support = "The smallest count of an outcome on the way."
+    exact = "Whether no action was borrowed from a similar state."
+    stop_reason = "Why it stops."
 
 
-def _state_with_id(id: str) -> records.State:
-    """A backup knows a state by its id alone."""
+def _state_with_id(id: str) -> graphmem.State:
+    """A stand-in for the state with that id, which is all that a backup needs to find it."""
     try:
-        return records.State(id=int(id), text="", key=None, value=0.0)
+        return graphmem.State(id=int(id), text="", key=None, value=0.0)
     except ValueError:
         raise checks.invalid("states", "ids of states", id) from None
 
@@ -263,7 +267,7 @@ class ValueBackup:
 
     @gives(list[list[Advice]])
     @staticmethod
-    def actions(backup: Parent[Backup], states: StateIds) -> list[list[records.Advice]]:
+    def actions(backup: Parent[Backup], states: StateIds) -> list[list[graphmem.Advice]]:
         """For each state, the actions that were tried there, best first."""
         return backup.actions(map(_state_with_id, states))
 
