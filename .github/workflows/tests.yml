@@ -10,6 +10,17 @@ permissions:
   contents: read
 
 jobs:
+  lint:
+    name: Lint, types and layers
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make lint
+
   real-server:
     name: Tests and containers on the real image
     runs-on: ubuntu-latest
