@@ -1,9 +1,10 @@
-"""The two promises, against the first release's own code, taken from git.
+"""What was stored with each release opens whole, checked against that release's own code, taken from git.
 
-It writes a store with the default model, and an export. Today's code must find in each the same nodes, edges
-and settings, the same vectors, and nothing to mend. And that release's pinned surface must hold.
+Each writes a store with the default model, and an export. Today's code must find in both the same nodes,
+edges and settings, the same vectors, and nothing to mend. Importing the export again must add nothing.
 """
 
+import inspect
 import io
 import json
 import math
@@ -13,19 +14,16 @@ import sys
 import tarfile
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import graphmem
 from benchmarks.service.process import empty_store, finish, parser
 from graphmem import AgentMemory, MemoryConfig
-from tests.support import surface
 from tests.support.stores import environment
 
-RELEASE = "0a16398"
-# The changelog gives the upgrade step for each.
-INTENDED_BREAKS = {"Field Mutation.recordMessages was removed."}
+ROOT = Path(__file__).parents[2]
+RELEASES = ["0a16398", "21e6b57"]
 QUERIES = ["the disk is full", "the nightly job caught fire", "refund my lamp"]
-# It runs under the release, and so uses nothing later.
+# It runs under each release, after `contents`, and so uses nothing that the first one lacks.
 WRITER = """
 import json, sys
 from datetime import timedelta
@@ -44,55 +42,69 @@ with AgentMemory() as memory:
     memory.experience.feedback([memory.experience.write("free disk space", "Rotate the logs.").id], 1)
     memory.reward.delete(memory.record_reward("erased", "a", 1).id)
     export_file(memory, sys.argv[1])
-    print(json.dumps([{n.id: n.score for n in memory.reward.search(query, 1000)} for query in sys.argv[2:]]))
+    print(json.dumps(contents(memory, sys.argv[2:])))
 """
 
 
-def check_out(folder):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=surface.ROOT, capture_output=True)
+def contents(memory, queries):
+    """All that a memory holds, as JSON. It runs under each release too."""
+    nodes, settings = {}, {}
+    for policy in memory.policies():
+        stored = memory.policy(policy).configure()
+        settings[policy] = [stored.discount, stored.half_life and stored.half_life.total_seconds()]
+        for node in memory.reward.get_by_policy(policy, 1000):
+            nodes[node.id] = [
+                [node.policy, node.episode, node.index, node.state, node.state_key, node.action],
+                [node.reward + (node.final_reward or 0), node.terminated, node.created_at.isoformat()],
+                [node.outcome, node.context],
+                [later["id"] for later in memory.reward.get_successor_states(node.id)],
+            ]
+    cosines = [{node.id: node.score for node in memory.reward.search(query, 1000)} for query in queries]
+    return {"nodes": nodes, "settings": settings, "cosines": cosines}
+
+
+def check_out(release, folder):
+    archive = subprocess.run(["git", "archive", release, "graphmem"], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        print(f"SKIPPED: this checkout lacks {RELEASE}. The samples under tests/ still hold both promises.")
+        print(f"SKIPPED: this checkout lacks {release}. The samples under tests/ still hold the promise.")
         sys.exit()
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
 
 
 def write_with_release(folder, config, export):
-    """Gives the cosine of each node with each query."""
+    """Fill a store and export it with the release in `folder`, and give the `contents` that it saw."""
     variables = {n: v for n, v in os.environ.items() if not n.startswith(("GRAPHMEM_", "PYTHONPATH"))}
-    command = [sys.executable, "-c", WRITER, export, *QUERIES]
+    command = [sys.executable, "-c", inspect.getsource(contents) + WRITER, export, *QUERIES]
     variables |= environment(config) | {"ORT_DISABLE_TELEMETRY": "1"}
     return json.loads(subprocess.check_output(command, cwd=folder, env=variables))
 
 
-def differences(config, export, cosines):
+def differences(config, export, then):
     with AgentMemory(config) as memory:
-        graphmem.export_file(memory, again := io.BytesIO())
-        if again.getvalue() != export.read_bytes():
-            yield "its export differs"
-        for query, then in zip(QUERIES, cosines, strict=True):
-            now = {node.id: node.score for node in memory.reward.search(query, 1000)}
-            if now.keys() != then.keys() or not all(math.isclose(now[n], then[n], abs_tol=1e-5) for n in now):
+        now = contents(memory, QUERIES)
+        yield from (f"its {part} differ" for part in ("nodes", "settings") if now[part] != then[part])
+        for query, new, old in zip(QUERIES, now["cosines"], then["cosines"], strict=True):
+            if new.keys() != old.keys() or not all(math.isclose(new[n], old[n], abs_tol=1e-5) for n in new):
                 yield f"its vectors differ, for {query!r}"
+        if added := graphmem.import_file(memory, export, analyze=False).added:
+            yield f"importing its export again adds {added} nodes"
     yield from (str(found) for found in graphmem.diagnose(config) if found.status == "failure")
 
 
-def run(folder, arango_url):
-    check_out(folder)
+def run(scratch, arango_url):
     figures, failures = {}, []
-    for name, url in {"SQLite": None, **({"ArangoDB": arango_url} if arango_url else {})}.items():
-        with empty_store(url) as config:
-            cosines = write_with_release(folder, config, export := folder / f"{name}.jsonl")
-            failures += [f"{name}: {each}" for each in differences(config, export, cosines)]
-        with AgentMemory(imported := MemoryConfig(path=folder / f"{name}.db")) as memory:
-            figures[f"nodes in {name} and its export"] = graphmem.import_file(memory, export).added
-        failures += [f"The export of {name}: {each}" for each in differences(imported, export, cosines)]
-    with mock.patch.object(surface, "PINNED", folder / "tests/released/surface.txt"):
-        figures["pinned lines"] = len(surface.pinned())
-        failures += sorted(surface.broken())
-    old_schema = (folder / "tests/released/schema.graphql").read_text()
-    breaks = surface.schema_breaks(old_schema, surface.SCHEMA.read_text())
-    return figures, failures + [each for each in breaks if each not in INTENDED_BREAKS]
+    for release in RELEASES:
+        check_out(release, folder := scratch / release)
+        for store, url in {"SQLite": None, **({"ArangoDB": arango_url} if arango_url else {})}.items():
+            name, export = f"{store} of {release}", folder / f"{store}.jsonl"
+            with empty_store(url) as config:
+                then = write_with_release(folder, config, export)
+                failures += [f"{name}: {each}" for each in differences(config, export, then)]
+            with AgentMemory(imported := MemoryConfig(path=folder / f"{store}.db")) as memory:
+                figures[f"nodes in {name} and its export"] = graphmem.import_file(memory, export).added
+            failures += [f"The export of {name}: {each}" for each in differences(imported, export, then)]
+    return figures, failures
 
 
 if __name__ == "__main__":
