@@ -65,6 +65,7 @@ def test_the_draft_of_a_killed_process_goes_with_the_next_and_a_live_ones_stays(
     assert set(files(folder)) == {"graphmem.db", "backup.db", "one.db", "two.db"}
 
 
+@pytest.mark.slow
 def test_mcp_closes_its_store_on_sigterm_while_it_waits_for_a_line(tmp_path):
     command = [sys.executable, "-m", "graphmem", "mcp", "--db", tmp_path / "a.db"]
     client = {

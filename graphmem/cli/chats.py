@@ -80,8 +80,10 @@ def record(
         if advise:
             shown = {"advice": memory.policy(policy).advise(messages, episode=episode, context=items)}
         else:
-            memory.policy(policy).record_chat(messages, episode=episode, reward=reward, context=items)
-            shown = {}
+            stored = memory.policy(policy).record_chat(
+                messages, episode=episode, reward=reward, context=items
+            )
+            episode, shown = stored.id, {}
     if as_json:
         print_json({"episode": episode} | shown)
     else:
@@ -104,7 +106,7 @@ def finish(
     messages = None if chat is None else _messages(chat)
     with store.reach(create=bool(messages)) as memory:
         if messages:
-            memory.policy(policy).record_chat(messages, episode=episode)
+            episode = memory.policy(policy).record_chat(messages, episode=episode).id
         require_policy(memory, policy)
         memory.policy(policy).episode(episode).finish(reward, truncated=truncated)
     note(f"Rated {checks.quoted(episode)} with {reward:g}.")

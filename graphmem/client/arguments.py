@@ -110,6 +110,12 @@ def _step(step: Step) -> dict[str, Any]:
     return checked(sent, parameters_of(Step))
 
 
+def _kind(field: str, value: Any) -> str:
+    if value not in ("steps", "chat"):
+        raise checks.invalid(field, "'steps' or 'chat'", value)
+    return str(value).upper()
+
+
 def _texts(field: str, value: object) -> list[str]:
     return [checks.text(field, each) for each in checks.items(field, value)]
 
@@ -181,6 +187,7 @@ PARAMETERS = {
     **_alike("valid_actions", "[String!]", lambda _, value: checks.valid_actions(value)),
     **_alike("since until before", "DateTime", _day_or_moment),
     **_alike("examples", "Examples", lambda _, setting: setting.upper()),
+    **_alike("kind", "EpisodeKind", _kind),
     **_alike("verdict", "RunVerdict", lambda _, verdict: str(checked_verdict(verdict)).upper()),
     **_alike("messages", "JSON", lambda _, value: list(messages_of(read_chat(value)))),
     **_alike("request", "JSON", _traces),

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from graphmem import checks
 from graphmem.client.policy import RemotePolicy, impatient
-from graphmem.errors import InvalidInputError
+from graphmem.errors import ConflictError, InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from graphmem.api.policy import Policy
@@ -27,6 +27,7 @@ Context: TypeAlias = dict[str, Any] | Callable[[Any], dict[str, Any] | None] | N
 _LATE_TO_STOP_WAITING, _MOST_LATE = 2, 32
 _SECONDS_BETWEEN_WARNINGS = 60
 _SECONDS_AT_EXIT = 5
+_MOST_DERIVED_IDS = 10_000
 
 _log = logging.getLogger("graphmem")
 _running: set[Future[str]] = set()
@@ -61,6 +62,7 @@ class Adviser:
         self._timeout = checks.number("timeout", timeout, 0.001, 86400)
         self._lessons, self._context = checks.optional_name("lessons", lessons), context
         self._calls: dict[Future[str], _Call] = {}
+        self._derived_ids: dict[str, str] = {}
         self._has_warned, self._warned_at, self._lock = False, -math.inf, threading.Lock()
 
     def advise(self, messages: Sequence[Any], run: Run, tools: Iterable[str] | None) -> "Pending":
@@ -82,17 +84,23 @@ class Adviser:
         chat = list(messages)
 
         def record(context: dict[str, Any] | None) -> str:
-            return self._policy.record_chat(chat, episode=run.episode, context=context).id
+            stored = self._policy.record_chat(chat, episode=run.episode, context=context).id
+            self._note_id(run.episode, stored)
+            return stored
 
         return self._start_in_context(run, record, is_awaited=is_last)
 
     def rate(self, episode: str, reward: float) -> "Pending":
-        """Start rating an episode, once its late turns are stored. The result is its id."""
+        """Start rating an episode, after its late turns. The result is its id, or empty if it is refused."""
         earlier = [future for future, call in self._calls.copy().items() if call.episode == episode]
 
         def rate() -> str:
             concurrent.futures.wait(earlier)
-            self._policy.episode(episode).finish(reward)
+            try:
+                self._policy.episode(self._derived_ids.get(episode, episode)).finish(reward)
+            except (ConflictError, NotFoundError) as refusal:  # As for a chat that was forgotten.
+                _log.warning("graphmem did not store the rating of %s. %s", checks.quoted(episode), refusal)
+                return ""
             return episode
 
         return self._start(episode, rate, is_awaited=True)
@@ -105,6 +113,15 @@ class Adviser:
             return str(steps[-1].context.get("reply", "")) if steps else ""
 
         return self._start(episode, reply)
+
+    def _note_id(self, episode: str, stored: str) -> None:
+        """Remember the id that a run's chat was stored under, if it is a derived one, so as to rate that."""
+        with self._lock:
+            self._derived_ids.pop(episode, None)
+            if stored != episode:
+                self._derived_ids[episode] = stored
+            if len(self._derived_ids) > _MOST_DERIVED_IDS:
+                del self._derived_ids[next(iter(self._derived_ids))]
 
     def _start_in_context(
         self, run: Run, call: Callable[[dict[str, Any] | None], str], *, is_awaited: bool = False

@@ -14,6 +14,7 @@ PLAN = ["read the logs", "diff the last release", "roll back", "close the incide
 PLANNER = Path(__file__).parents[2] / "examples" / "planner.py"
 
 
+@pytest.mark.slow
 def test_the_demo_shows_the_quick_fix_losing_and_leaves_the_users_store_alone(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GRAPHMEM_DB", "mine.db")

@@ -56,6 +56,7 @@ def test_answers_are_the_local_ones_records(mem, policy, serve):
     store(remote.policy("chats"), *[(CAREFUL, 1), (HASTY, 0)] * 3)
     settings = remote.policy("chats").configure(half_life=timedelta(days=2), examples="full")
     assert (settings.half_life, settings.examples) == (timedelta(days=2), "full")
+    assert [remote.policy().configure(success=least).success for least in (2, ..., None)] == [2, 2, None]
     assert remote.policy("chats").analyze_if_due() == mem.policy("chats").analysis()
     assert remote.policy("chats").analyze_if_due() is None
 
@@ -67,6 +68,7 @@ def test_answers_are_the_local_ones_records(mem, policy, serve):
             *(ask(restricted) for ask in (steps.plan, steps.successors, steps.explain, steps.episode().act)),
             chats.advise(CAREFUL[:1], episode="new", valid_actions=["find_order"]),
             chats.judge(HASTY[:2]),
+            chats.report().success,
             chats.explain(messages=CAREFUL[:3]),
             *(
                 [

@@ -95,6 +95,27 @@ def test_a_rating_waits_for_the_turns_that_are_late(policy):
     assert rating.wait() and policy.episode("late").steps()[-1].final_reward == 1
 
 
+def test_a_chat_that_was_stored_under_a_derived_id_is_rated_there(policy):
+    class Forking:
+        advise, episode = policy.advise, policy.episode
+
+        def record_chat(self, messages, episode, **named):
+            return policy.record_chat(messages, episode=f"{episode}~1", **named)
+
+    adviser = Adviser(Forking(), 60, None, None)
+    adviser.record(CAREFUL, Run("chat-0"))
+    assert adviser.rate("chat-0", 0.5).wait()
+    assert [policy.episode(id).steps()[-1].final_reward for id in ("chat-0", "chat-0~1")] == [1, 0.5]
+
+
+def test_each_rating_of_a_forgotten_chat_is_logged_and_stores_nothing(remote, policy, caplog):
+    policy.forget(episodes=["chat-0", "chat-1"])
+    adviser = Adviser(remote, 60, None, None)
+    assert [adviser.rate(episode, 1).wait() for episode in ("chat-0", "chat-1")] == ["", ""]
+    assert [f"rating of 'chat-{n}'" in warning for n, warning in enumerate(warnings(caplog))] == [True, True]
+    assert not policy.episode("chat-0").exists()
+
+
 def test_an_async_context_function_is_refused_at_once(policy):
     with pytest.raises(InvalidInputError, match="not async"):
         Adviser(policy, 1, None, asyncio.sleep)
@@ -121,6 +142,7 @@ def test_the_turn_whose_tool_raised_is_stored(framework, remote, policy):
     assert actions(policy.episode(THREAD)) == TURNS[:2]
 
 
+@pytest.mark.slow
 def test_killing_the_server_costs_each_agent_its_advice_and_one_warning(config, real_mem, caplog):
     real_mem.policy().record_chat([REFUND, ("ai", "Sorry.")], episode="past", reward=1)
     command = [sys.executable, "-m", "graphmem", "serve", "--port", "0"]

@@ -176,3 +176,11 @@ def test_values_are_published_where_the_store_has_a_ui(api, config, policy):
         assert api(publish) == {"states": 3, "moves": 4}
     else:
         assert "ArangoDB" in api.error(publish)["message"]
+
+
+def test_success_is_set_kept_and_given_back_to_the_ratings(api, policy):
+    policy.record_steps(RUNBOOK)
+    configure = "mutation { configurePolicy(%s) { success } }"
+    assert api(configure % "success: 0.25") == api(configure % "discount: 0.5") == {"success": 0.25}
+    assert api("{ report { success } }") == {"success": 0.25}
+    assert api(configure % "success: null") == {"success": None}

@@ -99,6 +99,7 @@ def codes_of(reply):
     return codes
 
 
+@pytest.mark.slow
 def test_any_call_with_any_arguments_leaves_the_policy_readable(api, policy):
     @settings(max_examples=150)
     @given(calls)

@@ -2,20 +2,28 @@
 
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from strawberry import ID, UNSET
 
 from graphmem.records.chat_steps import state_text
 from graphmem.records.steps import RewardMemory, Step
 from graphmem.server.graphql.schema.descriptions import JSON, doc, input_type
-from graphmem.server.graphql.schema.mirrors import input_of, python_value
+from graphmem.server.graphql.schema.mirrors import enum_of, input_of, python_value
 
 _STATE = "The situation, in words. Give this, `stateKey` or `messages`."
 _KEY = "Names the state, so that texts with timestamps or ids in them can be one state."
 _MESSAGES = "The chat before the action, as a list of messages, in place of the text."
 _ID = "Makes a retry safe: the same id and content is stored once. Null: a new id."
 _CONTEXT = "The caller's own data, as a JSON object."
+
+enum_of(
+    Literal["steps", "chat"],
+    "EpisodeKind",
+    "What an episode is.",
+    steps="A planner's steps.",
+    chat="The turns of a chat.",
+)
 
 
 @input_type
@@ -52,6 +60,7 @@ class StepInput:
     outcome = "What happened, in words."
     context = _CONTEXT
     created_at = "When it was observed. Null: now."
+    kind = "What its episode is, which the first step decides. A step given by `messages` is a chat's."
 
     def to_step(self) -> Step:
         given = {name: python_value(value) for name, value in vars(self).items()}
@@ -60,6 +69,7 @@ class StepInput:
 
     def to_node(self, policy: str, final_reward: float | None) -> RewardMemory:
         given = {name: value for name, value in asdict(self.to_step()).items() if value is not None}
+        given.pop("kind", None)
         return RewardMemory(given.pop("state", ""), policy=policy, final_reward=final_reward, **given)
 
 

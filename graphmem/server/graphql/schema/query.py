@@ -9,7 +9,6 @@ import graphmem
 from graphmem import checks
 from graphmem.api.lessons import Experience
 from graphmem.api.rewards import Rewards
-from graphmem.api.value_backup import ValueBackup as Backup
 from graphmem.records.question import Question
 from graphmem.records.reports import PolicyInfo
 from graphmem.server.graphql.schema.arguments import (
@@ -162,7 +161,7 @@ class Query(ReviewFields):
     )
     def value_backup(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default", snapshot: Held = None
-    ) -> Backup:
+    ) -> graphmem.ValueBackup:
         """Every state's value."""
         return info.context.snapshot(policy, snapshot).value_backup(**arguments)
 

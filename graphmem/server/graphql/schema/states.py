@@ -10,7 +10,6 @@ from strawberry import ID, Parent, argument
 
 import graphmem
 from graphmem import checks
-from graphmem.api.value_backup import ValueBackup as Backup
 from graphmem.records import steps
 from graphmem.records.question import Question
 from graphmem.server.graphql.context import Context
@@ -41,22 +40,22 @@ class Record:
 class Place:
     """A state, and the backup to walk on in. A plan may start at one that was never `recorded`."""
 
-    backup: Backup
+    backup: graphmem.ValueBackup
     text: str
     key: str | None
     recorded: graphmem.State | None
 
     @classmethod
-    def of(cls, backup: Backup, state: graphmem.State) -> "Place":
+    def of(cls, backup: graphmem.ValueBackup, state: graphmem.State) -> "Place":
         return cls(backup, state.text, state.key, state)
 
     @classmethod
-    def found(cls, backup: Backup, question: Question, *, nearest: bool) -> "Place | None":
+    def found(cls, backup: graphmem.ValueBackup, question: Question, *, nearest: bool) -> "Place | None":
         state = backup.state(question, nearest=nearest)
         return cls.of(backup, state) if state else None
 
     @classmethod
-    def named(cls, backup: Backup, text: str | None, key: str | None) -> "Place | None":
+    def named(cls, backup: graphmem.ValueBackup, text: str | None, key: str | None) -> "Place | None":
         """The place at one end of a move, or `None` where the path ends there."""
         return None if text is None else cls(backup, text, key, backup.state(text, state_key=key))
 
@@ -153,10 +152,10 @@ StateConnection = connection_of(State)
 
 
 def _for_each(
-    places: Iterable[Place], load: Callable[[Backup, list[graphmem.State]], list[list[T]]]
+    places: Iterable[Place], load: Callable[[graphmem.ValueBackup, list[graphmem.State]], list[list[T]]]
 ) -> dict[Place, list[T]]:
     """For each recorded place, what `load` gives for its state. It makes one call for each backup."""
-    states: dict[Backup, dict[Place, graphmem.State]] = defaultdict(dict)
+    states: dict[graphmem.ValueBackup, dict[Place, graphmem.State]] = defaultdict(dict)
     for place in places:
         if place.recorded:
             states[place.backup][place] = place.recorded
@@ -169,7 +168,7 @@ def _for_each(
 def _actions(level: list[Place]) -> list[list[Record]]:
     found = {
         place: [Record(advice, place=place) for advice in tried]
-        for place, tried in _for_each(level, Backup.actions).items()
+        for place, tried in _for_each(level, graphmem.ValueBackup.actions).items()
     }
     return [found.get(place, []) for place in level]
 
@@ -177,7 +176,7 @@ def _actions(level: list[Place]) -> list[list[Record]]:
 def _outcomes(level: list[Record]) -> list[list[Record]]:
     found: dict[tuple[Place, str], list[Record]] = defaultdict(list)
     place_of = functools.cache(Place.named)
-    for place, moves in _for_each((tried.place for tried in level), Backup.moves).items():
+    for place, moves in _for_each((tried.place for tried in level), graphmem.ValueBackup.moves).items():
         for move in moves:
             reached = place_of(place.backup, move.next_state, move.next_state_key)
             found[place, move.action].append(Record(move, state=reached))
@@ -201,7 +200,7 @@ class Move:
     unfinished = "Whether nobody saw what followed."
 
 
-def with_ends(backup: Backup, moves: Iterable[graphmem.Move]) -> list[Record]:
+def with_ends(backup: graphmem.ValueBackup, moves: Iterable[graphmem.Move]) -> list[Record]:
     """The moves, each with the `Place` where it starts and the one where it ends."""
     place_of = functools.cache(Place.named)
     return [
@@ -256,7 +255,7 @@ class ValueBackup:
     @gives(State | None)
     @staticmethod
     def state(
-        backup: Parent[Backup],
+        backup: Parent[graphmem.ValueBackup],
         state: StateText = None,
         state_key: StateKey = None,
         messages: Messages = None,
@@ -267,19 +266,19 @@ class ValueBackup:
 
     @gives(list[list[Advice]])
     @staticmethod
-    def actions(backup: Parent[Backup], states: StateIds) -> list[list[graphmem.Advice]]:
+    def actions(backup: Parent[graphmem.ValueBackup], states: StateIds) -> list[list[graphmem.Advice]]:
         """For each state, the actions that were tried there, best first."""
         return backup.actions(map(_state_with_id, states))
 
     @gives(list[list[Move]])
     @staticmethod
-    def moves(backup: Parent[Backup], states: StateIds) -> list[list[Record]]:
+    def moves(backup: Parent[graphmem.ValueBackup], states: StateIds) -> list[list[Record]]:
         """For each state, how those actions turned out: best action first, then likeliest outcome first."""
         return [with_ends(backup, moves) for moves in backup.moves(map(_state_with_id, states))]
 
     @gives(StateConnection)
     @staticmethod
-    def states(backup: Parent[Backup], first: First = 100, after: After = None) -> Page:
+    def states(backup: Parent[graphmem.ValueBackup], first: First = 100, after: After = None) -> Page:
         """The states that were acted in, in an arbitrary but fixed order, with this backup's values."""
 
         def load(key: tuple[int] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
@@ -291,7 +290,10 @@ class ValueBackup:
     @gives(float | None)
     @staticmethod
     def value(
-        backup: Parent[Backup], state: StateText = None, state_key: StateKey = None, messages: Messages = None
+        backup: Parent[graphmem.ValueBackup],
+        state: StateText = None,
+        state_key: StateKey = None,
+        messages: Messages = None,
     ) -> float | None:
         """V of exactly this state. Null if it was never acted in."""
         return backup.value(question_of(state, state_key, messages))
@@ -299,7 +301,7 @@ class ValueBackup:
     @gives(float | None)
     @staticmethod
     def q(
-        backup: Parent[Backup],
+        backup: Parent[graphmem.ValueBackup],
         action: Annotated[str, argument("The action.")],
         state: StateText = None,
         state_key: StateKey = None,
