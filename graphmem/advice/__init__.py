@@ -1,1 +1,1 @@
-"""Answering a question: rankings, actions, plans, explanations and lessons."""
+"""Answers to questions: rankings, actions, plans, judgements and texts for prompts."""

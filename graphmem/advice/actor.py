@@ -1,4 +1,4 @@
-"""Choosing an episode's next action: values from its start, counts from now."""
+"""The choice of an episode's next action, by the values from its start and the counts as they are now."""
 
 import json
 import random
@@ -28,6 +28,8 @@ _NEVER_TRIED = 2**31
 
 
 class _Situation(NamedTuple):
+    """All that one choice of an action rests on."""
+
     log: StoredLog
     question: Question
     records: dict[str, Record]
@@ -37,11 +39,17 @@ class _Situation(NamedTuple):
 
 
 class Actor:
+    """Chooses the actions of one episode. It keeps a snapshot, so that no step waits for a backup."""
+
     def __init__(self, core: Core, policy: str, episode: str) -> None:
         self._core, self._policy, self._episode = core, policy, episode
         self._snapshot: Snapshot | None = None
 
     def act(self, question: Question, *, explore: bool, epsilon: float, seed: int | None) -> str | None:
+        """The action to take, or `None` if there is none to choose.
+
+        With chance `epsilon` it is a random valid one. Otherwise, with `explore`, untried actions come first.
+        """
         with self._core.view(self._policy) as view:
             records, taken = self._records(view, question)
             snapshot = self._snapshot = self._usable_snapshot(view, question, records)
@@ -87,7 +95,10 @@ class Actor:
         return records, Counter(table.actions.items[a] for a in table.rows["action"][own].tolist())
 
     def _usable_snapshot(self, view: Replica, question: Question, records: dict[str, Record]) -> Snapshot:
-        """The last one, unless something was erased or reconfigured, or it lacks an action tried here."""
+        """The last snapshot, or a new one if that is out of date.
+
+        It is after an erasure, an analysis or a change of settings, or if it lacks an action tried here.
+        """
         last = self._snapshot
         if last and last.head and view.head and last.table is view.table and last.settings == view.settings:
             state = last.known(question)
@@ -98,12 +109,17 @@ class Actor:
         return view.snapshot()
 
     def _offers(self) -> Ints:
+        """For each live row, its state and the number of its valid actions, as `state << 32
+
+        offer`.
+        """
         with self._core.view(self._policy) as view:
             rows = view.table.rows
             is_same = self._snapshot is not None and view.table is self._snapshot.table
             return np.asarray((rows["state"] << 32 | rows["offer"])[rows["live"] & is_same])
 
     def _explore(self, situation: _Situation, valid: list[str]) -> str:
+        """An untried action, or else one that is short of tries, or else the one with the best hopes."""
         log, question, records, _, draw, _ = situation
         if untried := [action for action in valid if action not in records]:
             voted = _voted(situation, untried)
@@ -131,7 +147,7 @@ class Actor:
 
 
 def _optimistic(snapshot: Snapshot, offers: Ints) -> Values:
-    """The backup for exploring. `offers` has `state << 32 | offer` for each row."""
+    """Values that hope the best of untried actions. `offers` is what `Actor._offers` gives."""
     table, offered = snapshot.table, []
     actions_of: dict[int, list[int]] = {}
     for packed in arrays.distinct(offers).tolist():
@@ -152,6 +168,7 @@ def _voted(situation: _Situation, actions: list[str]) -> list[str]:
 
 
 def _guarded(situation: _Situation, preferred: list[str], advised: Sequence[Choice] = ()) -> str:
+    """The first of the `preferred` actions, unless the episode would only go round in a loop with it."""
     log, question, records, *_ = situation
     choices = {choice.action: choice for choice in advised}
     first = records.get(preferred[0])

@@ -10,6 +10,7 @@ from graphmem.replica.snapshot import Snapshot
 
 
 def as_advice(snapshot: Snapshot, choices: Sequence[Choice]) -> list[Advice]:
+    """The choices as `Advice`, whose track records are computed when they are first read."""
     records = TrackRecords(snapshot, choices)
     return [
         with_track_record(

@@ -36,7 +36,10 @@ class Audience:
         return self._revision.origins(rows)
 
     def mask(self, steps: Sequence[Node], is_common: IsCommon, users: Collection[str] = ()) -> Mask:
-        """For quotes from those steps of one run, which names any further `users` elsewhere."""
+        """The mask for quotes from those steps of one run.
+
+        `users` are any that the run names in other steps. Credentials are sought in the given steps only.
+        """
         credentials = Credentials([_said(step) for step in steps])
         if self.examples == "none":
             return Mask(credentials=credentials, allows=lambda word: False)
@@ -53,6 +56,7 @@ class Audience:
 
     @cached_property
     def _own(self) -> str:
+        """All that the reader has said and seen, in lower case. A quote may show any word of it."""
         if isinstance(chat := self._asked, str):
             return chat[:_OWN_TEXT].lower()
         data = [*said_in(chat.turns), *texts_of(chat.heard)]
@@ -61,5 +65,5 @@ class Audience:
 
 
 def _said(step: Node) -> list[object]:
-    """Where it may name a credential: steps of other kinds, and older chats, were stored with theirs."""
+    """The parts of a step that may name a credential. Plain steps and older chats were stored with theirs."""
     return [step.state, step.outcome, *said_in([StoredTurn.of(step).turn])]

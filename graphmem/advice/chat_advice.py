@@ -44,6 +44,8 @@ _LESSON = 400
 
 
 class _Case(NamedTuple):
+    """A past run's turn that is like the asker's, with what it did."""
+
     peer: Peer
     stored: StoredTurn
     deed: Deed
@@ -54,6 +56,10 @@ class _Case(NamedTuple):
 
 
 def advise(core: Core, sending: Sending, valid_actions: Collection[str] | None, lessons: str | None) -> str:
+    """Record the chat, and give the text for the agent's prompt, which may be empty.
+
+    `lessons` names a policy whose lessons are added. An episode that is held out gets no text.
+    """
     if lessons is not None:
         require_kind(core.store.head(lessons), "experience")
     chat, policy, episode = record_chat(core, sending), sending.policy, sending.episode
@@ -73,6 +79,8 @@ def advise(core: Core, sending: Sending, valid_actions: Collection[str] | None, 
 
 
 class _Briefing:
+    """The advice for one chat at one turn. `items` are the asker's `context`."""
+
     def __init__(
         self, core: Core, log: StoredLog, chats: StoredChats, chat: Chat, items: Items, episode: str
     ) -> None:
@@ -85,6 +93,7 @@ class _Briefing:
         self._runs: dict[int, tuple[Teller, int]] = {}
 
     def lines(self, question: Question) -> Iterator[str]:
+        """Sentences on what successful runs did next or to get past an error, and what failed ones did."""
         succeeded, failed = self._cases(question)
         self._is_common = self._audience.vocabulary.beside([case.peer.row for case in (*succeeded, *failed)])
         if own := list(filter(self._is_of_its_project, succeeded)):
@@ -118,6 +127,7 @@ class _Briefing:
         return [names[action] for action in arrays.distinct(taken).tolist()]
 
     def _cases(self, question: Question) -> tuple[list[_Case], list[_Case]]:
+        """The nearest turns of the successful runs, and those of the failed runs."""
         table, ratings, steps = self._log.names, self._chats.ratings, self._chats.ratings.steps
         valid = admitted(question, table.action_names)
         is_valid = np.array(
@@ -146,13 +156,16 @@ class _Briefing:
         return bool(self._project) and Items.of(case.stored.node).identity(key) == self._project
 
     def _like_its_request(self) -> list[Neighbour]:
-        """It takes values that are up to date to tell which states were acted in."""
+        """The states that the embedder finds close to the asker's.
+
+        It takes a new snapshot, since only values that are up to date tell which states were acted in.
+        """
         log = StoredLog(self._core, self._core.snapshot(self._log.snapshot.policy))
         is_same = log.names is self._log.names
         return log.like_text(self._chat.state(), least_paraphrase(log.settings)) if is_same else []
 
     def _way_past(self, cases: list[_Case]) -> Iterator[str]:
-        """The first call that worked, in the nearest run that made one soon after the error."""
+        """A sentence on the first call that worked, in the nearest run that made one soon after the error."""
         for case in filter(self._shares_the_cause, cases[:_RUNS_PAST_AN_ERROR]):
             teller, place = self._run_of(case)
             for later in range(min(TURNS_AFTER, len(teller.source.turns) - place)):
@@ -164,7 +177,10 @@ class _Briefing:
                     return
 
     def _shares_the_cause(self, case: _Case) -> bool:
-        """A shell's errors read alike whatever went wrong, as in "command not found"."""
+        """Whether a case's error seems to have the same cause as the asker's.
+
+        Likeness is not enough, since a shell's errors read alike whatever went wrong.
+        """
         is_same_error = case.peer.seen >= _SAME_ERROR and any(map(str.strip, self._asked.errors))
         if _carries_over(case) or is_same_error or not self._chat.turns:
             return True
@@ -173,7 +189,10 @@ class _Briefing:
         return bool(is_same_program) or (case.peer.seen >= _SAME_KIND and self._mends_by_name(case))
 
     def _mends_by_name(self, case: _Case) -> bool:
-        """As `pip install yaml` does "No module named yaml", which carries over to any other name."""
+        """Whether a case's call uses a name from its error, so that the fix carries over to other names.
+
+        An example is `pip install yaml` after "No module named yaml".
+        """
         teller, place = self._run_of(case)
         errors = Situation.of_chat(teller.source.before(place)).errors
         names = topic(" ".join(errors)) - topic(" ".join(self._asked.errors))
@@ -188,6 +207,7 @@ class _Briefing:
         return teller.example(place + later, self._failed_turn(case))
 
     def _failed_turn(self, case: _Case) -> Turn | None:
+        """The turn that led to a case's error, if the asker has an error too."""
         teller, place = self._run_of(case)
         return teller.source.turns[place - 1] if place and self._asked.errors else None
 
@@ -206,16 +226,20 @@ class _Briefing:
 
 
 def _carries_over(case: _Case) -> bool:
-    """A tool's name does to any like situation, but a command only to a request for much the same."""
+    """Whether what a case did is advice for the asker.
+
+    A tool's name is in any like situation, but a command only for a request on the same topic.
+    """
     return not case.deed.is_command or (bool(case.deed.names) and case.peer.topic >= SAME_TOPIC)
 
 
 def _differs(failed: Deed, usual: Deed, succeeded: list[_Case]) -> bool:
+    """Whether what failed runs did has no tool of the `usual` deed, and no successful run did it."""
     return set(failed.names).isdisjoint(usual.names) and all(case.deed != failed for case in succeeded)
 
 
 def _agreed(cases: list[_Case], share: float, of: list[_Case]) -> list[_Case]:
-    """Those that did the same, if they have that share of the weight."""
+    """The heaviest group of cases with one deed, if it has that share of the weight `of` all."""
     alike = defaultdict(list)
     for case in cases:
         alike[case.deed].append(case)

@@ -38,11 +38,15 @@ _QUOTE_LENGTHS = (300, 160, 80)
 
 
 class _Example(NamedTuple):
+    """A step to quote, and the `last` step of its episode if it has one."""
+
     step: Node
     last: Node | None  # Of its episode.
 
 
 class _Entry(NamedTuple):
+    """All that is said of one action. `details` are the quotes from its example, by label."""
+
     choice: Choice
     record: TrackRecord
     example: _Example | None
@@ -50,7 +54,10 @@ class _Entry(NamedTuple):
 
 
 def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
-    """The fullest text that fits, which may be empty. It is never cut off, so no quote is left open."""
+    """The fullest explanation within `max_chars`, which may be empty.
+
+    It is never cut off, so no quote is left open.
+    """
     choices = list(log.rank(question)[:MAX_ACTIONS])
     records = map(TrackRecords(log.snapshot, choices).at, range(len(choices)))
     examples = _examples(core, log.snapshot, choices)
@@ -83,7 +90,7 @@ def _stored(core: Core, policy: str, ids: list[str]) -> dict[str, _Example]:
 def _details(
     snapshot: Snapshot, audience: Audience, choices: list[Choice], examples: list[_Example | None]
 ) -> list[dict[str, object]]:
-    """What may be quoted of each example. The rest of its episode tells whose it is."""
+    """For each example, what may be quoted of it. A few other steps of its episode tell whose it is."""
     if audience.examples == "none":
         return [{} for _ in choices]
     rows = {snapshot.table.ids[row]: row for choice in choices for row in choice.rows}
@@ -112,6 +119,7 @@ def _rows_behind(snapshot: Snapshot, choice: Choice) -> Iterator[int]:
 
 
 def _quotes(step: Node, mask: Mask, is_exact: bool) -> Iterator[tuple[str, object]]:
+    """The masked parts of a step, each with its label."""
     context = context_of(step)
     if not is_exact:
         yield "situation", mask.state(step.state)
@@ -133,7 +141,7 @@ def _is_open(example: _Example) -> bool:
 
 
 def _drafts(entries: list[_Entry]) -> Iterator[str]:
-    """Ever shorter ones."""
+    """Versions of the explanation, from the fullest to the shortest."""
     few = min(len(entries), _ENOUGH_ACTIONS)
     shapes = [(shown, _QUOTE_LENGTHS[0]) for shown in range(len(entries), few, -1)]
     shapes += [(shown, length) for shown in range(few, 0, -1) for length in _QUOTE_LENGTHS]

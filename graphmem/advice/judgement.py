@@ -17,6 +17,7 @@ _SEARCHED = 10_000
 
 
 def judge(log: StoredLog, chat: Chat) -> Judgement | None:
+    """How a run like that chat is likely to be rated, or `None` if too few stored runs are rated."""
     chats, head = log.chats(), log.snapshot.head
     if chats is None or head is None or not chats.ratings.are_enough_to_judge:
         return None
@@ -39,7 +40,7 @@ def judge(log: StoredLog, chat: Chat) -> Judgement | None:
 
 
 def _without_credentials(chat: Chat) -> Chat:
-    """Its calls as they would be stored, since reasons quote their arguments."""
+    """The chat with credentials hidden in its calls' arguments, which the reasons may quote."""
 
     def hide(arguments: object) -> object:
         starts = map_fields(

@@ -16,13 +16,13 @@ _MOST_ARGUMENTS = 12
 
 
 def deed_of(turn: Turn) -> Deed:
-    """For comparing turns. `Teller.deed` gives it as it may be shown."""
+    """What a turn did, for comparing it with others. Only `Teller.deed` gives a deed that may be shown."""
     return Deed.of(turn, Credentials().text)
 
 
 @dataclass(frozen=True)
 class Teller:
-    """Tells of the `source` chat through that `mask`, to a reader who made that `request`."""
+    """Describes the turns of the `source` chat through a `mask`, to a reader who made that `request`."""
 
     source: Chat
     mask: Mask
@@ -30,11 +30,15 @@ class Teller:
     request: str = ""
 
     def deed(self, place: int) -> Deed:
+        """What the turn at that place did, as it may be shown."""
         turn = self.source.turns[place]
         return self.mask.deed(deed_of(turn), turn)
 
     def example(self, place: int, failed: Turn | None = None) -> str:
-        """The end of a sentence on that turn. `failed` is the call that gave an error before it."""
+        """The end of a sentence on the turn at that place, with an example if one may be shown.
+
+        `failed` is the call that gave an error before it.
+        """
         if not self.has_examples:
             return "."
         turn, deed = self.source.turns[place], self.deed(place)
@@ -53,7 +57,7 @@ class Teller:
         return f". Example{whose}: {_fitted(_shortened(shown, _VALUE))}"
 
     def _reply_example(self, place: int) -> str:
-        """Where the reply may not be shown, the call that followed it tells what it asked the user for."""
+        """A quote of the reply or, if that may not be shown, the call that followed the user's answer."""
         reply = " ".join(self.mask.reply(self.source.turns[place].reply).split())
         if reply not in ("", GAP):
             return f". Example: {quoted(reply, _REPLY)}"
@@ -66,7 +70,10 @@ class Teller:
         return f". Once the user had answered, the closest run {deed}{names and ', with '}{names}."
 
     def _command_example(self, turn: Turn, deed: Deed, failed: Turn | None) -> str:
-        """Another task's command misleads, unless it comes with what it mended or what it was for."""
+        """A quote of the command, with what it mended or what it was for.
+
+        Without either, another task's command would mislead.
+        """
         command = self.mask.command(_command(turn))
         if (
             failed
@@ -93,7 +100,10 @@ def _names(arguments: object) -> str:
 
 
 def _shortened(data: Any, length: int | None) -> Any:
-    """The shape of a call teaches more than its bulk. A text is cut only once its words are judged."""
+    """The data with lists cut to their first item, and texts to `length`.
+
+    The shape of a call teaches more than its bulk. Cut a text only once its words are masked.
+    """
     if isinstance(data, dict):
         return {name: _shortened(value, length) for name, value in data.items()}
     if isinstance(data, list):
@@ -102,7 +112,7 @@ def _shortened(data: Any, length: int | None) -> Any:
 
 
 def _fitted(data: Any) -> str:
-    """The longest values go first, so that it stays JSON."""
+    """The data as one short line. The longest values are dropped first, so that it stays JSON."""
     longest = sorted(data, key=lambda name: len(str(data[name]))) if isinstance(data, dict) else []
     while len(shown := one_line(data)) > _DATA and 0 < len(longest) < _DATA // 10:
         data = data | {longest.pop(): GAP}

@@ -18,7 +18,7 @@ from graphmem.values.arrays import Floats, Ints
 
 
 class TrackRecords:
-    """Those of one answer's choices, as of its snapshot. They are costly, so they wait to be read.
+    """The track records of one answer's choices, as of its snapshot, computed when one is first read.
 
     Callers keep advice for long, so the snapshot is held weakly: each revision's values take megabytes.
     """
@@ -29,6 +29,7 @@ class TrackRecords:
         self._lock = threading.Lock()
 
     def at(self, place: int) -> TrackRecord:
+        """The track record of the choice at that place."""
         with self._lock:
             if callable(self._records):
                 self._records = self._records()
@@ -36,7 +37,10 @@ class TrackRecords:
 
 
 def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
-    """An episode counts once, from the first time that it took the action in a voter's state."""
+    """Each choice's mean return and number of episodes.
+
+    An episode counts once, from the first time that it took the action in a voter's state.
+    """
     if not choices:
         return []
     with past.held() as table:

@@ -1,4 +1,4 @@
-"""Walking the state graph: moves, successors and plans."""
+"""Walks through the state graph: moves, successors and plans."""
 
 import math
 from collections import defaultdict
@@ -27,7 +27,7 @@ class Branch(NamedTuple):
 def branches(
     table: Table, values: Values, states: list[int], depth: int = 1, only: str | None = None
 ) -> dict[int, dict[str, list[Branch]]]:
-    """For each state acted in: its tried actions, best first, with their outcomes, likeliest first."""
+    """For each state that was acted in, its actions, best first, with their outcomes, likeliest first."""
     graph = values.graph.select(np.array(states, np.int64))
     outcomes: dict[tuple[int, str], dict[int, list[float]]] = defaultdict(dict)
     pair = graph.outcome_pair
@@ -76,7 +76,10 @@ def branches(
 def successors(
     log: StoredLog, question: Question, action: str | None, depth: int, limit: int | None
 ) -> list[Move]:
-    """Breadth first. `action` and the valid actions restrict the first level only."""
+    """The moves within `depth` steps of the question's state, breadth first.
+
+    `action` and the question's valid actions restrict only the first level.
+    """
     start, valid, values = (
         log.model.place(log, question),
         question.valid_actions,
@@ -102,7 +105,10 @@ def successors(
 
 
 def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
-    """Through the model's own graph. The valid actions restrict the first step only."""
+    """The likeliest path under the best actions through the model's graph, or `None` with no advice.
+
+    The question's valid actions restrict only the first step.
+    """
     table, chart = log.names, log.model.chart(log, question.horizon)
     steps: list[Move] = []
     choices: list[Choice] = []
@@ -145,7 +151,10 @@ def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
 
 
 def _likeliest(table: Table, values: Values, question: Question, choice: Choice, node: int | None) -> Branch:
-    """What came of a borrowed step elsewhere need not come of it here, however often it did."""
+    """The likeliest outcome of a choice at that node.
+
+    A borrowed step's probability is lowered, since what came of it elsewhere need not come of it here.
+    """
     if node is not None:
         ways = branches(table, values, [node], only=choice.action)[node][choice.action]
         move, state = ways[0]
@@ -169,7 +178,7 @@ def _likeliest(table: Table, values: Values, question: Question, choice: Choice,
 
 
 def _trust(sightings: int) -> float:
-    """Laplace's rule of succession."""
+    """How far to trust a step that was seen so often elsewhere, by Laplace's rule of succession."""
     return (sightings + 1) / (sightings + 2)
 
 

@@ -20,7 +20,10 @@ _TRAIT = "trait_"
 
 
 class Archive(NamedTuple):
-    """The `header` is JSON. Once stored, it also has the model's facts. `traits` only save a report time."""
+    """A stored analysis: its `header` as JSON, its `model`, and the chats' `traits`.
+
+    A decoded header also has the model's facts. The traits only save a report time.
+    """
 
     header: dict[str, Any]
     model: Model
@@ -37,7 +40,10 @@ def encode(archive: Archive) -> bytes:
 
 
 def decode(stored: bytes | None) -> Archive | None:
-    """One that is damaged, or of another version, counts as missing: the next analysis replaces it."""
+    """The stored analysis, or `None` if it is missing, damaged or of another version.
+
+    The next analysis replaces one that cannot be read.
+    """
     if stored is None:
         return None
     try:
@@ -57,7 +63,7 @@ def decode(stored: bytes | None) -> Archive | None:
 
 
 def _model_of_steps(dump: Dump) -> Model:
-    """The first release's names none: its report stays, and its model is dropped."""
+    """The model of plain steps that the dump names, or else the plain model."""
     match dump.facts.get("model"):
         case "situations":
             return SituationModel.load(dump)

@@ -16,7 +16,10 @@ TIE = 1e-5
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Choice:
-    """`Advice`, with rows for evidence. `voters` are the states behind it, nearest first."""
+    """A model's advice on one action, as `Advice` has it.
+
+    `rows` are its evidence, and `voters` the states behind it, nearest first.
+    """
 
     action: str
     value: float
@@ -37,7 +40,7 @@ class Choice:
 
 
 class Ranking(Sequence[Choice]):
-    """Best first. A choice is put in order, and given its evidence, only when it is looked at.
+    """Choices, best first. Each is put in order, and given its evidence, only when it is looked at.
 
     `order` has the places in `actions`, and `dress` gives the choice for such a place. It is for one thread.
     """
@@ -59,9 +62,11 @@ class Ranking(Sequence[Choice]):
         return self._at(self._place(ranks)) if isinstance(ranks, int) else [self[each] for each in ranks]
 
     def places(self) -> Iterator[int]:
+        """The actions' places in `actions`, best first."""
         return map(self._place, range(len(self)))
 
     def of(self, action: str) -> Choice | None:
+        """The choice of that action, if it has one."""
         return self._at(self._actions.index(action)) if action in self._actions else None
 
     def _place(self, rank: int) -> int:
@@ -88,7 +93,10 @@ def in_order(
     supports: Sequence[float],
     counts: Sequence[int],
 ) -> Iterator[int]:
-    """Their places, by score. Near-ties go by support, then by code point, so that solvers agree."""
+    """The actions' places, by falling score.
+
+    Near-ties go by support, then by count, then by code point, so that all solvers agree.
+    """
     tied: list[int] = []
 
     def precedence(place: int) -> tuple[float, int, str]:
@@ -105,6 +113,7 @@ def in_order(
 
 
 def ordered(choices: Iterable[Choice], scale: float) -> list[Choice]:
+    """The choices, best first. `scale` is the policy's largest |reward|."""
     given = list(choices)
     fields = "action", "score", "mean_reward", "support", "count"
     actions, scores, rewards, supports, counts = ([getattr(c, name) for c in given] for name in fields)
@@ -112,12 +121,13 @@ def ordered(choices: Iterable[Choice], scale: float) -> list[Choice]:
 
 
 def clearly_above(score: float, reward: float, own_score: Any, own_reward: Any, scale: float) -> Any:
-    """The least score that is, for choices that now have those scores and mean rewards of their own."""
+    """The least score that beats `score`, for choices that have those scores and rewards now."""
     size = np.maximum(np.maximum(abs(own_score), abs(own_reward)), max(abs(score), abs(reward)))
     return score + 2 * _margin(size, scale)
 
 
 def lifted(choice: Choice, over: Choice, scale: float) -> Choice:
+    """The choice, with its score raised if need be to rank it above `over`."""
     least = clearly_above(over.score, over.mean_reward, choice.score, choice.mean_reward, scale)
     return choice if choice.score >= least else replace(choice, score=float(least))
 
@@ -130,9 +140,10 @@ def dominant_scores(
     best: Sequence[float],
     tries: Sequence[int],
 ) -> list[float]:
-    """An action that was tried more than once goes above each whose best return is under its worst.
+    """The scores of one state's actions, raised where an action's returns dominate another's.
 
-    They are one state's. A spread that other actions caused could otherwise turn that order round.
+    An action that was tried more than once goes above each whose best return is under its worst. A spread
+    that other actions caused could otherwise turn that order round.
     """
     scores, places, highest = list(given), range(len(given)), None
     waiting = sorted(places, key=best.__getitem__, reverse=True)
@@ -147,7 +158,7 @@ def dominant_scores(
 
 
 def with_dominance(choices: Iterable[Choice], records: Mapping[str, Option], scale: float) -> list[Choice]:
-    """With `dominant_scores` for those that have a record."""
+    """The choices, with `dominant_scores` applied to those that have a record."""
     found = {choice.action: choice for choice in choices}
     tried = [(choice, records[name]) for name, choice in found.items() if name in records]
     if tried:
@@ -160,5 +171,8 @@ def with_dominance(choices: Iterable[Choice], records: Mapping[str, Option], sca
 
 
 def _margin(size: Any, scale: float) -> Any:
-    """Only the two compared set it, down to what floats can tell beside the policy's largest |reward|."""
+    """The gap within which two scores of that size tie.
+
+    It is never less than what floats can tell beside `scale`, the policy's largest |reward|.
+    """
     return TIE * size + FINEST * scale

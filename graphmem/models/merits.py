@@ -23,14 +23,14 @@ _REMEMBERED = 10_000
 
 
 class _Table(NamedTuple):
-    """Each tried action's row, the most widely tried first, and there its mean merit, Q and reward."""
+    """For each tried action, the most widely tried first, its row in `means`: mean merit, Q and reward."""
 
     rows: dict[str, int]
     means: Floats
 
 
 class MeritModel(PlainModel):
-    """It ignores the state, so it answers only a question that gives the valid actions."""
+    """Advises by the actions' merits. It ignores the state, so a question must give the valid actions."""
 
     def __init__(self) -> None:
         self._vectors: dict[str, Vectors] = {}
@@ -52,7 +52,7 @@ class MeritModel(PlainModel):
         return ordered(choices, log.values().scale)
 
     def embed_tried(self, log: LogView) -> None:
-        """So that an analysis stores their vectors, and no question waits for them."""
+        """Embed the tried actions now, so that an analysis stores their vectors and no question waits."""
         self._matrix(log, self._table(log, None).rows)
 
     def describe(self) -> str:
@@ -87,6 +87,7 @@ class MeritModel(PlainModel):
         )
 
     def _by_name(self, log: LogView, table: _Table, untried: list[str]) -> dict[str, Floats]:
+        """For each untried action, the weighted means of the tried ones with like names."""
         if not untried or not table.rows:
             return {}
         vectors = self._vectors = self._vectors if len(self._vectors) < _REMEMBERED else {}
@@ -104,6 +105,7 @@ class MeritModel(PlainModel):
         return found
 
     def _matrix(self, log: LogView, rows: Iterable[str]) -> tuple[list[str], Vectors]:
+        """The names of the most widely tried actions, and their vectors."""
         tried, (last, matrix) = sorted(list(rows)[:_MOST_COMPARED]), self._compared
         if tried != last:
             held = dict(zip(last, matrix, strict=True))
@@ -114,7 +116,7 @@ class MeritModel(PlainModel):
 
 
 def _totals(values: Values, graph: Graph, actions: int) -> Floats:
-    """By action: the states that tried it, and the sums of its merits, Qs and rewards there.
+    """For each action, the number of states that tried it, and the sums of its merits, Qs and rewards there.
 
     A merit is r + Q − V/2: it pays now, leads somewhere good, and is not only taken where all is well.
     """
@@ -125,7 +127,10 @@ def _totals(values: Values, graph: Graph, actions: int) -> Floats:
 
 
 def _carried_on(earlier: tuple[Values, Floats], touched: Ints, values: Values, actions: int) -> Floats | None:
-    """`None` where that would save nothing, or leave the rounding of a large erased reward behind."""
+    """The earlier `_totals`, corrected for the states that changed.
+
+    It gives `None` where that would save nothing, or leave the rounding of a large erased reward behind.
+    """
     before, totals = earlier
     old, new = before.ahead, values.ahead[: len(before.ahead)]
     moved = np.flatnonzero((old != new) & ~(np.isnan(old) & np.isnan(new)))

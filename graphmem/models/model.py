@@ -1,4 +1,4 @@
-"""The seam between the engine and a way of learning.
+"""The seam between a policy's log and a way of learning from it.
 
 A model is handed the log with each question, and keeps no revision of it. So new steps count at once, and
 the held-out trial asks just as an agent does, only of a log that lacks some episodes.
@@ -41,7 +41,7 @@ class Names(Protocol):
     def ids_of(self, states: Ints) -> Ints: ...
 
     def numbers_of(self, ids: Ints) -> Ints:
-        """END for one that is unknown."""
+        """The numbers of the states with those ids, with END for an unknown one."""
 
 
 class LogView(Protocol):
@@ -60,16 +60,16 @@ class LogView(Protocol):
 
     @property
     def revision(self) -> int | None:
-        """So that a model can carry its work on from an earlier one. `None` if rows are left out."""
+        """The log's revision, from which a model can carry its work on. It is `None` if rows are left out."""
 
     def touched_since(self, revision: int) -> Ints:
-        """At least the states with a step from them or to them that has changed, come or gone."""
+        """The states with a step from or to them that has changed, come or gone, and maybe a few more."""
 
     def steps_of(self, states: Ints) -> tuple[Ints, Log]:
-        """Their rows that count, and a log that has only the links from those."""
+        """The rows of those states that count, and a log that has only the links from those rows."""
 
     def chats(self) -> "ChatLog | None":
-        """`None` if no turn of a chat counts."""
+        """The policy's chats, or `None` if no turn of a chat counts."""
 
     def index(self, kind: type[AnIndex]) -> AbstractContextManager[AnIndex]:
         """Hold the policy's index of that kind, at this revision or a later one.
@@ -81,31 +81,31 @@ class LogView(Protocol):
         """Compute something costly once for this revision."""
 
     def known(self, question: Question) -> int | None:
-        """Its state's number, if that was acted in."""
+        """The number of the question's state, if that was acted in."""
 
     def find(self, question: Question) -> int | None:
-        """Its state's number, if that was acted in or reached."""
+        """The number of the question's state, if that was acted in or reached."""
 
     def text(self, question: Question) -> str | None:
-        """Its state's stored text, or else its own. A keyed state may have neither."""
+        """The stored text of the question's state, or else the question's. A keyed state may have none."""
 
     def vector(self, question: Question) -> Vectors:
-        """That text's, which there must be."""
+        """The vector of what `text` gives for the question, which must not be `None`."""
 
     def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
         """The other states that are similar enough and were acted in, nearest first."""
 
     def like_text(self, text: str) -> list[Neighbour]:
-        """The same for any text, with no state left out."""
+        """The states that are similar enough to any text and were acted in, nearest first."""
 
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
-        """For those that have a text."""
+        """The vectors of those of the states that have a text."""
 
     def action_vectors(self, names: Sequence[str]) -> Vectors:
-        """For many tried actions. Those that a learner asks for are stored with its model."""
+        """The vectors of many tried actions. Those that a learner asks for are stored with its model."""
 
     def embed_actions(self, names: Sequence[str]) -> list[Vectors]:
-        """For a few actions, tried or not."""
+        """Embed the names of a few actions, tried or not."""
 
 
 class Dump(NamedTuple):
@@ -127,13 +127,14 @@ class Chart(NamedTuple):
     members: Ints = np.empty(0, np.int64)
 
     def nodes(self, states: Ints) -> Ints:
+        """The state that stands for each of those in the graph."""
         return states if self.leaders is None else self.leaders[states]
 
     def node(self, state: int | None) -> int | None:
         return state if state is None or self.leaders is None else int(self.leaders[state])
 
     def members_of(self, node: int) -> Ints:
-        """A view, since each answer keeps one."""
+        """The states that a node stands for. It is a view and no copy, since each answer keeps one."""
         if (leaders := self.leaders) is None:
             return np.array([node])
         start, stop = (find(self.members, node, key=leaders.item) for find in (bisect_left, bisect_right))
@@ -141,26 +142,29 @@ class Chart(NamedTuple):
 
 
 class Model(Protocol):
-    """Thread-safe. One that was loaded or learned serves one set of `Names`."""
+    """A way of turning a log into advice.
+
+    It must be thread-safe. One that was loaded or learned serves one set of `Names`.
+    """
 
     def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         """The advice, best first."""
 
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
-        """The same, as if the state had no record of its own."""
+        """The advice, best first, as if the state had no record of its own."""
 
     def place(self, log: LogView, question: Question) -> int | None:
-        """The recorded state at which a walk from there starts."""
+        """The recorded state at which a walk from the question's state starts."""
 
     def chart(self, log: LogView, horizon: int | None) -> Chart: ...
 
     def describe(self) -> str:
-        """What it found and what it does, for a report. It quotes nothing from the log."""
+        """What the model found and what it does, in words for a report. It quotes nothing from the log."""
 
     def dump(self) -> Dump: ...
 
     def keeping(self, names: Names, states: Ints) -> "Model":
-        """With no trace of any state but those, since the others were erased."""
+        """The model with no trace of any state but those, for when the others were erased."""
 
     @property
     def verdicts(self) -> list[str]:

@@ -13,7 +13,7 @@ _NOBODY = -2.0  # Below any cosine.
 
 
 class Geometry(NamedTuple):
-    """`vectors` are by state number. `states` have one, and are in an order that every process agrees on."""
+    """The states' `vectors` by number, and the `states` that have one, in the same order in any process."""
 
     vectors: Vectors
     states: Ints
@@ -35,7 +35,7 @@ class Nearby:
                 self._lists[asker] = among[places], found[places]
 
     def of(self, state: int, least: float = _NOBODY, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
-        """Those with at least that cosine, nearest first."""
+        """An asker's neighbours with at least that cosine, nearest first."""
         if state not in self._lists:
             return []
         near, cosines = self._lists[state]

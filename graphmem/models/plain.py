@@ -11,12 +11,16 @@ from graphmem.values.arrays import Ints
 
 
 def ranker_for(log: LogView, question: Question) -> Ranker:
+    """A ranker over the log's values, for the question's horizon and valid actions."""
     names, fade = log.names.action_names, log.settings.half_life is not None
     return Ranker(log.values(question.horizon), names, admitted(question, names), fade)
 
 
 class PlainModel:
-    """Learned models extend it, and so have its answers wherever they have none of their own."""
+    """Advises by a state's own record, or else by its neighbours'.
+
+    Learned models extend it, and so have its answers wherever they have none of their own.
+    """
 
     def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         ranker, state = ranker_for(log, question), log.known(question)

@@ -26,7 +26,7 @@ class _Texts:
 
 
 class PrecedentModel(PlainModel):
-    """It answers for states with no record of their own, and `for_all` the others too."""
+    """Advises by precedents in states with no record of their own or, with `for_all`, in all states."""
 
     def __init__(self, *, for_all: bool, index: TextIndex | None = None) -> None:
         self._for_all, self.index = for_all, index or TextIndex()

@@ -24,6 +24,8 @@ _CROWD, _WIDER, _COPIES_WITHIN = 5, (2000, 20_000), 0.25
 
 
 class Neighbour(NamedTuple):
+    """A state, and its cosine with the one that is asked about."""
+
     state: int
     similarity: float
 
@@ -34,7 +36,9 @@ Search = Callable[[int], Sequence[Neighbour]]
 
 @dataclass(frozen=True)
 class Ranker:
-    """One question: the values to ask, the actions' names by number, and the valid ones (`None`: all).
+    """Ranks actions for one question, by those `values`.
+
+    `names` are the actions' by number, and `valid` is `None` if all are valid.
 
     Where observations `fade`, the nearest states may all be stale, so more of them vote.
     """
@@ -45,7 +49,10 @@ class Ranker:
     fade: bool = False
 
     def known(self, state: int, search: Search) -> Sequence[Choice]:
-        """Empty if the state tried no valid action. Neighbours are sought only if its record is poor."""
+        """The advice for a state that was acted in. It is empty if the state tried no valid action.
+
+        Neighbours are sought only if the state's record is poor.
+        """
         tally = self._record(state, self.values.figures(self.values.graph.select(np.array([state]))))
         if 0 < len(tally.action) < self._offered and self._is_poor(tally):
             tally = self._with_borrowed(tally, self._electorate(search))
@@ -56,6 +63,7 @@ class Ranker:
         return self.own_of([state]).get(state, [])
 
     def own_of(self, states: list[int]) -> dict[int, Ranking]:
+        """For each of the states that was acted in, the valid actions that it tried, best first."""
         graph = self.values.graph.select(np.array(states, np.int64))
         options, starts = self.values.figures(graph), graph.pair_starts.tolist()
         return {
@@ -64,11 +72,14 @@ class Ranker:
         }
 
     def borrowed(self, search: Search) -> Sequence[Choice]:
-        """For a state with no record: its neighbours' vote."""
+        """The advice for a state with no record, by its neighbours' vote."""
         return self._ranking(self._vote(self._electorate(search)))
 
     def ballots(self, neighbours: Sequence[Neighbour], voters: int, nearest: float | None = None) -> Ballots:
-        """Of the first neighbours that tried a valid action. Weighed against `nearest`, or the first."""
+        """The ballots of the first `voters` neighbours that tried a valid action.
+
+        They are weighed against the similarity `nearest`, or else against the first voter's.
+        """
         size = voters
         while True:
             states = np.array([each.state for each in neighbours[:size]], np.int64)
@@ -84,7 +95,7 @@ class Ranker:
         return Ballots(states[place], similarity, weight, options)
 
     def pooled(self, action: str, states: Ints, similarities: Floats, weights: Floats) -> Choice:
-        """As some states that all tried it have found it. They are distinct, and the nearest come first."""
+        """The choice of an action, pooled over distinct states that all tried it, the nearest first."""
         place, options = replace(self, valid={action})._options_of(states)
         vote = Vote(Ballots(states[place], similarities[place], weights[place], options), fade=False)
         return vote.tally(self.names, np.zeros(1)).dress(0)
@@ -93,7 +104,7 @@ class Ranker:
         return ordered(choices, self.values.scale)
 
     def by_name(self, options: list[Option]) -> dict[str, Option]:
-        """The valid ones."""
+        """The valid ones of those options, by their actions' names."""
         named = ((self.names[option.action], option) for option in options)
         return {name: option for name, option in named if self.valid is None or name in self.valid}
 
@@ -113,7 +124,7 @@ class Ranker:
         return own_tally(state, valid, self.names, self.values.scale)
 
     def _options_of(self, states: Ints) -> tuple[Ints, Options]:
-        """Their valid ones, in their order, and each one's state's place among them."""
+        """For each valid option of those states, in their order, its state's place; and the options."""
         graph, order = self.values.graph.select(states), states.argsort()
         place = order[states[order].searchsorted(graph.states)][graph.pair_owner]
         kept = np.arange(len(place)) if self.valid is None else self._valid_places(graph.action)
@@ -121,7 +132,10 @@ class Ranker:
         return place[kept], self.values.figures(graph).take(kept)
 
     def _electorate(self, search: Search) -> Ballots:
-        """The nearest voters. If nothing paid there, better states behind them speak for other actions."""
+        """The nearest voters' ballots.
+
+        If nothing paid there, better states further off speak for other actions.
+        """
         wanted = limit = NEIGHBOURS_ASKED if self.fade else VOTERS
         ballots = self.ballots(neighbours := search(limit), wanted)
         if ballots.voters < wanted and len(neighbours) == limit < NEIGHBOURS_ASKED:
@@ -146,7 +160,7 @@ class Ranker:
         return ballots
 
     def _vote(self, ballots: Ballots, *, cautious: bool = True) -> Tally:
-        """The actions' scores, on each option's score or on its plain Q."""
+        """The actions' scores by those ballots, from the options' scores if `cautious`, or else their Qs."""
         vote, options = Vote(ballots, self.fade), ballots.options
         total = vote.total(options.score if cautious else options.q)
         mean = total / vote.weight
@@ -164,7 +178,7 @@ class Ranker:
         return tally._replace(score=np.where(which, np.maximum(tally.score, least), tally.score))
 
     def _is_poor(self, own: Tally) -> bool:
-        """Whether untried actions may join a state's own."""
+        """Whether a state's own record is so poor that untried actions may join it."""
         lowest, highest = self.values.q_range
         if not self._exceeds(highest, lowest):
             return False
@@ -172,7 +186,7 @@ class Ranker:
         return not self._exceeds(own.value.max(), bar)
 
     def _with_borrowed(self, own: Tally, ballots: Ballots) -> Tally:
-        """For a state whose record is poor."""
+        """A state's poor record, with the untried actions that did better for its neighbours."""
         votes, order = self._vote(ballots, cautious=False), self._ranking(own).places()
         is_untried = ~arrays.among(votes.action, own.action)
         if self._has_both_signs:
@@ -189,7 +203,7 @@ class Ranker:
         return own.beside(votes.only(is_untried & is_preferred & ~self._exceeds(midpoint, votes.value)))
 
     def _exceeds(self, q: Any, bar: Any) -> Any:
-        """A Q that is very close to a threshold counts as on it, whichever solver found it."""
+        """Whether `q` is clearly above `bar`. A very close one counts as on it, so that solvers agree."""
         return q > bar + TOLERANCE * abs(bar) + FINEST * self.values.scale
 
     def _pays(self, q: Any) -> Any:

@@ -14,13 +14,13 @@ _Z_SIGNAL = 3
 
 
 def better_half(returns: Floats) -> Mask:
-    """The episodes above the median return or, if there are none, at it."""
+    """Which episodes are above the median return or, if none is, at it."""
     median = np.median(returns)
     return np.asarray(returns > median if returns.max() > median else returns == median)
 
 
 def share(hits: Floats, trials: Floats, groups: Ints) -> Estimate:
-    """Each argument has an item for each episode."""
+    """The share of `trials` that were `hits`, with its interval. The arguments are by episode."""
     return _resampled(lambda weights: weights @ hits / (weights @ trials), groups)
 
 
@@ -36,11 +36,15 @@ def separation(ratings: Floats, is_better: Mask, groups: Ints) -> Estimate:
 
 
 def beats_a_coin(estimate: Estimate) -> bool:
+    """Whether a separation is above one half by three standard errors."""
     return estimate.value - (estimate.value - estimate.low) * _Z_SIGNAL / Z_95 > 0.5
 
 
 def _resampled(figure: Callable[[Floats], Floats], groups: Ints) -> Estimate:
-    """`figure` takes rows of weights for the episodes. The Bayesian bootstrap leaves none of them out."""
+    """A figure with its 95% interval, by the Bayesian bootstrap over groups, which leaves none out.
+
+    `figure` takes rows of weights for the episodes, and gives a value for each row.
+    """
     distinct, group = np.unique(groups, return_inverse=True)
     value = float(figure(np.ones((1, len(groups))))[0])
     weights = np.random.default_rng(0).exponential(size=(_RESAMPLES, len(distinct)))[:, group]

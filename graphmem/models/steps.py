@@ -1,4 +1,4 @@
-"""A copy of a table's columns, to work on without holding up the policy's readers."""
+"""A table's columns at one revision, to work on without holding up the policy's readers."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +16,10 @@ NO_EPISODE = 0
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Steps:
-    """`states` is the number of state numbers in use."""
+    """A policy's steps by row. `counted` marks those that values rest on.
+
+    `states` is the number of state numbers in use.
+    """
 
     log: Log
     counted: Mask
@@ -34,11 +37,12 @@ class Steps:
         return np.where(self.episode == NO_EPISODE, alone, self.episode)
 
     def values(self) -> Values:
+        """Back up the counted steps from scratch."""
         graph = build_graph(self.log, np.flatnonzero(self.counted), self.settings.half_life)
         return back_up(graph, nothing_ahead(self.states), self.settings.discount)
 
     def returns(self) -> Floats:
-        """By row, the discounted rewards from there to its episode's end. NaN if nobody saw that end.
+        """For each row, the discounted rewards from there to its episode's end, or NaN if that is unknown.
 
         A step with no episode goes on by its transition, if it has just one.
         """

@@ -14,7 +14,7 @@ from graphmem.values.graph import EVIDENCE_ROWS
 
 
 class Tally(NamedTuple):
-    """By place, an action and its figures. `dress` gives the choice at a place, whatever its score."""
+    """Some actions and their figures, by place. `dress` gives the choice at a place, whatever its score."""
 
     action: Ints
     score: Floats
@@ -47,7 +47,7 @@ class Tally(NamedTuple):
 
 
 class Ballots(NamedTuple):
-    """One for each action that each voter tried, the nearest voter's first."""
+    """One ballot for each action that each voter tried, the nearest voter's first."""
 
     state: Ints
     similarity: Floats
@@ -64,7 +64,10 @@ class Ballots(NamedTuple):
 
 
 class Vote:
-    """Ballots by action. Where they `fade`, age is counted back from the action's newest, as in one state."""
+    """Ballots grouped by action.
+
+    Where they `fade`, age is counted back from the action's newest observation, as in one state.
+    """
 
     def __init__(self, ballots: Ballots, fade: bool) -> None:
         self._ballots, action = ballots, ballots.options.action
@@ -82,10 +85,11 @@ class Vote:
         return np.diff(self._starts)
 
     def total(self, figures: Floats) -> Floats:
-        """Weighted."""
+        """For each action, the weighted sum of its ballots' figures."""
         return arrays.sums(self._weight * figures[self._order], self._starts)
 
     def highest(self, figures: Floats) -> Floats:
+        """For each action, the highest of its ballots' figures."""
         return arrays.reduce_runs(np.maximum, figures[self._order], self._starts)
 
     def tally(self, names: Sequence[str], score: Floats) -> Tally:
@@ -112,7 +116,7 @@ class Vote:
 
 
 def own_tally(state: int, options: Options, names: Sequence[str], scale: float) -> Tally:
-    """Of one state's record."""
+    """The tally of one state's own record."""
 
     def dress(place: int) -> Choice:
         return exact(state, names[options.action[place]], options.at(place))
@@ -125,6 +129,7 @@ def own_tally(state: int, options: Options, names: Sequence[str], scale: float) 
 
 
 def exact(state: int, action: str, option: Option) -> Choice:
+    """The choice of an action that the state itself tried."""
     return Choice(
         action=action,
         value=option.q,

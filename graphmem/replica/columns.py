@@ -16,7 +16,10 @@ _UNINDEXED = 2048
 
 @dataclass(slots=True, eq=False)
 class _Undo:
-    """What the next overwrite lost, once there is one. It points forward, so only a `Mark` keeps it alive."""
+    """The cells that the next overwrite lost, once there is one.
+
+    It points forward, so only a `Mark` keeps it alive.
+    """
 
     lost: tuple[Ints, dict[str, NDArray[Any]], "_Undo"] | None = None
 
@@ -53,17 +56,18 @@ class Columns:
         return {name: self[name] for name in self._arrays}
 
     def load(self, parts: Parts, roomy: Parts) -> None:
+        """Take over saved columns. `roomy` has the same arrays as `parts`, with room to grow."""
         self._arrays, self.size = roomy, len(next(iter(parts.values())))
 
     def lend(self, name: str) -> NDArray[Any]:
-        """A column that never changes. It is copied only if a later write would change it."""
+        """A column as a read-only array that never changes. A later write copies the column first."""
         self._lent.add(name)
         column = self[name]
         column.flags.writeable = False
         return column
 
     def append(self, count: int, **cells: Any) -> Ints:
-        """Gives the new rows. Columns that are not named are 0 there."""
+        """Add `count` rows, and give their numbers. Columns that are not named are 0 there."""
         new = slice(self.size, self.size + count)
         for name, array in self._arrays.items():
             if len(array) < new.stop:
@@ -74,6 +78,7 @@ class Columns:
         return np.arange(new.start, new.stop)
 
     def overwrite(self, rows: Ints, **cells: Any) -> None:
+        """Set the named columns at those rows. Earlier marks still see the old cells."""
         changed = {name: new for name, new in cells.items() if (self._arrays[name][rows] != new).any()}
         if not changed:
             return
@@ -105,7 +110,10 @@ class Columns:
         return Mark(self.size, self._undo)
 
     def at(self, mark: Mark) -> "Columns":
-        """To read until the next change. Only the columns that were overwritten since are copied."""
+        """The columns as they were at a mark, valid until the next change.
+
+        Only those that were overwritten since are copied.
+        """
         if mark == self.mark():
             return self
         past, undo, overwrites = Columns(), mark.undo, []

@@ -66,8 +66,8 @@ class Models:
 
     @property
     def nbytes(self) -> int:
-        parts = self._analysis.model, *self._slots.values(), *self._stored_traits.values()
-        return sum(part.nbytes for part in parts)
+        indexes = sum(slot.nbytes for slot in self._slots.values())
+        return indexes + self._analysis.model.nbytes + sum(a.nbytes for a in self._stored_traits.values())
 
     def at(self, head: Head) -> Model:
         """The model of that head's analysis, or of a later one."""

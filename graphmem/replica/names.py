@@ -16,7 +16,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 class PackedList(Generic[T]):
-    """As much of a list as a table needs. `unpack` gives any of its first `size` items."""
+    """A list whose first `size` items are made by `unpack` when read. It has only what a table needs."""
 
     def __init__(self, size: int, unpack: Callable[[int], T]) -> None:
         self._size, self._unpack = size, unpack
@@ -61,6 +61,7 @@ class Numbering(Generic[K]):
         return len(self.items)
 
     def number(self, items: Collection[K]) -> Ints:
+        """The items' numbers. Items that are new get the next ones."""
         first, new = len(self.items), [item for item in dict.fromkeys(items) if item not in self.numbers]
         self.items.extend(new)
         self.numbers.update(zip(new, range(first, len(self.items)), strict=True))
@@ -70,7 +71,7 @@ class Numbering(Generic[K]):
 
 
 class _PackedNumbers(dict[Any, int]):
-    """Its own items are those that were added. The others are found by bisection."""
+    """Ids' numbers, found by bisection in saved arrays. The dict itself has only those added later."""
 
     def __init__(self, ordered: NDArray[Any], numbers: NDArray[Any]) -> None:
         self._ordered, self._numbers = ordered.data, numbers.data
@@ -93,14 +94,14 @@ class _PackedNumbers(dict[Any, int]):
 
 
 def packed_ids(name: str, numbering: Numbering[Any], reserved: int) -> Parts:
-    """For integers, after so many `reserved` items of any kind."""
+    """A numbering of integers as arrays, less its first `reserved` items, which may be of any kind."""
     ids = np.array(list(numbering.items)[reserved:], np.int64)
     order = np.argsort(ids)
     return {name: ids, f"{name} ordered": ids[order], f"{name} numbers": order + reserved}
 
 
 def unpack_ids(name: str, parts: Parts, numbering: Numbering[Any]) -> None:
-    """Into one that has only its reserved items."""
+    """Load what `packed_ids` gave into a numbering that has only its reserved items."""
     ids, reserved = parts[name].data, numbering.items
     numbers = _PackedNumbers(parts[f"{name} ordered"], parts[f"{name} numbers"])
     numbers.update(numbering.numbers)

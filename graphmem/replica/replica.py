@@ -1,4 +1,4 @@
-"""Keeping one policy's table, values and model in step with the store."""
+"""The one follower of the store's changes to a policy."""
 
 import itertools
 import threading
@@ -28,7 +28,10 @@ _MOST_UNVALUED = 64
 
 
 class Replica:
-    """`table`, `head` and `settings` may be read only inside `current()`."""
+    """One policy's table, values, models and indexes, kept in step with the store.
+
+    Read `table`, `head` and `settings`, and call its methods, only inside `current()`.
+    """
 
     def __init__(self, store: Store, policy: str, on_growth: Callable[[], None]) -> None:
         self._store, self._policy, self._on_growth = store, policy, on_growth
@@ -58,7 +61,7 @@ class Replica:
             yield self
 
     def snapshot(self) -> Snapshot:
-        """The table's values, brought up to date. Call it inside `current()`."""
+        """The policy as it is now, with its values brought up to date."""
         require_kind(self.head, "steps")
         if self._snapshot is None or self._snapshot.head != self.head:
             is_first = self._snapshot is None
@@ -71,14 +74,17 @@ class Replica:
         return self._snapshot
 
     def unvalued_snapshot(self) -> Snapshot:
-        """For a caller that reads no values. They catch up now and then, so that nobody meets a long wait."""
+        """The policy as it is now, with values that may be of an earlier revision.
+
+        They still catch up now and then, so that nobody meets a long wait.
+        """
         last = self._snapshot
         if last and last.head != self.head and len(self._touched) < _MOST_UNVALUED:
             return self.snapshot_with()(last.values)
         return self.snapshot()
 
     def save(self) -> None:
-        """Bring its snapshot file up to date, unless it holds anything erased. Only inside `current()`."""
+        """Bring a large policy's snapshot file up to date, unless the table holds anything erased."""
         head, saved = self.head, self._saved
         if not head or not self.is_free_of_erased or not is_large(self._store, head):
             return
@@ -91,10 +97,11 @@ class Replica:
 
     @property
     def is_free_of_erased(self) -> bool:
+        """Whether nothing was erased since the table was read. A table keeps the texts of its dead rows."""
         return self.head is not None and self.head.removals == self._removals_when_read
 
     def snapshot_with(self) -> Callable[[Values], Snapshot]:
-        """For values of this revision that are backed up later, with no lock. Call it inside `current()`."""
+        """A function that makes this revision's snapshot from values, which may be backed up with no lock."""
         policy, head, models = self._policy, self.head, self._models
         past = Past(self.table, self.table.marks(), self.settings, self._lock)
         revision = Revision(self._store, head, past)
@@ -109,7 +116,7 @@ class Replica:
         )
 
     def graph_of(self, rows: Ints) -> Graph:
-        """Call it inside `current()`."""
+        """The graph of the steps at those rows."""
         return build_graph(self.table.log(rows), rows, self.settings.half_life)
 
     def _reset(self) -> None:
@@ -177,7 +184,7 @@ class Replica:
 
 
 def is_large(store: Store, head: Head) -> bool:
-    """Whether it is to have snapshot files."""
+    """Whether a policy is large enough to have snapshot files, in a store that keeps them."""
     return store.keeps_snapshots and head.kind == "steps" and head.written >= SNAPSHOT_FROM
 
 

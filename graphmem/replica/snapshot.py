@@ -26,7 +26,10 @@ _REMEMBERED = 6
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Snapshot:
-    """Use `table` only for names: it goes on growing, and may know states that are newer than `values`."""
+    """A policy's values, models and rows at one revision.
+
+    Use `table` only for names: it goes on growing, and may know states that are newer than `values`.
+    """
 
     policy: str
     head: Head | None
@@ -70,6 +73,7 @@ class Snapshot:
     def backed_up(
         self, *, horizon: int | None = None, discount: float | None = None, observed: bool = False
     ) -> Values:
+        """The values for another horizon or discount. `observed` is as in `back_up`."""
         rate = self.settings.discount if discount is None else discount
         if (horizon, rate, observed) == (None, self.settings.discount, False):
             return self.values

@@ -15,7 +15,7 @@ Mention = tuple[int, int]
 
 
 class StateTexts:
-    """A keyed state has the text of its earliest mention, or an empty one."""
+    """The states' texts and keys. A keyed state has the text of its earliest mention, or an empty one."""
 
     def __init__(self) -> None:
         self.texts: list[str] | PackedList[str] = ["", ""]
@@ -39,6 +39,7 @@ class StateTexts:
     def add(
         self, states: Ints, texts: list[str | None], keys: list[str | None], positions: list[int], side: int
     ) -> None:
+        """Note the texts and keys that the nodes at `positions` give to their states or next states."""
         known, mentioned = self.texts, set()
         for state, text, key, position in zip(states.tolist(), texts, keys, positions, strict=True):
             if state <= UNFINISHED:
@@ -56,7 +57,7 @@ class StateTexts:
         self._choose(mentioned)
 
     def withdraw(self, states: Ints, positions: Ints, side: int) -> None:
-        """The mentions by nodes that change or go."""
+        """Drop the mentions by the nodes at those positions, which are changing or going."""
         placed = zip(states.tolist(), positions.tolist(), strict=True) if self.mentions else ()
         self._choose({state for state, at in placed if self.mentions.get(state, {}).pop((at, side), None)})
 

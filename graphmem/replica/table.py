@@ -29,7 +29,10 @@ _LONGEST_CHAIN = 16
 
 
 class Table:
-    """A deleted node keeps its row, marked dead. Use `rows` and `links` only under the replica's lock."""
+    """A policy's steps as rows. A deleted step keeps its row, marked dead.
+
+    Use `rows` and `links` only under the replica's lock.
+    """
 
     def __init__(self) -> None:
         self.states = Numbering[int | str | None](None, "unfinished")  # By id, after END and UNFINISHED.
@@ -65,7 +68,7 @@ class Table:
         return table
 
     def dump(self) -> Parts:
-        """It has all that the table was ever given, erased or not."""
+        """The table as arrays for a snapshot file. They have all that it was ever given, erased or not."""
         numbered = self.actions.items, self.episodes.items, self.offers.items
         listed = json.dumps([self.may_hold_chats, self.dead_rows, *numbered])
         parts: Parts = {"listed": np.frombuffer(listed.encode(), np.uint8)}
@@ -94,7 +97,7 @@ class Table:
         return np.array([self.states.numbers.get(id, END) for id in ids.tolist()], np.int64)
 
     def text(self, state: int) -> str | None:
-        """A keyed state may have none."""
+        """A state's text. A keyed state may have none."""
         text = self._named.texts[state]
         return normalized(text) if text else None
 
@@ -102,6 +105,7 @@ class Table:
         return self._named.keys.get(state)
 
     def label(self, state: int) -> str:
+        """A state's text, or else its key."""
         return self.text(state) or self.key(state) or ""
 
     def state_id(self, state: int) -> int:
@@ -121,19 +125,22 @@ class Table:
         return {self.state_id(state) for state in arrays.distinct(self.rows["state"][rows]).tolist()}
 
     def log(self, of: Ints, *, lent: bool = False) -> Log:
-        """For the graph of those rows: it may lack other links. Unless `lent`, a change spoils it."""
+        """The log for building the graph of the rows `of`. It may lack the links from other rows.
+
+        Unless it is `lent`, the table's next change spoils it.
+        """
         source, target = self._links_from(of if 16 * len(of) < self.rows.size else None)
         column = self.rows.lend if lent else self.rows.__getitem__
         return Log(**{name: column(name) for name in _OF_LOG}, link_source=source, link_target=target)
 
     def steps(self, settings: PolicySettings) -> Steps:
-        """Later changes do not reach it."""
+        """The steps as they are now. Later changes to the table do not reach them."""
         return self._steps(settings, self.rows.lend, *self._links_from(None))
 
     def runs_from(self, rows: Ints, settings: PolicySettings) -> tuple[Ints, Steps] | None:
-        """Those rows and all that their returns rest on, ascending, and the steps of these alone.
+        """Those rows and all that their returns rest on, in ascending order, and the steps of these alone.
 
-        `None` where that is much of the table.
+        It gives `None` where that is much of the table.
         """
         for _ in range(_LONGEST_CHAIN):
             episodes = self.rows["episode"][rows]
@@ -151,7 +158,7 @@ class Table:
         return self.rows.mark(), self.links.mark()
 
     def at(self, marks: tuple[Mark, Mark]) -> "Table":
-        """With the rows and links that it had then, to read until its next change."""
+        """The table with the rows and links that it had at those marks, valid until its next change."""
         past = copy.copy(self)
         past.rows, past.links = self.rows.at(marks[0]), self.links.at(marks[1])
         return past
@@ -161,7 +168,7 @@ class Table:
         return np.asarray(self.rows["live"][rows] & (self.rows["finished"][rows] if finished_only else True))
 
     def rows_of(self, states: Ints, finished_only: bool = False) -> Ints:
-        """Those that count, ascending."""
+        """The rows of those states that values rest on, in ascending order."""
         rows = self.rows.where("state", states)
         return rows[self.counted(finished_only, rows)]
 
@@ -172,14 +179,14 @@ class Table:
     def episodes_changed_since(self, revision: int) -> Ints:
         """The episodes that have gained, changed or lost a row after that revision."""
         episodes = np.flatnonzero(self._changed["revision"] > revision)
-        return episodes[episodes != NO_EPISODE]
+        return np.asarray(episodes[episodes != NO_EPISODE])
 
     def touched_since(self, revision: int) -> Ints:
         """The states with a step from them or to them that has changed, come or gone."""
         return FIRST_STATE + np.flatnonzero(self._touched["revision"][FIRST_STATE:] > revision)
 
     def apply(self, changes: Changes, finished_only: bool) -> Ints:
-        """Catch up, and give the states whose steps changed."""
+        """Take in the store's changes, and give the states whose steps changed."""
         revision, rows, links = changes.head.revision, self.rows, self.links
         removed = self._find(changes.removed)
         updated = self._find(row[0] for row in changes.rows) if rows.size else removed[:0]
@@ -224,7 +231,7 @@ class Table:
         return self.rows[name][rows]
 
     def _links_from(self, rows: Ints | None) -> tuple[Ints, Ints]:
-        """The sources and targets of those that are followed."""
+        """The sources and targets of the links that graphs follow from those rows, or from all for `None`."""
         if rows is None:
             source, target = self.links.lend("source"), self.links.lend("target")
         else:
@@ -237,14 +244,14 @@ class Table:
         return np.asarray(self.rows["state"][self.links["target"][self.links.where("source", rows)]])
 
     def _link(self, links: list[tuple[int, int]]) -> Ints:
-        """Gives their sources."""
+        """Add the links between the live rows at those positions, and give their source rows."""
         ends, found = arrays.find(self.rows["position"], np.fromiter(chain.from_iterable(links), np.int64))
         source, target = ends.reshape(-1, 2)[(found & self.rows["live"][ends]).reshape(-1, 2).all(axis=1)].T
         self.links.append(len(source), source=source, target=target)
         return np.asarray(source)
 
     def _mark_finished(self, episodes: Ints) -> Ints:
-        """Gives the rows for which that changed."""
+        """Note which of those episodes have ended, and give the rows for which that changed."""
         rows = self.of_episodes(episodes)
         rows = rows[self.rows["live"][rows]]
         rows = rows[np.argsort(self.rows["episode"][rows], kind="stable")]
@@ -259,7 +266,7 @@ class Table:
         return rows[found]
 
     def _write(self, updated: Ints, records: list[Row], revision: int) -> Ints:
-        """The first records are for the `updated` rows, and the others are new. Gives the rows of all."""
+        """Write the first records over the `updated` rows, append the others, and give the rows of all."""
         if not records:
             return updated
         cells: list[Any] = list(chain.from_iterable(records))

@@ -3,6 +3,8 @@ from unittest import mock
 import pytest
 
 from graphmem import steps_from_messages
+from graphmem.advice import chat_advice
+from graphmem.chats.chat import Chat
 from tests.support.chats import CAREFUL, HASTY, REFUND, actions, call, reply, result, store, user
 
 KEY = "sk-test-" + "A1b2" * 8
@@ -148,3 +150,26 @@ def test_a_request_in_other_words_is_advised_and_one_on_another_matter_is_not(re
     store(policy := real_mem.policy(), ([user("My parcel never came."), call("track"), result()], 1))
     assert "`track`" in said(policy, [user("The package did not arrive.")])[0]
     assert said(policy, [user("I want to change my password.")]) == []
+
+
+def test_the_tools_used_before_a_window_count_but_not_those_after_an_earlier_turn(policy):
+    def chat(first):
+        reads = (message for page in range(4) for message in (call("read", page=page), result("a page")))
+        return [REFUND, call("start"), result(), call(first), result(), *reads]
+
+    def window(core, sending):
+        whole = record_chat(core, sending)
+        kept = Chat([*whole.heard[:2], *whole.heard[-2:]], [whole.turns[0], *whole.turns[-2:]])
+        return kept if len(whole.turns) > 3 else whole
+
+    store(
+        policy, ([*chat("lock"), call("unlock"), result()], 1), ([*chat("open"), call("close"), result()], 1)
+    )
+    record_chat = chat_advice.record_chat
+    with (
+        mock.patch.object(chat_advice, "record_chat", window),
+        mock.patch.object(chat_advice, "peers", wraps=chat_advice.peers) as peers,
+    ):
+        policy.advise(chat("lock"), episode="new")
+        policy.advise(chat("lock")[:3], episode="new")
+    assert [given.args[1].used for given in peers.call_args_list] == [("lock", "read", "start"), ("start",)]

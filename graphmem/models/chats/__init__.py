@@ -1,1 +1,1 @@
-"""Learning from chats, whose states never repeat: precedents, and the judge. Neither needs an embedder."""
+"""The models of chats, whose states never repeat: precedents, and the judge. Neither needs an embedder."""

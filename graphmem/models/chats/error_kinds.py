@@ -1,4 +1,4 @@
-"""Errors that differ only in names and numbers are of one kind."""
+"""Kinds of errors. Those that differ only in names and numbers are of one kind."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ Template = tuple[str, ...]
 
 
 def telling_lines(text: str) -> list[str]:
-    """From the first that says what went wrong."""
+    """An error's lines, from the first that says what went wrong."""
     lines = [
         line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Traceback (")
     ]
@@ -31,7 +31,8 @@ def telling_lines(text: str) -> list[str]:
 
 
 def template(text: str) -> Template:
-    """
+    """The words of an error's first telling line, with "#" for each name, path or number.
+
     >>> " ".join(template("cat: '/tmp/a.txt': No such file (errno 2)"))
     'cat # no such file errno #'
     """
@@ -40,7 +41,7 @@ def template(text: str) -> Template:
 
 
 def kinds(errors: Sequence[tuple[str, Template]]) -> list[int]:
-    """For each tool and template, the place of the first of its kind."""
+    """For each pair of a tool and a template, the place of the first pair of its kind."""
     alike = defaultdict(list)
     for place, (tool, words) in enumerate(errors):
         for blanked in _with_a_blank(words):

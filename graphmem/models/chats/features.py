@@ -26,6 +26,8 @@ _LONGEST_REACH = 16
 
 
 class Bag(IntEnum):
+    """The kinds of token that a run is described by."""
+
     MOVES = 0  # A tool's name, or: last action, status, action.
     ARGUMENTS = 1  # Tool, argument, value.
     ARGUMENT_WORDS = 2  # Tool, word.
@@ -35,7 +37,7 @@ class Bag(IntEnum):
 
 
 class Run(NamedTuple):
-    """Each token has its bag, and the turn in which it first came, from 1.
+    """A run's `tokens`, each with its bag and the turn in which it first came, counted from 1.
 
     `reach` is the number of turns of a run that is plainly not over, and else `WHOLE`. `said` has all the
     user's words, ids too, which tell its task.
@@ -48,6 +50,7 @@ class Run(NamedTuple):
     said: NDArray[np.uint32]
 
     def request(self) -> "Run":
+        """The run with only the tokens of its request."""
         kept = self.bags == Bag.REQUEST
         return Run(self.tokens[kept], self.bags[kept], self.turns[kept], WHOLE, self.said)
 
@@ -72,11 +75,13 @@ def run_of(chat: Chat) -> Run:
 
 
 def user_words(chat: Chat) -> NDArray[np.uint32]:
+    """The hashes of the words in all of the user's messages, up to a bag's size."""
     said = re.findall(r"\w+", " ".join((heard.user or "")[:CUT] for heard in chat.heard).lower())
     return np.unique(np.array(hashed(said), np.uint32))[:_LARGEST_BAG]
 
 
 def arguments_of(call: Call) -> dict[str, str]:
+    """A call's arguments as short texts, by name."""
     given = call.arguments if isinstance(call.arguments, dict) else {"": call.arguments}
     texts = {
         n: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False, sort_keys=True)

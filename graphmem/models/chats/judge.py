@@ -1,4 +1,4 @@
-"""Is this attempt likely to succeed?"""
+"""The judge, which estimates how an attempt will be rated."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -19,7 +19,10 @@ Nearest = Callable[[Run, int], Mapping[int, Run]]
 
 
 class Verdict(NamedTuple):
-    """`effects` are by token, as shares of the ratings' span. `similar` are episode numbers."""
+    """A run's expected rating as `value`, and as `usual` that of any run with its request.
+
+    `effects` are by token, as shares of the ratings' span. `similar` are episode numbers.
+    """
 
     value: float
     usual: float
@@ -28,6 +31,7 @@ class Verdict(NamedTuple):
 
 
 def judge(ratings: Ratings, asked: Run, nearest: Nearest) -> Verdict | None:
+    """The verdict on a run, or `None` if `nearest` finds no rated run."""
     request = asked.request()
     if not (like := nearest(request, _NEAREST_REQUESTS)):
         return None
@@ -47,7 +51,7 @@ def judge(ratings: Ratings, asked: Run, nearest: Nearest) -> Verdict | None:
 
 
 def value_of(ratings: Ratings, asked: Run, nearest: Nearest) -> float | None:
-    """`judge`'s value alone."""
+    """The value that `judge` would give, at less cost."""
     if (asked.bags == Bag.REQUEST).all():
         verdict = judge(ratings, asked, nearest)
         return verdict.value if verdict else None
@@ -62,7 +66,7 @@ def _value(ratings: Ratings, fit: Fit, episodes: list[int]) -> float:
 
 
 def expected(stored: Sequence[Run], ratings: Floats, asked: Sequence[Run]) -> Floats:
-    """`judge`'s values for many runs at once, and for each column of ratings."""
+    """The values that `judge` would give many runs, for each column of the stored runs' ratings."""
     values, mean = np.zeros((len(asked), ratings.shape[1])), ratings.mean(axis=0)
     for reach in {run.reach for run in asked}:
         places = [place for place, run in enumerate(asked) if run.reach == reach]

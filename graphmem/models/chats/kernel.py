@@ -20,7 +20,7 @@ _COMMON = 24
 
 
 class Fit:
-    """Of `stored` runs, for some `asked` ones of one reach.
+    """The kernel of `stored` runs, factored to predict for some `asked` runs that share one reach.
 
     With B the mean cosine of the behaviour's bags and T that of the requests, both by binary TF-IDF, the
     kernel is B·(1 + 2T) + T: what a run does counts most beside runs with a like request.
@@ -57,11 +57,14 @@ class Fit:
         )
 
     def expected(self, centred: Floats) -> Floats:
-        """For each asked run. Each column of the stored ratings is fitted apart, at little more cost."""
+        """Each asked run's rating less the mean, from the stored runs' `centred` ratings.
+
+        Each column of those is fitted apart, at little more cost.
+        """
         return np.asarray(self.similarities @ self._weights(centred), float)
 
     def effects(self, centred: Floats) -> Floats:
-        """For each of `tokens`: what it adds to the first asked run's value, over an average run's."""
+        """For each of `tokens`, what it adds to the first asked run's value, over an average run's."""
         size = len(centred)
         stored, own = self._behaviour[:size], self._behaviour[[size]].toarray()[0]
         slopes = (self._weights(centred) * self._emphasis[0]) @ stored

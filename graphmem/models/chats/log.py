@@ -8,7 +8,7 @@ from graphmem.models.chats.turns import Likeness
 
 
 class ChatLog(Protocol):
-    """At one revision."""
+    """A policy's chats at one revision."""
 
     @property
     def ratings(self) -> Ratings: ...

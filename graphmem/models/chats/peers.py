@@ -38,14 +38,14 @@ class Peer(NamedTuple):
 
 
 class Peers(NamedTuple):
-    """The heaviest first."""
+    """The peers from successful runs and from failed ones, each with the heaviest first."""
 
     succeeded: list[Peer]
     failed: list[Peer]
 
 
 def least_seen(asked: Situation) -> float:
-    """How like its own a peer's latest result, error or message must be."""
+    """The least cosine between the asker's latest result, error or message and a peer's."""
     return _LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
 
 
@@ -57,7 +57,10 @@ def peers(
     among: Mask,
     text: Callable[[int], str | None],
 ) -> Peers:
-    """`likeness` and `among` are of those `rows`, which ascend. `text` gives a state's."""
+    """The nearest turns of the closest runs, from those of the `rows` that are `among` the eligible.
+
+    `rows` ascend, and `likeness` and `among` have an item for each. `text` gives a state's text.
+    """
     own, steps, episodes = topic(asked.user), ratings.steps, ratings.steps.episode[rows]
     among = among & (likeness.seen >= least_seen(asked)) & (likeness.failed == bool(asked.errors))
     shared_topic = cache(lambda user: cosine(own, topic(user)))
@@ -91,7 +94,7 @@ def peers(
 
 
 def paraphrased(ratings: Ratings, rows: Ints, near: Sequence[Neighbour]) -> Peers:
-    """For a request in new words: those of the `rows` whose states the embedder finds `near` it."""
+    """The peers of a request in new words: those `rows` whose states the embedder finds `near` it."""
     steps = ratings.steps
     meaning, near = np.zeros(steps.states), [each for each in near if each.state < steps.states]
     meaning[[each.state for each in near]] = [each.similarity for each in near]
@@ -107,4 +110,5 @@ def paraphrased(ratings: Ratings, rows: Ints, near: Sequence[Neighbour]) -> Peer
 
 
 def least_paraphrase(settings: PolicySettings) -> float:
+    """The least cosine at which the embedder's neighbour counts as a paraphrase."""
     return settings.min_similarity + _PARAPHRASE * (1 - settings.min_similarity)

@@ -20,7 +20,7 @@ _COMMON_IS_ONE_IN, _FEW_SETS = 32, 500
 
 
 class _Segment(NamedTuple):
-    """Ascending tokens, each with a run of the sets that have it."""
+    """A part of the index: ascending tokens, each with a run of the sets that have it."""
 
     tokens: NDArray[np.uint32]
     starts: NDArray[np.int32]
@@ -38,7 +38,7 @@ class _Segment(NamedTuple):
 
 
 class Postings:
-    """Sets are numbered in the order added."""
+    """An inverted index of token sets, which are numbered in the order added."""
 
     def __init__(self) -> None:
         self._segments: list[_Segment] = []
@@ -79,7 +79,7 @@ class Postings:
             self._scales = np.concatenate([self._scales, np.maximum(sizes, 1) ** -0.5])
 
     def cosines(self, asked: Collection[int]) -> Floats:
-        """With each set."""
+        """The cosine of those tokens with each set."""
         tokens = np.fromiter(asked, np.uint32, len(asked))
         shared, rare = np.zeros(len(self), np.min_scalar_type(len(asked))), [np.empty(0, np.int32)]
         for number, segment in enumerate(self._segments):
@@ -99,7 +99,7 @@ class Postings:
         return np.asarray(found)
 
     def _marks(self, segment: int, start: int, sets: NDArray[np.int32]) -> NDArray[np.uint8]:
-        """From the first of those sets to the last, which are among them."""
+        """For each number from the first of those sets to the last, 1 if it is among them and else 0."""
         size, bits = int(sets[-1] - sets[0]) + 1, self._bits.setdefault(segment, {})
         if start not in bits:
             marks = np.zeros(size, bool)

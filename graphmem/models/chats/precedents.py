@@ -1,4 +1,4 @@
-"""What did runs like this one do next? Each stored turn votes for its action, the nearest loudest."""
+"""Precedents: each stored turn votes for its action, and the turns most like the asker's weigh most."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class Voters(NamedTuple):
 
 
 def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _REACH) -> Voters:
-    """Of some rows, each with its likeness."""
+    """Those of the rows whose `likeness` is within `reach` of the best, with their weights."""
     likeness = likeness.round(9)
     is_near = likeness >= likeness.max(initial=0) - reach
     rows, likeness = rows[is_near], likeness[is_near]
@@ -47,7 +47,9 @@ def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _RE
 
 
 def votes(ratings: Ratings, cast: Voters, likeness: Likeness, eligible: Ints) -> Floats:
-    """Each voter's. A failed run shows what is usual, but its vote must not make a mistake the advice.
+    """Each voter's vote for its action: its weight, scaled by its run's rating.
+
+    A failed run shows what is usual, but its vote must not make a mistake the advice.
 
     So it counts against an action that only failed runs took, and against any once a run has succeeded in the
     very same state.
@@ -63,7 +65,10 @@ def votes(ratings: Ratings, cast: Voters, likeness: Likeness, eligible: Ints) ->
 
 
 def name_bonuses(asked: Situation, actions: Sequence[str], every: Sequence[str], novelty: float) -> Floats:
-    """A new request often names the tool that it needs, as "send it to Ann" does `send_email`."""
+    """For each action, the factor by which its votes grow because the request names it.
+
+    A new request often names the tool that it needs, as "send it to Ann" does `send_email`.
+    """
     named, shared_by = topic(asked.user), Counter(word for action in every for word in _name_words(action))
 
     def mention(action: str) -> float:

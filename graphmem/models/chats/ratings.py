@@ -15,14 +15,17 @@ LEAST_RUNS = 5
 
 @dataclass(frozen=True, eq=False)
 class Ratings:
-    """Of the runs at one revision. `turns` are the rows that are chat turns, and count."""
+    """The runs' ratings at one revision. `turns` marks the rows that are chats' turns and count."""
 
     steps: Steps
     turns: Mask
 
     @cached_property
     def of_episodes(self) -> Floats:
-        """By number: all of a run's rewards, if it has ended or its last turn has one, and else NaN."""
+        """Each chat's rating by episode number, or NaN if it has none.
+
+        The rating is the sum of its rewards, once it has ended or its last turn has a reward.
+        """
         steps, size = self.steps, int(self.steps.episode.max(initial=0)) + 1
         is_chat, is_rated = np.zeros(size, bool), np.zeros(size, bool)
         is_chat[steps.episode[self.turns]] = True
@@ -37,6 +40,7 @@ class Ratings:
 
     @cached_property
     def rated(self) -> Ints:
+        """The numbers of the rated episodes."""
         return np.flatnonzero(~np.isnan(self.of_episodes))
 
     @cached_property

@@ -22,7 +22,11 @@ def reasons(
     span: float,
     quote: Callable[[str], str] | None,
 ) -> list[str]:
-    """`effects` are shares of the ratings' `span`. `tools` are those that any run called."""
+    """Sentences on what raises the chat's value most, and what lowers it most.
+
+    `effects` are by token, as shares of the ratings' `span`. `tools` are those that any run called. Without
+    `quote`, no words of the chat are shown.
+    """
     found = sorted(_effects(chat, effects, tools, quote), key=lambda item: (-abs(round(item[1], 5)), item[0]))
     chosen = [
         item

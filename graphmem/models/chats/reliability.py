@@ -1,4 +1,4 @@
-"""The judge's test of itself: on tasks that it has not seen, does it tell a task's good runs from its bad?"""
+"""The judge's test of itself: whether it tells good runs from bad ones of a task that it has not seen."""
 
 from collections.abc import Sequence
 
@@ -48,7 +48,10 @@ class LastTrial(Index):
 
 
 def try_judge(runs: Sequence[Run], shares: Floats, tasks: Ints | None = None) -> JudgeTrial:
-    """`shares` are the ratings, from 0 to 1. Without `tasks`, runs with the same request are one."""
+    """Test the judge on those runs, whose ratings are `shares` from 0 to 1.
+
+    Without `tasks`, runs with the same request count as one task.
+    """
     draw = np.random.default_rng(0)
     groups = like_tasks([run.said for run in runs]) if tasks is None else tasks
     sample = _sample(groups, draw)
@@ -75,7 +78,7 @@ def try_judge(runs: Sequence[Run], shares: Floats, tasks: Ints | None = None) ->
 
 
 def _sample(groups: Ints, draw: np.random.Generator) -> Ints:
-    """Whole groups, but so little of a large one that there is room for others."""
+    """The places of the runs to test on: whole groups, but only part of a large one, to leave room."""
     order = draw.permutation(np.flatnonzero(groups >= 0))
     names, codes = np.unique(groups[order], return_inverse=True)
     rank = draw.permutation(len(names))[codes]
@@ -85,7 +88,10 @@ def _sample(groups: Ints, draw: np.random.Generator) -> Ints:
 
 
 def _held_out(runs: Sequence[Run], ratings: Floats, groups: Ints, draw: np.random.Generator) -> Floats:
-    """No group is on both sides, unless there is only one."""
+    """Each run's values by a judge that learned from other folds.
+
+    No group is on both sides, unless there is only one group.
+    """
     names, codes = np.unique(groups if np.ptp(groups) else np.arange(len(groups)), return_inverse=True)
     folds, values = draw.permutation(len(names))[codes] % _FOLDS, np.zeros(ratings.shape)
     for fold in arrays.distinct(folds):

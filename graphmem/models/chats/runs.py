@@ -13,7 +13,10 @@ _RUNS_AT_ONCE = 2000
 
 
 class RunIndex(Index):
-    """By episode number. A run that changes is added again, and its old sets are no longer pointed to."""
+    """The rated chats as `Run`s, by episode number.
+
+    A run that changes is added again, and its old sets are no longer pointed to.
+    """
 
     def __init__(self) -> None:
         self.runs: dict[int, Run] = {}
@@ -53,7 +56,10 @@ class RunIndex(Index):
         self._tokens += sum(len(run.tokens) for run in new.values())
 
     def nearest(self, asked: Run | None, among: Ints, limit: int) -> dict[int, Run]:
-        """By a rough form of the kernel. The newest win a tie."""
+        """Up to `limit` of the episodes `among` that are nearest to `asked`, by a rough form of the kernel.
+
+        The newest win a tie. With no `asked`, it gives them all.
+        """
         among = among[among < len(self._sets)]
         among = among[self._sets[among] != _ABSENT]
         if asked and len(among) > limit:

@@ -8,7 +8,9 @@ from graphmem.chats.results import gist, is_empty, is_error
 
 
 class Situation(NamedTuple):
-    """`results` are the gists of those since the last turn, and `errors` those of them that went wrong.
+    """What an agent has before it at one turn, starting with the `user`'s latest message.
+
+    `results` are the gists of those since the last turn, and `errors` those of them that went wrong.
 
     `last` is the last action and how it went, `used` the tools so far, and `asked` the end of the last reply,
     which a user's "yes" answers. Of a state's text alone, `last` is `None`.
@@ -23,7 +25,10 @@ class Situation(NamedTuple):
 
     @classmethod
     def of_text(cls, text: str) -> "Situation":
-        """Of a text that is no chat's, the first line stands for the message, and the rest for a result."""
+        """The situation that a state's text tells.
+
+        If the text is no chat's, its first line stands for the message, and the rest for a result.
+        """
         heard = Heard.in_state(text)
         if not text.startswith(USER):
             first = text[:CUT].partition("\n")[0]
@@ -61,6 +66,7 @@ def with_tools(tools: tuple[str, ...], actions: Iterable[str]) -> tuple[str, ...
 
 
 def status(heard: Heard) -> str:
+    """How a turn went, by what followed it: "error", "empty", "ok", or "user" if there was no result."""
     if any(map(is_error, heard.results)):
         return "error"
     return "user" if not heard.results else "empty" if all(map(is_empty, heard.results)) else "ok"

@@ -14,7 +14,7 @@ _ALWAYS_ANEW = 5000
 
 
 def grouped(tasks: Ints, request: Callable[[int], str]) -> Ints:
-    """Each run's task, where some are `UNGROUPED`. `request` gives a run's, by its place."""
+    """Each run's task, with the `UNGROUPED` ones filled in. `request` gives a run's request by place."""
     new = np.flatnonzero(tasks == UNGROUPED)
     if len(tasks) <= max(_ALWAYS_ANEW, 2 * len(new)):
         new, tasks = np.arange(len(tasks)), np.full(len(tasks), UNGROUPED)
@@ -35,7 +35,10 @@ def grouped(tasks: Ints, request: Callable[[int], str]) -> Ints:
 
 
 def refined(tasks: Ints, wordings: Ints) -> Ints:
-    """A task is split by exact wording where that mostly recurs: "job 7" may be harder than "job 8"."""
+    """The tasks, each split by exact wording where wordings mostly recur.
+
+    "Job 7" may be harder than "job 8".
+    """
     tasks = np.unique(tasks, return_inverse=True)[1]
     pairs, finer = np.unique(tasks << 32 | wordings, return_inverse=True)
     is_split = 2 * np.bincount(pairs >> 32) <= np.bincount(tasks)

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 2000
 
 
 def like_tasks(said: Sequence[Collection[int]]) -> Ints:
-    """A group for each run, from all the words of its user. To split a log by, it errs toward joining.
+    """A group for each run, from all the words of its user. It errs toward joining, to split a log by.
 
     On a large log, groups form around a sample of the runs, and a run that is like none of them gets -1.
     """
@@ -45,9 +45,9 @@ def like_tasks(said: Sequence[Collection[int]]) -> Ints:
 
 
 def same_requests(requests: Sequence[Collection[int]], groups: Ints, leaders: int = 0) -> Ints:
-    """Within `groups`: each run with no label yet starts one, with all that ask for nearly the same.
+    """A label for each run, shared by runs of one group that ask for nearly the same.
 
-    A label is the place of the run that started it. The first few are known to be such `leaders`.
+    Each run with no label yet starts one, which is its place. The first few are known to be such `leaders`.
     """
     vectors, labels = _unit_vectors(requests), np.arange(len(requests))
     for start in range(leaders, len(requests), _ROWS_AT_ONCE // 4):
@@ -64,7 +64,7 @@ def same_requests(requests: Sequence[Collection[int]], groups: Ints, leaders: in
 
 
 def _unit_vectors(sets: Sequence[Collection[int]]) -> Any:
-    """Binary TF-IDF. Runs in which the user said nothing are alike."""
+    """The sets as sparse rows of binary TF-IDF with length 1. Empty sets are alike."""
     sets = [each if len(each) else [0] for each in sets]
     rows = np.repeat(np.arange(len(sets)), list(map(len, sets)))
     _, columns, counts = np.unique(

@@ -21,7 +21,7 @@ _FILLERS = frozenset(
 
 
 def words(text: str) -> list[str]:
-    """Ids and amounts differ from chat to chat, so they all count as one word.
+    """A text's words in lower case. Ids and amounts differ from chat to chat, so each of them becomes "#".
 
     >>> words("Refund order A17, please")
     ['refund', 'order', '#', 'please']
@@ -35,7 +35,7 @@ def hashed(names: Iterable[str], salt: int = 0) -> list[int]:
 
 
 def tokens(*texts: str) -> set[int]:
-    """Their words and word pairs. Texts with no words are like each other."""
+    """The hashes of the texts' words and word pairs. Texts with no words are like each other."""
     found: set[int] = set()
     for text in texts:
         codes = hashed(words(text) or [""])
@@ -48,7 +48,7 @@ def stem(word: str) -> str:
 
 
 def topic(text: str) -> set[str]:
-    """The stems of the words that say what an English text is about. Any other keeps all its words."""
+    """The stems of the words that say what an English text is about. Other languages keep all their words."""
     return {stem(word) for word in words(text) if word not in _FILLERS}
 
 

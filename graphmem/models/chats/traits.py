@@ -27,6 +27,7 @@ _TABLES = ("position", "chat", "deed", "status", "error", "task"), ("use_positio
 
 
 def code_of(deed: Deed) -> int:
+    """The checksum that stands for a deed."""
     return crc32(f"{deed.is_command:d}{deed.action}".encode())
 
 
@@ -34,6 +35,7 @@ REPLY = code_of(Deed(()))
 
 
 def uses_of(turn: Turn) -> Iterator[tuple[Deed, int]]:
+    """The tools, programs and flags that a turn used, each with how it used it."""
     if not turn.calls:
         yield Deed(()), CHIEFLY
     for call in turn.calls:
@@ -46,7 +48,7 @@ def uses_of(turn: Turn) -> Iterator[tuple[Deed, int]]:
 
 
 def error_of(turn: Turn, heard: Heard) -> tuple[Call | None, Result] | None:
-    """The first, with its call if that can be told."""
+    """The first error that followed a turn, with the call that gave it if that can be told."""
     for place, result in enumerate(heard.results):
         if is_error(result):
             if len(turn.calls) == len(heard.results):
@@ -56,6 +58,7 @@ def error_of(turn: Turn, heard: Heard) -> tuple[Call | None, Result] | None:
 
 
 def signature(turn: Turn, call: Call | None, result: Result) -> tuple[str, Template]:
+    """What tells an error's kind: its tool and its template."""
     return call.name if call else turn.action, template(result.text)
 
 
@@ -79,7 +82,7 @@ class Traits:
 
     @classmethod
     def of(cls, chats: Iterable[StoredChat], positions: Ints) -> "Traits":
-        """`positions` are the rows'."""
+        """The traits of those chats' turns. `positions` has each row's position."""
         turns, uses = [], []
         for stored in chats:
             chat, first = stored.chat, positions[stored.rows[0]]
@@ -104,7 +107,7 @@ class Traits:
         return sum(column.nbytes for column in vars(self).values())
 
     def replacing(self, gone: Ints, new: "Traits") -> "Traits":
-        """Without the turns at the positions `gone`, and with the `new` ones."""
+        """A copy without the turns at the positions `gone`, and with the `new` ones."""
         changed: dict[str, Ints] = {}
         for key, *others in _TABLES:
             both = {name: np.concatenate([vars(self)[name], vars(new)[name]]) for name in (key, *others)}

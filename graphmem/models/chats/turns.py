@@ -24,7 +24,9 @@ _SETS_AT_ONCE = 5000
 
 
 class Likeness(NamedTuple):
-    """By row, from 0 to 1: in all, of the user's message, and of the latest thing seen, or its errors.
+    """How like the asker's each row's situation is, from 0 to 1.
+
+    `total` is in all, `user` of the user's message, and `seen` of the latest thing seen, or its errors.
 
     `last` says which turns came after the same action and status, and `failed` which after any error.
     """
@@ -37,7 +39,7 @@ class Likeness(NamedTuple):
 
 
 class _Sets:
-    """Equal texts share a set, and set 0 stands for no texts."""
+    """Numbered sets of tokens. Equal texts share a set, and set 0 stands for no texts."""
 
     def __init__(self, tokenize: Callable[..., Collection[int]]) -> None:
         self._tokenize, self.postings, self._numbers = tokenize, Postings(), {hash(()): _NONE}
@@ -87,7 +89,7 @@ class TurnIndex(SavedIndex):
         return parts
 
     def load(self, parts: Parts) -> None:
-        """Texts that come later get sets of their own, since `hash` differs from process to process."""
+        """Fill an empty index. Later texts get new sets, since `hash` differs from process to process."""
         self._columns = within("columns", parts)
         for name, sets in self._sets.items():
             sets.postings.load(within(name, parts))
@@ -146,12 +148,12 @@ class TurnIndex(SavedIndex):
         self._columns["used"][own] = np.where(is_first, _NONE, np.roll(after, 1))
 
     def likeness(self, asked: Situation, size: int) -> Likeness:
-        """For each of the first rows."""
+        """The likeness of each of the first `size` rows."""
         self._grow(size)
         return self._likeness(asked, *self._of_results(asked), slice(size))
 
     def near(self, asked: Situation, size: int, least: float) -> tuple[Ints, Likeness]:
-        """The same for those rows alone whose `seen` may be that high."""
+        """Those of the first `size` rows whose `seen` may be at least `least`, and their likeness."""
         self._grow(size)
         results, errors = self._of_results(asked)
         column = "errors" if asked.errors and asked.last else "results" if asked.last else "line"
@@ -160,7 +162,7 @@ class TurnIndex(SavedIndex):
         return rows, self._likeness(asked, results, errors, rows)
 
     def _of_results(self, asked: Situation) -> tuple[Floats | None, Floats | None]:
-        """The sets' cosines with its results, and with its errors."""
+        """Each set's cosine with the asker's results, and with its errors, or `None` where it has none."""
         results = self._results.cosines(asked.results) if asked.results else None
         if results is None or not asked.errors:
             return results, None
@@ -193,7 +195,7 @@ class TurnIndex(SavedIndex):
 
 
 class TextIndex:
-    """The same for plain steps, by their states' texts alone. Any thread may use it."""
+    """The situations of plain steps, by their states' texts alone. Any thread may use it."""
 
     def __init__(self) -> None:
         self._firsts, self._rests = _Sets(tokens), _Sets(tokens)
@@ -226,6 +228,9 @@ class TextIndex:
 
 
 def _of_texts(users: Floats, user: Ints, results: Floats | None, stored: Ints) -> tuple[Floats, Floats]:
-    """From the sets' cosines and each row's sets. With no result, the latest thing seen is the message."""
+    """Each row's likeness of the message and of the latest thing seen, from its sets' cosines.
+
+    Where the asker has no result, the latest thing seen is the message.
+    """
     likeness = users[user]
     return likeness, likeness * (stored == _NONE) if results is None else results[stored]

@@ -1,4 +1,4 @@
-"""Which situation a text is in."""
+"""The atlas, which tells the situation that a text is in."""
 
 import threading
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class Survey(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """The states that have a situation, the more typical ones first, and each one's.
+    """The states that have a situation, the more typical ones first, with their situations as `labels`.
 
     `rank` has each state number's place among them, or NOWHERE. Later states may be past its end.
     """
@@ -67,7 +67,10 @@ class Atlas:
         return sum(part.nbytes for part in (*self.survey, *self._placed))
 
     def placed(self, log: LogView, acted_in: Ints) -> Placed:
-        """With those states too. They are in the order written, so that every process founds the same."""
+        """All placed states, once any new ones of `acted_in` are placed too.
+
+        Give them in the order written, so that every process founds the same situations.
+        """
         with self._lock:
             if not self._is_loaded:
                 numbers, self._is_loaded = log.names.numbers_of(self.survey.ids), True
@@ -77,11 +80,15 @@ class Atlas:
             return self._placed
 
     def lacks(self, states: Ints) -> Mask:
+        """Which of the states are not placed yet."""
         rank = self._placed.rank
         return np.asarray((states >= len(rank)) | (rank.take(states, mode="clip") == NOWHERE))
 
     def likelihoods(self, vector: Vectors, placed: Placed) -> Floats:
-        """Logarithms, by situation. A founded one takes only what is much like its founder."""
+        """For each situation, the log likelihood that a text with that vector is in it.
+
+        A founded situation takes only what is much like its founder.
+        """
         cosines, surveyed = placed.centres @ self._whiten(vector[None])[0], len(self.survey.shares)
         shares = np.full(len(cosines), np.median(self.survey.shares))
         shares[:surveyed] = self.survey.shares

@@ -16,7 +16,7 @@ _SAMPLE = 15_000
 
 
 class Whitening(NamedTuple):
-    """It shrinks the directions that vary within groups, such as ticket numbers and small talk."""
+    """A map that shrinks the directions which vary within groups, such as ticket numbers and small talk."""
 
     origin: Vectors
     matrix: Vectors
@@ -50,16 +50,17 @@ def grouped(vectors: Vectors) -> tuple[Ints, Vectors]:
 
 
 def sums(rows: Vectors, groups: Ints) -> Vectors:
+    """The sum of each group's rows."""
     return np.asarray(csr_array((np.ones(len(rows), np.float32), (groups, np.arange(len(rows))))) @ rows)
 
 
 def renumbered(labels: Ints) -> Ints:
-    """From 0, with no gaps."""
+    """The labels, numbered from 0 with no gaps."""
     return np.unique(labels, return_inverse=True)[1]
 
 
 def _k_means(points: Vectors, size: int, draw: np.random.Generator) -> tuple[Ints, Vectors]:
-    """Spherical, from k-means++ seeds."""
+    """Each point's group, and the groups' centres, by spherical k-means from k-means++ seeds."""
     if len(points) <= size:
         return np.arange(len(points)), points
     seeds, distance = [], np.ones(len(points))

@@ -1,4 +1,4 @@
-"""Learning the situations of a log, from end to end."""
+"""The learner that finds a log's situations."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from graphmem.values.arrays import Floats, Ints
 
 
 def fit(log: LogView, geometry: Geometry) -> Survey | None:
-    """`None` if no state has a text."""
+    """The survey of a log's situations, or `None` if no state has a text."""
     graph, steps = log.values().graph.whole, log.steps()
     states = geometry.states[np.isin(geometry.states, np.concatenate([graph.states, graph.next]))]
     if not len(states):

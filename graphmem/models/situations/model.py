@@ -28,6 +28,8 @@ _NEIGHBOURS_OF_THIN = 2000
 
 
 class SituationModel(PlainModel):
+    """Advises by the values of the graph of situations. `use` says for which states."""
+
     def __init__(self, atlas: Atlas, use: Use) -> None:
         self._atlas, self._use = atlas, use
         self._carry = Carry[Pooling]()
@@ -74,7 +76,7 @@ class SituationModel(PlainModel):
         return asking.ranker.ordered(choices) or super().borrowed(log, question)
 
     def _charted(self, log: LogView, horizon: int | None) -> tuple[Chart, Placed, Ints]:
-        """With the state that stands for each situation."""
+        """The chart of situations, the placed states, and the state that stands for each situation."""
 
         def compute() -> tuple[Chart, Placed, Ints]:
             pooling = log.derived(self._atlas, lambda: self._pooled(log))
@@ -92,7 +94,7 @@ class SituationModel(PlainModel):
 
 
 class _Asking:
-    """One question. `nodes` has the state that stands for each situation."""
+    """One question put to the situations. `nodes` has the state that stands for each situation."""
 
     def __init__(
         self, log: LogView, question: Question, atlas: Atlas, chart: Chart, placed: Placed, nodes: Ints
@@ -107,7 +109,7 @@ class _Asking:
         self.chart, self.ranker = chart, replace(ranker_for(log, question), values=chart.values)
 
     def choices(self) -> list[Choice]:
-        """In any order."""
+        """The choices in the question's situation, in no particular order."""
         log, question = self._log, self._question
         state = log.known(question)
         node = self.chart.node(state)
@@ -129,7 +131,10 @@ class _Asking:
         return self.ranker.by_name(self.chart.values.options([node]).get(node, []))
 
     def _likeliest(self, among: Ints) -> int | None:
-        """A situation that mostly took actions which are not valid here is unlikely."""
+        """The situation `among` those that the question is most likely in, if any.
+
+        One that mostly took actions which are not valid here is unlikely.
+        """
         graph, ranker = self.chart.values.graph.whole, self.ranker
         is_valid = np.array([ranker.valid is None or name in ranker.valid for name in ranker.names])
         valid, taken = (
@@ -152,7 +157,7 @@ class _Asking:
         return with_dominance(choices, options, self.chart.values.scale)
 
     def _untried(self, node: int, options: dict[str, Option]) -> list[Choice]:
-        """A stray knows little, and may borrow from a like situation. So may one where nothing ever paid."""
+        """Actions borrowed from a like situation, for a stray or for a situation where nothing ever paid."""
         surveyed = self._nodes[: len(self._atlas.survey.bars)]
         is_stray, highest = node not in surveyed, self.chart.values.q_range[1]
         if not (is_stray or max(option.best for option in options.values()) <= 0 < highest):
@@ -169,7 +174,10 @@ class _Asking:
         return [choice for choice in found if choice.action not in options and (is_stray or choice.score > 0)]
 
     def _with_own_record(self, choices: list[Choice], state: int) -> list[Choice]:
-        """A situation may lump unlike states, so what this very one has shown beyond doubt still holds."""
+        """The choices, corrected by what the state itself has shown beyond doubt.
+
+        A situation may lump unlike states together.
+        """
         values, own = self.chart.values, self._log.values().graph.select(np.array([state]))
         pooled = replace(own, states=self.chart.nodes(own.states), next=self.chart.nodes(own.next))
         records = self.ranker.by_name(values.options_in(pooled))
@@ -182,7 +190,10 @@ class _Asking:
 
 
 def _usual_first(choices: list[Choice], scale: float) -> list[Choice]:
-    """An action is usual if it has half the count of the commonest. Scores follow the order."""
+    """The choices, with the rare actions' scores lowered below the usual ones'.
+
+    An action is usual if it has half the count of the commonest.
+    """
     enough = max(choice.count for choice in choices) / 2
     usual, rare = ([c for c in choices if (c.count >= enough) == wanted] for wanted in (True, False))
     if not rare:

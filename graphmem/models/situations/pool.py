@@ -19,7 +19,7 @@ _MOST_CARRIED = 500
 
 
 class Pooling(NamedTuple):
-    """`leaders` and `members` are as in a `Chart`, and `graph` is of the leaders.
+    """A log pooled by situation. `leaders` and `members` are as in a `Chart`, and `graph` is of the leaders.
 
     `nodes` has each situation's leader, or NOWHERE if none of its states counts. `standing` is by state.
     """
@@ -32,11 +32,12 @@ class Pooling(NamedTuple):
     graph: Graph
 
     def precedence(self, state: int) -> tuple[int, int, int]:
-        """The order of `members`."""
+        """The key by which `members` are sorted."""
         return self.leaders.item(state), -self.standing.item(state), self.placed.rank.item(state)
 
 
 def pooled(log: LogView, atlas: Atlas) -> Pooling:
+    """Pool the whole log by the atlas's situations."""
     steps, exact = log.steps(), log.values().graph.whole
     rows = np.flatnonzero(steps.counted)
     placed = atlas.placed(log, steps.log.state[rows])
@@ -55,7 +56,10 @@ def pooled(log: LogView, atlas: Atlas) -> Pooling:
 
 
 def carried_on(earlier: Pooling, touched: Ints, log: LogView, atlas: Atlas) -> Pooling | None:
-    """What `pooled` would give. `None` where much has changed, or a situation has another leader."""
+    """What `pooled` would give, worked out from an earlier pooling and the states touched since.
+
+    It gives `None` where much has changed, or a situation has another leader.
+    """
     values = log.values()
     if len(touched) > _MOST_CARRIED:
         return None
@@ -89,7 +93,7 @@ def carried_on(earlier: Pooling, touched: Ints, log: LogView, atlas: Atlas) -> P
 
 
 def _seated(now: Pooling, earlier: Pooling, touched: Ints) -> Ints | None:
-    """Give those states their leaders, and give all members."""
+    """Set the touched states' leaders in `now`, and give all members, or `None` if a leader is displaced."""
     placed, joining, leaving = now.placed, [], []
     for state in touched.tolist():
         if earlier.placed.label_of(state) != NOWHERE and earlier.standing[state] > _GONE:

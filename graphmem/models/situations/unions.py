@@ -1,4 +1,4 @@
-"""Joining the groups of texts that both read and behave alike."""
+"""The union of groups of texts that both read and behave alike."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -58,7 +58,10 @@ def merged(graph: Graph, group_of: Ints, totals: Vectors) -> Ints:
 
 
 class _Pairs:
-    """Each group with those that read most like it. `owner` and `seen` are each outcome's group and count."""
+    """Each group paired with those that read most like it.
+
+    `owner` and `seen` are each outcome's group and count.
+    """
 
     def __init__(self, cosines: Floats, owner: Ints, seen: Ints) -> None:
         self._size, self._owner, self._seen = len(cosines), owner, seen.astype(float)
@@ -68,7 +71,10 @@ class _Pairs:
         self.left, self.right = np.divmod(arrays.distinct(keys.ravel()), self._size)
 
     def log_bayes_factors(self, given: Ints, outcome: Ints) -> Floats:
-        """One Dirichlet-multinomial of `outcome` for each `given`, against one for either group."""
+        """For each pair, the evidence that its groups share the distribution of `outcome` for each `given`.
+
+        It compares one Dirichlet-multinomial for both with one for either group.
+        """
         kinds = int(outcome.max()) + 1
         return self._gain(given * kinds + outcome, _PRIOR_WEIGHT / kinds) - self._gain(given, _PRIOR_WEIGHT)
 

@@ -27,6 +27,7 @@ class _CautiousValues(Values):
 
 
 def chart_of(pooling: Pooling, discount: float, horizon: int | None) -> Chart:
+    """Back up the pooled graph, pessimistically where an action has few tries."""
     values = back_up(pooling.graph, nothing_ahead(len(pooling.leaders)), discount, horizon=horizon)
     if horizon is None and len(pooling.graph.states):
         values = _cautious(values.wary)
@@ -35,8 +36,10 @@ def chart_of(pooling: Pooling, discount: float, horizon: int | None) -> Chart:
 
 
 def shares_of_visits(chart: Chart, steps: Steps) -> Floats:
-    """By state number: how often an agent that follows the advice is in that situation, and a little of how
-    often the logged one was."""
+    """For each state number, how often an agent that follows the advice is in that situation.
+
+    A little of how often the logged agent was there is added.
+    """
     values, graph, size = chart.values, chart.values.graph.whole, len(chart.values.ahead)
     scores = _shrunk(values.q(graph), graph, values)
     is_best = scores == arrays.reduce_runs(np.maximum, scores, graph.pair_starts)[graph.pair_owner]
@@ -52,8 +55,10 @@ def shares_of_visits(chart: Chart, steps: Steps) -> Floats:
 
 
 def blurring(chart: Chart, graph: Graph) -> float:
-    """How much likelier two steps with one action are to go the same way from one state than from one
-    situation. `graph` is of states. A step whose state and action never repeat counts as 0."""
+    """How much likelier two steps with one action are to go the same way from a state than from a situation.
+
+    `graph` is of states. A step whose state and action never repeat counts as 0.
+    """
     known = graph.next != UNFINISHED
     pairs, seen, onward = graph.outcome_pair[known], graph.seen[known], chart.nodes(graph.next[known])
     state, action = graph.states[graph.pair_owner[pairs]], graph.action[pairs]
@@ -75,7 +80,7 @@ def _shrunk(of_pairs: Floats, graph: Graph, values: Values) -> Floats:
 
 
 def _cautious(values: Values) -> Values:
-    """With what lies ahead valued pessimistically. Unseen continuations keep their values."""
+    """The values, with what lies ahead valued pessimistically. Unseen continuations keep their values."""
     graph = values.graph.whole
     is_unknown = np.isnan(values.ahead[graph.next])
     rewards = means(graph, np.where(is_unknown, values.returns(graph), graph.reward))
