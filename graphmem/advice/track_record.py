@@ -10,14 +10,15 @@ import numpy as np
 from graphmem.models.choices import Choice
 from graphmem.models.steps import Steps
 from graphmem.records.steps import TrackRecord
-from graphmem.replica.snapshot import Past, Snapshot
+from graphmem.replica.revision import Past
+from graphmem.replica.snapshot import Snapshot
 from graphmem.timers import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 
 
 class TrackRecords:
-    """Those of one answer's choices, as of its snapshot. They are costly, so they wait to be read.
+    """The track records of one answer's choices, as of its snapshot, computed when one is first read.
 
     Callers keep advice for long, so the snapshot is held weakly: each revision's values take megabytes.
     """
@@ -28,6 +29,7 @@ class TrackRecords:
         self._lock = threading.Lock()
 
     def at(self, place: int) -> TrackRecord:
+        """The track record of the choice at that place."""
         with self._lock:
             if callable(self._records):
                 self._records = self._records()
@@ -35,7 +37,10 @@ class TrackRecords:
 
 
 def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
-    """An episode counts once, from the first time that it took the action in a voter's state."""
+    """Each choice's mean return and number of episodes.
+
+    An episode counts once, from the first time that it took the action in a voter's state.
+    """
     if not choices:
         return []
     with past.held() as table:

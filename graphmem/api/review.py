@@ -69,7 +69,8 @@ class Reviewing(Asking):
         """The episodes that match all that is given, the newest first.
 
         A situation finds those behind the advice on it, and `action` those that took it. `having` is the
-        `key` of a habit, an error or a part of the map. `text` is sought in any letter case.
+        `key` of a habit, an error or a part of the map. `text` finds those that have all of its words, in
+        any order and letter case, and each phrase in double quotes as it stands.
         """
         from graphmem.report import keys
         from graphmem.report import search as finding

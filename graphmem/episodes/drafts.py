@@ -247,7 +247,7 @@ class Draft:
             [None, *exchanges], exchanges, [*exchanges[1:], None], strict=False
         ):
             node, (old, held) = exchange.node, exchange.stored or (None, [])
-            messages = to_messages(exchange.before, exchange.turn, exchange.after)
+            messages = to_messages(exchange.before, exchange.turn, exchange.after, node.outcome)
             if messages != held or later is None or later.stored is None or later.before:
                 exchange.note_what_followed(later)
             node.episode, node.turn = self.record.id, exchange.facts.to_json()

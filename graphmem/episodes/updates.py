@@ -178,7 +178,7 @@ def _follow_in_turns(batch: Batch, old: Sequence[Node]) -> None:
         digests = {
             name: each for name, each in facts.digests.items() if items.get(name) == old_items.get(name)
         }
-        if (node.state, node.action, turn) != (was.state, was.action, old_turn):
+        if (node.observation_id, turn) != (was.observation_id, old_turn):
             facts = facts._replace(after=None, is_partial=True)
             messages = messages_of_step(None, node)
             batch.messages[node.id] = messages[-1:] if node.index else messages

@@ -145,7 +145,7 @@ def messages_of(line: Line, node: Node) -> list[Message]:
     before, after = (
         [_message(each) for each in checks.items(s, line.get(s, []))] for s in ("before", "after")
     )
-    return [*before, *to_messages(Heard(), turn_and_items(node)[0], Heard()), *after]
+    return [*before, *to_messages(Heard(), turn_and_items(node)[0], Heard(), node.outcome), *after]
 
 
 def edge_line(policy: str, edge: Edge) -> Line:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphmem.models.chats.model import by_precedents
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.turns import Likeness, TextIndex
 from graphmem.models.choices import Choice, with_dominance
 from graphmem.models.model import Dump, LogView
@@ -26,7 +26,7 @@ class _Texts:
 
 
 class PrecedentModel(PlainModel):
-    """It answers for states with no record of their own, and `for_all` the others too."""
+    """Advises by precedents in states with no record of their own or, with `for_all`, in all states."""
 
     def __init__(self, *, for_all: bool, index: TextIndex | None = None) -> None:
         self._for_all, self.index = for_all, index or TextIndex()

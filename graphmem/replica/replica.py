@@ -1,15 +1,17 @@
-"""Keeping one policy's table, values and model in step with the store."""
+"""The one follower of the store's changes to a policy."""
 
 import itertools
 import threading
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from graphmem.records.steps import PolicySettings
-from graphmem.replica.model_slot import ModelSlot
-from graphmem.replica.snapshot import Past, Snapshot
+from graphmem.replica.models import Models
+from graphmem.replica.revision import Past, Revision
+from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.table import Table
 from graphmem.store.documents import Head, Saved
 from graphmem.store.protocol import SNAPSHOT_FROM, SNAPSHOT_LAG, Store
@@ -20,13 +22,16 @@ from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values, back_up
 from graphmem.values.graph import Graph, build_graph
 from graphmem.values.lookahead import nothing_ahead
-from graphmem.values.parts import dump_values, load_values, under, within
+from graphmem.values.parts import Parts, dump_values, load_values, under, within
 
 _MOST_UNVALUED = 64
 
 
 class Replica:
-    """`table`, `head` and `settings` may be read only inside `current()`."""
+    """One policy's table, values, models and indexes, kept in step with the store.
+
+    Read `table`, `head` and `settings`, and call its methods, only inside `current()`.
+    """
 
     def __init__(self, store: Store, policy: str, on_growth: Callable[[], None]) -> None:
         self._store, self._policy, self._on_growth = store, policy, on_growth
@@ -35,7 +40,7 @@ class Replica:
         self._asked_at = 0
         self._snapshot: Snapshot | None = None
         self._saved: Head | None = None
-        self._has_saved_turns = False
+        self._saved_indexes: set[str] = set()
         self._reset()
 
     @property
@@ -56,7 +61,7 @@ class Replica:
             yield self
 
     def snapshot(self) -> Snapshot:
-        """The table's values, brought up to date. Call it inside `current()`."""
+        """The policy as it is now, with its values brought up to date."""
         require_kind(self.head, "steps")
         if self._snapshot is None or self._snapshot.head != self.head:
             is_first = self._snapshot is None
@@ -69,54 +74,70 @@ class Replica:
         return self._snapshot
 
     def unvalued_snapshot(self) -> Snapshot:
-        """For a caller that reads no values. They catch up now and then, so that nobody meets a long wait."""
+        """The policy as it is now, with values that may be of an earlier revision.
+
+        They still catch up now and then, so that nobody meets a long wait.
+        """
         last = self._snapshot
         if last and last.head != self.head and len(self._touched) < _MOST_UNVALUED:
             return self.snapshot_with()(last.values)
         return self.snapshot()
 
     def save(self) -> None:
-        """Bring its snapshot file up to date, unless it holds anything erased. Only inside `current()`."""
+        """Bring a large policy's snapshot file up to date, unless the table holds anything erased."""
         head, saved = self.head, self._saved
         if not head or not self.is_free_of_erased or not is_large(self._store, head):
             return
-        has_turns = self.table.may_hold_chats and not self._models.chats().turns.is_empty
-        if saved is None or _is_far_behind(saved, head) or has_turns > self._has_saved_turns:
-            self._saved, self._has_saved_turns = head, has_turns
-            parts = under("values", dump_values(self.snapshot().values))
-            parts |= under("turns", self._models.chats().turns.dump()) if has_turns else {}
+        names = self._models.saved_names
+        is_due = saved is None or _is_far_behind(saved, head) or names > self._saved_indexes
+        if is_due and (indexes := self._models.dump()) is not None:
+            self._saved, self._saved_indexes = head, names
+            parts = under("values", dump_values(self.snapshot().values)) | under("indexes", indexes)
             self._store.save_table(head, self.table.dump() | parts)
 
     @property
     def is_free_of_erased(self) -> bool:
+        """Whether nothing was erased since the table was read. A table keeps the texts of its dead rows."""
         return self.head is not None and self.head.removals == self._removals_when_read
 
     def snapshot_with(self) -> Callable[[Values], Snapshot]:
-        """For values of this revision that are backed up later, with no lock. Call it inside `current()`."""
+        """A function that makes this revision's snapshot from values, which may be backed up with no lock."""
         policy, head, models = self._policy, self.head, self._models
         past = Past(self.table, self.table.marks(), self.settings, self._lock)
+        revision = Revision(self._store, head, past)
         return lambda values: Snapshot(
             policy=policy,
             head=head,
             settings=past.settings,
             table=past.table,
             values=values,
-            past=past,
+            revision=revision,
             models=models,
         )
 
     def graph_of(self, rows: Ints) -> Graph:
-        """Call it inside `current()`."""
+        """The graph of the steps at those rows."""
         return build_graph(self.table.log(rows), rows, self.settings.half_life)
 
     def _reset(self) -> None:
-        self.table, self._models = Table(), ModelSlot(self._store, self._on_growth)
+        self.table, self._models = Table(), self._new_models({})
         self.head: Head | None = None
         self.settings = PolicySettings()
         self._snapshot = None
         self._removals_when_read: int | None = None
-        self._saved, self._has_saved_turns = None, False
+        self._saved, self._saved_indexes = None, set()
         self._touched = np.empty(0, np.int64)
+
+    def _new_models(self, saved: Parts) -> Models:
+        # A weak reference, so that a replica which the cache drops is freed at once.
+        held = weakref.ref(self)
+
+        def save() -> None:
+            if (replica := held()) and (head := replica.head) and is_large(replica._store, head):
+                with replica.current():
+                    replica.save()
+
+        return Models(self._store, self._on_growth, save, saved)
 
     def _catch_up(self) -> None:
         if self.head is None and (saved := self._store.saved_table(self._policy)):
@@ -146,9 +167,8 @@ class Replica:
         self.table, self.settings = Table.load(saved), settings_of(saved.head)
         self.head = self._saved = saved.head
         self._removals_when_read = saved.head.removals
-        if turns := within("turns", saved.parts):
-            self._models.chats().turns.load(turns)
-            self._has_saved_turns = True
+        self._models = self._new_models(within("indexes", saved.parts))
+        self._saved_indexes = self._models.saved_names
         self._snapshot = self.snapshot_with()(load_values(within("values", saved.parts)))
 
     def _back_up(self) -> Values:
@@ -164,7 +184,7 @@ class Replica:
 
 
 def is_large(store: Store, head: Head) -> bool:
-    """Whether it is to have snapshot files."""
+    """Whether a policy is large enough to have snapshot files, in a store that keeps them."""
     return store.keeps_snapshots and head.kind == "steps" and head.written >= SNAPSHOT_FROM
 
 

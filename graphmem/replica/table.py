@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from graphmem.chats.chat import USER
 from graphmem.models.steps import NO_EPISODE, Steps
 from graphmem.records.identity import normalized
 from graphmem.records.steps import PolicySettings
@@ -29,7 +28,10 @@ _LONGEST_CHAIN = 16
 
 
 class Table:
-    """A deleted node keeps its row, marked dead. Use `rows` and `links` only under the replica's lock."""
+    """A policy's steps as rows. A deleted step keeps its row, marked dead.
+
+    Use `rows` and `links` only under the replica's lock.
+    """
 
     def __init__(self) -> None:
         self.states = Numbering[int | str | None](None, "unfinished")  # By id, after END and UNFINISHED.
@@ -43,10 +45,11 @@ class Table:
             reward=float,
             finished=bool,  # Whether its episode's last step ended it, or it has no episode.
             revised=np.int64,  # The revision at which it was last seen to change.
-            chatty=bool,  # Whether its state ever read like a chat's.
+            chatty=bool,  # Whether it is a chat's turn.
         )
         self.links = Columns(source=np.int64, target=np.int64)
         self._touched = Columns(revision=np.int64)  # By state: when a step from it or to it last changed.
+        self._changed = Columns(revision=np.int64)  # By episode: when a row last came, changed or left.
         self.dead_rows = 0
         self.may_hold_chats = False
         self._named = StateTexts()
@@ -59,13 +62,14 @@ class Table:
         names.unpack_ids("states", parts, table.states)
         table.ids = names.unpacked_texts("ids", parts)
         table._named.load(parts)
-        table.may_hold_chats, *listed = json.loads(parts["listed"].tobytes())
+        table.may_hold_chats, table.dead_rows, *listed = json.loads(parts["listed"].tobytes())
         table.actions, table.episodes, table.offers = (Numbering(*items) for items in listed)
         return table
 
     def dump(self) -> Parts:
-        """It has all that the table was ever given, erased or not."""
-        listed = json.dumps([self.may_hold_chats, self.actions.items, self.episodes.items, self.offers.items])
+        """The table as arrays for a snapshot file. They have all that it was ever given, erased or not."""
+        numbered = self.actions.items, self.episodes.items, self.offers.items
+        listed = json.dumps([self.may_hold_chats, self.dead_rows, *numbered])
         parts: Parts = {"listed": np.frombuffer(listed.encode(), np.uint8)}
         for name, columns in self._columns.items():
             parts |= under(name, columns.dump())
@@ -74,7 +78,7 @@ class Table:
 
     @property
     def _columns(self) -> dict[str, Columns]:
-        return {"rows": self.rows, "links": self.links, "touched": self._touched}
+        return {"rows": self.rows, "links": self.links, "touched": self._touched, "changed": self._changed}
 
     @property
     def nbytes(self) -> int:
@@ -92,7 +96,7 @@ class Table:
         return np.array([self.states.numbers.get(id, END) for id in ids.tolist()], np.int64)
 
     def text(self, state: int) -> str | None:
-        """A keyed state may have none."""
+        """A state's text. A keyed state may have none."""
         text = self._named.texts[state]
         return normalized(text) if text else None
 
@@ -100,6 +104,7 @@ class Table:
         return self._named.keys.get(state)
 
     def label(self, state: int) -> str:
+        """A state's text, or else its key."""
         return self.text(state) or self.key(state) or ""
 
     def state_id(self, state: int) -> int:
@@ -119,24 +124,27 @@ class Table:
         return {self.state_id(state) for state in arrays.distinct(self.rows["state"][rows]).tolist()}
 
     def log(self, of: Ints, *, lent: bool = False) -> Log:
-        """For the graph of those rows: it may lack other links. Unless `lent`, a change spoils it."""
+        """The log for building the graph of the rows `of`. It may lack the links from other rows.
+
+        Unless it is `lent`, the table's next change spoils it.
+        """
         source, target = self._links_from(of if 16 * len(of) < self.rows.size else None)
         column = self.rows.lend if lent else self.rows.__getitem__
         return Log(**{name: column(name) for name in _OF_LOG}, link_source=source, link_target=target)
 
     def steps(self, settings: PolicySettings) -> Steps:
-        """Later changes do not reach it."""
+        """The steps as they are now. Later changes to the table do not reach them."""
         return self._steps(settings, self.rows.lend, *self._links_from(None))
 
     def runs_from(self, rows: Ints, settings: PolicySettings) -> tuple[Ints, Steps] | None:
-        """Those rows and all that their returns rest on, ascending, and the steps of these alone.
+        """Those rows and all that their returns rest on, in ascending order, and the steps of these alone.
 
-        `None` where that is much of the table.
+        It gives `None` where that is much of the table.
         """
         for _ in range(_LONGEST_CHAIN):
             episodes = self.rows["episode"][rows]
             onward = self._links_from(rows[episodes == NO_EPISODE])[1] if NO_EPISODE in episodes else rows[:0]
-            known = np.append(self._of_episodes(episodes), rows[episodes == NO_EPISODE])
+            known = np.append(self.of_episodes(episodes), rows[episodes == NO_EPISODE])
             rows = arrays.distinct(np.append(known, onward))
             if len(rows) > self.rows.size // 4:
                 break
@@ -149,7 +157,7 @@ class Table:
         return self.rows.mark(), self.links.mark()
 
     def at(self, marks: tuple[Mark, Mark]) -> "Table":
-        """With the rows and links that it had then, to read until its next change."""
+        """The table with the rows and links that it had at those marks, valid until its next change."""
         past = copy.copy(self)
         past.rows, past.links = self.rows.at(marks[0]), self.links.at(marks[1])
         return past
@@ -159,16 +167,25 @@ class Table:
         return np.asarray(self.rows["live"][rows] & (self.rows["finished"][rows] if finished_only else True))
 
     def rows_of(self, states: Ints, finished_only: bool = False) -> Ints:
-        """Those that count, ascending."""
+        """The rows of those states that values rest on, in ascending order."""
         rows = self.rows.where("state", states)
         return rows[self.counted(finished_only, rows)]
+
+    def of_episodes(self, episodes: Ints) -> Ints:
+        """The rows of those episodes, live or dead, in ascending order."""
+        return self.rows.where("episode", arrays.distinct(episodes[episodes != NO_EPISODE]))
+
+    def episodes_changed_since(self, revision: int) -> Ints:
+        """The episodes that have gained, changed or lost a row after that revision."""
+        episodes = np.flatnonzero(self._changed["revision"] > revision)
+        return np.asarray(episodes[episodes != NO_EPISODE])
 
     def touched_since(self, revision: int) -> Ints:
         """The states with a step from them or to them that has changed, come or gone."""
         return FIRST_STATE + np.flatnonzero(self._touched["revision"][FIRST_STATE:] > revision)
 
     def apply(self, changes: Changes, finished_only: bool) -> Ints:
-        """Catch up, and give the states whose steps changed."""
+        """Take in the store's changes, and give the states whose steps changed."""
         revision, rows, links = changes.head.revision, self.rows, self.links
         removed = self._find(changes.removed)
         updated = self._find(row[0] for row in changes.rows) if rows.size else removed[:0]
@@ -184,8 +201,12 @@ class Table:
             # No graph follows a link from a dead row, so one that leads to such a row now starts there too.
             severed = links.where("target", removed)
             links.overwrite(severed, source=links["target"][severed])
+        left = rows["episode"][retired]  # An update may move a row to another episode.
         changed = [retired, self._write(updated, changes.rows, revision), self._link(changes.links)]
-        flipped = self._mark_finished(rows["episode"][np.concatenate(changed[:2])])
+        episodes = np.append(left, rows["episode"][changed[1]])
+        self._changed.append(len(self.episodes) - self._changed.size)
+        self._changed["revision"][episodes] = revision
+        flipped = self._mark_finished(episodes)
         fresh = np.concatenate([*changed[1:], flipped if finished_only else flipped[:0]])
         states = arrays.distinct(np.concatenate([*touched, rows["state"][fresh]]))
         both = np.append(fresh, flipped)
@@ -208,11 +229,8 @@ class Table:
     def _cells(self, rows: Ints, name: str) -> Any:
         return self.rows[name][rows]
 
-    def _of_episodes(self, episodes: Ints) -> Ints:
-        return self.rows.where("episode", arrays.distinct(episodes[episodes != NO_EPISODE]))
-
     def _links_from(self, rows: Ints | None) -> tuple[Ints, Ints]:
-        """The sources and targets of those that are followed."""
+        """The sources and targets of the links that graphs follow from those rows, or from all for `None`."""
         if rows is None:
             source, target = self.links.lend("source"), self.links.lend("target")
         else:
@@ -225,15 +243,15 @@ class Table:
         return np.asarray(self.rows["state"][self.links["target"][self.links.where("source", rows)]])
 
     def _link(self, links: list[tuple[int, int]]) -> Ints:
-        """Gives their sources."""
+        """Add the links between the live rows at those positions, and give their source rows."""
         ends, found = arrays.find(self.rows["position"], np.fromiter(chain.from_iterable(links), np.int64))
         source, target = ends.reshape(-1, 2)[(found & self.rows["live"][ends]).reshape(-1, 2).all(axis=1)].T
         self.links.append(len(source), source=source, target=target)
         return np.asarray(source)
 
     def _mark_finished(self, episodes: Ints) -> Ints:
-        """Gives the rows for which that changed."""
-        rows = self._of_episodes(episodes)
+        """Note which of those episodes have ended, and give the rows for which that changed."""
+        rows = self.of_episodes(episodes)
         rows = rows[self.rows["live"][rows]]
         rows = rows[np.argsort(self.rows["episode"][rows], kind="stable")]
         starts = arrays.runs_of(self.rows["episode"][rows])
@@ -247,7 +265,7 @@ class Table:
         return rows[found]
 
     def _write(self, updated: Ints, records: list[Row], revision: int) -> Ints:
-        """The first records are for the `updated` rows, and the others are new. Gives the rows of all."""
+        """Write the first records over the `updated` rows, append the others, and give the rows of all."""
         if not records:
             return updated
         cells: list[Any] = list(chain.from_iterable(records))
@@ -268,12 +286,11 @@ class Table:
             "time": np.array(given["created_at"]),
             "terminated": terminated,
             "ended": terminated | truncated,
-            "chatty": np.array([text.startswith(USER) for text in given["state"]]),
+            "chatty": np.array(given["is_turn"], bool),
         }
         old, new = slice(len(updated)), slice(len(updated), None)
         self.may_hold_chats |= bool(columns["chatty"].any())
         if len(updated):
-            columns["chatty"][old] |= self.rows["chatty"][updated]
             self.rows.overwrite(
                 updated, **{name: each[old] for name, each in columns.items()}, revised=revision
             )

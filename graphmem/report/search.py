@@ -3,10 +3,11 @@
 import json
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from graphmem.chats.chat import Heard, tools_of
+from graphmem.chats.chat import tools_of
 from graphmem.chats.credentials import fields_in
 from graphmem.records.question import Question
 from graphmem.records.selection import Selection
@@ -17,16 +18,18 @@ from graphmem.report.key_steps import places_having
 from graphmem.report.keys import Key
 from graphmem.report.runs import NODES_AT_ONCE, Runs
 from graphmem.store.documents import Node
-from graphmem.store.nodes import context_of, to_datetime
-from graphmem.store.turns import StoredTurn
-from graphmem.values.arrays import Ints
+from graphmem.store.episode_records import all_records
+from graphmem.store.nodes import to_datetime
+from graphmem.store.terms import Term, spaced_words, terms_in
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
 
 _ACTIONS_SHOWN = 12
 
 
 @dataclass(frozen=True, kw_only=True)
 class Search:
-    """With a `question`, the episodes are those behind the advice on it: all of that, or on the `action`."""
+    """What to find. With a `question`, it is the episodes behind the advice on it, or on its `action`."""
 
     selection: Selection
     question: Question | None
@@ -49,10 +52,8 @@ def find_episodes(runs: Runs, log: StoredLog, search: Search, limit: int, offset
     for places in marked:
         chosen &= runs.having(places)
     if search.text:
-        wanted = search.text.casefold()
-        marked.append(_with_text(runs, np.flatnonzero(chosen[runs.run]), wanted))
-        by_id = np.array([wanted in (runs.id(run) or "").casefold() for run in range(runs.size)], bool)
-        chosen &= runs.having(marked[-1]) | by_id
+        chosen, places = _with_terms(runs, chosen, terms_in(search.text))
+        marked.append(places)
     steps = {int(runs.run[place]): place for places in marked[::-1] for place in runs.firsts(places).tolist()}
     page = runs.newest_first[chosen[runs.newest_first]][offset : offset + limit].tolist()
     runs.contexts(page)  # In one read, and not one for each summary.
@@ -79,6 +80,7 @@ def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
 
 
 def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str | None) -> Ints:
+    """The places of the steps behind the advice on the question or, with none, of those that took the action."""
     states, actions = runs.steps.log.state[runs.rows], runs.steps.log.action[runs.rows]
     names = list(runs.table.action_names)
     if question is None:
@@ -95,26 +97,47 @@ def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str |
     return np.flatnonzero(is_behind)
 
 
-def _with_text(runs: Runs, places: Ints, wanted: str) -> Ints:
-    """It reads them all from the store, which alone has replies and arguments."""
-    as_json, found = json.dumps(wanted, ensure_ascii=False)[1:-1], []
-    for at in range(0, len(places), NODES_AT_ONCE):
-        for place, node in runs.nodes(places[at : at + NODES_AT_ONCE].tolist()).items():
-            plain = "\n".join(
-                filter(None, [node.state, node.state_key, node.action, node.outcome, node.next_state])
-            )
-            if wanted in plain.casefold() or (
-                as_json in node.context.casefold() and _in_context(node, wanted)
-            ):
-                found.append(place)
-    return np.array(found, np.int64)
+def _with_terms(runs: Runs, chosen: Mask, terms: list[Term]) -> tuple[Mask, Ints]:
+    """Those of the chosen runs that have every term, and the places of the steps that have any.
+
+    The store's index has the chats' messages. Other steps, ids and the chats' `context` items are read through.
+    """
+    found, marked = np.zeros((len(terms), runs.size), bool), np.zeros(len(runs.rows), bool)
+    positions = runs.steps.position[runs.rows]
+    has_chats = bool(runs.is_chat[chosen].any())
+    for has_it, term in zip(found, terms if has_chats else (), strict=False):
+        places = np.flatnonzero(
+            arrays.among(positions, np.array(runs.store.turns_with(runs.policy, term), np.int64))
+        )
+        has_it[runs.run[places]] = marked[places] = True
+    plain = np.flatnonzero(chosen[runs.run] & ~runs.is_turn)
+    for at in range(0, len(plain), NODES_AT_ONCE):
+        for place, node in runs.nodes(plain[at : at + NODES_AT_ONCE].tolist()).items():
+            if any(own := _terms_among(terms, _texts_of(node))):
+                found[own, runs.run[place]] = marked[place] = True
+    if has_chats:
+        chats = [record for record in all_records(runs.store, runs.policy) if record.context != "{}"]
+        numbers, exist = runs.find(record.id for record in chats)
+        for record, run in zip(compress(chats, exist), numbers[exist].tolist(), strict=True):
+            found[_terms_among(terms, _values_of(record.context)), run] = True
+    ids = [(runs.id(run) or "").casefold() for run in range(runs.size)]
+    found |= np.array([[term.text.casefold() in id for id in ids] for term in terms], bool).reshape(
+        found.shape
+    )
+    return chosen & found.all(axis=0), np.flatnonzero(marked)
 
 
-def _in_context(node: Node, wanted: str) -> bool:
-    """Among its values, and not the names or checksums around them."""
-    after = StoredTurn.of(node).after or Heard()
-    values = [value for _, value in fields_in(context_of(node))] + [
-        after.user,
-        *(r.text for r in after.results),
-    ]
-    return any(wanted in str(value).casefold() for value in values if value is not None)
+def _terms_among(terms: list[Term], texts: list[str]) -> list[bool]:
+    """For each term, whether the texts have it."""
+    words = spaced_words(text := "\n".join(texts))
+    return [term.is_in(text) if term.is_literal else term.spaced in words for term in terms]
+
+
+def _texts_of(step: Node) -> list[str]:
+    own = step.state, step.state_key, step.action, step.outcome, step.next_state
+    return [*filter(None, own), *_values_of(step.context)]
+
+
+def _values_of(context: str) -> list[str]:
+    fields = fields_in(json.loads(context)) if context != "{}" else []
+    return [str(value) for _, value in fields if value is not None]

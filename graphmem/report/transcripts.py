@@ -1,11 +1,12 @@
 """One episode to read: its lines, what to expect along it, and where it left the way of successful runs."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from graphmem.chats.chat import CUT, Chat, Heard
+from graphmem.chats.chat import CUT, Chat
 from graphmem.chats.commands import command_of
 from graphmem.chats.results import is_error
 from graphmem.models.chats import judge
@@ -19,7 +20,7 @@ from graphmem.report.runs import Runs
 from graphmem.report.search import summary
 from graphmem.store.assignments import assignment_of
 from graphmem.store.documents import Node
-from graphmem.store.turns import chat_of_turns, turns_among
+from graphmem.store.turns import TurnFacts, chat_of_turns, turns_among, whole_chat
 
 # Each takes a fit of its own.
 _MOST_JUDGED = 16
@@ -37,7 +38,10 @@ def transcript(
     reliable, assignment = None, assignment_of(runs.store, runs.head, episode)
     if len(turns := turns_among(list(nodes.values()))) == len(nodes):
         chat = chat_of_turns(turns)
-        lines, parting = _of_chat(chat), parting_of_chat(runs, run, chat)
+        own = list(nodes.values())
+        whole = whole_chat(own, runs.store.messages([node.id for node in own]))
+        lines = _of_chat(whole, has_cut_texts=any(TurnFacts.of(node).is_partial for node in own))
+        parting = parting_of_chat(runs, run, chat)
         if judged:
             reliable = _judge_along(log, chat, int(runs.episode[run]), values)
     else:
@@ -57,7 +61,7 @@ def transcript(
 
 
 def _judge_along(log: StoredLog, chat: Chat, episode: int, values: list[float | None]) -> bool | None:
-    """Fills in `values`, and gives whether the judge is reliable. Its own rating would give a run away."""
+    """Fill `values` with the judge's, who is not shown this episode. Gives whether the judge is reliable."""
     chats, head = log.chats(), log.snapshot.head
     if chats is None or head is None or not chats.ratings.are_enough_to_judge:
         return None
@@ -70,11 +74,23 @@ def _judge_along(log: StoredLog, chat: Chat, episode: int, values: list[float | 
     return chats.judge_trial(log.snapshot.models.group_by(head)).reliable
 
 
-def _of_chat(chat: Chat) -> Iterator[TranscriptLine]:
-    yield from _seen(0, chat.heard[0], [])
+def _of_chat(chat: Chat, *, has_cut_texts: bool) -> Iterator[TranscriptLine]:
+    """If it `has_cut_texts`, as an older store or a chat that came as steps does, those are marked."""
+
+    def heard_lines(place: int) -> Iterator[TranscriptLine]:
+        heard, tools = chat.heard[place], [call.name for call in chat.turns[place - 1].calls] if place else []
+        names = iter(tools if len(tools) == len(heard.results) else ())
+        for part in heard.parts:
+            text = part if isinstance(part, str) else part.text
+            text += "…" * (has_cut_texts and len(text) == CUT)
+            if not isinstance(part, str):
+                kind: Literal["error", "result"] = "error" if is_error(part) else "result"
+                yield TranscriptLine(step=max(place - 1, 0), kind=kind, name=next(names, None), text=text)
+            elif text:
+                yield TranscriptLine(step=min(place, len(chat.turns) - 1), kind="user", name=None, text=text)
+
+    yield from heard_lines(0)
     for step, turn in enumerate(chat.turns):
-        if user := chat.heard[step].user:
-            yield TranscriptLine(step=step, kind="user", name=None, text=_as_kept(user))
         if turn.reply or not turn.calls:
             yield TranscriptLine(step=step, kind="reply", name=None, text=turn.reply)
         for call in turn.calls:
@@ -83,22 +99,7 @@ def _of_chat(chat: Chat) -> Iterator[TranscriptLine]:
             )
             text = (is_bare and command_of(call)) or json.dumps(call.arguments, ensure_ascii=False)
             yield TranscriptLine(step=step, kind="call", name=call.name, text=text)
-        yield from _seen(step, chat.heard[step + 1], [call.name for call in turn.calls])
-    if user := chat.heard[-1].user:
-        yield TranscriptLine(step=len(chat.turns) - 1, kind="user", name=None, text=_as_kept(user))
-
-
-def _seen(step: int, heard: Heard, tools: Sequence[str]) -> Iterator[TranscriptLine]:
-    for place, result in enumerate(heard.results):
-        name = tools[place] if len(tools) == len(heard.results) else None
-        yield TranscriptLine(
-            step=step, kind="error" if is_error(result) else "result", name=name, text=_as_kept(result.text)
-        )
-
-
-def _as_kept(text: str) -> str:
-    """Of what an agent heard, only so much is stored."""
-    return text + "…" * (len(text) == CUT)
+        yield from heard_lines(step + 1)
 
 
 def _of_steps(runs: Runs, nodes: dict[int, Node]) -> Iterator[TranscriptLine]:

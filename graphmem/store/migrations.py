@@ -84,7 +84,7 @@ def upgraded_episode(policy: str, id: str, nodes: Sequence[Node], notes: Notes) 
     for node in _turns_among(nodes):
         turn, facts = _upgraded_turn(node)
         before = Heard() if was_told else news_in_state(turns[-1] if turns else None, turn)
-        messages[node.id] = to_messages(before, turn_and_items(turn)[0], facts.after or Heard())
+        messages[node.id] = to_messages(before, turn_and_items(turn)[0], facts.after or Heard(), node.outcome)
         was_told = bool(facts.after)
         turns.append(turn)
     arm = notes.arms.get(id)

@@ -5,7 +5,8 @@ Words are runs of letters and digits, compared without letter case or accents, a
 
 import re
 import unicodedata
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from graphmem.errors import InvalidInputError
 
@@ -21,7 +22,8 @@ _UNSPACED = re.compile(
 )
 
 
-class Term(NamedTuple):
+@dataclass(frozen=True)
+class Term:
     """A word or a quoted phrase, as it was typed.
 
     A text has it if it has the term's words next to each other and in order. The last may be the start of a
@@ -31,12 +33,12 @@ class Term(NamedTuple):
     text: str
     is_quoted: bool = False
 
-    @property
+    @cached_property
     def is_literal(self) -> bool:
         """Whether it has no words to look up: only signs, or a script that is written without spaces."""
         return not _WORD.search(self.text) or bool(_UNSPACED.search(self.text))
 
-    @property
+    @cached_property
     def spaced(self) -> str:
         """What `spaced_words` of a text contains if the text has this term, unless that `is_literal`."""
         return spaced_words(self.text)[: None if self.is_quoted else -1]

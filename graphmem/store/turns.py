@@ -151,9 +151,9 @@ def gist_of(heard: Heard) -> Heard:
     return Heard(heard.user and heard.user[:CUT], tuple(map(gist, heard.results)))
 
 
-def to_messages(before: Heard, turn: Turn, after: Heard) -> list[Message]:
+def to_messages(before: Heard, turn: Turn, after: Heard, outcome: str = "") -> list[Message]:
     """A turn's messages. It has any `before` it only where the turn before does not hold them."""
-    said = [turn.reply]
+    said = [turn.reply, outcome]
     for call in turn.calls:
         said += [call.name, *(str(value) for _, value in fields_in(call.arguments) if value is not None)]
     return [*_messages(before), Message("agent", "\n".join(filter(None, said))), *_messages(after)]
@@ -167,7 +167,7 @@ def from_messages(messages: Sequence[Message]) -> tuple[Heard, Heard]:
 
 def messages_of_step(earlier: Node | None, node: Node) -> list[Message]:
     """The messages of a turn that came as a step. `earlier` is the turn before it."""
-    return to_messages(news_in_state(earlier, node), turn_and_items(node)[0], Heard())
+    return to_messages(news_in_state(earlier, node), turn_and_items(node)[0], Heard(), node.outcome)
 
 
 def heard_between(after: Heard, before: Heard) -> Heard:

@@ -1,4 +1,4 @@
-"""Is this attempt likely to succeed?"""
+"""The judge, which estimates how an attempt will be rated."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from graphmem.models.chats.features import Bag, Run
 from graphmem.models.chats.kernel import Fit
-from graphmem.models.chats.stored import Ratings
+from graphmem.models.chats.ratings import Ratings
 from graphmem.values.arrays import Floats
 
 # Solving is cubic in the runs, so only the nearest take part.
@@ -19,7 +19,10 @@ Nearest = Callable[[Run, int], Mapping[int, Run]]
 
 
 class Verdict(NamedTuple):
-    """`effects` are by token, as shares of the ratings' span. `similar` are episode numbers."""
+    """A run's expected rating as `value`, and as `usual` that of any run with its request.
+
+    `effects` are by token, as shares of the ratings' span. `similar` are episode numbers.
+    """
 
     value: float
     usual: float
@@ -28,6 +31,7 @@ class Verdict(NamedTuple):
 
 
 def judge(ratings: Ratings, asked: Run, nearest: Nearest) -> Verdict | None:
+    """The verdict on a run, or `None` if `nearest` finds no rated run."""
     request = asked.request()
     if not (like := nearest(request, _NEAREST_REQUESTS)):
         return None
@@ -47,7 +51,7 @@ def judge(ratings: Ratings, asked: Run, nearest: Nearest) -> Verdict | None:
 
 
 def value_of(ratings: Ratings, asked: Run, nearest: Nearest) -> float | None:
-    """`judge`'s value alone."""
+    """The value that `judge` would give, at less cost."""
     if (asked.bags == Bag.REQUEST).all():
         verdict = judge(ratings, asked, nearest)
         return verdict.value if verdict else None
@@ -56,13 +60,13 @@ def value_of(ratings: Ratings, asked: Run, nearest: Nearest) -> float | None:
 
 
 def _value(ratings: Ratings, fit: Fit, episodes: list[int]) -> float:
-    (low, high), mean = ratings.span, ratings.mean_share
+    (_, low, high), mean = ratings.scale, ratings.mean_share
     share = np.clip(mean + fit.expected(ratings.shares[episodes] - mean)[0], 0, 1)
     return min(low + round(float(share), 5) * (high - low), high)
 
 
 def expected(stored: Sequence[Run], ratings: Floats, asked: Sequence[Run]) -> Floats:
-    """`judge`'s values for many runs at once, and for each column of ratings."""
+    """The values that `judge` would give many runs, for each column of the stored runs' ratings."""
     values, mean = np.zeros((len(asked), ratings.shape[1])), ratings.mean(axis=0)
     for reach in {run.reach for run in asked}:
         places = [place for place, run in enumerate(asked) if run.reach == reach]

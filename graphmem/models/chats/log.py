@@ -2,13 +2,13 @@
 
 from typing import Protocol
 
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.stored import Ratings
 from graphmem.models.chats.turns import Likeness
 
 
 class ChatLog(Protocol):
-    """At one revision."""
+    """A policy's chats at one revision."""
 
     @property
     def ratings(self) -> Ratings: ...

@@ -1,4 +1,4 @@
-"""The judge's test of itself: on tasks that it has not seen, does it tell a task's good runs from its bad?"""
+"""The judge's test of itself: whether it tells good runs from bad ones of a task that it has not seen."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,9 @@ import numpy as np
 from graphmem.models import scores
 from graphmem.models.chats import judge
 from graphmem.models.chats.features import Run
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.tasks import like_tasks, same_requests
+from graphmem.models.index import Changed, Index, Rows
 from graphmem.records.reports import JudgeTrial
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
@@ -16,10 +18,40 @@ _FOLDS = 5
 _SHUFFLES = 99
 # So that each fold learns from as many runs as a judgement does.
 _MOST_RUNS = judge.NEAREST * _FOLDS // (_FOLDS - 1)
+_RETRIED_AFTER = 0.1
+
+
+class LastTrial(Index):
+    """The judge's last test, which serves until a tenth of the ratings are new, changed or gone."""
+
+    def __init__(self) -> None:
+        self._kept: tuple[Floats, str | None, JudgeTrial] | None = None
+
+    def update(self, rows: Rows, changed: Changed) -> None:
+        """Do nothing, since `serving` compares the ratings themselves."""
+
+    @property
+    def nbytes(self) -> int:
+        return self._kept[0].nbytes if self._kept else 0
+
+    def keep(self, ratings: Ratings, group_by: str | None, trial: JudgeTrial) -> None:
+        self._kept = ratings.of_episodes, group_by, trial
+
+    def serving(self, ratings: Ratings, group_by: str | None) -> JudgeTrial | None:
+        """The kept trial, if it was of those tasks and of much the same ratings."""
+        if self._kept is None or self._kept[1] != group_by:
+            return None
+        both = self._kept[0], ratings.of_episodes
+        before, now = (arrays.padded(each, max(map(len, both)), np.nan) for each in both)
+        changed = np.count_nonzero(~np.isclose(before, now, 0, 0, equal_nan=True))
+        return self._kept[2] if changed <= _RETRIED_AFTER * len(ratings.rated) else None
 
 
 def try_judge(runs: Sequence[Run], shares: Floats, tasks: Ints | None = None) -> JudgeTrial:
-    """`shares` are the ratings, from 0 to 1. Without `tasks`, runs with the same request are one."""
+    """Test the judge on those runs, whose ratings are `shares` from 0 to 1.
+
+    Without `tasks`, runs with the same request count as one task.
+    """
     draw = np.random.default_rng(0)
     groups = like_tasks([run.said for run in runs]) if tasks is None else tasks
     sample = _sample(groups, draw)
@@ -46,7 +78,7 @@ def try_judge(runs: Sequence[Run], shares: Floats, tasks: Ints | None = None) ->
 
 
 def _sample(groups: Ints, draw: np.random.Generator) -> Ints:
-    """Whole groups, but so little of a large one that there is room for others."""
+    """The places of the runs to test on: whole groups, but only part of a large one, to leave room."""
     order = draw.permutation(np.flatnonzero(groups >= 0))
     names, codes = np.unique(groups[order], return_inverse=True)
     rank = draw.permutation(len(names))[codes]
@@ -56,7 +88,10 @@ def _sample(groups: Ints, draw: np.random.Generator) -> Ints:
 
 
 def _held_out(runs: Sequence[Run], ratings: Floats, groups: Ints, draw: np.random.Generator) -> Floats:
-    """No group is on both sides, unless there is only one."""
+    """Each run's values by a judge that learned from other folds.
+
+    No group is on both sides, unless there is only one group.
+    """
     names, codes = np.unique(groups if np.ptp(groups) else np.arange(len(groups)), return_inverse=True)
     folds, values = draw.permutation(len(names))[codes] % _FOLDS, np.zeros(ratings.shape)
     for fold in arrays.distinct(folds):
