@@ -1,6 +1,6 @@
 """Where a chat that is sent lies on a stored one. It may be the same, shorter, longer, trimmed or edited."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from graphmem.chats.chat import Chat, Heard, Turn
@@ -69,7 +69,7 @@ class Aligner:
         first, sent = self._first, self._chat.heard[0]
         return sent.user is not None and _is_same_request(first.before or first.latest, sent, first)
 
-    def _pairs(self, run: Alignment) -> zip[tuple[int, int | None]]:
+    def _pairs(self, run: Alignment) -> Iterator[tuple[int, int | None]]:
         return zip(run.places, self._ids, strict=False)
 
     def _run_from(self, start: int) -> Alignment:
@@ -95,7 +95,7 @@ class Aligner:
 
     def _relation(self, held: Heard, sent: int, around: tuple[int, ...], same_turn: bool = False) -> Relation:
         is_partial = any(self._stored[at].facts.is_partial for at in around)
-        if is_partial and same_turn and not (held.user and held.results == ()) and not held.results:
+        if is_partial and same_turn and (not held or _is_blank(self._stored[around[0]])):
             return Relation.SAME  # Nothing of it was kept.
         return relation(held, self._chat.heard[sent], is_partial=is_partial, led_to_same_turn=same_turn)
 
@@ -162,9 +162,12 @@ class Aligner:
 
 
 def _may_be(stored: Exchange, sent: Turn) -> bool:
-    """Of a turn that came as a step, nothing but an empty reply may be known."""
-    is_blank = stored.facts.is_partial and not (stored.turn.calls or stored.turn.reply)
-    return is_blank or is_same_turn(stored.turn, sent)
+    return _is_blank(stored) or is_same_turn(stored.turn, sent)
+
+
+def _is_blank(stored: Exchange) -> bool:
+    """Whether it came as a step that tells nothing of what the agent did. It may then be any turn."""
+    return stored.facts.is_partial and not (stored.turn.calls or stored.turn.reply)
 
 
 def _is_same_request(held: Heard, sent: Heard, exchange: Exchange) -> bool:

@@ -262,7 +262,7 @@ class Draft:
                 batch.expected[node.id] = old.version
                 reworded += [old] * (node.observation_id != old.observation_id)
             is_new_text = old is None or node.state_id != old.state_id
-            if is_new_text and (earlier or not self.unread) and is_request(earlier and earlier.node, node):
+            if is_new_text and (earlier or not self.unread) and is_request(earlier.node if earlier else None, node):
                 requests.append(node)
         batch.deletes += self._gone
         batch.expected |= {node.id: node.version for node in self._gone}

@@ -99,7 +99,7 @@ def assignment_of(held_out: object, share: object, at: object) -> Assignment:
 
 def node_line(node: Node, messages: Sequence[Message] = ()) -> Line:
     """A turn's line has what the agent heard: `before` it, if no earlier line has that, and `after` it."""
-    line = {"type": "node", "policy": node.policy} | {
+    line: Line = {"type": "node", "policy": node.policy} | {
         name: getattr(node, name) for name in (*_STEP_FIELDS, *_STORED_FIELDS)
     }
     line = {name: value for name, value in line.items() if value is not None}

@@ -28,7 +28,7 @@ def episodes(mem, policy="default"):
 
 def results(mem):
     lines = map(json.loads, exported(mem).splitlines())
-    return [line["context"]["graphmem:turn"]["results"] for line in lines if line["type"] == "node"]
+    return [line["turn"]["after"]["results"] for line in lines if line["type"] == "node"]
 
 
 def tool(number, name, output, **more):
@@ -152,13 +152,13 @@ def test_erasing_an_episode_forgets_which_traces_were_its(mem):
     assert list(episodes(mem)) == [trace_id(1)]
 
 
-@pytest.mark.parametrize("item", ["times", "runs", "news", "checksums"])
+@pytest.mark.parametrize("item", ["start", "runs", "span", "results"])
 def test_a_turn_whose_span_is_damaged_stays_and_later_spans_join_it(mem, item):
     first, *later = traced(session="s")
     mem.record_traces(request([first, later.pop()]))
     store = core_of(mem).store
     (node,) = store.nodes_of_episodes("default", ["s"])
-    node.context = node.context.replace(f'"{item}"', f'"{item[:-1]}r"')
+    node.turn = node.turn.replace(f'"{item}"', f'"{item[:-1]}r"')
     store.commit(Batch(policy="default", base=store.head("default"), updates=[node]))
     mem.record_traces(request(later))
     assert [step.action for step in mem.policy().episode("s").steps()] == ["find_order", "refund", "respond"]

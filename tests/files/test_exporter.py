@@ -81,9 +81,9 @@ def test_one_policy_can_be_exported_or_restored(filled):
     ("damage", "cause"),
     [
         (lambda lines: lines[:-1], "cut off"),
-        (lambda lines: [lines[0].replace(b"1", b"2"), *lines[1:]], "Upgrade"),
-        (lambda lines: lines[:3] + lines[4:], "no step above it"),
-        (lambda lines: [*lines[:2], lines[3], lines[2], *lines[4:]], "index"),
+        (lambda lines: [lines[0].replace(b"2", b"3"), *lines[1:]], "Upgrade"),
+        (lambda lines: lines[:4] + lines[5:], "no step above it"),
+        (lambda lines: [*lines[:3], lines[4], lines[3], *lines[5:]], "index"),
     ],
 )
 def test_a_damaged_or_newer_export_restores_nothing(filled, damage, cause):

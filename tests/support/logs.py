@@ -29,7 +29,8 @@ def read(content, **options):
     options = Options(**options)
     with checked_files(stream(content), options) as staging, Plan(None, staging, options) as plan:
         plan.make(unwatched)
-        return [to_record(node) for part in plan.parts for node in part.nodes]
+        steps = [node for part in plan.parts for node in part.nodes]
+        return list(map(to_record, [*steps, *(node for batch in plan.chats.batches() for node in batch.inserts)]))
 
 
 def exported(mem, **options):

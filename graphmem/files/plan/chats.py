@@ -139,6 +139,9 @@ class ChatPlan(ExitStack):
             )
             summary.tallies[_EDITED] += draft.is_edited
 
+    def batches(self) -> Iterator[Batch]:
+        return (write.batch for write in self._writes)
+
     def requests(self) -> Iterator[Node]:
         """The turns that are to be embedded."""
         return (node for write in self._writes for node in write.requests)

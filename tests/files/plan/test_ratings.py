@@ -56,10 +56,10 @@ def test_they_come_before_the_logs_own_and_before_both_options(mem):
     assert ratings(mem) == {"run-a": 0, "7": 3, "c": -1}
 
 
-def test_the_id_is_that_of_the_imported_run_though_another_holds_it(mem):
-    load(mem, [{"id": 7, "messages": CAREFUL}])
+def test_the_id_is_that_of_the_imported_run_though_another_held_it(mem):
+    load(mem, [{"id": 7, "messages": CAREFUL, "reward": 0}])
     (suffixed,) = rate(mem, "id,reward\n7,1\n", RUNS[1:]).renamed
-    assert ratings(mem) == {"7": None, suffixed: 1}
+    assert ratings(mem) == {"7": 1, suffixed: 0}
 
 
 @pytest.mark.parametrize("is_alone", [False, True])
