@@ -3,7 +3,7 @@
 Each is imported when it is needed, so that the embedded store does not wait for the ArangoDB driver to load.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def open_store(config: MemoryConfig, progress: Progress = unwatched) -> Store:
 
 @contextmanager
 def open_remains(config: MemoryConfig) -> Iterator[Remains]:
-    """It changes nothing, and works on a file that no longer opens."""
+    """What can still be read of a store, even one that no longer opens. It changes nothing."""
     if config.arango:
         with needing("arango", "ArangoDB"):
             from graphmem.store import arango
@@ -44,7 +44,8 @@ def open_remains(config: MemoryConfig) -> Iterator[Remains]:
             yield found
 
 
-def restore(config: MemoryConfig, backup: Path, progress: Callable[[str, float], None]) -> BackupReport:
+def restore(config: MemoryConfig, backup: Path, progress: Progress) -> BackupReport:
+    """Replace the embedded store, which nobody may have open, by a verified copy of that backup."""
     from graphmem.store.sqlite import backups
 
     if config.arango:
@@ -55,7 +56,7 @@ def restore(config: MemoryConfig, backup: Path, progress: Callable[[str, float],
 
 
 def rebuild_file(config: MemoryConfig) -> Path | None:
-    """From its remains, unless it is in use. Gives where the damaged file is kept."""
+    """Replace a damaged file that nobody has open by one made from its remains. Gives where it is kept."""
     from graphmem.store.sqlite import rebuild
 
     return rebuild.rebuild(store_file(config))

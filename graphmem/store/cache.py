@@ -9,6 +9,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 
 class Weighable(Protocol):
+    """An entry that knows how much memory it takes."""
+
     @property
     def nbytes(self) -> int: ...
 
@@ -55,6 +57,7 @@ class BoundedCache(Generic[K, V]):
         return key in self._entries
 
     def get(self, key: K, create: Callable[[], V]) -> V:
+        """The entry for that key, created if need be. It counts against the budget once it is weighed."""
         with self._budget.lock:
             if key in self._entries:
                 self._budget.weights.move_to_end((self, key))

@@ -13,7 +13,7 @@ from graphmem.records.steps import new_id
 
 @contextlib.contextmanager
 def draft_beside(path: Path, like: Path) -> Iterator[Path]:
-    """An empty file with the permissions of `like`, if that exists. It is removed unless it was renamed.
+    """An empty file beside `path`, with the permissions of `like`. It is removed unless it was renamed.
 
     A process that is killed cannot remove its draft, so each new draft in that folder does.
     """
@@ -28,13 +28,14 @@ def draft_beside(path: Path, like: Path) -> Iterator[Path]:
 
 
 def remove_abandoned(folder: Path) -> None:
+    """Remove the folder's drafts that no living process is writing."""
     for abandoned in folder.glob(".graphmem-*.part"):
         with contextlib.suppress(OSError), _claimed(abandoned):
             pass
 
 
 def put_in_place(draft: Path, path: Path) -> None:
-    """Once this returns, a power cut cannot undo it."""
+    """Rename the draft to `path`, so that not even a power cut can undo it."""
     sync(draft)
     draft.replace(path)
     with contextlib.suppress(OSError):  # Windows, and some network file systems, sync no folder.
@@ -42,6 +43,7 @@ def put_in_place(draft: Path, path: Path) -> None:
 
 
 def sync(path: Path, flags: int = os.O_RDWR) -> None:
+    """Wait until the file or folder is on the drive."""
     descriptor = os.open(path, flags)
     try:
         os.fsync(descriptor)

@@ -11,7 +11,16 @@ from graphmem.records.progress import Progress
 from graphmem.records.reports import BackupReport
 from graphmem.store.drafts import draft_beside, put_in_place, sync
 from graphmem.store.soundness import UNSOUND
-from graphmem.store.sqlite import episode_rows, erasure, forks, messages, schema, snapshot_files, wal_guard
+from graphmem.store.sqlite import (
+    episode_rows,
+    erasure,
+    forks,
+    messages,
+    node_rows,
+    schema,
+    snapshot_files,
+    wal_guard,
+)
 from graphmem.store.sqlite.connections import code_of, connect, damaged, translating
 from graphmem.store.sqlite.database import Database
 from graphmem.store.sqlite.health import first_flaw
@@ -27,6 +36,7 @@ _PATIENCE = 5
 
 
 def back_up(database: Database, path: Path, progress: Progress) -> BackupReport:
+    """Write a verified copy of the store to `path`. It may replace an earlier backup, but never a store."""
     path = path.resolve()
     if path in (beside(database.origin, suffix) for suffix in ("", LOG, LOG_INDEX, MARK)):
         raise InvalidInputError("That file is the store itself. Name another.", field="file")
@@ -48,6 +58,7 @@ def back_up(database: Database, path: Path, progress: Progress) -> BackupReport:
 
 
 def restore(backup: Path, path: Path, progress: Progress) -> BackupReport:
+    """Replace the store at `path`, which nobody may have open, by a verified, upgraded copy of a backup."""
     backup, path = backup.resolve(), path.resolve()
     if not backup.is_file():
         raise NotFoundError(f"There is no backup at {backup}. Check the path.", field="file")
@@ -73,7 +84,10 @@ def restore(backup: Path, path: Path, progress: Progress) -> BackupReport:
 
 
 def install(draft: Path, path: Path) -> Path | None:
-    """Gives where the file that was there is now: it may hold writes that nothing else does."""
+    """Make the draft the store at `path`. Gives where the former file is kept, if there was one.
+
+    That file may hold writes that nothing else does.
+    """
     sync(draft)  # First, so that the store is without a file for an instant only.
     require_unused(path)
     kept = wal_guard.dated(path, REPLACED) if path.exists() else None
@@ -93,7 +107,10 @@ def install(draft: Path, path: Path) -> Path | None:
 
 
 def require_unused(path: Path) -> None:
-    """Whoever has it open holds a shared lock, which SQLite meets before it reads any damage."""
+    """Raise if a process has the store open.
+
+    Such a process holds a shared lock, which SQLite meets before it reads any damage.
+    """
     if path.is_dir():
         raise InvalidInputError(f"{path} is a folder. Name the store's file.", field="path")
     with forks.Call(path), door(path, _PATIENCE) if path.exists() else contextlib.nullcontext():
@@ -147,7 +164,10 @@ def _reading_backup(backup: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _copy(db: sqlite3.Connection, draft: Path, path: Path, progress: Progress) -> None:
-    """`db` is in a transaction, so that the copy is of one moment, and other writers never restart it."""
+    """Copy the pages of `db` into the draft. `path` names the target in errors.
+
+    `db` must be in a transaction, so that the copy is of one moment, and other writers never restart it.
+    """
     db.execute("SELECT count(*) FROM policies").fetchone()
     with translating(path), contextlib.closing(connect(draft, "rw")) as copy:
         copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
@@ -155,7 +175,7 @@ def _copy(db: sqlite3.Connection, draft: Path, path: Path, progress: Progress) -
 
 
 def _finish(draft: Path, source: Path, progress: Progress) -> tuple[list[str], int]:
-    """Verify it, and give its policies and its number of nodes."""
+    """Verify a copy and rid it of erased text. Gives its policies' names and its number of nodes."""
     with translating(source), contextlib.closing(connect(draft, "rw")) as db:
         progress("Verifying", 0)
         if first_flaw(db, source):
@@ -183,9 +203,9 @@ def _read_nodes(db: sqlite3.Connection, progress: Progress) -> int:
     """Read every node, message and episode record, and count the nodes. Damage raises one of `UNSOUND`."""
     (total,), done = db.execute("SELECT count(*) FROM nodes").fetchone(), 0
     for head in schema.select_heads(db):
-        clauses, start = f"WHERE number BETWEEN ? AND ? ORDER BY number LIMIT {_NODES_AT_ONCE}", 0
-        while nodes := schema.select_nodes(db, clauses, *schema.numbers(head, start)):
-            start, done = nodes[-1].position + 1, done + len(nodes)
+        position = -1
+        while nodes := node_rows.page(db, head, position, _NODES_AT_ONCE):
+            position, done = nodes[-1].position, done + len(nodes)
             messages.of_nodes(db, [node.id for node in nodes if node.turn is not None])
             progress("Verifying", done / total)
         after = None

@@ -34,7 +34,7 @@ _open: "weakref.WeakSet[Descriptor]" = weakref.WeakSet()
 
 
 class Descriptor:
-    """An open file, for its locks. One that may not be written is opened for reading."""
+    """A file that is opened to lock its bytes. One that may not be written is opened for reading."""
 
     number = -1
 
@@ -60,7 +60,10 @@ class Descriptor:
     __del__ = close
 
     def try_lock(self, byte: int, *, shared: bool = False) -> bool:
-        """Whether it was free. Locks on a file that may not be written are shared, and on Windows none is."""
+        """Lock that byte if it is free, and tell whether it was.
+
+        Locks on a file that may not be written are shared. On Windows, none is.
+        """
         try:
             if sys.platform == "win32":
                 os.lseek(self.number, byte, os.SEEK_SET)
@@ -78,7 +81,7 @@ class Descriptor:
         return True
 
     def unlock(self, byte: int) -> None:
-        """Closing would not do, since a child that is being started shares the descriptor for a moment."""
+        """Unlock that byte. Closing would not do it while a starting child shares the descriptor."""
         if self.number < 0:
             return
         if sys.platform == "win32":

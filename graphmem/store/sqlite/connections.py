@@ -57,11 +57,13 @@ def connect(path: Path, mode: Mode, timeout: float = 0) -> sqlite3.Connection:
 
 
 def code_of(error: sqlite3.Error) -> int:
+    """SQLite's primary result code, or 0 for an error of Python's module."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 @contextlib.contextmanager
 def translating(path: Path) -> Iterator[None]:
+    """Turn SQLite's errors in the block into `StoreError`s that name the file, the cause and the cure."""
     try:
         yield
     except UnicodeDecodeError:  # SQLite's own message quotes the damage.

@@ -25,7 +25,7 @@ _WAL_MODE, _WAL_MODE_AT = b"\2\2", 18
 
 
 class Sighting(NamedTuple):
-    """`file` stays the same for as long as a file lives, whatever its name or content."""
+    """A file's identity, size and time of change. `file` stays the same whatever its name or content."""
 
     file: tuple[int, int]
     size: int
@@ -45,7 +45,7 @@ def is_writable(path: Path) -> bool:
 
 
 class Custody:
-    """Thread-safe. While it holds them, other processes can tell that the store is in use."""
+    """A thread-safe hold on a store's files, by which other processes can tell that the store is in use."""
 
     def __init__(self, path: Path, connect: Callable[[Mode], sqlite3.Connection], timeout: float) -> None:
         self._path, self._connect, self._timeout = path, connect, timeout
@@ -89,6 +89,7 @@ class Custody:
             self.check()
 
     def forget_locks(self) -> None:
+        """Forget the parent's locks in a forked child, without releasing them."""
         self._locks, self._logs = None, {}
 
     def close(self, timeout: float, finish: Callable[[], None]) -> None:
@@ -136,6 +137,7 @@ class Custody:
                 db.execute("PRAGMA journal_mode = WAL")
 
     def _trouble(self) -> str | None:
+        """What happened to the store's files, as the words of an error, or `None` if nothing did."""
         if self._is_overwritten:
             return _OVERWRITTEN
         now, seen = sight(self._path), self._seen
@@ -148,7 +150,7 @@ class Custody:
         return None if now == seen or self._is_next_version() else _OVERWRITTEN
 
     def _is_next_version(self) -> bool:
-        """Each checkpoint changes the file, but so does `cp` over it."""
+        """Whether the file changed by a checkpoint, and not by a `cp` over it."""
         with self._lock:
             now, stamp, seen = sight(self._path), wal_guard.stamp_of(self.file), self._seen
             if now is None or seen is None or stamp is None:

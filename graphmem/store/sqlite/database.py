@@ -29,7 +29,10 @@ def _remove_scratch(folder: str, owner: int) -> None:
 
 
 class Database:
-    """One writing connection, and a reading one for each concurrent reader."""
+    """An open store file, with one writing connection, and a reading one for each concurrent reader.
+
+    It creates a missing file, and leaves one of an earlier format to `upgrade.open_database`.
+    """
 
     _is_open = False
 
@@ -54,7 +57,7 @@ class Database:
             forks.register(self)
 
     def __del__(self) -> None:
-        """A program that never closes its memory still leaves one file with all its writes."""
+        """Close, so that a program that never closes its memory still leaves one file with all writes."""
         if self._is_open and not forks.is_inherited(self.file):
             with forks.Call(self.file):
                 self._close_connections()
@@ -71,7 +74,7 @@ class Database:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """One snapshot."""
+        """A connection in a read transaction, which sees the store as of one moment."""
         with self._call(), self._expecting_damage():
             held = self._custody.check()
             with self._reading_alone(held) if isinstance(held, Sighting) else self._reading_held(held) as db:
@@ -81,7 +84,7 @@ class Database:
     def writing(
         self, patience: float | None = None, through: sqlite3.Connection | None = None
     ) -> Iterator[sqlite3.Connection]:
-        """One transaction, on disk and in the store's file when it ends.
+        """A connection in a write transaction, which is on disk and in the store's file when the block ends.
 
         `patience` replaces the timeout, and `through` is a private connection to write with.
         """
@@ -111,7 +114,7 @@ class Database:
 
     @contextlib.contextmanager
     def private_connection(self) -> Iterator[sqlite3.Connection]:
-        """For preparing a long write in temporary tables, which must not hold up this process's others."""
+        """A connection of its own, to prepare a long write in temporary tables without holding up others."""
         with self._call():
             self._locks_for_writing()
             with contextlib.closing(self._connect()) as db:
@@ -122,7 +125,7 @@ class Database:
             self._locks_for_writing()
 
     def close(self) -> None:
-        """Wait for a write under way. A read under way goes on, and the files are let go when it ends."""
+        """Close the store after any write under way. A read goes on, and holds the files until it ends."""
         with contextlib.suppress(StoreError), self._call(), self._write_lock:
             self._is_open = False
 
@@ -139,6 +142,7 @@ class Database:
 
     @contextlib.contextmanager
     def _call(self) -> Iterator[None]:
+        """Guard one use of the store against forks and `close`. The last to end after that lets go."""
         with forks.Call(self.file):
             with self._counting:
                 if not self._is_open:
@@ -239,7 +243,7 @@ class Database:
                     migrations.create(db, self.path)
 
     def _format_version(self) -> int:
-        """0 for an empty file. One that we must not touch is refused."""
+        """The number of the file's format, as `read_version` gives it, read without changing any file."""
         # Only a read-only connection leaves a stranger's log alone; with no log, it would leave a new one.
         may_be_in_use = is_writable(self.file) and wal_guard.beside(self.file, wal_guard.LOG).exists()
         if not (self.file.stat().st_size and (may_be_in_use or wal_guard.has_log(self.file))):
@@ -265,7 +269,7 @@ class Database:
 
     @contextlib.contextmanager
     def _expecting_damage(self) -> Iterator[None]:
-        """What crosses the Store protocol has been checked, so it is a stored value that does not fit."""
+        """Report a value of the wrong type or shape as damage: the callers' values were checked before."""
         try:
             yield
         except GraphmemError:

@@ -21,6 +21,8 @@ PATIENCE = 5.0
 
 
 class Connected(Protocol):
+    """An open store, as a fork must handle it."""
+
     @property
     def file(self) -> Path: ...
 
@@ -47,7 +49,7 @@ _inherited: set[Path] = set()
 
 
 class Call:
-    """Enter it around each use of SQLite on that file. A fork waits for it, and it waits for a fork."""
+    """A context manager for each use of SQLite on a file. A fork waits for it, and it waits for a fork."""
 
     def __init__(self, file: Path) -> None:
         self.file, self.thread, self.start = file, threading.get_ident(), 0.0
@@ -75,12 +77,12 @@ class Call:
 
 
 def register(store: Connected) -> None:
-    """Call this inside a `Call`."""
+    """Have each fork disconnect the store. Call this inside a `Call`."""
     _stores.add(weakref.ref(store, _stores.discard))
 
 
 def unregister(store: Connected) -> None:
-    """Call this inside a `Call`."""
+    """Undo `register`. Call this inside a `Call`."""
     _stores.discard(weakref.ref(store))
 
 
@@ -116,7 +118,10 @@ def _in_parent() -> None:
 
 
 def _notice_fork() -> None:
-    """Each call looks too, since some servers, such as uWSGI, fork without running Python's hooks."""
+    """Give up what was inherited, if this process is a new child.
+
+    Each call runs this too, since some servers, such as uWSGI, fork without running Python's hooks.
+    """
     global _pid, _forking
     if _pid == os.getpid():
         return
@@ -140,12 +145,12 @@ def _notice_fork() -> None:
 
 
 def _all_stores() -> list[Connected]:
-    """A `WeakSet` cannot be listed while another thread adds to it."""
+    """The registered stores. A `WeakSet` could not be listed while another thread adds to it."""
     return [store for reference in list(_stores) if (store := reference())]
 
 
 def _keep_for_ever(store: Connected) -> None:
-    """Python's exit would close its connections, which would undo a write or delete a log of the parent's."""
+    """Keep Python's exit from closing the store, which would undo a write or delete a log of the parent's."""
     import ctypes
 
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(store))

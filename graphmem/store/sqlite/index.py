@@ -27,7 +27,7 @@ _COLUMNS = ("labels", "keys", "scales", "rows", "fine")
 
 
 def cosines(vectors: NDArray[Any], query: Vectors) -> Floats:
-    """In double precision, as ArangoDB computes them, so that both stores order alike."""
+    """Each vector's cosine with the query. In double precision, so that both stores order alike."""
     rows, target = vectors.astype(np.float64), query.astype(np.float64)
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows) * (target @ target))
     return np.asarray(np.einsum("ij,j->i", rows, target) / np.where(lengths > 0, lengths, 1))
@@ -64,7 +64,7 @@ class VectorIndex:
         return 1024 + self.size * (len(self._origin) * (3 if self._is_rounded else 8) // 2 + 64)
 
     def reserve(self, count: int) -> None:
-        """Make room for so many more, and some to spare. Room that is never used takes no memory."""
+        """Make room for `count` more vectors, and some to spare. Room that is never used takes no memory."""
         size, needed, dimension = self.size, self.size + count, len(self._origin)
         rounded = needed > EXACT_UP_TO and dimension >= DIMENSIONS_READ
         if needed > len(self._of["labels"]) or rounded > self._is_rounded:
@@ -89,7 +89,7 @@ class VectorIndex:
         self.removed += len(labels)
 
     def keep(self, labels: list[int]) -> None:
-        """Remove all others."""
+        """Remove every vector whose label is not among those."""
         held = self._of["labels"][: self.size][~np.isnan(self._of["scales"][: self.size])]
         self.remove(held[~np.isin(held, labels)])
 
@@ -177,7 +177,7 @@ def _room(size: int, dimension: int, *, rounded: bool) -> Parts:
 
 
 def _packed(rests: Vectors) -> NDArray[np.uint8]:
-    """Numbers from −½ to ½, two to a byte."""
+    """Pack numbers from −½ to ½, two to a byte."""
     levels, half = np.rint((rests + 0.5) * _FINE_STEPS).astype(np.uint8), (rests.shape[1] + 1) // 2
     levels[:, : rests.shape[1] - half] += levels[:, half:] * np.uint8(16)
     return levels[:, :half]

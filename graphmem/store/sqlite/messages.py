@@ -91,7 +91,7 @@ def remove_of_policy(db: sqlite3.Connection, head: Head) -> None:
 def purge_index(db: sqlite3.Connection) -> None:
     """Rid the index of the words of deleted messages, which FTS5 only marks as deleted.
 
-    Its `optimize` command is not enough: it can keep those marks, and each of them spells its word.
+    Each mark spells its word until FTS5 merges it away. An index that is built anew never held the word.
     """
     if schema.read_meta(db, _HAS_DELETED):
         db.execute("INSERT INTO message_index (message_index) VALUES ('rebuild')")

@@ -25,7 +25,7 @@ _INTEGER_SIZES = (0, 1, 2, 3, 4, 6, 8)
 
 @dataclass
 class Tree:
-    """Where its cells are, which pages it has, and how many of either could not be read."""
+    """A table or index: where its cells are, which pages it has, and how many of either are unreadable."""
 
     places: list[Place] = field(default_factory=list)
     pages: set[int] = field(default_factory=set)
@@ -33,7 +33,7 @@ class Tree:
 
 
 class Pages:
-    """Those of a file, with the committed ones of its write-ahead log over them."""
+    """The pages of a file, with the committed ones of its write-ahead log laid over them."""
 
     def __init__(self, file: BinaryIO, log: bytes) -> None:
         self._file, self._log = file, log
@@ -43,6 +43,7 @@ class Pages:
         self._page = lru_cache(8)(self._read)
 
     def kind(self, number: int) -> int:
+        """The byte that tells a page's kind: see `TABLE` and `INDEX`."""
         return self._page(number)[_FILE_HEADER * (number == 1)]
 
     def tree(self, root: int, kinds: tuple[int, int]) -> Tree:
@@ -68,7 +69,7 @@ class Pages:
         return [(number, at) for at in struct.unpack_from(f">{count}H", page, start)]
 
     def rows(self, tree: Tree) -> Iterator[tuple[int, list[Any]]]:
-        """Those that can be read. The others count as the tree's flaws."""
+        """The tree's readable rows, as `row` gives them. The others count as its flaws."""
         for place in tree.places:
             try:
                 row = self.row(place)
@@ -82,7 +83,7 @@ class Pages:
         return _varint(page, _varint(page, place[1])[1])[0]
 
     def row(self, place: Place) -> tuple[int, list[Any]]:
-        """Its id, which is 0 in an index, and its values. Raises one of `UNREADABLE`."""
+        """The id of the row at that place, which is 0 in an index, and its values. May raise `UNREADABLE`."""
         page, kind = self._page(place[0]), self.kind(place[0])
         size, at = _varint(page, place[1] + 4 * (kind == INDEX[0]))
         id, at = _varint(page, at) if kind == TABLE[1] else (0, at)
@@ -100,7 +101,7 @@ class Pages:
         return free if first.startswith(b"SQLite format 3") and len(free) == count else None
 
     def _page_size(self) -> int:
-        """graphmem's own, unless the header has another, and that puts the second page where one starts."""
+        """The header's page size if pages do start at its multiples, and else graphmem's own."""
         self._file.seek(16)
         size = int.from_bytes(self._file.read(2))
         size = 65536 if size == 1 else size
@@ -115,7 +116,7 @@ class Pages:
         return (first_byte(3) in TABLE) + (first_byte(4) in INDEX) + (first_byte(5) in TABLE) >= 2
 
     def _read(self, number: int) -> bytes:
-        """Zeros where there is none, or the disk cannot read it."""
+        """A page's bytes, or zeros if there is no such page, or the disk cannot read it."""
         if (at := self._logged.get(number)) is not None:
             return self._log[at : at + self._size]
         try:
@@ -143,7 +144,7 @@ class Pages:
 
 
 def _committed_frames(log: bytes, page_size: int) -> dict[int, int]:
-    """Where each page's newest content starts. Frames of an earlier round have another salt."""
+    """Where in the log each page's newest content starts. Frames of an earlier round have another salt."""
     committed, pending, salt = dict[int, int](), dict[int, int](), log[16:24]
     for at in range(_LOG_HEADER, len(log) - _FRAME_HEADER - page_size + 1, _FRAME_HEADER + page_size):
         if log[at + 8 : at + 16] != salt:
@@ -157,7 +158,7 @@ def _committed_frames(log: bytes, page_size: int) -> dict[int, int]:
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
-    """The number, and the offset after it."""
+    """The variable-length integer at that offset, and the offset after it."""
     value = 0
     for place in range(at, at + 8):
         value = value << 7 | data[place] & 127

@@ -53,6 +53,7 @@ def request_digest(request_id: str) -> bytes:
 
 
 def listed(values: Iterable[str | int]) -> str:
+    """The parameter for `LISTED`."""
     return json.dumps(list(values), ensure_ascii=False)
 
 
@@ -67,12 +68,14 @@ def numbers(head: Head, start: int = 0) -> tuple[int, int]:
 
 
 def node_of(policy: str, position: int, values: Sequence[Any]) -> Node:
+    """The node with those values of `NODE_FIELDS`. Raises one of `UNSOUND` if they are damaged."""
     node = Node(policy=policy, position=position, **dict(zip(NODE_FIELDS, values, strict=True)))
     node.terminated, node.truncated = bool(node.terminated), bool(node.truncated)
     return sound_node(node)
 
 
 def head_of(row: Sequence[Any]) -> Head:
+    """The head in the first eight columns of `policies`. Raises one of `UNSOUND` if they are damaged."""
     id, name, kind, settings, revision, written, removals, analyzed = row
     require(0 < id < 2 ** (63 - POSITION_BITS) and written <= POSITION_MASK)
     return sound_head(

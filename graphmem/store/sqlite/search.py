@@ -30,7 +30,9 @@ def as_vectors(data: bytes | bytearray, count: int) -> Vectors:
 
 
 class _Mirror:
-    """Row ids are never used twice, so new rows are those past `seen`. Use it under its `lock`.
+    """An index in memory of one policy's vectors of one kind. Use it under its `lock`.
+
+    Row ids are never used twice, so new rows are those past `_seen`.
 
     It holds no deleted row while its policy's count of `releases` stands. After that, each search checks its
     results against the file. With no policy, it has the vectors of all that hold steps, and always checks.
@@ -71,6 +73,7 @@ class _Mirror:
         return is_first
 
     def save(self, database: Database, head: Head) -> None:
+        """Write the index to its snapshot file, if it is large, and has grown enough since the last one."""
         if self._index.size >= max(SNAPSHOT_FROM, self._saved + SNAPSHOT_LAG) and not database.is_temporary:
             parts = self._index.dump() | {"clean_at": np.array([self._clean_at], np.int64)}
             snapshots.save(database, head, self._kind, parts)
@@ -115,7 +118,7 @@ class _Mirror:
 
     @property
     def _rows(self) -> str:
-        """The vectors of policy ?1 and kind ?2, past id ?3."""
+        """The SQL after `FROM` for the vectors of policy ?1 and kind ?2, past id ?3."""
         if self._policy is None:
             return """vectors NOT INDEXED WHERE id > ?3 AND kind = ?2
                       AND (SELECT kind FROM policies WHERE id = policy) = 'steps'"""
@@ -123,6 +126,8 @@ class _Mirror:
 
 
 class VectorSearch:
+    """Nearest-neighbour search in a store's vectors, with up to `max_bytes` of indexes in memory."""
+
     def __init__(self, database: Database, max_bytes: int) -> None:
         self._database = database
         self._mirrors = BoundedCache[tuple[str, str | None, VectorKind], _Mirror](max_bytes)
@@ -133,7 +138,7 @@ class VectorSearch:
     def nearest(
         self, policy: str | None, kind: VectorKind, query: Vectors, limit: int, least: float, space: str
     ) -> list[tuple[int, float]]:
-        """Keys with their cosines, best first."""
+        """The keys and cosines of the `limit` nearest vectors that reach `least`, best first."""
         name = (space, policy, kind)
         mirror = self._mirrors.get(name, lambda: _Mirror(kind, len(query)))
         # The transaction starts under the lock, so that it is never older than the index.
@@ -153,7 +158,7 @@ class VectorSearch:
         return hits
 
     def save(self, policy: str, kind: VectorKind, dimension: int) -> None:
-        """Bring that snapshot up to date. It is made from the store alone, so it has nothing erased in it."""
+        """Update the snapshot file of those vectors from the store alone, so that it has nothing erased."""
         with self._database.reading() as db:
             if (head := select_head(db, policy)) is None:
                 return

@@ -20,13 +20,13 @@ _MANY_KEYS = 500
 
 
 def _segments(table: str, segment: str) -> str:
-    """Those that have rows, ascending. It hops from one to the next in the index."""
+    """A query for the table's segments that have rows, in ascending order. It hops through the index."""
     following = f"SELECT {segment} FROM {table} WHERE {segment} > n ORDER BY {segment} LIMIT 1"
     return f"""WITH RECURSIVE hops(n) AS (SELECT -1 UNION ALL SELECT ({following}) FROM hops WHERE n NOT NULL)
                SELECT n FROM hops WHERE n >= 0"""
 
 
-# They always hold. Without them, a look-up by `state_id`, `observation_id` or `key` reads the whole table.
+# Conditions that always hold. Without them, a look-up by a digest reads the whole table.
 ALL_NODES = f"{NODE_SEGMENT} IN ({_segments('nodes', NODE_SEGMENT)})"
 ALL_VECTORS = f"{VECTOR_SEGMENT} IN ({_segments('vectors', VECTOR_SEGMENT)})"
 
@@ -42,7 +42,7 @@ class VectorKeys:
         self._of_old_segments: dict[tuple[int, VectorKind], NDArray[np.int64]] = {}
 
     def stored(self, db: sqlite3.Connection, wanted: Iterable[VectorKey]) -> set[VectorKey]:
-        """`db` must hold no uncommitted vectors."""
+        """Those of the wanted vectors that are stored. `db` must hold no uncommitted vectors."""
         by_kind: dict[VectorKind, list[int]] = defaultdict(list)
         for kind, key in wanted:
             by_kind[kind].append(key)
@@ -63,7 +63,7 @@ class VectorKeys:
         return found
 
     def _held_in(self, db: sqlite3.Connection, segment: int, kind: VectorKind) -> NDArray[np.int64]:
-        """Ascending. Some may have been deleted since."""
+        """An old segment's keys of that kind, in ascending order. Some may have been deleted since."""
         if (segment, kind) not in self._of_old_segments:
             (keys,) = db.execute(
                 f"SELECT json_group_array(key) FROM vectors WHERE {VECTOR_SEGMENT} = ? AND kind = ?",

@@ -21,14 +21,14 @@ _WORDS_AT_ONCE = 2048
 
 
 class Sketch:
-    """It covers the first `size` vectors, a multiple of 64."""
+    """The sign bits of an index's first `size` vectors, around a centre. `size` is a multiple of 64."""
 
     def __init__(self, centre: Vectors, centred_on: int, bits: Bits) -> None:
         self._centre, self.centred_on, self._bits = centre, centred_on, bits
 
     @classmethod
     def around(cls, sample: Vectors, of: int) -> "Sketch":
-        """An empty one. Around their mean, vectors that are all much alike still get different bits."""
+        """An empty sketch around the sample's mean, so that vectors which are much alike differ in bits."""
         return cls(sample.mean(axis=0), of, np.empty((sample.shape[1], 0), np.uint64))
 
     @classmethod
@@ -43,7 +43,7 @@ class Sketch:
         return WORD * int(self._bits.shape[1])
 
     def extend(self, vectors: Callable[[slice], Vectors], count: int) -> None:
-        """To as many of `count` vectors as fill whole words."""
+        """Extend the sketch to as many of the first `count` vectors as fill whole words."""
         end = count // WORD * WORD
         packed = np.empty(((end - self.size) // 8, len(self._centre)), np.uint8)
         for start in range(self.size, end, _ROWS_AT_ONCE):
@@ -93,7 +93,7 @@ def rows_of(bits: Bits) -> NDArray[np.int64]:
 
 
 def _add_up(terms: Bits) -> tuple[Bits, Bits]:
-    """An odd number of rows become one of sums, and those of the carries. It overwrites them."""
+    """Add an odd number of rows of bits into one row of sums and rows of carries. It overwrites `terms`."""
     carries, done = np.empty_like(terms[: len(terms) // 2]), 0
     while len(terms) > 1:
         size = len(terms) // 3

@@ -39,7 +39,10 @@ _Layout = list[tuple[str, str, list[int]]]
 
 
 def load(db: sqlite3.Connection, store: Path, head: Head, name: str) -> Saved | None:
-    """Its arrays are mapped. What is written to them stays in this process."""
+    """The policy's snapshot of that name, unless it is missing, damaged or void.
+
+    Its arrays are mapped. What is written to them stays in this process.
+    """
     policy = schema.policy_id(head)
     with (
         contextlib.suppress(OSError, *UNSOUND),
@@ -59,7 +62,7 @@ def load(db: sqlite3.Connection, store: Path, head: Head, name: str) -> Saved | 
 
 
 def save(database: Database, head: Head, name: str, parts: Parts) -> None:
-    """Unless something was erased since `head`, or the store is busy, full or read-only."""
+    """Write a snapshot, unless something was erased since `head`, or the store is busy, full or read-only."""
     from graphmem.store import drafts  # Its lock would slow a first answer.
 
     policy = schema.policy_id(head)
@@ -114,7 +117,7 @@ def _checksum(file: BinaryIO) -> int:
 
 
 def _with_room(shape: list[int]) -> list[int]:
-    """The room is a hole in the file. It spares the first write a copy of the whole."""
+    """The shape with room to grow, which is a hole in the file, and spares the first write a whole copy."""
     return [shape[0] + shape[0] // 8, *shape[1:]]
 
 

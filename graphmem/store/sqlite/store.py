@@ -1,12 +1,11 @@
 """The Store protocol on one SQLite file."""
 
 import contextlib
-import itertools
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
@@ -36,43 +35,26 @@ from graphmem.store.documents import (
 from graphmem.store.protocol import Direction, StaleError
 from graphmem.store.soundness import (
     are_sound,
-    as_asked,
-    require,
-    sound_changes,
-    sound_edge,
     sound_space,
-    sound_totals,
     without_unsound,
 )
-from graphmem.store.sqlite import episode_rows, messages, schema, snapshot_files, snapshots, writes
+from graphmem.store.sqlite import episode_rows, messages, node_rows, schema, snapshot_files, snapshots, writes
 from graphmem.store.sqlite.health import examine
 from graphmem.store.sqlite.schema import (
-    KEY_COLUMNS,
-    LISTED,
-    NODE_SEGMENT,
-    POSITION_BITS,
-    POSITION_MASK,
-    TOTAL_REWARD,
     VECTOR_KINDS,
-    listed,
-    numbers,
     policy_id,
     select_head,
-    select_nodes,
 )
 from graphmem.store.sqlite.search import VectorSearch, as_vectors
-from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
+from graphmem.store.sqlite.segments import ALL_VECTORS, VectorKeys
 from graphmem.store.sqlite.upgrade import open_database
 from graphmem.store.terms import Term
 from graphmem.values.parts import Parts
 
-_SELECT_ROWS = f"""
-    SELECT number & {POSITION_MASK}, id, state_id, state, state_key, action, {TOTAL_REWARD}, next_state_id,
-           next_state, next_state_key, terminated, truncated, episode, created_at, valid_actions,
-           turn NOT NULL FROM nodes"""
-
 
 class SqliteStore:
+    """A `Store` in one file. Each call is one transaction, and `Store` says what it does."""
+
     def __init__(self, config: MemoryConfig, progress: Progress = unwatched) -> None:
         self._database = open_database(config, progress)
         self._search = VectorSearch(self._database, config.cache_mb * 2**20)
@@ -105,7 +87,7 @@ class SqliteStore:
             records = episode_rows.with_ids(db, head, episodes) if head else []
             return Survey(
                 head=head,
-                nodes=_nodes(db, node_ids),
+                nodes=node_rows.with_ids(db, node_ids),
                 vectors=self._vector_keys.stored(db, vectors),
                 tails=episode_rows.tails(db, head, episodes) if head else {},
                 episodes={record.id: record for record in records},
@@ -144,17 +126,7 @@ class SqliteStore:
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            if head is None:
-                return None
-            if head == since:
-                return Changes(head=head, reset=False, rows=[], links=[], removed=[])
-            if (
-                since
-                and since.epoch == head.epoch
-                and 0 <= head.revision - since.revision <= schema.LOG_LENGTH
-            ):
-                return _changes(db, head, since.revision, since.written)
-            return _changes(db, head, 0, 0)
+            return node_rows.changes(db, head, since) if head else None
 
     def analysis(self, policy: str) -> bytes | None:
         with contextlib.suppress(DamagedStoreError), self._database.reading() as db:
@@ -222,27 +194,19 @@ class SqliteStore:
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:
-            return _nodes(db, ids)
+            return node_rows.with_ids(db, ids)
 
     def nodes_in_order(self, policy: str, *, after: int = -1, limit: int) -> list[Node]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            clauses = "WHERE number BETWEEN ? AND ? ORDER BY number LIMIT ?"
-            nodes = select_nodes(db, clauses, *numbers(head, after + 1), limit) if head else []
-            require(not nodes or nodes[-1].position > after)  # Or paging would never end.
-            return nodes
+            return node_rows.page(db, head, after, limit) if head else []
 
     def nodes_by_reward(
         self, policy: str, *, after: tuple[float, int] | None = None, limit: int
     ) -> list[Node]:
-        order = f"ORDER BY {TOTAL_REWARD} DESC, number"
-        clauses = f"""WHERE number IN (
-            SELECT number FROM nodes WHERE number BETWEEN ? AND ?
-            AND (-{TOTAL_REWARD}, number & {POSITION_MASK}) > (?, ?) {order} LIMIT ?) {order}"""
-        reward, position = after or (float("inf"), -1)
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return select_nodes(db, clauses, *numbers(head), -reward, position, limit) if head else []
+            return node_rows.page_by_reward(db, head, after, limit) if head else []
 
     def nodes_of_episodes(self, policy: str, episodes: Collection[str]) -> list[Node]:
         with self._database.reading() as db:
@@ -251,33 +215,26 @@ class SqliteStore:
 
     def nodes_of_states(self, state_ids: Collection[int]) -> list[Node]:
         with self._database.reading() as db:
-            nodes = select_nodes(db, f"WHERE {ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
-            return as_asked(nodes, "state_id", state_ids)
+            return node_rows.of_states(db, state_ids)
 
     def edges_from(self, ids: Collection[str]) -> list[Edge]:
         with self._database.reading() as db:
-            rows = db.execute(
-                f"""SELECT a.id, b.id, transitions.action FROM nodes AS a
-                    JOIN transitions ON source = a.number JOIN nodes AS b ON b.number = target
-                    WHERE a.id IN {LISTED}""",
-                (listed(ids),),
-            )
-            return as_asked(list(map(sound_edge, rows)), "source", ids)
+            return node_rows.edges_from(db, ids)
 
     def walk(
         self, ids: Collection[str], direction: Direction, *, depth: int, limit: int
     ) -> dict[str, list[Node]]:
         with self._database.reading() as db:
-            return {id: _walk(db, id, direction, depth, limit) for id in ids}
+            return {id: node_rows.walk(db, id, direction, depth, limit) for id in ids}
 
     def action_totals(self, policy: str) -> list[ActionTotals]:
         with self._database.reading() as db:
             head = select_head(db, policy)
-            return _action_totals(db, "number BETWEEN ? AND ?", *numbers(head)) if head else []
+            return node_rows.totals_of_policy(db, head) if head else []
 
     def action_totals_of_states(self, state_ids: Collection[int]) -> list[ActionTotals]:
         with self._database.reading() as db:
-            return _action_totals(db, f"{ALL_NODES} AND state_id IN {LISTED}", listed(state_ids))
+            return node_rows.totals_of_states(db, state_ids)
 
     def space(self) -> Space | None:
         with self._database.reading() as db:
@@ -312,9 +269,7 @@ class SqliteStore:
     ) -> list[tuple[Node, float]]:
         similarity = dict(self._search.nearest(policy, "observation", query, limit, -1, space))
         with self._database.reading() as db:
-            first = _first_observed(db, similarity, limit)
-            found = select_nodes(db, f"WHERE number IN {LISTED}", listed(first))
-            nodes = as_asked(found, "observation_id", similarity)
+            nodes = node_rows.of_observations(db, similarity, limit)
         nodes.sort(key=lambda node: (-similarity[node.observation_id], node.observation_id, node.position))
         return [(node, similarity[node.observation_id]) for node in nodes]
 
@@ -336,15 +291,9 @@ class SqliteStore:
     def turns_without_vectors(
         self, policy: str, kind: Literal["state", "observation"], *, after: int = -1, limit: int
     ) -> list[Node]:
-        vector = f"SELECT 1 FROM vectors WHERE {ALL_VECTORS} AND kind = ? AND key = {KEY_COLUMNS[kind]}"
-        clauses = f"""WHERE number BETWEEN ? AND ? AND turn NOT NULL AND NOT EXISTS ({vector})
-                      ORDER BY number LIMIT ?"""
         with self._database.reading() as db:
-            if (head := select_head(db, policy)) is None:
-                return []
-            nodes = select_nodes(db, clauses, *numbers(head, after + 1), VECTOR_KINDS[kind], limit)
-            require(not nodes or nodes[-1].position > after)  # Or paging would never end.
-            return nodes
+            head = select_head(db, policy)
+            return node_rows.page_without_vectors(db, head, kind, after, limit) if head else []
 
     def add_vectors(self, policy: str, space: str, vectors: dict[VectorKey, Vectors]) -> None:
         with self._database.writing() as db:
@@ -378,11 +327,6 @@ class SqliteStore:
         self._search.clear()
 
 
-def _nodes(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
-    nodes = select_nodes(db, f"WHERE id IN {LISTED}", listed(ids)) if ids else []
-    return {node.id: node for node in as_asked(nodes, "id", ids)}
-
-
 def _is_request_seen(db: sqlite3.Connection, request_id: str) -> bool:
     select = "SELECT 1 FROM request_digests WHERE digest = ?"
     return bool(db.execute(select, (schema.request_digest(request_id),)).fetchone())
@@ -391,64 +335,3 @@ def _is_request_seen(db: sqlite3.Connection, request_id: str) -> bool:
 def _space(db: sqlite3.Connection) -> Space | None:
     stored = schema.read_meta(db, "space")
     return sound_space(Space(**json.loads(stored))) if stored else None
-
-
-def _changes(db: sqlite3.Connection, head: Head, revision: int, written: int) -> Changes:
-    policy, new = policy_id(head), numbers(head, written)
-    logged = {
-        number
-        for (number,) in db.execute(
-            "SELECT number FROM change_log WHERE policy = ? AND revision > ? AND number < ?",
-            (policy, revision, new[0]),
-        )
-    }
-    rows = db.execute(
-        f"{_SELECT_ROWS} WHERE number IN {LISTED} ORDER BY number", (listed(logged),)
-    ).fetchall()
-    removed = {number & POSITION_MASK for number in logged} - {row[0] for row in rows}
-    rows += db.execute(f"{_SELECT_ROWS} WHERE number BETWEEN ? AND ? ORDER BY number", new)
-    links = db.execute(
-        f"""SELECT source & {POSITION_MASK}, target & {POSITION_MASK} FROM transitions
-            WHERE source >> {POSITION_BITS} = ? AND revision > ?""",
-        (policy, revision),
-    ).fetchall()
-    return sound_changes(
-        Changes(head=head, reset=not revision, rows=rows, links=links, removed=sorted(removed))
-    )
-
-
-def _first_observed(db: sqlite3.Connection, observation_ids: Iterable[int], limit: int) -> list[int]:
-    """The numbers of the first `limit` nodes, observation by observation. One may have very many."""
-    rows = db.execute(
-        f"""SELECT (SELECT json_group_array(number) FROM (
-                SELECT number FROM nodes WHERE {ALL_NODES} AND observation_id = value
-                ORDER BY {NODE_SEGMENT}, number LIMIT ?
-            )) FROM json_each(?)""",
-        (limit, listed(observation_ids)),
-    )
-    with contextlib.closing(rows):
-        return list(itertools.islice((number for (some,) in rows for number in json.loads(some)), limit))
-
-
-def _walk(db: sqlite3.Connection, id: str, direction: Direction, depth: int, limit: int) -> list[Node]:
-    near, far = ("source", "target") if direction == "successors" else ("target", "source")
-    level = [number for (number,) in db.execute("SELECT number FROM nodes WHERE id = ?", (id,))]
-    start, seen = list(level), set[int]()
-    found: list[Node] = []
-    for _ in range(depth):
-        rows = db.execute(f"SELECT {far} FROM transitions WHERE {near} IN {LISTED}", (listed(level),))
-        level = sorted({number for (number,) in rows} - seen)[: limit - len(found)]
-        if not level:
-            break
-        seen.update(level, start)
-        found += select_nodes(db, f"WHERE number IN {LISTED} ORDER BY number", listed(level))
-    return found
-
-
-def _action_totals(db: sqlite3.Connection, condition: str, *parameters: Any) -> list[ActionTotals]:
-    rows = db.execute(
-        f"""SELECT action, count(*), sum({TOTAL_REWARD}), min({TOTAL_REWARD}), max({TOTAL_REWARD})
-            FROM nodes WHERE {condition} GROUP BY action""",
-        parameters,
-    )
-    return [sound_totals(ActionTotals(*row)) for row in rows]

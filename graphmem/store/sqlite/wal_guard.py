@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 class Stamp(NamedTuple):
-    """`vectors` counts those ever stored, so it falls only if an older copy takes the file's place."""
+    """A file's token, and its count of vectors ever stored, which falls only if an older copy replaces it."""
 
     token: int | None
     vectors: int
@@ -40,7 +40,7 @@ def dated(path: Path, suffix: str) -> Path:
 
 
 def has_log(path: Path) -> bool:
-    """Whether there may be writes that the file itself lacks."""
+    """Whether the file has a log, and so may itself lack some writes."""
     try:
         return beside(path, LOG).stat().st_size > 0
     except OSError:
@@ -48,7 +48,7 @@ def has_log(path: Path) -> bool:
 
 
 def stamp_of(path: Path) -> Stamp | None:
-    """Of the file without its log. `None` if that cannot be read."""
+    """The stamp of the file without its log, or `None` if it cannot be read."""
     with (
         contextlib.suppress(sqlite3.Error, ValueError, TypeError),
         contextlib.closing(connect(path, "alone")) as db,
@@ -60,7 +60,7 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 def renew_token(db: sqlite3.Connection, path: Path) -> int | None:
-    """Inside a write. `None` if the file and its log are paired already."""
+    """Give the file a new token, or give `None` if its log is marked already. Call this inside a write."""
     if beside(path, MARK).exists():
         return None
     token = secrets.randbits(63)
@@ -74,7 +74,7 @@ def drop_token(db: sqlite3.Connection) -> None:
 
 
 def pair(db: sqlite3.Connection, path: Path, token: int) -> None:
-    """Write the mark, between that commit and the next. Where readers are in the way, the next tries."""
+    """Mark the log with the token that was just committed. If readers hinder that, the next write tries."""
     with contextlib.suppress(sqlite3.Error, OSError):
         busy, logged, copied = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
         if not busy and logged == copied:
@@ -90,7 +90,7 @@ def is_mismatched(path: Path) -> bool:
 
 
 def unmark_if_closed(path: Path) -> None:
-    """The last connection to close takes the log with it."""
+    """Remove the mark if the log is gone, as it is after the last connection has closed."""
     if not beside(path, LOG).exists():
         with contextlib.suppress(OSError):
             beside(path, MARK).unlink()
@@ -104,7 +104,7 @@ def shed_stray_log(path: Path) -> None:
 
 
 def put_log_aside(path: Path, to: Path | None = None) -> None:
-    """It is not deleted, since the file that it belongs to may still be somewhere."""
+    """Rename the log, and remove its index and mark. The file that it belongs to may still be somewhere."""
     if has_log(path):
         kept = beside(path, LOG).rename(to or dated(path, STRAY))
         if to is None:

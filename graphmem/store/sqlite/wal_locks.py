@@ -89,7 +89,7 @@ class WalLocks:
             raise _outdated_connection(self._file)
 
     def leave(self, finish: Callable[[], None]) -> None:
-        """Let go, inside `door` and with no connection open. The last user first calls `finish`.
+        """Release the locks, inside `door` and with no connection open. The last user first calls `finish`.
 
         That must open the file in the mode "last", whose close puts the log into the file and deletes it.
         """
@@ -109,7 +109,7 @@ class WalLocks:
                 finish()
 
     def close(self) -> None:
-        """Let go, and leave the log as it is."""
+        """Release the locks, and leave the log as it is."""
         if sys.platform != "win32":
             self.descriptor.unlock(_FILE_IN_USE)
         for descriptor in (self._index, self._writable, self.descriptor):
@@ -184,7 +184,7 @@ class WalLocks:
         return True
 
     def _try_to_add_reader(self) -> int:
-        """The byte that was locked, or 0.
+        """Take a reader's lock, and give its byte, or 0 if it could not be taken.
 
         If the file has all of the log, SQLite reads the file alone, and the lock stops checkpoints. Else the
         lock stops them at a frame that is committed by now, and keeps the log from being started anew.
@@ -219,7 +219,7 @@ class WalLocks:
 
 
 def _runs(db: sqlite3.Connection, statement: str) -> bool:
-    """Run it, unless a lock is in the way."""
+    """Run the statement unless a lock is in the way, and tell whether it ran."""
     try:
         db.execute(statement).close()
     except sqlite3.OperationalError as error:
@@ -246,7 +246,10 @@ def _held(descriptor: Descriptor, byte: int, timeout: float) -> Iterator[None]:
 
 
 def _wait(attempt: Callable[[], int], file: Path, timeout: float) -> int:
-    """It never backs off, as SQLite does: it would then lose every turn to a busy writer."""
+    """Repeat the attempt until its result is true, and give that, or raise after `timeout` seconds.
+
+    It never backs off, as SQLite does: it would then lose every turn to a busy writer.
+    """
     deadline = time.monotonic() + timeout
     while not (result := attempt()):
         if time.monotonic() > deadline:

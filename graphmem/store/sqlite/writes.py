@@ -103,7 +103,7 @@ def record_space(db: sqlite3.Connection, space: Space) -> None:
 
 
 def vector_rows(policy: int, vectors: dict[VectorKey, Vectors]) -> Iterator[tuple[int, int, int, bytearray]]:
-    """Kind by kind, so that loading one kind reads no pages of another."""
+    """The rows for those vectors, kind by kind, so that loading one kind reads no pages of another."""
     for wanted, code in VECTOR_KINDS.items():
         for (kind, key), vector in vectors.items():
             if kind == wanted:

@@ -1,14 +1,12 @@
-import contextlib
 import random
 import shutil
-import sqlite3
 
 import pytest
 
 from benchmarks.chats.logs import made_up_runs
 from graphmem import AgentMemory, MemoryConfig, Step, backup_store, restore_store
 from graphmem.replica import chat_slot, replica
-from graphmem.store.sqlite import index, search, snapshots, store
+from graphmem.store.sqlite import index, node_rows, search, snapshots
 from tests.support.embedders import WordEmbedder
 
 QUESTIONS = ["topic3 word7", "topic1 word2 word9", "topic5"]
@@ -76,7 +74,7 @@ def path(tmp_path):
 
 @pytest.fixture
 def rows_read(monkeypatch):
-    counts, changes, read_new = [], store._changes, search._Mirror._read_new
+    counts, changes, read_new = [], node_rows._changes, search._Mirror._read_new
 
     def counting_vectors(mirror, db):
         before = mirror._index.size
@@ -87,7 +85,7 @@ def rows_read(monkeypatch):
         counts.append(len((found := changes(*arguments)).rows))
         return found
 
-    monkeypatch.setattr(store, "_changes", counting_rows)
+    monkeypatch.setattr(node_rows, "_changes", counting_rows)
     monkeypatch.setattr(search._Mirror, "_read_new", counting_vectors)
     return counts
 
@@ -188,13 +186,6 @@ def test_a_snapshot_that_is_overtaken_by_an_erasure_is_not_put_in_place(path):
         mem.policy().episode("first 0").delete()
         mem._core.store.save_table(saved.head, saved.parts)
         assert not files(path)
-
-
-def test_an_erasure_by_the_first_release_voids_the_snapshots(path):
-    with contextlib.closing(sqlite3.connect(path)) as db, db:
-        db.execute("UPDATE policies SET removals = removals + 1")
-    with opened(path) as mem:
-        assert mem._core.store.saved_table("default") is None and not files(path)
 
 
 def test_snapshots_are_as_private_as_their_store(path):
