@@ -73,7 +73,7 @@ def test_a_lesson_is_as_old_as_its_last_feedback(mem):
     assert [lesson.id for lesson in mem.experience.retrieve("free disk space")] == ["used"]
 
 
-def test_nothing_of_a_forgotten_chat_or_trace_stays_in_a_note_or_an_answer(mem):
+def test_nothing_of_a_forgotten_chat_or_trace_stays_in_a_record_or_an_answer(mem):
     shop = mem.policy("shop")
     shop.configure(holdout=0.001)
     mem.experience.write(CAREFUL[0]["content"], "Find the order first.")
@@ -84,9 +84,11 @@ def test_nothing_of_a_forgotten_chat_or_trace_stays_in_a_note_or_an_answer(mem):
         spans.request([*spans.traced(session="s"), *spans.traced([], trace=2, session="s")]), policy="shop"
     )
     mem.record_traces(spans.request(spans.traced([], trace=3, session="no model call")), policy="shop")
-    assert len(core_of(mem).store.notes("shop", "")) == 6 and shop.judge(CAREFUL) and shop.report().episodes
+    assert len(core_of(mem).store.episodes_in_order("shop", limit=20)) == 10
+    assert shop.judge(CAREFUL) and shop.report().episodes
     assert shop.forget(before=TOMORROW).episodes == 8
-    assert core_of(mem).store.notes("shop", "") == {}
+    assert core_of(mem).store.episodes_in_order("shop", limit=20) == []
+    assert core_of(mem).store.episode_of_trace("shop", spans.trace_id(3)) is None
     assert (shop.judge(CAREFUL), shop.report().episodes, shop.advise(CAREFUL[:1], episode="x")) == (
         None,
         0,

@@ -46,8 +46,8 @@ def test_a_chat_that_is_stored_already_changes_nothing(mem, policy, again):
     assert exported(mem) == before
 
 
-def test_an_edit_replaces_the_chat_from_there_and_drops_its_rating(policy):
-    first = policy.record_chat(CAREFUL, episode="e", reward=1).steps()
+def test_an_edit_replaces_an_unrated_chat_from_there(policy):
+    first = policy.record_chat(CAREFUL, episode="e").steps()
     episode = policy.record_chat([*CAREFUL[:3], call("escalate")], episode="e")
     assert actions(episode) == ["find_order", "escalate"]
     assert episode.steps()[0].id == first[0].id

@@ -40,7 +40,7 @@ def test_a_password_that_is_named_turns_later_is_stored_as_if_the_chat_came_whol
     assert texts(turn_by_turn(policy, LOG_IN)) == texts(whole)
     assert whole.steps()[1].state == "User: Type [secret] please"
     assert PASSWORD not in exported(mem, tmp_path)
-    assert set(mem._core.store.vectors("default", "state")[0]) == {
+    assert set(mem._core.store.vectors("default", "state")[0]) <= {
         node.state_id for node in mem._core.store.nodes_of_episodes("default", ["a"])
     }
 

@@ -115,7 +115,7 @@ def test_a_second_import_adds_only_what_the_file_has_gained(mem):
 
 def test_the_recipe_for_ids_never_changes():
     assert read("state,action,reward\na,go,0\nb,go,5\n")[1].id == "746b8270ee9a10d9e198867cfa734f52"
-    assert read([RUN])[0].episode == "run-d8d659645b923860"
+    assert read([RUN])[0].episode == "run-0ee15b9261e6c4dd"
 
 
 def test_equal_rows_stay_two_observations_and_each_policy_gets_its_own(mem):

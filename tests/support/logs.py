@@ -30,7 +30,9 @@ def read(content, **options):
     with checked_files(stream(content), options) as staging, Plan(None, staging, options) as plan:
         plan.make(unwatched)
         steps = [node for part in plan.parts for node in part.nodes]
-        return list(map(to_record, [*steps, *(node for batch in plan.chats.batches() for node in batch.inserts)]))
+        return list(
+            map(to_record, [*steps, *(node for batch in plan.chats.batches() for node in batch.inserts)])
+        )
 
 
 def exported(mem, **options):

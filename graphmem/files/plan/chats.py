@@ -22,9 +22,10 @@ from graphmem.files.readers.reader import Options
 from graphmem.files.scratch.area import Refusals, Staging
 from graphmem.files.scratch.ledger import Groups, Spool
 from graphmem.files.scratch.parts import BATCH
+from graphmem.files.scratch.runs import chained
 from graphmem.lessons.credit import credit_lessons
 from graphmem.replica.core import Core
-from graphmem.store.documents import Batch, Node
+from graphmem.store.documents import Batch, Edge, Node
 from graphmem.store.episode_records import is_nameless
 from graphmem.store.protocol import StaleError
 
@@ -117,6 +118,8 @@ class ChatPlan(ExitStack):
             bad_rows.add(f"the conversation {checks.quoted(key[1])}", error)
             return
         write = _write_of(key, namesakes)
+        if not any(write.batch.expected_episodes.values()):
+            _derive_ids(write.batch)
         if write.batch.episodes or write.batch.traces or write.batch.dropped_episodes:
             self._writes.append(write)
         summary.counts += counts
@@ -221,6 +224,17 @@ def _write_of(key: Key, namesakes: Namesakes) -> _Write:
     write = _Write([key], Batch(policy=key[0], base=namesakes.head, kind="steps"), [])
     namesakes.fill(write.batch, write.requests)
     return write
+
+
+def _derive_ids(batch: Batch) -> None:
+    """Give the turns of new chats ids that are the same in any store, so that two stores' exports can be joined."""
+    ids = {
+        node.id: chained(batch.policy, [node.episode, node.index, node.fingerprint]) for node in batch.inserts
+    }
+    for node in batch.inserts:
+        node.id = ids[node.id]
+    batch.edges = [Edge(ids[source], ids[target], action) for source, target, action in batch.edges]
+    batch.messages = {ids[id]: messages for id, messages in batch.messages.items()}
 
 
 def _commit(core: Core, write: _Write, embedded: dict[str, Vectors]) -> None:

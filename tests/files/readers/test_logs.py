@@ -32,7 +32,7 @@ def outline(content, **options):
 def failures(mem):
     (episode,) = mem.policy().episodes()
     nodes = mem._core.store.nodes_of_episodes("default", [episode.id])
-    return [json.loads(node.context)["graphmem:turn"]["results"] for node in nodes]
+    return [json.loads(node.turn)["after"]["results"] for node in nodes]
 
 
 @pytest.mark.parametrize("name", LOGS)

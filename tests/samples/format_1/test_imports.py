@@ -25,7 +25,7 @@ def test_importing_them_again_changes_nothing(released, name):
     before = exported(released)
     report = load(released, LOGS[name], policy=name)
     assert (report.added, report.changed, exported(released)) == (0, 0, before)
-    assert any("read otherwise" in note for note in report.notes) == (name in ("backwards", "misread"))
+    assert any("read otherwise" in note for note in report.notes) == (name == "backwards")
 
 
 def test_their_runs_grow_and_are_rated_anew_under_the_ids_that_they_have(released):

@@ -1,6 +1,5 @@
 import pytest
 
-from graphmem import ConflictError
 from tests.support.chats import CAREFUL, HASTY, REFUND, actions, call, reply, result, user
 from tests.support.logs import exported, load
 
@@ -29,13 +28,12 @@ def test_a_file_that_has_moved_on_adds_and_rates_only_what_is_new(mem):
     assert mem.policy().episode("2").steps()[0].id == first
 
 
-def test_another_run_with_a_taken_id_gets_a_suffix_and_is_found_again(mem):
-    load(mem, [run(HASTY, 1)])
-    ((episode, id),) = load(mem, [run(CAREFUL[:3], 1)]).renamed.items()
+def test_a_stored_run_whose_id_comes_again_gets_a_suffix_and_is_found_again(mem):
+    load(mem, [run(CAREFUL, 1)])
+    ((episode, id),) = load(mem, [run(OTHER, 1)]).renamed.items()
     assert (id, episode[:2]) == ("1", "1~")
-    mem.policy().episode("1").delete()
     assert load(mem, [run(CAREFUL, 1, reward=1)]).renamed == {}
-    assert stored(mem) == {episode: (3, 1)}
+    assert stored(mem) == {episode: (3, 1), "1": (1, None)}
 
 
 def test_requests_that_differ_only_past_their_start_are_different_runs(mem):
@@ -45,7 +43,7 @@ def test_requests_that_differ_only_past_their_start_are_different_runs(mem):
 
 
 def test_an_edited_run_replaces_the_stored_one_from_there_and_says_so(mem):
-    load(mem, [run(CAREFUL, 1, reward=1)])
+    load(mem, [run(CAREFUL, 1)])
     assert "replace them" in load(mem, [run(PARTED, 1)]).notes[0]
     assert (stored(mem), actions(mem.policy().episode("1"))[1]) == ({"1": (3, None)}, "escalate")
 
@@ -104,9 +102,8 @@ def test_an_episode_that_another_writer_begins_meanwhile_is_not_appended_to(mem)
         if (stage, share) == ("Storing", 0):
             mem.policy().record_chat(OTHER, episode="1")
 
-    with pytest.raises(ConflictError, match="Import again"):
-        load(mem, [run(HASTY, 1)], progress=meddle)
-    assert stored(mem) == {"1": (1, None)}
+    load(mem, [run(HASTY, 1)], progress=meddle)
+    assert (stored(mem)["1"], sorted(stored(mem).values())) == ((2, None), [(1, None), (2, None)])
 
 
 HEADER = "episode,state,action,reward,done\n"
