@@ -27,7 +27,7 @@ _forking = multiprocessing.get_context("fork")
 
 
 def embedder():
-    """Short vectors, or nearly all of the damage would be in those."""
+    """An embedder with short vectors, or nearly all of the damage would be in those."""
     return WordEmbedder(dimension=16)
 
 
@@ -47,7 +47,7 @@ def damaged(whole, seed):
 
 
 def use(data, folder):
-    """Gives what was met on the way, and each raw exception."""
+    """Use, salvage and repair a store of those bytes. Gives what was met, and each raw exception."""
     met, raw = set(), []
 
     def attempt(name, call, allowed=GraphmemError):
@@ -109,7 +109,10 @@ def flips(folder, seeds):
 
 
 def without_page(path, whole_export, page):
-    """The share of nodes that come back as they were, and the same of edges, and whether any loss is told."""
+    """Salvage a copy that lacks that page.
+
+    Gives the shares of nodes and of edges that come back as they were, and whether any loss is told.
+    """
     data = bytearray(path.read_bytes())
     noise = random.Random(page).randbytes(PAGE_SIZE) if page % 2 else bytes(PAGE_SIZE)
     data[page * PAGE_SIZE : (page + 1) * PAGE_SIZE] = noise

@@ -40,7 +40,7 @@ PAGE = """query ($after: String) { policy { rewards(first: 1000, after: $after) 
 
 
 def walk(episode, draw, states):
-    """One batch: an episode through those states, to its end."""
+    """The steps of one batch: an episode through those states, to its end."""
     return [
         {
             "id": f"{episode}/{index}",
@@ -167,7 +167,10 @@ def _as_stored(batch):
 
 
 def run(config, folder, kills, seed=0):
-    """Gives the figures and the failures. Backups go to the folder."""
+    """Kill a server on that store so many times, and give the figures and the failures.
+
+    Backups go to the folder.
+    """
     ledger, draw = Ledger(), random.Random(seed)
     chats, notes = Conversations(ledger.expect), folder / "notes"
     for number in range(kills + 1):

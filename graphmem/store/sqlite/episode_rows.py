@@ -1,5 +1,6 @@
 """Episodes' records, nodes, traces and tombstones. Call these functions inside a transaction."""
 
+import itertools
 import sqlite3
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
@@ -8,7 +9,15 @@ from typing import Any
 
 from graphmem.store.documents import Batch, EpisodeRecord, Head, Node, Tombstone
 from graphmem.store.soundness import as_asked, require, sound_episode
-from graphmem.store.sqlite.schema import LISTED, POSITION_BITS, insert, listed, policy_id, select_nodes
+from graphmem.store.sqlite.schema import (
+    LISTED,
+    POSITION_BITS,
+    given_columns,
+    insert,
+    listed,
+    policy_id,
+    select_nodes,
+)
 
 # The columns of `episodes` after `policy`, in order.
 FIELDS = [field.name for field in fields(EpisodeRecord) if field.name != "policy"]
@@ -112,8 +121,10 @@ def apply(db: sqlite3.Connection, policy: int, batch: Batch) -> None:
 
 
 def put_records(db: sqlite3.Connection, policy: int, records: Iterable[EpisodeRecord]) -> None:
-    rows = [(policy, *_values(record)) for record in records]
-    insert(db, f"OR REPLACE INTO episodes (policy, {_COLUMNS})", rows)
+    if rows := list(map(_values, records)):
+        given = given_columns(FIELDS, rows)
+        target = f"OR REPLACE INTO episodes (policy, {', '.join(given)})"
+        insert(db, target, list(zip(itertools.repeat(policy), *given.values())))
 
 
 def put_traces(db: sqlite3.Connection, policy: int, episodes: Mapping[str, str]) -> None:

@@ -121,6 +121,12 @@ def delete_meta(db: sqlite3.Connection, name: str) -> None:
     db.execute("DELETE FROM meta WHERE name = ?", (name,))
 
 
+def given_columns(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, tuple[Any, ...]]:
+    """The rows' cells by their columns' quoted names, less columns of `None` alone, which is slow to bind."""
+    columns = zip(names, zip(*rows, strict=True), strict=True)
+    return {f'"{name}"': cells for name, cells in columns if cells.count(None) < len(cells)}
+
+
 def insert(db: sqlite3.Connection, target: str, rows: list[tuple[Any, ...]]) -> None:
     """Run `INSERT {target}` for the rows, many to a statement, which halves their cost.
 

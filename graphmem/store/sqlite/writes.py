@@ -164,9 +164,8 @@ def _change_nodes(db: sqlite3.Connection, batch: Batch, head: Head) -> None:
 
 def _add_nodes(db: sqlite3.Connection, batch: Batch, head: Head) -> None:
     if batch.inserts:
-        # Binding None or a bool is slow, so columns of None alone are left out, and flags become integers.
-        columns = zip(schema.NODE_FIELDS, zip(*map(node_values, batch.inserts), strict=True), strict=True)
-        given = {f'"{name}"': cells for name, cells in columns if cells.count(None) < len(cells)}
+        given = schema.given_columns(schema.NODE_FIELDS, map(node_values, batch.inserts))
+        # Binding a bool is slow, so flags become integers.
         given |= {flag: tuple(map(int, given[flag])) for flag in ('"terminated"', '"truncated"')}
         rows = list(zip(itertools.count(schema.numbers(head, head.written)[0]), *given.values()))
         insert(db, f"OR FAIL INTO nodes (number, {', '.join(given)})", rows)
