@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from graphmem import state_from_messages
-from graphmem.episodes import patches
+from graphmem.episodes import updates
 from tests.server.clients import RECORD_STEPS, RUNBOOK
 from tests.support.internals import core_of
 
@@ -91,11 +91,11 @@ def test_an_update_does_not_undo_one_that_came_in_between(mem, policy, monkeypat
 
     def interrupted(*arguments, **options):
         monkeypatch.undo()
-        patches.patch(core, "c0", {"outcome": "theirs"})
+        updates.patch(core, "c0", {"outcome": "theirs"})
         return core.store.survey(*arguments, **options)
 
     monkeypatch.setattr(core.store, "survey", interrupted)
-    patches.patch(core, "c0", {"reward": 7})
+    updates.patch(core, "c0", {"reward": 7})
     node = mem.reward.retrieve("c0")
     assert (node.outcome, node.reward) == ("theirs", 7)
 
