@@ -6,8 +6,7 @@ import sqlite3
 import pytest
 
 from graphmem import MemoryConfig, StoreError, StoreUnavailableError, restore_store
-from graphmem.store.sqlite import database as database_module
-from graphmem.store.sqlite import wal_guard
+from graphmem.store.sqlite import erasure, wal_guard
 from graphmem.store.sqlite.connections import connect
 from graphmem.store.sqlite.database import Database
 from tests.support.files import files, nodes_in, opened, rows_of, write
@@ -109,17 +108,17 @@ def test_a_read_outlasts_its_stores_close(path, database):
 
 
 def test_nobody_comes_in_while_the_last_close_rewrites_the_file(path, monkeypatch):
-    read_meta, answers = database_module.read_meta, []
+    is_due, answers = erasure.is_due, []
 
-    def intruding(db, name):
-        found = read_meta(db, name)
+    def intruding(db):
+        found = is_due(db)
         read_all_files(path)
         answers.append(other_program(path, ADD))
         return found
 
     with opened(path) as mem:
         mem.reward.delete("first")
-        monkeypatch.setattr(database_module, "read_meta", intruding)
+        monkeypatch.setattr(erasure, "is_due", intruding)
     assert answers == [LOCKED]
 
 
