@@ -55,7 +55,8 @@ def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Align
         return found._replace(is_other=True) if is_outdated else None
     draft.read()
     is_late = any((each.traced_at or 0) > moment for each in draft.exchanges)
-    is_doubtful = draft.rating is None and draft.size == 1 and not span.seen
+    # After a single reply, nothing tells yet whether this agent is sent its history.
+    is_doubtful = draft.rating is None and draft.size == 1 and not (span.seen or draft.first.turn.calls)
     if found.is_other and not (
         is_late or is_doubtful or _has_threads(draft) or _has_trace(draft, span.trace)
     ):
