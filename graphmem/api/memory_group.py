@@ -3,6 +3,7 @@
 from graphmem.api.memory import AgentMemory
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder
+from graphmem.records.progress import Progress
 from graphmem.store import limit_page_caches
 from graphmem.store.cache import Budget
 
@@ -32,6 +33,6 @@ class MemoryGroup:
     def cached_bytes(self) -> int:
         return self._budget.nbytes
 
-    def open(self, config: MemoryConfig) -> AgentMemory:
+    def open(self, config: MemoryConfig, *, progress: Progress | None = None) -> AgentMemory:
         with self._budget.shared():
-            return AgentMemory(config, self._embedder)
+            return AgentMemory(config, self._embedder, progress=progress)

@@ -38,6 +38,7 @@ _VERBS: list[Callable[..., None]] = [
     backups.backup,
     backups.restore,
     forget.forget,
+    forget.unforget,
     upkeep.publish,
     upkeep.reembed,
     upkeep.doctor,

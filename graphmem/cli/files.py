@@ -118,7 +118,7 @@ def import_(
             # The store is opened second, so that a bad file does not even leave an empty one behind.
             checked = stack.enter_context(checking)
             try:
-                memory = stack.enter_context(AgentMemory(config))
+                memory = stack.enter_context(AgentMemory(config, progress=progress))
             except NotFoundError:
                 if not (dry_run and file):
                     raise
@@ -197,7 +197,7 @@ def export(
         if salvage:
             report = salvage_store(config, out, policy=policy, progress=progress)
         else:
-            with AgentMemory(config) as memory:
+            with AgentMemory(config, progress=progress) as memory:
                 report = export_file(memory, out, policy=policy, format=format, progress=progress)
     if as_json:
         print_json(report)

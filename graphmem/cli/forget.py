@@ -1,4 +1,4 @@
-"""The verb `forget`, which erases episodes."""
+"""The verbs `forget`, which erases episodes, and `unforget`, which lets them be stored again."""
 
 import sys
 from typing import Annotated
@@ -59,6 +59,25 @@ def forget(
             tell(f"Erased {_amount(_total(found))}.")
     if as_json:
         print_json(_total(found))
+
+
+def unforget(
+    episodes: Annotated[list[str], typer.Argument(metavar="ID...", help="The ids that the episodes had.")],
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    *,
+    store: StoreOrServer,
+) -> None:
+    """Let forgotten episodes be recorded or imported again. It restores nothing by itself."""
+    ids = checks.names("ID", episodes)
+    with store.reach(create=False) as memory:
+        require_policy(memory, policy)
+        was_forgotten = {id: memory.policy(policy).unforget(id) for id in ids}
+    if as_json:
+        print_json(was_forgotten)
+    else:
+        for id, was in was_forgotten.items():
+            say(f"{checks.quoted(id)} {'may be stored again' if was else 'was not forgotten'}.")
 
 
 def _ask() -> None:

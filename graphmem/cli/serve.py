@@ -61,11 +61,11 @@ def serve(
     )
 
     with needing("server", "graphmem serve"):
-        from graphmem.server.http.runner import serve_memory, serve_tenants
+        from graphmem.server.http.runner import open_memory, serve_memory, serve_tenants
         from graphmem.server.tenants import read_tenants
 
     if not config.tenants:
-        with store.open() as memory:
+        with open_memory(store.config()) as memory:
             serve_memory(memory, config, _announce)
     elif store.db is None and store.arango_database is None:
         common = store.config()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from graphmem import checks
+from graphmem.cli.terminal import occasional_progress
 from graphmem.config import ArangoConfig, MemoryConfig, read_variables
 from graphmem.errors import InvalidInputError, NotFoundError
 
@@ -83,10 +84,11 @@ class Location:
 
     @contextmanager
     def open(self, *, create: bool = True) -> Iterator["AgentMemory"]:
-        """Open the memory on that store for the length of a `with` block."""
+        """Open the memory on that store for a `with` block, with a bar for any upgrade or late vectors."""
         from graphmem.api.memory import AgentMemory
 
-        with AgentMemory(self.config(create=create)) as memory:
+        config = self.config(create=create)
+        with occasional_progress() as progress, AgentMemory(config, progress=progress) as memory:
             yield memory
 
     def _overrides(self) -> dict[str, Any]:

@@ -7,8 +7,9 @@ import re
 import shutil
 import sys
 import textwrap
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 
 # Controls, line separators, the marks that reorder a line, and halves of surrogate pairs.
@@ -107,5 +108,28 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
             if stage != bar.tasks[0].description:
                 bar.reset(task, description=stage, visible=True)
             bar.update(task, completed=share)
+
+        yield report
+
+
+@contextmanager
+def occasional_progress() -> Iterator[Callable[[str, float], None]]:
+    """As `progress_bar`, for a block that mostly has none to report, and prints in between.
+
+    A bar appears with a stage's first report, and goes once the stage is done.
+    """
+    shown: list[Callable[[str, float], None]] = []
+    lock = threading.Lock()
+    with ExitStack() as bar:
+
+        def report(stage: str, share: float) -> None:
+            with lock:
+                if share >= 1:
+                    shown.clear()
+                    bar.close()
+                    return
+                if not shown:
+                    shown.append(bar.enter_context(progress_bar()))
+                shown[0](stage, share)
 
         yield report

@@ -1,6 +1,8 @@
 """The verbs that look after a store: `publish`, `reembed` and `doctor`."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -8,7 +10,8 @@ import typer
 from graphmem import checks
 from graphmem.cli.options import Json, PolicyName, flag
 from graphmem.cli.stores import Store, require_policy
-from graphmem.cli.terminal import note, print_json, progress_bar, say
+from graphmem.cli.terminal import note, occasional_progress, print_json, progress_bar, say
+from graphmem.config import MemoryConfig
 from graphmem.errors import GraphmemError
 from graphmem.records.figures import counted
 from graphmem.records.reports import Finding
@@ -72,7 +75,8 @@ def doctor(
 
     found: Iterable[Finding]
     try:
-        found = diagnose(store.config(), repair=repair)
+        _upgrade(config := store.config())
+        found = diagnose(config, repair=repair)
     except GraphmemError as error:
         found = [Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")]
     findings = []
@@ -86,3 +90,12 @@ def doctor(
         print_json(findings)
     if any(finding.status == "failure" for finding in findings):
         raise typer.Exit(1)
+
+
+def _upgrade(config: MemoryConfig) -> None:
+    """Open the store once, so that an upgrade shows its bar. Any failure is left for `diagnose` to report."""
+    from graphmem import AgentMemory
+
+    impatient = replace(config, create=False, timeout=min(config.timeout, 5))
+    with suppress(GraphmemError), occasional_progress() as progress:
+        AgentMemory(impatient, progress=progress).close()

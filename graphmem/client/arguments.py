@@ -17,7 +17,7 @@ from graphmem.chats.reader import read_chat
 from graphmem.chats.writer import messages_of
 from graphmem.records.question import Question, as_question
 from graphmem.records.selection import checked_verdict
-from graphmem.records.steps import PolicySettings, State, Step, new_id
+from graphmem.records.steps import EpisodeKind, PolicySettings, State, Step, new_id
 
 Check = Callable[[str, Any], object]
 
@@ -111,7 +111,7 @@ def _step(step: Step) -> dict[str, Any]:
 
 
 def _kind(field: str, value: Any) -> str:
-    if value not in ("steps", "chat"):
+    if value not in get_args(EpisodeKind):
         raise checks.invalid(field, "'steps' or 'chat'", value)
     return str(value).upper()
 

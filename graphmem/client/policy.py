@@ -149,6 +149,10 @@ class RemotePolicy(RemoteReview[Mode]):
     ) -> Forgotten:
         """Erase the whole episodes that meet all of the conditions. A `dry_run` only counts."""
 
+    @mutation("unforget")
+    def unforget(self, episode: str) -> bool:
+        """Let a forgotten episode be stored again. Gives whether it had been forgotten."""
+
     @mutation("deletePolicy", is_long=True)
     def delete(self) -> bool:
         """Remove the policy and all that is in it. Gives false if there was none."""

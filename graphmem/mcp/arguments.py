@@ -74,4 +74,4 @@ def takes_step() -> Decorator[Any]:
 
 
 def _step(state: str | None, messages: Any, **fields: Any) -> Step:
-    return Step(state_text(state, messages), **fields)
+    return Step(state_text(state, messages), kind="steps" if messages is None else "chat", **fields)

@@ -162,7 +162,8 @@ class TenantStores:
             config = replace(config, create=False)
         try:
             # With half of the requests at most, a tenant leaves room for the others.
-            slot.store = OpenStore(self._group.open(config), self._config.max_requests // 2)
+            memory = self._group.open(config, progress=journal.ProgressLog())
+            slot.store = OpenStore(memory, self._config.max_requests // 2)
         except (GraphmemError, OSError) as error:
             if slot.trouble != str(error):
                 journal.log("store_failed", logging.ERROR, tenant=slot.tenant.name, message=str(error))

@@ -1,8 +1,10 @@
+import json
 from pathlib import Path
 
 import pytest
 
 from graphmem import Step
+from tests.support.chats import CAREFUL
 from tests.support.files import destroy, opened, page_with, root_of, write
 
 
@@ -44,3 +46,15 @@ def test_doctor_repairs_unless_it_is_told_not_to(run, path):
     destroy(path, root_of(path, "nodes_by_state"))
     assert "failure file" in run("doctor", "--no-repair").out
     assert "It is rebuilt, with all 200 nodes" in run("doctor").out
+
+
+def test_a_forgotten_chat_is_neither_recorded_nor_imported_until_it_is_unforgotten(cli):
+    log = json.dumps({"id": "e", "messages": CAREFUL, "reward": 1}).encode()
+    assert cli("import", "-", "--no-analyze", "--json", stdin=log).json["added"] == 3
+    assert cli("forget", "--episode", "e", "--yes").code == 0
+    assert "forgotten" in cli("record", "--episode", "e", stdin=log).err
+    again = cli("import", "-", "--no-analyze", "--json", stdin=log).json
+    assert (again["added"], again["forgotten"]) == (0, 1)
+    assert cli("unforget", "e", "other").out == "'e' may be stored again.\n'other' was not forgotten.\n"
+    assert cli("unforget", "e", "--json").json == {"e": False}
+    assert cli("record", "--episode", "e", stdin=log).out == "e\n"

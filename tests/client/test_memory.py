@@ -18,6 +18,7 @@ from graphmem import (
     StoreError,
     aconnect,
     connect,
+    steps_from_messages,
 )
 from tests.server.clients import RUNBOOK
 from tests.support import spans
@@ -176,3 +177,39 @@ def test_publishing_has_the_local_outcome(mem, policy, serve):
 
     policy.record_steps(RUNBOOK)
     assert outcome(connect(serve(mem)).policy()) == outcome(policy)
+
+
+def test_a_steps_kind_arrives(mem, policy, serve):
+    remote = connect(serve(mem)).policy()
+    remote.record_steps(
+        [*steps_from_messages(CAREFUL, 1, episode="chat"), Step("User: Hi", "go", episode="plan")]
+    )
+    assert [policy.transcript(id).episode.is_chat for id in ("chat", "plan")] == [True, False]
+    with pytest.raises(InvalidInputError, match="kind"):
+        remote.record_steps([Step("s", "a", kind="talk")])
+
+
+def test_a_forgotten_chat_is_refused_until_a_token_that_may_write_unforgets_it(mem, policy, serve):
+    url = serve(mem, token="write", read_token="read")
+    remote = connect(url, "write").policy()
+    remote.record_chat(CAREFUL, episode="e")
+    remote.forget(episodes=["e"])
+    with pytest.raises(StoreError, match="can query, but not"):
+        connect(url, "read").policy().unforget("e")
+    with pytest.raises(ConflictError, match="forgotten"):
+        remote.record_chat(CAREFUL, episode="e")
+    remote.advise(CAREFUL, episode="e")
+    assert not policy.episode("e").exists()
+    assert [remote.unforget("e"), remote.unforget("e")] == [True, False]
+    assert remote.record_chat(CAREFUL, episode="e").exists()
+
+
+def test_a_chats_episode_has_the_id_that_the_server_stored_it_under(mem, serve):
+    def ids(policy):
+        chats = (CAREFUL, HASTY, CAREFUL)
+        return [policy.record_chat(chat, episode="e", reward=1).id for chat in chats]
+
+    remote = ids(connect(serve(mem)).policy("remote"))
+    assert any(id.startswith("e~") for id in remote)
+    assert [id.partition("~")[:2] for id in remote] == [id.partition("~")[:2] for id in ids(mem.policy())]
+    assert actions(mem.policy("remote").episode(remote[-1])) == ["find_order", "refund", "respond"]

@@ -57,6 +57,7 @@ def test_one_adapter_stores_each_run_under_its_own_user_or_not_at_all(framework,
         agent.say(REQUEST)
         assert {step.context["user"] for step in policy.episode(THREAD).steps()} == {name}
         policy.delete_where(context={"user": name})
+        policy.unforget(THREAD)  # The next run is the same chat under the same id.
     agent.user = {"guest": True}
     assert agent.say(REQUEST) == ANSWER and not policy.episode(THREAD).exists()
     assert ["`context` failed with KeyError('name')" in warning for warning in warnings(caplog)] == [True]

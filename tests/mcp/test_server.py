@@ -90,6 +90,12 @@ def test_messages_name_the_state_that_an_import_stored(call, policy):
     assert (advice["action"], advice["exact"], advice["count"]) == ("respond", True, 2)
 
 
+def test_a_step_is_a_chats_only_if_it_is_given_by_messages(call, policy):
+    call("record_step", messages=CHAT, action="respond", episode="chat")
+    call("record_step", state="User: Where is my parcel?", action="respond", episode="plan")
+    assert [policy.transcript(id).episode.is_chat for id in ("chat", "plan")] == [True, False]
+
+
 @pytest.mark.parametrize("state", ['{"cell": 3}', "null", "[1]"])
 def test_a_state_that_looks_like_json_stays_text(call, policy, state):
     call("record_step", state=state, action="go")

@@ -16,6 +16,7 @@ from starlette.applications import Starlette
 from uvicorn.supervisors import Multiprocess
 
 from graphmem.api.memory import AgentMemory
+from graphmem.config import MemoryConfig
 from graphmem.errors import InvalidInputError
 from graphmem.server import resources
 from graphmem.server.config import ServerConfig
@@ -30,6 +31,12 @@ from graphmem.server.tenants import Tenant
 _HUNG_SECONDS = 120
 
 
+def open_memory(config: MemoryConfig) -> AgentMemory:
+    """Open a memory to serve. The progress of its upgrade, and of its late vectors, goes to the log."""
+    journal.write_to_stderr()
+    return AgentMemory(config, progress=journal.ProgressLog())
+
+
 def serve_memory(
     memory: AgentMemory, config: ServerConfig, on_listening: Callable[[str], None] = lambda url: None
 ) -> None:
@@ -39,7 +46,7 @@ def serve_memory(
     """
     if config.workers > 1 and memory.config.path == ":memory:":
         raise InvalidInputError("Workers cannot share a temporary store. Name a file.", field="workers")
-    in_worker = functools.partial(AgentMemory, memory.config)
+    in_worker = functools.partial(open_memory, memory.config)
     _serve(memory, in_worker, config, on_listening)
 
 

@@ -37,6 +37,18 @@ def log_failure(event: str, error: BaseException, **facts: Any) -> None:
     log(event, logging.ERROR, **facts, **_facts_of(error))
 
 
+class ProgressLog:
+    """A `progress` function that logs each stage of a memory's long work, once for each tenth of it."""
+
+    def __init__(self) -> None:
+        self._last: tuple[str, int] | None = None
+
+    def __call__(self, stage: str, share: float) -> None:
+        if (reached := (stage, int(share * 10))) != self._last:
+            self._last = reached
+            log("progress", stage=stage, share=round(share, 2))
+
+
 def _facts_of(error: BaseException) -> dict[str, Any]:
     """An error's code, or else its type and traceback. Its message is left out, as it may quote a user."""
     if isinstance(error, GraphmemError):

@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from graphmem import state_from_messages
-from graphmem.episodes import patches
 from tests.server.clients import RECORD_STEPS, RUNBOOK
 from tests.support.internals import core_of
 
@@ -91,11 +90,11 @@ def test_an_update_does_not_undo_one_that_came_in_between(mem, policy, monkeypat
 
     def interrupted(*arguments, **options):
         monkeypatch.undo()
-        patches.patch(core, "c0", {"outcome": "theirs"})
+        mem.reward.patch("c0", outcome="theirs")
         return core.store.survey(*arguments, **options)
 
     monkeypatch.setattr(core.store, "survey", interrupted)
-    patches.patch(core, "c0", {"reward": 7})
+    mem.reward.patch("c0", reward=7)
     node = mem.reward.retrieve("c0")
     assert (node.outcome, node.reward) == ("theirs", 7)
 
@@ -184,3 +183,13 @@ def test_success_is_set_kept_and_given_back_to_the_ratings(api, policy):
     assert api(configure % "success: 0.25") == api(configure % "discount: 0.5") == {"success": 0.25}
     assert api("{ report { success } }") == {"success": 0.25}
     assert api(configure % "success: null") == {"success": None}
+
+
+def test_a_step_is_a_chats_if_it_says_so_or_is_given_by_messages(api, policy):
+    situations = {
+        "plain": {"state": "User: Cancel my flight"},
+        "stated": {"state": "User: Cancel my flight", "kind": "CHAT"},
+        "given": {"messages": CHAT[:1]},
+    }
+    api(RECORD_STEPS, steps=[{"episode": id, "action": "cancel", **each} for id, each in situations.items()])
+    assert [policy.transcript(id).episode.is_chat for id in situations] == [False, True, True]

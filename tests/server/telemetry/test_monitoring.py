@@ -1,7 +1,9 @@
+import gzip
 import json
 import logging
 import queue
 import threading
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -10,10 +12,13 @@ from graphmem import AgentMemory, Step, StoreUnavailableError
 from graphmem.analysis import runner
 from graphmem.config import store_file
 from graphmem.server.config import ServerConfig
+from graphmem.server.http.runner import open_memory
 from graphmem.server.reanalysis import Reanalysis
 from graphmem.server.stores import OneStore
+from graphmem.server.telemetry import journal
 from graphmem.server.telemetry.journal import JsonFormatter
 from tests.server.clients import RECORD_STEPS, RUNBOOK, Client
+from tests.server.tenancy import bearer, in_files, serving_tenants
 from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
 from tests.support.standin import StandIn
@@ -172,3 +177,26 @@ def test_a_failing_analysis_stops_no_other_and_waits_for_a_change(mem, log, monk
     mem.record_reward("a", "b", 1, policy="a")
     background.run_once()
     assert len(log()) == 3
+
+
+@pytest.mark.parametrize("has_tenants", [False, True])
+def test_the_upgrade_of_a_served_store_is_logged(tmp_path, log, monkeypatch, has_tenants):
+    released = Path(__file__).parents[2] / "samples/release_2/store.db.gz"
+    (tenant,) = in_files(tmp_path, "acme")
+    tenant.store.path.write_bytes(gzip.decompress(released.read_bytes()))
+    if has_tenants:
+        with serving_tenants([tenant]) as (client, _):
+            client.post("{ policies { name } }", bearer("acme"))
+    else:
+        monkeypatch.setattr(journal, "write_to_stderr", lambda: None)  # It would take the log from `caplog`.
+        open_memory(tenant.store).close()
+    lines = [line for line in log() if line["event"] == "progress"]
+    assert "Upgrading" in lines[0]["stage"] and lines[-1]["share"] == 1
+    assert {line.get("tenant") for line in lines} == {"acme" if has_tenants else None}
+
+
+def test_progress_is_logged_once_for_each_tenth(log):
+    progress = journal.ProgressLog()
+    for done in range(1001):
+        progress("Embedding", done / 1000)
+    assert [line["share"] for line in log()] == [tenth / 10 for tenth in range(11)]

@@ -2,12 +2,12 @@
 
 from dataclasses import asdict
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
 from strawberry import ID, UNSET
 
 from graphmem.records.chat_steps import state_text
-from graphmem.records.steps import RewardMemory, Step
+from graphmem.records.steps import EpisodeKind, RewardMemory, Step
 from graphmem.server.graphql.schema.descriptions import JSON, doc, input_type
 from graphmem.server.graphql.schema.mirrors import enum_of, input_of, python_value
 
@@ -18,7 +18,7 @@ _ID = "Makes a retry safe: the same id and content is stored once. Null: a new i
 _CONTEXT = "The caller's own data, as a JSON object."
 
 enum_of(
-    Literal["steps", "chat"],
+    EpisodeKind,
     "EpisodeKind",
     "What an episode is.",
     steps="A planner's steps.",
@@ -65,11 +65,13 @@ class StepInput:
     def to_step(self) -> Step:
         given = {name: python_value(value) for name, value in vars(self).items()}
         given["state"] = state_text(self.state, given.pop("messages"))
+        if self.messages is not None:
+            given["kind"] = "chat"
         return Step(**given)
 
     def to_node(self, policy: str, final_reward: float | None) -> RewardMemory:
         given = {name: value for name, value in asdict(self.to_step()).items() if value is not None}
-        given.pop("kind", None)
+        del given["kind"]
         return RewardMemory(given.pop("state", ""), policy=policy, final_reward=final_reward, **given)
 
 

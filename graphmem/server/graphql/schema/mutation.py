@@ -103,7 +103,8 @@ class Mutation:
     def record_chat(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> EpisodeRef:
         """Store the turns that are not stored yet, with credentials hidden, and give the chat's episode.
 
-        The chat may be sent any number of times: longer, edited, or trimmed at its start.
+        The chat may be sent any number of times: longer, edited, or trimmed at its start. The episode's
+        id may be derived from the one given. A chat that was forgotten gives `CONFLICT`.
         """
         limits.check_chat(arguments["messages"], info.context.config)
         return EpisodeRef(policy, info.context.memory.policy(policy).record_chat(**arguments).id)
@@ -202,6 +203,12 @@ class Mutation:
     def forget(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> graphmem.Forgotten:
         """Erase the whole episodes that meet all conditions. A node of no episode stands for itself."""
         return info.context.memory.policy(policy).forget(**arguments)
+
+    @gives(bool)
+    @takes(Policy.unforget, episode="The id that the episode had.")
+    def unforget(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> bool:
+        """Let a forgotten episode be stored again. It restores nothing. False if it was not forgotten."""
+        return info.context.memory.policy(policy).unforget(**arguments)
 
     @gives(PolicySettings)
     @takes(Policy.configure, **descriptions_of(PolicySettings))
