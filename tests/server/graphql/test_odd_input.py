@@ -29,8 +29,11 @@ USUAL = {
     "Int": st.integers(1, 3),
     "Float": st.sampled_from([0.5, 1]),
     "Boolean": st.booleans(),
-    "Examples": st.sampled_from(["MASKED", "FULL", "NONE"]),
-    "RunVerdict": st.sampled_from(["SUCCEEDED", "FAILED", "UNRATED"]),
+    **{
+        name: st.sampled_from(list(kind.values))
+        for name, kind in schema.type_map.items()
+        if graphql.is_enum_type(kind)
+    },
     "JSON": st.sampled_from(
         [{"customer": "acme"}, [{"role": "user", "content": "disk"}, {"role": "assistant"}]]
     ),
