@@ -1,13 +1,16 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from graphmem import Step
 from graphmem.store.arango import copies
 from graphmem.store.arango.layout import COLLECTIONS, VECTORS
 from graphmem.store.arango.server import Session
+from graphmem.store.nodes import vector_keys
 from graphmem.store.protocol import StaleError
+from tests.support.chats import call, reply, result, user
 from tests.support.internals import core_of, publish_values
 
 SECRET = "zebracorn"
@@ -51,7 +54,28 @@ def test_erased_text_is_in_no_collection(mem, log, db, erase):
     assert count_vectors(db) == 2 * db.collection("reward_nodes").count()
 
 
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_nothing_of_a_forgotten_chat_is_in_any_collection(mem, policy, db, is_edited):
+    chat = [user(f"I am {SECRET}"), call("find", name=SECRET), result(f"Found {SECRET}"), reply()]
+    policy.record_chat(chat, episode=SECRET, context={"user": SECRET})
+    store = core_of(mem).store
+    space = store.space()
+    keys = [key for node in store.nodes_of_episodes("default", [SECRET]) for key in vector_keys(node)]
+    store.add_vectors("default", space.id, dict.fromkeys(keys, np.array(space.probe, np.float32)))
+    assert count_vectors(db) == 4
+    publish_values(mem, "default")
+    assert holding_the_secret(db) >= {"reward_nodes", "turn_messages", "episode_records", "state_nodes"}
+    if is_edited:
+        policy.record_chat([chat[0], call("ask"), result(), reply()], episode=SECRET)
+    policy.forget(episodes=[SECRET])
+    assert (holding_the_secret(db), count_vectors(db)) == (set(), 0)
+    assert db.collection("episode_tombstones").count()
+
+
 def test_a_dropped_policy_leaves_no_document(mem, log, db):
+    for episode in ("kept", "forgotten"):
+        log.record_chat([user("Hello"), reply()], episode=episode)
+    log.forget(episodes=["forgotten"])
     publish_values(mem, "default")
     log.delete()
     assert {name for name in COLLECTIONS if db.collection(name).count()} == {"store_meta"}

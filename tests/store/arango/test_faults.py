@@ -35,6 +35,7 @@ def assert_nothing_is_open(standin):
 
 @pytest.mark.usefixtures("patience")
 @pytest.mark.parametrize("faults", FAULTS, ids=str)
+@pytest.mark.slow
 def test_each_acknowledged_write_is_stored_once(standin, standin_config, faults):
     switches, struck = faults.keys() - {"only"}, []
 
@@ -109,6 +110,7 @@ def test_a_read_that_breaks_between_pages_starts_again(standin, standin_mem, mon
 
 
 @pytest.mark.parametrize(("switch", "message"), [("conflict", "busy"), ("unavailable", "503")])
+@pytest.mark.slow
 def test_retries_are_bounded_and_writing_works_again_afterwards(standin, standin_config, switch, message):
     with AgentMemory(replace(standin_config, timeout=2), WordEmbedder(16)) as mem:
         mem.record_reward("here", "go", 1)

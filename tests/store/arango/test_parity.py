@@ -81,6 +81,7 @@ def flattened(value):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.slow
 def test_both_stores_answer_alike(mem, tmp_path, seed):
     compared = 0
     with AgentMemory(MemoryConfig(path=tmp_path / "twin.db"), WordEmbedder()) as embedded:

@@ -35,6 +35,7 @@ with AgentMemory(embedder=WordEmbedder(16)) as mem, ThreadPoolExecutor(8) as poo
 """
 
 
+@pytest.mark.slow
 def test_two_processes_with_eight_writers_each_lose_and_double_nothing(config, db):
     options = {"env": os.environ | environment(config), "cwd": Path(__file__).parents[3], "text": True}
     options |= {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -80,6 +81,7 @@ def test_the_log_is_trimmed_and_a_reader_past_its_end_reloads(mem, db, monkeypat
     assert (beyond.reset, [row.id for row in beyond.rows]) == (True, ids[5:])
 
 
+@pytest.mark.slow
 def test_a_policy_of_2501_nodes_is_written_read_and_deleted_whole_in_pages(config, db, monkeypatch):
     monkeypatch.setattr(changes, "PAGE", 1000)
     monkeypatch.setattr(statements, "_PURGE_PAGE", 1000)

@@ -3,6 +3,7 @@
 import pytest
 
 from graphmem import AgentMemory, Step
+from tests.support.chats import CAREFUL
 from tests.support.embedders import WordEmbedder
 
 
@@ -26,6 +27,16 @@ def test_advice_after_a_write(standin, warm):
     assert standin.requests_for(lambda: policy.best_action("the battery is low")) == 1
     warm.record_reward("the tank is full", "drive", 1)
     assert standin.requests_for(lambda: policy.best_action("the battery is nearly low")) == 2
+
+
+def test_a_chat_that_grows(standin, warm):
+    policy = warm.policy()
+    policy.record_chat(CAREFUL[:3], episode="earlier")
+    counts = [
+        standin.requests_for(lambda sent=CAREFUL[:length]: policy.record_chat(sent, episode="chat"))
+        for length in (3, 5, 6)
+    ]
+    assert counts == [5, 3, 3]
 
 
 def test_a_thousand_steps(standin, standin_config):

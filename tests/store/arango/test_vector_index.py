@@ -83,6 +83,7 @@ def assert_small_is_found_beside_large(config, *, indexed):
         return verdict(store)
 
 
+@pytest.mark.slow
 def test_three_vectors_are_found_beside_thousands_before_and_after_the_index(config):
     assert assert_small_is_found_beside_large(config, indexed=True).status == "ok"
 
@@ -97,6 +98,7 @@ def test_three_vectors_are_found_beside_thousands_before_and_after_the_index(con
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_they_are_found_on_other_servers_too(flags, cure):
     with StandIn(*flags) as server, server.database() as config:
         finding = assert_small_is_found_beside_large(config, indexed=not cure)
@@ -162,6 +164,7 @@ def test_nodes_are_found_through_the_index(config):
 
 
 @pytest.mark.usefixtures("small_tiers")
+@pytest.mark.slow
 def test_an_indexed_store_moves_to_another_dimension(config):
     narrow, points = replace(SPACE, id="second", probe=[1.0] * 4), unit(POINTS[:1600, :4])
     with opened(config) as store:

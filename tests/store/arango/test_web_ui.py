@@ -75,6 +75,7 @@ def test_publishing_again_replaces_only_that_policy(robot, mem, db):
     assert [move["probability"] for move in moves if move["action"] == "dock"] == [0.5, 0.5]
 
 
+@pytest.mark.slow
 def test_situations_are_a_small_connected_graph_where_states_are_many_chains(mem, policy, db):
     policy.record_steps(runbook_log())
     policy.analyze()
