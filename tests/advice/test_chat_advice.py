@@ -4,7 +4,6 @@ import pytest
 
 from graphmem import steps_from_messages
 from graphmem.advice import chat_advice
-from graphmem.chats.chat import Chat
 from tests.support.chats import CAREFUL, HASTY, REFUND, actions, call, reply, result, store, user
 
 KEY = "sk-test-" + "A1b2" * 8
@@ -80,7 +79,7 @@ def test_stored_text_cannot_pose_as_a_line_of_the_advice(policy):
 )
 def test_quotes_follow_the_setting_and_never_show_credentials(policy, examples, shown):
     turn = call("find_order", item="lamp", user="mia_li_3668", api_key=KEY, password="made-up-pass")
-    with mock.patch("graphmem.episodes.node_credentials.hide_in_chat_steps"):  # As older releases stored it.
+    with mock.patch("graphmem.episodes.redaction.hide_in_chat_steps"):  # As older releases stored it.
         policy.record_steps(steps_from_messages([user(f"{REFUND['content']} {KEY}"), turn], 1))
     policy.configure(examples=examples)
     for text in (policy.advise([REFUND], episode="new"), policy.explain(messages=[REFUND])):
@@ -154,22 +153,14 @@ def test_a_request_in_other_words_is_advised_and_one_on_another_matter_is_not(re
 
 def test_the_tools_used_before_a_window_count_but_not_those_after_an_earlier_turn(policy):
     def chat(first):
-        reads = (message for page in range(4) for message in (call("read", page=page), result("a page")))
+        reads = (message for page in range(30) for message in (call("read", page=page), result("a page")))
         return [REFUND, call("start"), result(), call(first), result(), *reads]
-
-    def window(core, sending):
-        whole = record_chat(core, sending)
-        kept = Chat([*whole.heard[:2], *whole.heard[-2:]], [whole.turns[0], *whole.turns[-2:]])
-        return kept if len(whole.turns) > 3 else whole
 
     store(
         policy, ([*chat("lock"), call("unlock"), result()], 1), ([*chat("open"), call("close"), result()], 1)
     )
-    record_chat = chat_advice.record_chat
-    with (
-        mock.patch.object(chat_advice, "record_chat", window),
-        mock.patch.object(chat_advice, "peers", wraps=chat_advice.peers) as peers,
-    ):
-        policy.advise(chat("lock"), episode="new")
+    policy.record_chat(chat("lock"), episode="new")
+    with mock.patch.object(chat_advice, "peers", wraps=chat_advice.peers) as peers:
+        policy.advise(chat("lock")[-4:], episode="new")
         policy.advise(chat("lock")[:3], episode="new")
     assert [given.args[1].used for given in peers.call_args_list] == [("lock", "read", "start"), ("start",)]

@@ -1,13 +1,13 @@
 from graphmem import Step
-from tests.support.chats import CAREFUL, HASTY, REFUND, call, reply, result, store, user
+from tests.support.chats import CAREFUL, HASTY, REFUND, call, record_all, reply, result, store, user
 
 
-def test_a_chat_reads_in_order_with_its_errors_and_cuts_marked(policy):
+def test_a_chat_reads_in_order_with_its_errors_marked(policy):
     chat = [user("x" * 400), call("bash", command="ls"), result("Error: no"), reply("Sorry"), user("Bye")]
     store(policy, (chat, None))
     found = policy.transcript("chat-0")
     assert [(line.step, line.kind, line.name, line.text) for line in found.lines] == [
-        (0, "user", None, "x" * 300 + "…"),
+        (0, "user", None, "x" * 400),
         (0, "call", "bash", "ls"),
         (0, "error", "bash", "Error: no"),
         (1, "reply", None, "Sorry"),
@@ -15,6 +15,13 @@ def test_a_chat_reads_in_order_with_its_errors_and_cuts_marked(policy):
     ]
     assert (found.values, found.reliable, found.parting, found.held_out) == ([None] * 3, None, None, None)
     assert policy.transcript("nobody") is None
+    record_all(policy, [(chat, 1)], first=1)
+    assert [line.text for line in policy.transcript("chat-1").lines] == [
+        "x" * 300 + "…",
+        "ls",
+        "Error: no",
+        "Sorry",
+    ]
 
 
 def test_the_judge_along_a_chat_has_not_seen_that_chat(policy):
