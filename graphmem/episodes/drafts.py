@@ -117,7 +117,9 @@ class Draft:
         Gives its new turns. Those of a span are left for the caller to insert, at their time.
         """
         chat, shared = sending.chat, len(alignment.places)
-        credentials = credentials_in(chat, shared, sending.context) if shared else sending.credentials
+        # A partial turn may be from before its credentials were known, and its log is the way to find them.
+        is_searched_whole = not shared or (sending.logged and self.first.facts.is_partial)
+        credentials = sending.credentials if is_searched_whole else credentials_in(chat, shared, sending.context)
         given = redacted_items(Items(sending.context), credentials)
         if self.unread and (self._lacks_any(given) or self._may_hold_unnamed(sending, shared, credentials)):
             alignment = self.read_all(alignment)
