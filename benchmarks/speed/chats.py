@@ -5,6 +5,7 @@ import random
 import re
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _REPLIES_AT = (3, 6, 9)
 
 
 class Chat(NamedTuple):
-    """Turn i is message 2i + 1."""
+    """A made-up chat, in which turn i is message 2i + 1."""
 
     id: str
     messages: list[dict[str, Any]]
@@ -29,7 +30,7 @@ class Chat(NamedTuple):
     def steps(self, *, rated: bool = True) -> list[Step]:
         steps = steps_from_messages(self.messages, self.rating, episode=self.id)
         if not rated:
-            steps[-1] = Step(steps[-1].state, steps[-1].action, episode=self.id, context=steps[-1].context)
+            steps[-1] = replace(steps[-1], reward=0.0, terminated=False)
         return steps
 
 

@@ -163,7 +163,7 @@ def advice_recall(
 ) -> None:
     rows = {state_id("default", text, None): row for row, text in enumerate(texts)}
     least = PolicySettings().min_similarity
-    hits = (mem._core.nearest_states("default", wording, limit, least) for wording in wordings)
+    hits = (mem._core.nearest_embedded_states("default", wording, limit, least) for wording in wordings)
     share = recall([[rows[hit.state_id] for hit in some] for some in hits], vectors, queries, limit)
     state(
         f"Recall of the {limit} nearest",

@@ -176,13 +176,13 @@ class _Briefing:
         return bool(self._project) and Items.of(case.stored.node).identity(key) == self._project
 
     def _like_its_request(self) -> list[Neighbour]:
-        """The states that the embedder finds close to the asker's.
+        """The requests that the embedder finds close to the asker's.
 
         It takes a new snapshot, since only values that are up to date tell which states were acted in.
         """
         log = StoredLog(self._core, self._core.snapshot(self._log.snapshot.policy))
         is_same = log.names is self._log.names
-        return log.like_text(self._chat.state(), least_paraphrase(log.settings)) if is_same else []
+        return log.like_requests(self._chat.state(), least_paraphrase(log.settings)) if is_same else []
 
     def _way_past(self, cases: list[_Case]) -> Iterator[str]:
         """A sentence on the first call that worked, in the nearest run that made one soon after the error."""

@@ -1,4 +1,4 @@
-"""The trial of a policy that holds chats: precedents against the plain model, on tasks that neither saw."""
+"""The trial of a policy that holds chats: how well precedents advise on tasks that they have not seen."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.analysis.chooser import plainly
 from graphmem.analysis.excerpt import Excerpt, Material
 from graphmem.analysis.header import ChatFigures
-from graphmem.analysis.holdout import MIN_GROUPS, HeldOut, Learner, Trial
+from graphmem.analysis.holdout import MIN_GROUPS, HeldOut, Learner, Trial, Way
 from graphmem.models.chats.features import user_words
 from graphmem.models.chats.model import ChatModel
 from graphmem.models.chats.tasks import like_tasks
@@ -22,10 +21,8 @@ from graphmem.values.arrays import Ints, Mask
 
 
 class ChatOutcome(NamedTuple):
-    """Whether precedents are to answer either kind of question."""
+    """What the trial of a policy's chats measured."""
 
-    with_messages: bool
-    text_alone: bool
     held_out: HeldOut
     figures: ChatFigures
 
@@ -39,7 +36,10 @@ def try_chats(
     is_grouped: bool,
     on_round: Callable[[], None],
 ) -> ChatOutcome:
-    """`others` is for the policy's plain steps. If it `is_grouped`, the caller has named the tasks."""
+    """Ask precedents about held-out turns, and the model that `others` learns about held-out plain steps.
+
+    If the log `is_grouped`, its `groups` are the tasks. Otherwise chats with like requests form a task.
+    """
     ratings, steps = chats.ratings, material.steps
     # A chat with no rating is neither a better nor a worse one.
     scored = steps.counted & ~(
@@ -53,13 +53,8 @@ def try_chats(
             groups, scored = by_task, scored & is_placed
     trial = Trial(material, groups, scored, on_round, ratings.scale)
     if not trial.has_episodes:
-        return ChatOutcome(True, True, HeldOut(), ChatFigures(tasks, None, None, None))
-    ways = _Ways(material, chats, others if steps.settings.generalize else plainly)
-    messages, text, plain = map(trial.answers, (ways.with_messages, ways.text_alone, ways.plain))
-    figures = [trial.agreement(answers).value for answers in (messages, text, plain)]
-    with_messages, text_alone = (figure >= figures[2] for figure in figures[:2])
-    served = messages if with_messages and steps.settings.generalize else plain
-    return ChatOutcome(with_messages, text_alone, trial.held_out(served), ChatFigures(tasks, *figures))
+        return ChatOutcome(HeldOut(), ChatFigures(tasks))
+    return ChatOutcome(trial.held_out(trial.answers(_with_messages(chats, others))), ChatFigures(tasks))
 
 
 def _by_task(material: Material, chats: StoredChats, groups: Ints) -> tuple[Ints, Mask]:
@@ -76,26 +71,18 @@ def _by_task(material: Material, chats: StoredChats, groups: Ints) -> tuple[Ints
     return groups, (task[steps.episode] >= 0) | ~chats.ratings.turns
 
 
-class _Ways:
-    """Each ranks the actions for a row's question."""
+def _with_messages(chats: StoredChats, others: Learner) -> Way:
+    """The way that asks about a turn with the messages before it, as an agent would."""
+    learned = cache(others)
 
-    def __init__(self, material: Material, chats: StoredChats, others: Learner) -> None:
-        self._material, self._chats, self._others = material, chats, cache(others)
-        self._chat_of = lru_cache(maxsize=1)(self._read)
+    @lru_cache(maxsize=1)
+    def chat_of(episode: int) -> StoredChat | None:
+        return next(chats.revision.chats(np.array([episode])), None)
 
-    def with_messages(self, log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
-        stored = (
-            self._chat_of(int(self._material.steps.episode[row])) if self._chats.ratings.turns[row] else None
-        )
+    def way(log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
+        stored = chat_of(int(chats.ratings.steps.episode[row])) if chats.ratings.turns[row] else None
         if stored and row in stored.rows:
             question = with_chat(question, stored.chat.before(stored.rows.index(row)))
-        return self.text_alone(log, question, row)
+        return ChatModel(learned(log)).rank(log, question)
 
-    def text_alone(self, log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
-        return ChatModel(self._others(log)).rank(log, question)
-
-    def plain(self, log: Excerpt, question: Question, row: int) -> Sequence[Choice]:
-        return ChatModel(self._others(log), with_messages=False, text_alone=False).rank(log, question)
-
-    def _read(self, episode: int) -> StoredChat | None:
-        return next(self._chats.revision.chats(np.array([episode])), None)
+    return way

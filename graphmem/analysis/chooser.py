@@ -41,11 +41,12 @@ class Chosen(NamedTuple):
 
 
 def plainly(log: Excerpt) -> Model:
+    """The `Learner` of the plain model."""
     return PLAIN
 
 
 def choose(trial: Trial) -> Chosen:
-    """For plain steps: the first candidate that passes its test. The plain model wins every tie."""
+    """The model for plain steps: the first candidate that passes its test. The plain one wins a tie."""
     plain = trial.answers(asking(plainly))
     if trial.scored.sum() < LEAST_STEPS or not len(trial.rows):
         return Chosen(
@@ -57,6 +58,8 @@ def choose(trial: Trial) -> Chosen:
 
 
 class _Contest:
+    """The tests of the candidates against the plain model's answers. One that fails gives `None`."""
+
     def __init__(self, trial: Trial, plain: Answers) -> None:
         self._trial, self._plain, self._plain_agrees = trial, plain, trial.agreement(plain).value
         self._has_new = trial.is_new.mean() >= _FEW_NEW
@@ -70,6 +73,7 @@ class _Contest:
         return blurring(self._situations("all")(log).chart(log, None), log.values().graph.whole) > _BLURRED
 
     def situations(self) -> Chosen | None:
+        """Learned situations, if they predict held-out rewards well, and no worse than the plain model."""
         trial, learner = self._trial, self._situations("all")
         answers = trial.answers(asking(learner))
         own, plain, blind = map(trial.reward_error, (answers, self._plain, None))
@@ -92,6 +96,7 @@ class _Contest:
         return None
 
     def usual_first(self) -> Chosen | None:
+        """Situations with their usual actions first, if that nearly always agrees with better episodes."""
         if not self._has_new:
             return None
         learner = self._situations("usual")
@@ -104,6 +109,7 @@ class _Contest:
         )
 
     def merits(self) -> Chosen | None:
+        """The actions' merits, if they tell episodes apart and precedents seldom agree."""
         trial = self._trial
         if not self._has_new or (agrees := trial.agreement(self._precedents(False).answers).value) >= _SELDOM:
             return None
@@ -119,7 +125,7 @@ class _Contest:
         return Chosen(learner, self._for_new(learner), reason)
 
     def by_agreement(self) -> Chosen:
-        """Precedents, or else the plain model."""
+        """Precedents if they agree clearly more often with better episodes, or else the plain model."""
         trial, separation = self._trial, self._trial.separation(self._plain)
         best, agrees = Chosen(plainly, self._plain, ""), self._plain_agrees
         # A state's own record gives way only if the log's values are luck, and its habits are plain to see.
@@ -140,7 +146,8 @@ class _Contest:
         return lambda log: SituationModel(atlas, use) if (atlas := self._atlas(log)) else PLAIN
 
     def _precedents(self, for_all: bool) -> Chosen:
-        """No `cache` here: that cycle would keep the trial's vectors in memory after the analysis."""
+        """Precedents and their answers, for all states or only for new ones."""
+        # A `cache` would make a cycle, which keeps the trial's vectors in memory after the analysis.
         if for_all not in self._tried:
             self._tried[for_all] = self._try_precedents(for_all)
         return self._tried[for_all]
@@ -157,6 +164,7 @@ class _Contest:
         return Chosen(learner, self._precedents(False).answers.where(self._trial.is_new, answers), "")
 
     def _for_new(self, learner: Learner) -> Answers:
+        """That model's answers in new states, and the plain model's in the others."""
         trial = self._trial
         return trial.answers(asking(learner), trial.is_new).where(trial.is_new, self._plain)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
@@ -15,28 +16,35 @@ from graphmem.records.question import Question
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.stored_chats import StoredChats
-from graphmem.replica.stored_log import StoredLog
+from graphmem.replica.stored_log import Search, StoredLog
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.graph import END
 
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    """What an analysis works on. `embedded_actions` grows by the vectors that the store lacked."""
+    """A policy's log and its plain states' vectors, as an analysis works on them.
+
+    `embedded_actions` grows by the vectors that the store lacked. `embedded_texts` and `searches` save the
+    trial of chats from embedding a text, or searching for it, a second time.
+    """
 
     core: Core
     snapshot: Snapshot
     steps: Steps
     geometry: Geometry
     embedded_actions: dict[str, Vectors] = field(default_factory=dict)
+    embedded_texts: dict[str, Vectors] = field(default_factory=dict)
+    searches: dict[str, Search] = field(default_factory=dict)
 
     def without(self, rows: Mask) -> "Material":
+        """A copy in which those rows do not count, with its values backed up again."""
         steps = replace(self.steps, counted=self.steps.counted & ~rows)
         return replace(self, steps=steps, snapshot=replace(self.snapshot, values=steps.values()))
 
 
 class Excerpt(StoredLog):
-    """Only its sources differ from a served log's. It can be asked about the states in `asked`."""
+    """The `LogView` of an analysis's material. Only the plain states in `asked` have `neighbours`."""
 
     def __init__(self, material: Material, asked: Ints | None = None) -> None:
         super().__init__(material.core, material.snapshot)
@@ -49,10 +57,10 @@ class Excerpt(StoredLog):
         )
 
     def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
-        """It has no more than the usual number."""
+        """The nearest plain states. There are at most `NEIGHBOURS_ASKED`, whatever the `limit`."""
         return self.nearby.of(self.snapshot.number(question) or END, self.settings.min_similarity, limit)
 
-    def like_text(self, text: str, least: float = -1) -> list[Neighbour]:
+    def like_text(self, text: str) -> list[Neighbour]:
         geometry, states = self.geometry, self._acted_in
         if not text.strip() or not len(states):
             return []
@@ -60,6 +68,15 @@ class Excerpt(StoredLog):
         order = np.argsort(-cosines, kind="stable")[:NEIGHBOURS_ASKED]
         near = map(Neighbour, states[order].tolist(), cosines[order].tolist())
         return [neighbour for neighbour in near if neighbour.similarity >= self.settings.min_similarity]
+
+    def _embed(self, texts: Sequence[str]) -> list[Vectors]:
+        embedded = self._material.embedded_texts
+        new = [text for text in texts if text not in embedded]
+        embedded.update(zip(new, super()._embed(new), strict=True))
+        return [embedded[text] for text in texts]
+
+    def _search_for(self, text: str) -> Search:
+        return self._material.searches.setdefault(text, cache(super()._search_for(text)))
 
     def chats(self) -> StoredChats | None:
         counted = self._material.steps.counted

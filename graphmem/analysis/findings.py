@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from graphmem.analysis.header import ChatFigures
+from graphmem.analysis.header import Header
 from graphmem.analysis.holdout import MIN_GROUPS
 from graphmem.models.chats.ratings import LEAST_RUNS
 from graphmem.records.reports import Analysis, Comparison, Estimate, JudgeTrial
@@ -12,21 +12,26 @@ _RARELY = 0.1
 _ENOUGH_STEPS = 10
 
 
-def findings(report: Analysis, model: str, chats: ChatFigures | None, *, is_switched_off: bool) -> list[str]:
-    """`model` is its description. It `is_switched_off` if it would shape the advice, but may not."""
+def findings(report: Analysis, model: str, header: Header | None, *, is_switched_off: bool) -> list[str]:
+    """The report's paragraphs, the most important first.
+
+    `model` describes the model, which `is_switched_off` if it would shape the advice but for `generalize`.
+    """
     if is_switched_off:
         model += " But `generalize` is off, so none of this changes the advice."
     if not report.steps:
         found = ["This policy has no steps that count, so nothing can be measured. Record or finish some."]
-    elif chats:
+    elif header and header.chats:
         # Values do not order the advice on chats, so the headlines only say why nothing was measured.
         values = _headlines(report) if not report.agreement else ()
+        if header.is_nearest_by_words and report.held_out_episodes:
+            model += " The trial asked precedents with `messages`, and found nearest states by their words."
         found = [
-            *_agreement(report, chats),
+            *_agreement(report, header),
             *values,
             _judge(report.judge),
             _repeats(report),
-            model + _ways(chats),
+            model,
         ]
     else:
         found = [*_headlines(report), *_agreement(report, None), _repeats(report), model]
@@ -36,6 +41,7 @@ def findings(report: Analysis, model: str, chats: ChatFigures | None, *, is_swit
 
 
 def _headlines(report: Analysis) -> Iterator[str]:
+    """Paragraphs on whether values show a signal, or on why that cannot be measured."""
     if report.separation and report.signal:
         yield f"Values show a signal: they tell better episodes from worse. {_separation(report.separation)}"
     elif report.separation and report.verdicts == ["situations"]:
@@ -80,8 +86,14 @@ def _separation(figures: Comparison) -> str:
     )
 
 
-def _agreement(report: Analysis, chats: ChatFigures | None) -> Iterator[str]:
+def _agreement(report: Analysis, header: Header | None) -> Iterator[str]:
     if figures := report.agreement:
+        chats, advice, nearest = header and header.chats, "the advice", "the nearest state"
+        if header and header.is_nearest_by_words:
+            advice, nearest = (
+                "the advice by precedents, asked with `messages`,",
+                "the turn with the nearest words",
+            )
         if report.group_by:
             split = "Episodes of one group were held out together."
         elif chats and (chats.tasks or 0) >= MIN_GROUPS:
@@ -93,9 +105,9 @@ def _agreement(report: Analysis, chats: ChatFigures | None) -> Iterator[str]:
                 "If episodes share a task or a customer, these figures flatter: analyze with `--group-by`."
             )
         yield (
-            f"In the better of {report.held_out_episodes:,} held-out episodes, the advice is the action "
+            f"In the better of {report.held_out_episodes:,} held-out episodes, {advice} is the action "
             f"taken at {_shown(figures.graphmem)} of the steps. Always taking the commonest action gets "
-            f"{_shown(figures.commonest_action)}, and copying the nearest state "
+            f"{_shown(figures.commonest_action)}, and copying {nearest} "
             f"{_shown(figures.nearest_state)}. Agreement is only a proxy for return: advice that improves on "
             f"the logged agent disagrees with it. {split}"
         )
@@ -114,16 +126,6 @@ def _judge(trial: JudgeTrial | None) -> str:
         f"The judge {verdict}. Given a better and a worse run of a task that it has not seen, it values the "
         f"better one higher {_shown(trial.separation)} of the time, where a coin gets 50%. That rests on "
         f"{trial.tasks:,} recurring task{'s' * (trial.tasks != 1)}, among {trial.runs:,} rated runs."
-    )
-
-
-def _ways(chats: ChatFigures) -> str:
-    if chats.plain is None:
-        return ""
-    return (
-        f" Precedents agreed on {chats.with_messages:.0%} of held-out turns with `messages`, and on "
-        f"{chats.text_alone:.0%} with a state's text. The values of similar states agreed on "
-        f"{chats.plain:.0%}."
     )
 
 

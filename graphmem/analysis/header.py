@@ -8,17 +8,17 @@ from graphmem.records.reports import Analysis, Comparison, Estimate, JudgeTrial
 
 
 class ChatFigures(NamedTuple):
-    """The number of like tasks, unless they were named; and each way's agreement, if it was measured."""
+    """What the trial of chats found: the number of distinct `tasks`, or `None` if `group_by` named them."""
 
     tasks: int | None
-    with_messages: float | None
-    text_alone: float | None
-    plain: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Header:
-    """`report` has no findings: they are worded when it is read. The counts say what was analysed."""
+    """An analysis's figures, and the counts and settings of the log that it was made of.
+
+    `report` has no findings, since they are worded when it is read.
+    """
 
     report: Analysis
     nodes: int
@@ -30,10 +30,12 @@ class Header:
     # Why its model was chosen, in words. The first release had no chooser.
     reason: str | None = None
     is_unreadable: bool = False
+    # Whether the baseline found a turn's nearest state by its words, and not by its vector.
+    is_nearest_by_words: bool = False
 
 
 def header_from(stored: dict[str, Any]) -> Header:
-    """From its JSON, which has the model's facts too."""
+    """Read a header from its stored JSON, and ignore the model's facts that are in there too."""
     report = stored["report"] | {"created_at": datetime.fromisoformat(stored["report"]["created_at"])}
     for name in ("agreement", "separation"):
         report[name] = report[name] and Comparison(**{who: Estimate(**e) for who, e in report[name].items()})
@@ -43,5 +45,5 @@ def header_from(stored: dict[str, Any]) -> Header:
         )
     own = {field.name: stored[field.name] for field in fields(Header) if field.name in stored}
     own["report"] = Analysis(**report)
-    own["chats"] = own.get("chats") and ChatFigures(*own["chats"])
+    own["chats"] = own.get("chats") and ChatFigures(own["chats"][0])
     return Header(**own)

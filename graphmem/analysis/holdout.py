@@ -13,6 +13,7 @@ from graphmem.analysis.excerpt import Excerpt, Material
 from graphmem.episodes.updates import pages_of_nodes
 from graphmem.errors import InvalidInputError
 from graphmem.models import scores
+from graphmem.models.chats.situation import Situation
 from graphmem.models.choices import Choice, choice_of
 from graphmem.models.model import Model
 from graphmem.models.plain import ranker_for
@@ -41,6 +42,8 @@ Way = Callable[[Excerpt, Question, int], Sequence[Choice]]
 
 
 class HeldOut(NamedTuple):
+    """How many episodes were held out, and the figures on them, or `None` where nothing was measured."""
+
     episodes: int = 0
     agreement: Comparison | None = None
     separation: Comparison | None = None
@@ -54,11 +57,12 @@ class Answers(NamedTuple):
     rewards: Floats
 
     def where(self, wanted: Mask, others: "Answers") -> "Answers":
+        """These answers at the `wanted` rows, and the `others` elsewhere."""
         return Answers(*(np.where(wanted, own, other) for own, other in zip(self, others, strict=True)))
 
 
 def asking(learner: Learner) -> Way:
-    """Just as an agent asks the model that was learned from the rest of the log."""
+    """The way that asks the model which `learner` makes of a fold's log, just as an agent would."""
     learned = cache(learner)
     ranked = cache(lambda log, question: learned(log).rank(log, question))
     return lambda log, question, row: ranked(log, question)
@@ -94,7 +98,7 @@ def groups_of(core: Core, policy: str, steps: Steps, key: str | None) -> Ints:
 
 
 class Trial:
-    """It asks about some `scored` rows of each held-out episode.
+    """Splits a log into folds by `groups`, and asks about some `scored` rows of each held-out episode.
 
     A log with too few groups of episodes has single steps held out. That is enough to choose a model, but
     not for a report.
@@ -131,7 +135,7 @@ class Trial:
         self._groups = groups[self.rows[self._starts[:-1]]]
 
     def answers(self, way: Way, wanted: Mask | None = None) -> Answers:
-        """Zeros stand for those that are not `wanted`."""
+        """Ask the held-out questions in that way. Zeros stand for the answers that are not `wanted`."""
         found = np.zeros((len(self.rows), len(Answers._fields)))
         for place, (fold, row) in enumerate(self._asked):
             if wanted is None or wanted[place]:
@@ -140,10 +144,12 @@ class Trial:
         return Answers(*found.T)
 
     def agreement(self, answers: Answers) -> Estimate:
+        """The share of the better episodes' steps at which the advice was the action taken."""
         hits, better = arrays.sums(answers.agrees, self._starts), self._is_better
         return scores.share(hits[better], np.diff(self._starts)[better] * 1.0, self._groups[better])
 
     def separation(self, answers: Answers) -> Estimate | None:
+        """The chance that values rate a better episode above a worse one, or `None` with too few of each."""
         better = self._is_better
         if min(better.sum(), (~better).sum()) < _MIN_ON_EACH_SIDE:
             return None
@@ -152,7 +158,7 @@ class Trial:
         return scores.separation(np.round(ratings / (np.abs(ratings).max() or 1), 5), better, self._groups)
 
     def reward_error(self, answers: Answers | None) -> float:
-        """The mean squared one. With no answers, it is that of each action's mean."""
+        """The mean squared error of the expected rewards, or with no answers that of each action's mean."""
         expected = (answers or self.answers(lambda log, question, row: [])).rewards
         return float(np.mean((expected - self.material.steps.log.reward[self.rows]) ** 2))
 
@@ -201,6 +207,7 @@ def _folds(rows: Ints, runs: Ints, groups: Ints) -> Iterator[tuple[Mask, list[In
 
 
 def _spread(rows: Ints, most: int) -> Ints:
+    """At most so many of the rows, evenly spaced."""
     return np.asarray(rows[np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)])
 
 
@@ -225,10 +232,14 @@ class _Fold:
         return self._question(int(self._steps.log.state[row]), int(self._steps.offer[row]))
 
     def is_new(self, row: int) -> bool:
+        """Whether the rest of the log never acted in the row's state."""
         return not self.log.values().acted_in(int(self._steps.log.state[row]))
 
     def answer(self, row: int, ranked: Sequence[Choice]) -> tuple[bool, float, float]:
-        """An action that there is no advice on is valued as the state's last, and pays as usual."""
+        """Whether the row's action was ranked first, with its value and its expected reward.
+
+        An action that is not ranked gets the value of the last that is, and its own mean reward.
+        """
         action = self._steps.log.action[row]
         if taken := choice_of(ranked, self._names[action]):
             return taken is ranked[0], taken.value, taken.mean_reward
@@ -238,22 +249,37 @@ class _Fold:
         """Whether its action is the commonest, and the nearest state's; and what that state's episode got."""
         steps, question = self._steps, self.question(row)
         if question not in self._recipes:
-            self._recipes[question] = self._follow_recipes(question, int(steps.log.state[row]))
+            self._recipes[question] = self._follow_recipes(question, row)
         commonest, copied = self._recipes[question]
         is_commonest = commonest == self._names[steps.log.action[row]]
         if copied is None:
             return is_commonest, False, returns[steps.counted].mean()
         return is_commonest, steps.log.action[copied] == steps.log.action[row], returns[copied]
 
-    def _follow_recipes(self, question: Question, state: int) -> tuple[str | None, int | None]:
-        """The commonest valid action, and the nearest state's latest row with a valid one."""
-        log, valid = self.log, question.valid_actions
-        own = [Neighbour(state, 1.0)] * log.values().acted_in(state)
-        copied = ranker_for(log, question).ballots(own + log.nearby.of(state), 1)
+    def _follow_recipes(self, question: Question, row: int) -> tuple[str | None, int | None]:
+        """The baselines' answers: the commonest valid action, and the nearest row that took a valid one."""
+        valid, is_turn = question.valid_actions, self.log.snapshot.revision.turns[row]
         return (
             next((action for action in self._commonest if valid is None or action in valid), None),
-            int(copied.options.rows.max()) if copied.voters else None,
+            self._nearest_turn(question) if is_turn else self._nearest_step(question, row),
         )
+
+    def _nearest_step(self, question: Question, row: int) -> int | None:
+        """The latest row with a valid action, of the state whose vector is nearest to that row's."""
+        log, state = self.log, int(self._steps.log.state[row])
+        own = [Neighbour(state, 1.0)] * log.values().acted_in(state)
+        copied = ranker_for(log, question).ballots(own + log.nearby.of(state), 1)
+        return int(copied.options.rows.max()) if copied.voters else None
+
+    def _nearest_turn(self, question: Question) -> int | None:
+        """The latest turn with a valid action, of those whose state's words are nearest to the question's."""
+        if (chats := self.log.chats()) is None:
+            return None
+        valid = question.valid_actions
+        is_valid = np.array([valid is None or name in valid for name in self._names])
+        rows = np.flatnonzero(chats.ratings.turns & is_valid[self._steps.log.action])[::-1]
+        likeness = chats.likeness(Situation.of_text(question.text or "")).total[rows]
+        return int(rows[likeness.round(9).argmax()]) if len(rows) else None
 
 
 def _question(table: Table, state: int, offer: int) -> Question:

@@ -54,7 +54,10 @@ _summaries = WeakKeyDictionary[Core, dict[str, tuple[tuple[str, int], _Summary |
 
 
 def analyze(core: Core, policy: str, group_by: str | None = None, progress: Progress = unwatched) -> Analysis:
-    """Its one write comes last, so an interruption leaves the previous analysis in force."""
+    """Try the policy's advice on held-out episodes, store the model that is to serve it, and give the report.
+
+    Its one write comes last, so an interruption leaves the previous analysis in force.
+    """
     progress("Reading the log", 0)
     space = core.store.space()
     with core.view(policy) as view:
@@ -84,7 +87,8 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         revision=head.revision,
         chats=learned.chats,
         reason=learned.reason,
-        is_unreadable=core.embedding.cannot_read(map(snapshot.table.label, map(int, geometry.states))),
+        is_unreadable=core.embedding.cannot_read(map(snapshot.table.label, _embedded_states(material))),
+        is_nearest_by_words=learned.chats is not None,
     )
     progress("Storing", 0)
     traits = snapshot.models.traits_to_store(snapshot.revision) if snapshot.table.may_hold_chats else {}
@@ -95,7 +99,7 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
 
 
 def analyze_again(core: Core, policy: str, group_by: str | None, progress: Progress) -> Analysis:
-    """With an earlier analysis's `group_by`, unless the steps that had that item were deleted since."""
+    """Analyse with an earlier analysis's `group_by`, or with none if no step has that item any more."""
     try:
         return analyze(core, policy, group_by, progress)
     except InvalidInputError as error:
@@ -111,7 +115,7 @@ def stored_analysis(core: Core, policy: str) -> Analysis | None:
 
 
 def is_due(core: Core, policy: str) -> bool:
-    """Whether it holds steps, and its analysis is missing or outdated."""
+    """Whether the policy holds steps, and its analysis is missing or outdated."""
     head = core.store.head(policy)
     if head is None or head.kind != "steps":
         return False
@@ -124,6 +128,12 @@ def analyze_if_due(core: Core, policy: str, progress: Progress) -> Analysis | No
         return None
     last = stored_analysis(core, policy)
     return analyze_again(core, policy, last.group_by if last else None, progress)
+
+
+def _embedded_states(material: Material) -> list[int]:
+    """The states whose vectors advice rests on: those of plain steps and of the chats' requests."""
+    requests = material.steps.log.state[material.snapshot.revision.requests]
+    return [*material.geometry.states.tolist(), *requests.tolist()]
 
 
 def _figures(steps: Steps, model: Model, held_out: holdout.HeldOut, group_by: str | None) -> Analysis:
@@ -150,13 +160,14 @@ def _figures(steps: Steps, model: Model, held_out: holdout.HeldOut, group_by: st
 
 
 def _repeated(items: Ints) -> float:
+    """The share of the items that occur more than once."""
     return float(np.mean(np.bincount(items)[items] > 1)) if len(items) else 0.0
 
 
 def _commit(
     core: Core, analysed: Head, space: str | None, stored: Archive, vectors: dict[VectorKey, Vectors]
 ) -> Head:
-    """Whatever was erased while the analysis ran is left out of it."""
+    """Store an analysis, less whatever was erased while it ran, and give the head that it was stored on."""
     with core.view(analysed.policy) as view:
         head = view.head
         if head is None or head.epoch != analysed.epoch:
@@ -184,6 +195,7 @@ def _commit(
 def _surviving(
     table: Table, policy: str, model: Model, vectors: dict[VectorKey, Vectors]
 ) -> tuple[Model, dict[VectorKey, Vectors]]:
+    """The model and the vectors, with no trace of the states and actions that no live row has."""
     state, next, action = (table.rows[name][table.rows["live"]] for name in ("state", "next", "action"))
     states = arrays.distinct(np.concatenate([state, next[next >= FIRST_STATE]]))
     # A keyed state may outlive the text that it was embedded as.
@@ -212,7 +224,7 @@ def _report(core: Core, head: Head, summary: _Summary) -> Analysis:
     )
     reason = _FIRST_RELEASE if header.reason is None else header.reason
     model, is_switched_off = f"{reason} {description}".strip(), bool(verdicts) and not is_allowed
-    headline, *others = findings(report, model, header.chats, is_switched_off=is_switched_off)
+    headline, *others = findings(report, model, header, is_switched_off=is_switched_off)
     return replace(report, findings=[headline, *[UNREADABLE] * header.is_unreadable, *others])
 
 
@@ -228,7 +240,7 @@ def _is_outdated(core: Core, head: Head, header: Header) -> bool:
 
 
 def _value_settings(head: Head) -> dict[str, Any]:
-    """Those that a model depends on."""
+    """The policy's settings that a model depends on, as JSON values."""
     settings = settings_of(head)
     return {
         "discount": settings.discount,

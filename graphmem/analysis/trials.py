@@ -18,6 +18,8 @@ _USUAL_ROUNDS = 3
 
 
 class Learned(NamedTuple):
+    """The model to serve, the `reason` for it in words, and what the trials measured."""
+
     model: Model
     reason: str
     held_out: HeldOut
@@ -26,6 +28,7 @@ class Learned(NamedTuple):
 
 
 def learn(material: Material, groups: Ints, group_by: str | None, progress: Progress) -> Learned:
+    """Try the models on held-out `groups` of episodes, and learn the winner from the whole log."""
     # They would bring SciPy into every import.
     from graphmem.analysis.chats import try_chats
     from graphmem.analysis.chooser import choose, plainly
@@ -50,5 +53,5 @@ def learn(material: Material, groups: Ints, group_by: str | None, progress: Prog
         reason = f"For its plain steps: {reason}"
     tried = try_chats(material, chats, groups, learner, is_grouped=group_by is not None, on_round=on_round)
     judge = chats.judge_trial(group_by, anew=True) if chats.ratings.are_enough_to_judge else None
-    model = ChatModel(learner(whole), tried.with_messages, tried.text_alone)
+    model = ChatModel(learner(whole))
     return Learned(model, reason, tried.held_out, tried.figures, judge)

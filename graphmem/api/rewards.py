@@ -5,7 +5,6 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.episodes import steps, updates
-from graphmem.records.identity import normalized
 from graphmem.records.question import Question
 from graphmem.records.steps import RewardMemory, as_dict
 from graphmem.replica.core import Core
@@ -32,19 +31,18 @@ class Rewards:
         return self.retrieve_many([id]).get(id)
 
     def retrieve_many(self, ids: Iterable[str]) -> dict[str, RewardMemory]:
-        """Those that exist, by id, in one call to the store."""
+        """The nodes with those ids that exist, by id. It takes one call to the store."""
         wanted = set(checks.names("ids", ids))
         return {id: to_record(node) for id, node in self._core.store.nodes(wanted).items()} if wanted else {}
 
     def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> list[RewardMemory]:
-        """The nodes whose state, action and outcome are most like `query`, with the cosine as `score`."""
+        """The nodes whose state, action and outcome are most like `query`, with the cosine as `score`.
+
+        It first embeds the chats' turns that no search has needed yet, and tells the memory's `progress`.
+        """
         query, top_k = checks.text("query", query), checks.count("top_k", top_k)
         policy = checks.optional_name("policy", policy)
-        space = self._core.embedding.space_for_reading() if top_k else None
-        if space is None:
-            return []
-        (vector,) = self._core.embedding.embed([normalized(query)])
-        found = self._core.store.nearest_nodes(policy, vector, limit=top_k, space=space)
+        found = self._core.nearest_nodes(policy, query, top_k)
         return [to_record(node, round(similarity, 9)) for node, similarity in found]
 
     def update(self, memory: RewardMemory) -> None:
@@ -71,7 +69,8 @@ class Rewards:
     ) -> tuple[str, float] | None:
         """The action with the best mean immediate reward in the `top_k` most similar states, and that mean.
 
-        If the policy has no similar state, other policies are asked, unless `same_policy_only`.
+        If the policy has no similar state, other policies are asked, unless `same_policy_only`. Like
+        `search`, it first embeds the chats' turns that lack a vector.
         """
         if not isinstance(state_description, Question):
             state_description = Question(checks.text("state_description", state_description))
@@ -90,7 +89,7 @@ class Rewards:
         return totals.summary(self._core.store.action_totals(checks.name("policy", policy)))
 
     def get_by_policy(self, policy: str, limit: int = 100) -> list[RewardMemory]:
-        """Highest reward first, then in the order written."""
+        """The policy's first `limit` nodes, by falling reward and then in the order written."""
         return list(self.page(policy, limit=limit).values())
 
     def page(
@@ -104,7 +103,7 @@ class Rewards:
         return {(float(node.total_reward), node.position): to_record(node) for node in nodes}
 
     def get_top_rewards(self, limit: int = 10, policy: str = "default") -> list[RewardMemory]:
-        """The first of `get_by_policy`."""
+        """The policy's `limit` nodes with the highest rewards, the highest first."""
         return self.get_by_policy(policy, limit)
 
     def record_transition(self, from_id: str, to_id: str, action: str) -> None:
@@ -122,7 +121,7 @@ class Rewards:
         return self._around(memory_id, depth, backward=False)
 
     def get_predecessor_states(self, memory_id: str, *, depth: int = 1) -> list[dict[str, Any]]:
-        """The same, against the edges."""
+        """The nodes within `depth` edges before this one, nearest first, as dicts whose `_key` is `id`."""
         return self._around(memory_id, depth, backward=True)
 
     def walk(
@@ -130,7 +129,7 @@ class Rewards:
     ) -> dict[str, list[RewardMemory]] | None:
         """For each id, the nodes within `depth` edges after it, or before it, nearest first.
 
-        `None` if they are more than `max_nodes` in all, which is found out without loading many more.
+        It gives `None` if they are more than `max_nodes` in all, without loading many more than that.
         """
         starts, depth = set(checks.names("ids", ids)), checks.count("depth", depth)
         direction: Direction = "predecessors" if checks.flag("backward", backward) else "successors"

@@ -23,6 +23,7 @@ _MOST_INTENTS = 10_000
 
 
 def write(core: Core, node: Node) -> Lesson:
+    """Store a lesson's node, and give the lesson. If its id is stored already, it gives the stored one."""
     if stored := steps.record(core, node.policy, [node], "experience").get(node.id):
         return to_lesson(stored, core.store.head(node.policy))
     return to_lesson(node, None)
@@ -67,7 +68,7 @@ def _candidates(
     """The lessons, nearest first, and their intents' cosines. An intent with only copies takes no place."""
     limit = intents
     while True:
-        hits = core.nearest_states(policy, intent, limit)
+        hits = core.nearest_embedded_states(policy, intent, limit)
         cosines = {id: rounded for id, cosine in hits if (rounded := round(cosine, 9)) >= least}
         nodes = core.store.nodes_of_states(cosines) if cosines else []
         copies: dict[str, list[Node]] = {}
@@ -80,11 +81,11 @@ def _candidates(
                 copies[text] = [node]
                 counted.add(node.state_id)
         if len(counted) == intents or len(cosines) < limit or limit >= _MOST_INTENTS:
-            return [_spokesman(same, cosines) for same in copies.values()], cosines
+            return [_representative(same, cosines) for same in copies.values()], cosines
         limit *= 10
 
 
-def _spokesman(copies: list[Node], cosines: dict[int, float]) -> Node:
+def _representative(copies: list[Node], cosines: dict[int, float]) -> Node:
     """The most used of the nearest copies, so that feedback gathers on one of them."""
     least = cosines[copies[0].state_id] - _COSINE_SPREAD
     return max((node for node in copies if cosines[node.state_id] >= least), key=lambda node: node.uses)
@@ -93,6 +94,7 @@ def _spokesman(copies: list[Node], cosines: dict[int, float]) -> Node:
 def feedback(
     core: Core, wanted: list[str], reward: float, alpha: float, request_id: str | None
 ) -> list[Lesson]:
+    """Move the `wanted` lessons' utilities toward `reward` by the share `alpha`, once for a `request_id`."""
     if not wanted:
         return []
     some = next(iter(core.store.nodes(wanted[:1]).values()), None)
@@ -126,7 +128,7 @@ def ids_of_intent(core: Core, policy: str, intent: str) -> list[str]:
 
 
 def to_lesson(node: Node, head: Head | None, moment: int | None = None) -> Lesson:
-    """With a half-life, a utility fades back toward the initial one."""
+    """A node as a lesson at that `moment`. With a half-life, its utility fades toward the initial one."""
     q, initial_q, half_life = node.reward, node.initial_q or 0.0, settings_of(head).half_life
     if half_life and node.rated_at is not None:
         age = timedelta(microseconds=max((moment or now()) - node.rated_at, 0))

@@ -53,7 +53,7 @@ def decode(stored: bytes | None) -> Archive | None:
             dump = Dump(json.loads(parts["header"].tobytes()), dict(parts))
         model = _model_of_steps(dump)
         if "precedents" in dump.facts:
-            model = ChatModel(model, *dump.facts["precedents"])
+            model = ChatModel(model)
         traits = {n.removeprefix(_TRAIT): column for n, column in dump.arrays.items() if n.startswith(_TRAIT)}
         return Archive(dump.facts, model, traits)
     except MemoryError:

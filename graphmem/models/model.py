@@ -93,13 +93,25 @@ class LogView(Protocol):
         """The vector of what `text` gives for the question, which must not be `None`."""
 
     def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
-        """The other states that are similar enough and were acted in, nearest first."""
+        """The other states that are similar enough and were acted in, nearest first.
+
+        It first embeds the chats' turns that lack a vector, which can take long.
+        """
+
+    def of_plain_steps(self) -> "LogView":
+        """The same log, in which only plain steps' states are `neighbours`, so that no turn is embedded."""
 
     def like_text(self, text: str) -> list[Neighbour]:
-        """The states that are similar enough to any text and were acted in, nearest first."""
+        """The plain steps' states that are similar enough to any text and were acted in, nearest first."""
+
+    def like_requests(self, text: str) -> list[Neighbour]:
+        """The states of the chats' requests that are similar enough to a text, nearest first."""
+
+    def like_among(self, text: str, states: Sequence[int]) -> list[Neighbour]:
+        """Those of a few states that are similar enough to a text. It embeds them all."""
 
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
-        """The vectors of those of the states that have a text."""
+        """The vectors of those of the states that have a text, and are not only those of chats' turns."""
 
     def action_vectors(self, names: Sequence[str]) -> Vectors:
         """The vectors of many tried actions. Those that a learner asks for are stored with its model."""

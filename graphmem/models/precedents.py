@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+from graphmem.models.chats import paraphrases
 from graphmem.models.chats.model import by_precedents
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
@@ -16,7 +18,7 @@ from graphmem.values.graph import END
 
 @dataclass(frozen=True)
 class _Texts:
-    """A `ChatLog` in which every step is a turn."""
+    """The `Turns` of a log in which every step counts as a turn."""
 
     ratings: Ratings
     index: TextIndex
@@ -41,7 +43,7 @@ class PrecedentModel(PlainModel):
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         if question.horizon is None:
             texts = log.derived(self.index, lambda: self._texts(log))
-            if found := by_precedents(log, texts, question):
+            if found := by_precedents(log, texts, question, partial(paraphrases.of_steps, log)):
                 return found
         return PLAIN.rank(log, question)
 

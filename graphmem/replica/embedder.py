@@ -18,7 +18,7 @@ from graphmem.store.documents import Space
 from graphmem.store.protocol import Store
 from graphmem.timers import timed
 
-# Stores keep its vector, so it may not change.
+# Stores keep this text's vector to recognise their model, so it may not change.
 PROBE = "The agent checked the battery, retried the request, and wrote down what happened."
 SAME_MODEL_COSINE = 0.999
 
@@ -50,6 +50,8 @@ class _Recent:
 
 
 class Embedding:
+    """Embeds texts for one store, with the caller's `embedder` or else the named `model`. Thread-safe."""
+
     def __init__(self, store: Store, model: str, embedder: Embedder | None) -> None:
         self._store = store
         self._embedder = embedder
@@ -81,7 +83,7 @@ class Embedding:
         self._cache.clear()
 
     def embed_for_store(self, texts: Sequence[str]) -> list[Vectors]:
-        """Refuses a model that is not the store's. With no texts, it loads none."""
+        """Embed texts, or raise if the model is not the store's. With no texts, it loads no model."""
         if texts:
             self.space_for_reading()
         return self.embed(texts)
@@ -97,7 +99,7 @@ class Embedding:
         return self._embedder is not None or self._probe is not None
 
     def cannot_read(self, texts: Iterable[str]) -> bool:
-        """Only the default model's limits are known."""
+        """Whether the texts are in scripts that the default model cannot read. False for any other model."""
         return self._embedder is None and is_default(self._model) and are_unreadable(texts)
 
     def new_space(self) -> Space:
@@ -110,6 +112,7 @@ class Embedding:
         return self._space.id if self._space else None
 
     def space_for_writing(self) -> str:
+        """The id of the store's space, which becomes this embedder's if the store has none yet."""
         if (space := self.space_for_reading()) is not None:
             return space
         self._space = self._matching(self._store.claim_space(self.new_space()))
@@ -132,6 +135,7 @@ class Embedding:
             return embed_checked(embedder, texts)
 
     def _matching(self, stored: Space) -> Space:
+        """Give that space back, or raise `EmbedderMismatchError` if this embedder did not make it."""
         probe = self.probe()
         # Equal counts too: an embedder with a small vocabulary may give the probe a zero vector.
         if len(stored.probe) != len(probe) or not (

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from graphmem.store.protocol import Store
 from graphmem.store.turns import StoredTurn, chat_of_turns, turns_among
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
+from graphmem.values.graph import FIRST_STATE
 
 _EPISODES_AT_ONCE = 2000
 _FIRST_STATES, _MESSAGE = 6, 1000
@@ -76,6 +78,26 @@ class Revision:
     @cached_property
     def turns(self) -> Mask:
         return np.asarray(self.live & self._column("chatty") & (self._column("episode") != NO_EPISODE))
+
+    @cached_property
+    def requests(self) -> Ints:
+        """The rows of the turns that open a chat, or are its first to have heard the user, in order."""
+        episode, state = self._column("episode"), self._column("state")
+        rows = np.flatnonzero(self.turns)
+        rows = rows[np.argsort(episode[rows], kind="stable")]
+        starts, found = arrays.runs_of(episode[rows]).tolist(), set[int]()
+        for start, stop in pairwise(starts):
+            asked = (row for row in rows[start:stop] if Heard.in_state(self.label(state[row])).user)
+            found.update((rows[start], next(asked, rows[start])))
+        return np.array(sorted(found), np.int64)
+
+    @cached_property
+    def plain_states(self) -> Mask:
+        """By state number, whether a step that is no chat's turn was taken in it or led to it."""
+        steps, rows = self.steps, self.live & ~self.turns
+        named, found = np.append(steps.log.state[rows], steps.log.next[rows]), np.zeros(steps.states, bool)
+        found[named[named >= FIRST_STATE]] = True
+        return found
 
     @property
     def action_names(self) -> Sequence[str]:

@@ -26,6 +26,10 @@ class StoredChats:
         steps = self.revision.steps if counted is None else replace(self.revision.steps, counted=counted)
         self.ratings = Ratings(steps, steps.counted & self.revision.turns)
 
+    @property
+    def requests(self) -> Ints:
+        return self.revision.requests
+
     def likeness(self, asked: Situation) -> Likeness:
         with self._models.index(TurnIndex, self.revision) as index:
             return index.likeness(asked, len(self.ratings.turns))

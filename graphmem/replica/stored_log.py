@@ -1,8 +1,10 @@
 """A snapshot as a model sees it, with the store and the embedder behind it."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -16,9 +18,10 @@ from graphmem.records.identity import action_id, normalized
 from graphmem.records.question import Question
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
+from graphmem.store.documents import Hit
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
-from graphmem.values.graph import Log
+from graphmem.values.graph import END, Log
 
 if TYPE_CHECKING:
     from graphmem.replica.stored_chats import StoredChats
@@ -31,16 +34,24 @@ _ALWAYS_EMBEDDED = 8
 _ROUNDING = 1e-9
 
 
+class Search(Protocol):
+    """Gives the `limit` nearest states to something, and may leave out those with a cosine under `least`."""
+
+    def __call__(self, *, limit: int, least: float) -> list[Hit]: ...
+
+
 class StoredLog:
-    """A `LogView`, and the model that answers on it."""
+    """The `LogView` of a snapshot, with the model that answers questions on it."""
 
     def __init__(self, core: Core, snapshot: Snapshot) -> None:
         self._core, self.snapshot = core, snapshot
         self.names, self.settings = snapshot.table, snapshot.settings
         self._model: Model | None = None
+        self._is_of_plain_steps = False
 
     @property
     def model(self) -> Model:
+        """The last analysis's model, with precedents for any chats. Without `generalize`, the plain one."""
         if self._model is None:
             head = self.snapshot.head
             model = self.snapshot.models.at(head) if head and self.settings.generalize else PLAIN
@@ -104,40 +115,93 @@ class StoredLog:
     def vector(self, question: Question) -> Vectors:
         return self._core.embedding.embed_for_store([normalized(self.text(question) or "")])[0]
 
+    def of_plain_steps(self) -> Self:
+        view = copy.copy(self)
+        view._is_of_plain_steps = True
+        return view
+
     def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
-        snapshot, table = self.snapshot, self.snapshot.table
+        core, snapshot, table = self._core, self.snapshot, self.snapshot.table
         state, text = snapshot.known(question), self.text(question)
-        if text is None or not table.ids:
+        if text is None or snapshot.head is None or not table.ids:
             return []
-        wanted, least = limit, self.settings.min_similarity - _ROUNDING
+        among = None
+        if table.may_hold_chats and self._is_of_plain_steps:
+            if not (among := snapshot.revision.plain_states).any():
+                return []
+        elif table.may_hold_chats:
+            core.turn_vectors.complete(snapshot.head, "state")
+        is_stored = state is not None and table.text(state) and (among is None or among[state])
+        search = self._search_for(text)
+        if state is not None and is_stored and not core.turn_vectors.are_held(snapshot.policy):
+            search = partial(core.store.nearest_to_state, snapshot.policy, table.state_id(state))
+        return self._nearest(search, limit, self.settings.min_similarity, among, but=state)
+
+    def like_text(self, text: str) -> list[Neighbour]:
+        among = self.snapshot.revision.plain_states if self.names.may_hold_chats else None
+        wanted, least = NEIGHBOURS_ASKED, self.settings.min_similarity
+        return self._nearest(self._search_for(text), wanted, least, among, but=None) if text.strip() else []
+
+    def like_requests(self, text: str, least: float = -1) -> list[Neighbour]:
+        """The requests' states within both `least` and `min_similarity` of a text, nearest first."""
+        snapshot, table, steps = self.snapshot, self.snapshot.table, self.snapshot.revision.steps
+        states = steps.log.state[snapshot.revision.requests]
+        if snapshot.head is None or not len(states) or not text.strip():
+            return []
+        self._core.turn_vectors.complete_requests(
+            snapshot.head, lambda: {table.state_id(state): table.label(state) for state in states.tolist()}
+        )
+        among = np.zeros(steps.states, bool)
+        among[states] = True
+        least = max(least, self.settings.min_similarity)
+        return self._nearest(self._search_for(text), NEIGHBOURS_ASKED, least, among, but=None)
+
+    def like_among(self, text: str, states: Sequence[int]) -> list[Neighbour]:
+        query, *vectors = self._embed([normalized(text), *map(self.names.label, states)])
+        # The embedder's last digits depend on what else is in its batch.
+        cosines = (round(float(query @ vector), 5) for vector in vectors)
+        found = map(Neighbour, states, cosines)
+        return [near for near in found if near.similarity >= self.settings.min_similarity]
+
+    def _embed(self, texts: Sequence[str]) -> list[Vectors]:
+        return self._core.embedding.embed_for_store(texts)
+
+    def _search_for(self, text: str) -> Search:
+        return partial(self._core.nearest_embedded_states, self.snapshot.policy, text)
+
+    def _nearest(
+        self, search: Search, wanted: int, least: float, among: Mask | None, *, but: int | None
+    ) -> list[Neighbour]:
+        """The `wanted` nearest states that were acted in, of those that are `among` some, or else of all.
+
+        Other states have vectors too, so the search widens until they no longer crowd these out.
+        """
+        limit, least, numbers = wanted, least - _ROUNDING, self.names.states.numbers
+
+        def counts(hit: Hit) -> bool:
+            state = numbers.get(hit.state_id, END)
+            return hit.similarity >= least and (among is None or (state < len(among) and among[state]))
+
         while True:
-            if state is not None and table.text(state):
-                id = table.state_id(state)
-                hits = self._core.store.nearest_to_state(snapshot.policy, id, limit=limit, least=least)
-            else:
-                hits = self._core.nearest_states(snapshot.policy, text, limit, least)
-            # Later states and those of open episodes have vectors too, and must not crowd out the others.
-            found = snapshot.neighbours(hits, but=state)
+            hits = search(limit=limit, least=least)
+            found = self.snapshot.neighbours(filter(counts, hits), but)
             if len(found) >= wanted or len(hits) < limit or hits[-1].similarity < least:
                 return found[:wanted]
             limit *= 5
 
-    def like_text(self, text: str, least: float = -1) -> list[Neighbour]:
-        policy, least = self.snapshot.policy, max(least, self.settings.min_similarity) - _ROUNDING
-        hits = self._core.nearest_states(policy, text, NEIGHBOURS_ASKED, least) if text.strip() else []
-        return self.snapshot.neighbours(hits, but=None)
-
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
-        """The store gives vectors only all at once, so a few are embedded."""
         table = self.snapshot.table
+        if table.may_hold_chats:
+            states = np.intersect1d(states, np.flatnonzero(self.snapshot.revision.plain_states))
         texts = {state: text for state in states.tolist() if (text := table.text(state))}
+        # The store gives vectors only all at once, so a few are embedded instead.
         if len(texts) <= max(_ALWAYS_EMBEDDED, len(table.states) // _READS_PER_TEXT):
             return dict(zip(texts, self._core.embedding.embed_for_store(list(texts.values())), strict=True))
         stored = dict(zip(*self._core.store.vectors(self.snapshot.policy, "state"), strict=True))
         return {state: stored[id] for state in texts if (id := table.state_id(state)) in stored}
 
     def action_vectors(self, names: Sequence[str]) -> Vectors:
-        """A delete drops an action's vector even if other steps took it too, so some may need embedding."""
+        # A delete drops an action's vector even if other steps took it too, so some may need embedding.
         found = dict(zip(*self._core.store.vectors(self.snapshot.policy, "action"), strict=True))
         ids = [action_id(self.snapshot.policy, name) for name in names]
         missing = {id: name for id, name in zip(ids, names, strict=True) if id not in found}

@@ -7,20 +7,24 @@ from typing import Any
 from graphmem.records.question import Question
 from graphmem.replica.core import Core
 from graphmem.replica.stored_log import StoredLog
-from graphmem.store.documents import ActionTotals
+from graphmem.store.documents import ActionTotals, Head
 from graphmem.store.settings import settings_of
 
 
 def best_immediate_action(
     core: Core, policy: str, question: Question, top_k: int, *, same_policy_only: bool
 ) -> tuple[str, float] | None:
+    """The action with the best mean reward in the `top_k` nearest states, and that mean.
+
+    If none of the policy's states is similar enough, all policies are searched, unless `same_policy_only`.
+    """
     # Only texts are searched, so a key alone stands for the one that it is stored with.
     text = question.text or StoredLog(core, core.snapshot(policy)).text(question)
     if text is None:
         return None
     head = core.store.head(policy)
     least = settings_of(head).min_similarity
-    scopes: list[str | None] = [policy] if head and head.kind == "steps" else []
+    scopes: list[Head | None] = [head] if head and head.kind == "steps" else []
     for scope in scopes if same_policy_only else [*scopes, None]:
         hits = core.nearest_states(scope, text, top_k)
         similar = [hit.state_id for hit in hits if round(hit.similarity, 9) >= least]

@@ -3,9 +3,10 @@ import random
 import pytest
 
 from benchmarks.chats.logs import made_up_runs
-from graphmem import state_from_messages
+from graphmem import AgentMemory, MemoryConfig, Step, state_from_messages
 from graphmem.models.chats import model
 from tests.support.chats import call, reply, result, store, user
+from tests.support.embedders import WordEmbedder
 
 RUNS = made_up_runs(tasks=30, tries=3)
 
@@ -16,7 +17,7 @@ def advised(policy):
     return [each.action for each in asked + [policy.best_action(state_from_messages(c)) for c in chats]]
 
 
-def test_an_analysis_keeps_precedents_that_do_well(policy):
+def test_an_analysis_leaves_the_advice_by_precedents_as_it_is(policy):
     store(policy, *((run.messages, run.reward) for run in RUNS))
     before, analysis = advised(policy), policy.analyze()
     assert advised(policy) == before
@@ -24,15 +25,48 @@ def test_an_analysis_keeps_precedents_that_do_well(policy):
     assert analysis.agreement.graphmem.value > analysis.agreement.commonest_action.high
 
 
-def test_precedents_that_agree_less_than_the_plain_model_are_not_put_in_force(policy, monkeypatch):
+def test_the_report_tells_when_precedents_do_worse_than_copying_the_nearest_turn(policy, monkeypatch):
     store(policy, *((run.messages, run.reward) for run in RUNS))
-    policy.configure(generalize=False)
-    plain, ranked = advised(policy), model.by_precedents
-    policy.configure(generalize=True)
-    monkeypatch.setattr(model, "by_precedents", lambda *asked: ranked(*asked)[::-1])
-    assert advised(policy) != plain
-    assert "precedents" not in policy.analyze().verdicts
-    assert advised(policy) == plain
+    ranked = model.by_precedents
+    monkeypatch.setattr(model, "by_precedents", lambda *asked: ranked(*asked)[1:])
+    analysis = policy.analyze()
+    assert analysis.agreement.graphmem.high < analysis.agreement.nearest_state.low
+    assert "by precedents" in analysis.findings[0]
+    assert "the turn with the nearest words" in analysis.findings[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("generalize", [True, False])
+def test_an_analysis_embeds_no_turn_and_is_the_same_once_they_are_embedded(generalize):
+    def analysed(is_searched):
+        with AgentMemory(MemoryConfig(path=":memory:"), embedder := WordEmbedder()) as mem:
+            store(policy := mem.policy(), *((run.messages, run.reward) for run in RUNS))
+            policy.configure(generalize=generalize)
+            if is_searched:
+                mem.reward.get_best_action("anything")
+            embedder.texts.clear()
+            analysis = policy.analyze()
+            assert not [text for text in embedder.texts if "Tool result:" in text]
+            return analysis.agreement, analysis.separation
+
+    assert analysed(False) == analysed(True) != (None, None)
+
+
+@pytest.mark.slow
+def test_a_policy_with_chats_still_learns_its_plain_steps(config):
+    cures = {"my parcel is late": "track it", "I was charged twice": "refund", "no password works": "reset"}
+    draw, steps = random.Random(0), []
+    for number in range(300):
+        problem, action = draw.choice(list(cures)), draw.choice(list(cures.values()))
+        state, reward = f"Ticket {number}: {problem}", float(action == cures[problem])
+        steps.append(Step(state, action, reward, terminated=True, episode=f"ticket {number}"))
+    with AgentMemory(config, embedder := WordEmbedder()) as mem:
+        store(policy := mem.policy(), *((run.messages, run.reward) for run in RUNS[:20]))
+        policy.record_steps(steps)
+        assert policy.analyze().verdicts[:2] == ["precedents", "situations"]
+        assert {problem: policy.best_action(f"Ticket 900: {problem}").action for problem in cures} == cures
+        assert policy.situations()
+        assert not [text for text in embedder.texts if "Tool result:" in text]
 
 
 @pytest.mark.parametrize("group_by", [None, "task"])

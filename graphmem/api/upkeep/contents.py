@@ -25,7 +25,7 @@ REPAIR = "`graphmem doctor` rebuilds that, given the right to write and the stor
 
 
 def examine(core: Core, *, repair: bool) -> Iterator[Finding]:
-    """It tells only of what is wrong, or was."""
+    """Check each policy's nodes, vectors and analysis. It gives findings only for what is or was wrong."""
     for head in core.heads():
         name = checks.quoted(head.policy)
         try:
@@ -59,15 +59,22 @@ def examine(core: Core, *, repair: bool) -> Iterator[Finding]:
 
 
 def _survey(core: Core, head: Head) -> tuple[list[str], dict[VectorKey, str]]:
-    """The ids of nodes whose texts have changed by themselves, and the texts that lack their vectors."""
+    """The ids of nodes whose texts have changed by themselves, and the texts that lost their vectors.
+
+    A chat's turn may have none yet, so it counts only if the store has one for it that is damaged.
+    """
     settings_of(head)
     deque(all_records(core.store, head.policy), maxlen=0)
     stored = _sound_vectors(core, head)
     altered, missing = list[str](), dict[VectorKey, str]()
     for page in pages_of_nodes(core, head.policy):
         altered += [node.id for node in page if not is_unaltered(node)]
-        missing |= {key: text for key, text in texts_to_vectors(core, page).items() if key not in stored}
-    if missing and core.store.head(head.policy) != head:  # Those of a writer are not missing.
+        steps = texts_to_vectors(core, [node for node in page if node.turn is None])
+        turns = texts_to_vectors(core, [node for node in page if node.turn is not None])
+        if unsound := turns.keys() - stored:
+            steps |= {key: turns[key] for key in core.store.survey(head.policy, vectors=unsound).vectors}
+        missing |= {key: text for key, text in steps.items() if key not in stored}
+    if missing:  # Those that a writer or a search has added meanwhile are not missing.
         stored = _sound_vectors(core, head)
     return altered, {key: text for key, text in missing.items() if key not in stored}
 
@@ -77,6 +84,7 @@ def _sound_vectors(core: Core, head: Head) -> set[VectorKey]:
 
 
 def _embed_again(core: Core, head: Head, texts: dict[VectorKey, str]) -> None:
+    """Replace the vectors of those texts, in writes that fail if anything is erased meanwhile."""
     waiting, base = iter(texts.items()), head
     try:
         while part := dict(islice(waiting, _VECTORS_PER_WRITE)):

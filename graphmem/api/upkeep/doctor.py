@@ -35,7 +35,7 @@ def diagnose(
 
 
 def _findings(config: MemoryConfig, embedder: Embedder | None, repair: bool) -> Iterator[Finding]:
-    """An error's message names its cure, so it stands as the finding's detail."""
+    """The findings of `diagnose`. An error becomes one, with its message, which names its cure."""
     where = f"{config.arango.database} at {config.arango.url}" if config.arango else store_file(config)
     yield Finding("configuration", "ok", f"the store is {where}")
     yield (model := _model(config.embedding_model, embedder))
@@ -79,7 +79,7 @@ def _have_failed(findings: list[Finding], *names: str) -> bool:
 
 
 def _mend_file(config: MemoryConfig, found: list[Finding], *, repair: bool) -> Finding:
-    """Only where nothing would be lost by it. Else the choice is the operator's."""
+    """Rebuild a damaged file if `repair` is set and nothing would be lost, or else say what to do."""
     failure = next(finding for finding in found if _have_failed([finding], "file", "edges"))
     with open_remains(config) as remains:
         salvage = Salvage(remains, remains.heads(), unwatched)
@@ -110,6 +110,7 @@ def _model(name: str, embedder: Embedder | None) -> Finding:
 
 
 def _match(core: Core) -> Finding:
+    """The finding on whether the store's vectors come from the configured model."""
     try:
         space = core.embedding.space_for_reading()
     except EmbedderMismatchError as error:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from graphmem.analysis.runner import analyze_again, stored_analysis
+from graphmem.chats.chat import Heard
 from graphmem.embedders.protocol import Vectors
 from graphmem.episodes.updates import pages_of_nodes
+from graphmem.episodes.vectors import is_request
 from graphmem.errors import StoreUnavailableError
 from graphmem.records.identity import normalized
 from graphmem.records.progress import Progress, unwatched
@@ -17,7 +19,11 @@ _NODES_PER_PART = 500
 
 
 def reembed(core: Core, progress: Progress = unwatched) -> int:
-    """Analyses rest on the old vectors and go with them, so they are made again."""
+    """Move the store to the core's embedder, and give the number of vectors made.
+
+    Of a chat it embeds only the request, as a write does. Analyses rest on the old vectors, so they are made
+    again.
+    """
     space, heads = core.embedding.new_space(), core.store.heads()
     analyses = {head.policy: stored_analysis(core, head.policy) for head in heads}
     most_nodes, nodes, vectors = sum(head.written for head in heads), 0, 0
@@ -25,13 +31,13 @@ def reembed(core: Core, progress: Progress = unwatched) -> int:
     def parts() -> Iterator[tuple[Head, dict[VectorKey, Vectors]]]:
         nonlocal nodes, vectors
         for head in heads:
-            done: set[VectorKey] = set()
+            done, requests = set[VectorKey](), _Requests()
             for page in pages_of_nodes(core, head.policy):
                 for start in range(0, len(page), _NODES_PER_PART):
                     some = page[start : start + _NODES_PER_PART]
-                    texts = {
-                        key: text for key, text in texts_to_vectors(core, some).items() if key not in done
-                    }
+                    needed = texts_to_vectors(core, [node for node in some if node.turn is None])
+                    needed |= {("state", n.state_id): normalized(n.state) for n in requests.among(some)}
+                    texts = {key: text for key, text in needed.items() if key not in done}
                     done.update(texts)
                     if texts:
                         yield head, dict(zip(texts, core.embedding.embed(list(texts.values())), strict=True))
@@ -54,8 +60,25 @@ def reembed(core: Core, progress: Progress = unwatched) -> int:
     return vectors
 
 
+class _Requests:
+    """Picks the chats' requests from a policy's nodes, which it is given in order, a few at a time."""
+
+    def __init__(self) -> None:
+        self._opened: set[str | None] = set()
+        self._unasked: dict[str | None, Node] = {}  # The latest turn of each chat that has no request yet.
+
+    def among(self, nodes: list[Node]) -> Iterator[Node]:
+        for turn in (node for node in nodes if node.turn is not None):
+            earlier = self._unasked.pop(turn.episode, None)
+            if (earlier or turn.episode not in self._opened) and is_request(earlier, turn):
+                yield turn
+            self._opened.add(turn.episode)
+            if not Heard.in_state(turn.state).user:
+                self._unasked[turn.episode] = turn
+
+
 def texts_to_vectors(core: Core, nodes: list[Node]) -> dict[VectorKey, str]:
-    """What is embedded for these nodes of one policy."""
+    """The text behind each state and observation vector of those nodes, which are of one policy."""
     texts: dict[VectorKey, str] = {("observation", n.observation_id): observation_of(n) for n in nodes}
     texts |= {("state", n.state_id): normalized(n.state) for n in nodes if n.state_key is None}
     if keyed := {node.state_id for node in nodes if node.state_key is not None}:

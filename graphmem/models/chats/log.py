@@ -5,12 +5,21 @@ from typing import Protocol
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.turns import Likeness
+from graphmem.values.arrays import Ints
 
 
-class ChatLog(Protocol):
-    """A policy's chats at one revision."""
+class Turns(Protocol):
+    """The steps that precedents are sought among, at one revision."""
 
     @property
     def ratings(self) -> Ratings: ...
 
     def likeness(self, asked: Situation) -> Likeness: ...
+
+
+class ChatLog(Turns, Protocol):
+    """A policy's chats at one revision."""
+
+    @property
+    def requests(self) -> Ints:
+        """The rows of the turns that open a chat, or are its first to have heard the user."""

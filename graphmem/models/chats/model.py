@@ -1,13 +1,15 @@
-"""Precedents behind the `Model` protocol. They need no analysis, so there is next to nothing to store."""
+"""The model of a policy that holds chats. It advises by precedents, which need no analysis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from graphmem.chats.chat import USER
-from graphmem.models.chats import precedents
-from graphmem.models.chats.log import ChatLog
+from graphmem.models.chats import paraphrases, precedents
+from graphmem.models.chats.log import ChatLog, Turns
+from graphmem.models.chats.paraphrases import Wording
 from graphmem.models.chats.precedents import Voters
 from graphmem.models.chats.situation import Situation
 from graphmem.models.choices import Choice, Ranking, choice_of
@@ -25,79 +27,92 @@ _LEAST_WEIGHT = 0.1
 
 @dataclass(frozen=True)
 class ChatModel:
-    """`others` answers for a policy's plain steps.
+    """Advises on chats by precedents, and on the policy's plain steps by the model `others`.
 
-    The two flags say which questions precedents answer. An analysis hands those on which they did worse to
-    the plain model.
+    Only a question with a `horizon`, `borrowed` and `place` search all turns' vectors, and so may embed them.
     """
 
     others: Model = PLAIN
-    with_messages: bool = True
-    text_alone: bool = True
 
     def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         chats = log.chats()
         if chats is None:
-            return self.others.rank(log, question)
-        steps, turns = chats.ratings.steps, chats.ratings.turns
-        plain_states = steps.log.state[steps.counted & ~turns]
-        if len(plain_states):
-            known, is_chat = log.known(question), (question.text or "").startswith(USER)
-            is_plain = not is_chat if known is None else known in plain_states
-            if is_plain and (found := self.others.rank(log, question)):
-                return found
-        if question.horizon is not None or not (self.with_messages if chat_of(question) else self.text_alone):
+            return self.others.rank(log.of_plain_steps(), question)
+        plain_states = _plain_states(chats)
+        is_plain = _is_plain(log, question, plain_states)
+        if is_plain and (found := self.others.rank(log.of_plain_steps(), question)):
+            return found
+        if question.horizon is not None:
             return PLAIN.rank(log, question)
-        found = by_precedents(log, chats, question)
-        if not found and len(plain_states):
-            return [choice for choice in self.others.rank(log, question) if choice.source in plain_states]
+        found = by_precedents(log, chats, question, partial(paraphrases.of_turns, log, chats))
+        if not found and len(plain_states) and not is_plain:
+            choices = self.others.rank(log.of_plain_steps(), question)
+            return [choice for choice in choices if choice.source in plain_states]
         return found
 
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
-        is_of_chat = (question.text or "").startswith(USER)
-        return (PLAIN if is_of_chat and log.chats() else self.others).borrowed(log, question)
+        chats = log.chats()
+        if chats is None or _is_plain(log, question, _plain_states(chats)):
+            found = self.others.borrowed(log.of_plain_steps(), question)
+            if found or chats is None:
+                return found
+        return PLAIN.borrowed(log, question)
 
     def place(self, log: LogView, question: Question) -> int | None:
-        return self.others.place(log, question)
+        chats = log.chats()
+        if chats is None or _is_plain(log, question, _plain_states(chats)):
+            state = self.others.place(log.of_plain_steps(), question)
+            if state is not None or chats is None:
+                return state
+        return PLAIN.place(log, question)
 
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return self.others.chart(log, horizon)
 
     def describe(self) -> str:
-        method = "precedents: what runs like the one at hand did next, the successful ones above all"
-        if self.with_messages and self.text_alone:
-            text = f"Advice on chats comes from {method}."
-        elif self.with_messages or self.text_alone:
-            won, lost = ("`messages`", "a state's text")[:: 1 if self.with_messages else -1]
-            text = (
-                f"Asked with {won}, advice on chats comes from {method}. Asked with {lost}, it comes from "
-                "the values of similar states, which agreed with more held-out turns."
-            )
-        else:
-            text = (
-                "Advice on chats comes from the values of similar states, which agreed with more held-out "
-                "turns than precedents did."
-            )
+        text = (
+            "Advice on chats comes from precedents: what runs like the one at hand did next, the successful "
+            "ones above all."
+        )
         return f"{text} For its other steps: {self.others.describe()}" if self.others.verdicts else text
 
     def dump(self) -> Dump:
         facts, stored = self.others.dump()
-        return Dump(facts | {"precedents": [self.with_messages, self.text_alone]}, stored)
+        return Dump(facts | {"precedents": True}, stored)
 
     def keeping(self, names: Names, states: Ints) -> Model:
         return replace(self, others=self.others.keeping(names, states))
 
     @property
     def verdicts(self) -> list[str]:
-        own = ["precedents"] * (self.with_messages or self.text_alone)
-        return list(dict.fromkeys(own + self.others.verdicts))
+        return list(dict.fromkeys(["precedents", *self.others.verdicts]))
 
     @property
     def nbytes(self) -> int:
         return self.others.nbytes
 
 
-def by_precedents(log: LogView, chats: ChatLog, question: Question) -> Sequence[Choice]:
+def _plain_states(chats: ChatLog) -> Ints:
+    """The state of each step that counts and is no chat's turn."""
+    steps = chats.ratings.steps
+    return np.asarray(steps.log.state[steps.counted & ~chats.ratings.turns])
+
+
+def _is_plain(log: LogView, question: Question, plain_states: Ints) -> bool:
+    """Whether the question is about a plain step's state, or about a new one that is no chat's."""
+    if not len(plain_states):
+        return False
+    known = log.known(question)
+    return not (question.text or "").startswith(USER) if known is None else known in plain_states
+
+
+def by_precedents(
+    log: LogView, chats: Turns, question: Question, meaning_of: Callable[[Wording], Floats]
+) -> Sequence[Choice]:
+    """The actions that turns like the question's took, by their votes. It is empty if none is like it.
+
+    Where words do not settle which turns are like it, `meaning_of` gives each row's cosine by the embedder.
+    """
     chat, text, ratings, names = chat_of(question), log.text(question), chats.ratings, log.names.action_names
     if text is None:
         return []
@@ -113,12 +128,9 @@ def by_precedents(log: LogView, chats: ChatLog, question: Question) -> Sequence[
         for row in cast.rows[:VOTERS]
     )
     if len(eligible) and (is_strict or not any(is_like)):
-        # Only the embedder knows a paraphrase. The labels that all states share would make any two alike.
-        meaning = np.zeros(steps.states)
-        for near in log.like_text(text if is_strict else "\n".join([asked.user, *asked.results])):
-            meaning[near.state] = near.similarity
-        eligible = eligible[meaning[steps.log.state[eligible]] != 0]
-        blended = (likeness.total[eligible] + meaning[steps.log.state[eligible]]) / 2
+        meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict))
+        eligible = eligible[meaning[eligible] != 0]
+        blended = (likeness.total[eligible] + meaning[eligible]) / 2
         cast = precedents.voters(ratings, eligible, blended)
     if not len(cast.rows):
         return []
@@ -132,13 +144,13 @@ def by_precedents(log: LogView, chats: ChatLog, question: Question) -> Sequence[
     named = [names[action] for action in actions]
     totals *= precedents.name_bonuses(asked, named, offered, novelty)
     scores = (totals / np.abs(totals).sum()).tolist()
-    dress = _Dresser(log, question, cast, votes, steps.log.state[cast.rows], taken)
+    choice_for = _Figures(log, question, cast, votes, steps.log.state[cast.rows], taken)
     order = sorted(range(len(actions)), key=lambda at: (-float(f"{scores[at]:.10g}"), named[at]))
-    return Ranking(named, order, lambda at: replace(dress(actions[at]), score=scores[at]))
+    return Ranking(named, order, lambda at: replace(choice_for(actions[at]), score=scores[at]))
 
 
-class _Dresser:
-    """An action's figures are the state's own where it tried the action, and else the nearest voters'."""
+class _Figures:
+    """Gives an action's `Choice`, with the state's own figures if it has any, or else the voters'."""
 
     def __init__(
         self, log: LogView, question: Question, cast: Voters, votes: Floats, states: Ints, taken: Ints
@@ -149,7 +161,7 @@ class _Dresser:
 
     def __call__(self, action: int) -> Choice:
         cast, states, name = self._cast, self._states, self._ranker.names[action]
-        # They rest on the nearest voters of all, and on its own nearest.
+        # The figures rest on the nearest voters of all, and on its own nearest.
         at = np.flatnonzero(self._taken == action)
         at = at[(at < VOTERS) | (cast.weights[at] >= _LEAST_WEIGHT * cast.weights[at[0]])]
         if choice := choice_of(self._own, name):

@@ -46,6 +46,9 @@ def page_without_vectors(
     db: sqlite3.Connection, head: Head, kind: VectorKind, after: int, limit: int
 ) -> list[Node]:
     """The first `limit` turns past the position `after` that lack their vector of that kind."""
+    # Only turns have messages, and their index answers at once for a planner's policy of any size.
+    if not db.execute("SELECT 1 FROM messages WHERE node BETWEEN ? AND ? LIMIT 1", numbers(head)).fetchall():
+        return []
     is_its = f"kind = {VECTOR_KINDS[kind]} AND key = {KEY_COLUMNS[kind]}"
     condition = f"turn NOT NULL AND NOT EXISTS (SELECT 1 FROM vectors WHERE {ALL_VECTORS} AND {is_its})"
     return _page(db, head, after, limit, condition)

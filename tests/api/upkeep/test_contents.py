@@ -15,6 +15,7 @@ from graphmem import (
     salvage_store,
 )
 from graphmem.store.documents import Batch
+from tests.support.chats import CAREFUL
 from tests.support.embedders import WordEmbedder
 from tests.support.files import run_sql
 from tests.support.internals import core_of
@@ -80,6 +81,16 @@ def test_doctor_embeds_again_what_has_no_sound_vector(config, policy, sql, aql):
     assert "2 of 'default'" in troubles(config)["vectors"].detail
     assert troubles(config, repair=True) == troubles(config) == {}
     assert policy.best_action("the disk is full").action == "clean"
+
+
+def test_doctor_mends_a_turns_damaged_vector_and_makes_none_that_no_search_has_needed(config, mem, policy):
+    policy.record_chat(CAREFUL, episode="chat", reward=1)
+    sql = f"UPDATE vectors SET data = x'{'ffffff7f' * 128}' WHERE kind = 0"
+    aql = "UPDATE v WITH {[CONCAT('embedding_', v.space)]: [1e30]}"
+    edit(config, sql, f"FOR v IN state_vectors {aql} IN state_vectors")
+    assert "3 of 'default'" in troubles(config)["vectors"].detail
+    assert troubles(config, repair=True) == troubles(config) == {}
+    assert len(core_of(mem).store.vectors("default", "state")[0]) == 3
 
 
 def test_doctor_makes_a_damaged_analysis_again(config, mem, policy):
