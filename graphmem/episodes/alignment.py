@@ -1,6 +1,7 @@
 """Where a chat that is sent lies on a stored one. It may be the same, shorter, longer, trimmed or edited."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from graphmem.chats.chat import Chat, Heard, Turn
@@ -162,6 +163,9 @@ class Aligner:
 
 
 def _may_be(stored: Exchange, sent: Turn) -> bool:
+    # In a span's history, the text that came with a call may be left out.
+    if stored.facts.span and sent.calls and not sent.reply:
+        sent = replace(sent, reply=stored.turn.reply)
     return _is_blank(stored) or is_same_turn(stored.turn, sent)
 
 

@@ -119,12 +119,14 @@ class Draft:
         chat, shared = sending.chat, len(alignment.places)
         # A partial turn may be from before its credentials were known, and its log is the way to find them.
         is_searched_whole = not shared or (sending.logged and self.first.facts.is_partial)
-        credentials = sending.credentials if is_searched_whole else credentials_in(chat, shared, sending.context)
+        credentials = (
+            sending.credentials if is_searched_whole else credentials_in(chat, shared, sending.context)
+        )
         given = redacted_items(Items(sending.context), credentials)
         if self.unread and (self._lacks_any(given) or self._may_hold_unnamed(sending, shared, credentials)):
             alignment = self.read_all(alignment)
         # An edit of the first turn leaves no turn to inherit from.
-        inherited = self.inherited_items()
+        inherited = redacted_items(self.inherited_items(), credentials)
         if alignment.parts_at is not None:
             self.is_edited |= self.stored is not None
             self.cut(alignment.parts_at)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from graphmem.chats.chat import Chat, Heard
+from graphmem.chats.chat import Chat, Heard, Turn
 from graphmem.chats.chat_credentials import credentials_in
 from graphmem.chats.parts import Result
 from graphmem.episodes.alignment import Alignment
@@ -21,6 +21,10 @@ from graphmem.episodes.ratings import unrate
 from graphmem.episodes.redaction import redacted_heard
 from graphmem.episodes.sendings import Sending
 from graphmem.store.turns import TRACE, SpanFacts
+
+
+# The place of a span that is stored already, or whose turn a later span has replaced.
+_OUTDATED = Alignment(parts_at=0, is_other=True)
 
 
 class ToolRun(NamedTuple):
@@ -49,10 +53,15 @@ def stands_alone(draft: Draft, sending: Sending) -> bool:
 def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Alignment | None:
     """For a span that does not fit the chat: its place, or `None` if it is an edit or another chat."""
     span, moment = _span_of(sending), sending.moment or 0
+    if any(_is_same_call(span, each.facts.span, by_id=True) for each in draft.exchanges):
+        return _OUTDATED
     if found.parts_at is not None and not found.is_other:
-        replaced = draft.exchanges[found.parts_at : found.parts_at + 1]
-        is_outdated = any((each.traced_at or 0) > moment for each in replaced)
-        return found._replace(is_other=True) if is_outdated else None
+        replaced = draft.exchanges[found.parts_at : found.parts_at + 1] or draft.exchanges[-1:]
+        if any(each.facts.span and each.facts.span.trace == span.trace for each in replaced):
+            return Alignment(
+                found.places, is_other=True
+            )  # One run edits nothing: it tries twice, or rewords.
+        return _OUTDATED if any((each.traced_at or 0) > moment for each in replaced) else None
     draft.read()
     is_late = any((each.traced_at or 0) > moment for each in draft.exchanges)
     # After a single reply, nothing tells yet whether this agent is sent its history.
@@ -65,14 +74,14 @@ def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Align
 
 
 def take(draft: Draft, sending: Sending, alignment: Alignment) -> None:
-    """Put a span's turns into the chat. One that `is_other` opens a thread, or is outdated if it also parts."""
+    """Put a span's turns into the chat. One whose alignment `is_other` opens a thread."""
     span, chat = _span_of(sending), sending.chat
-    if alignment.is_other and alignment.parts_at is not None:
+    if alignment is _OUTDATED:
         return
     if alignment.is_other or sending.name == span.trace:
         draft.read()
         # With no id of a conversation, each trace is an episode, and the earlier turns are other traces'.
-        start = len(chat.turns) - 1 if sending.name == span.trace else 0
+        start = len(chat.turns) - 1 if sending.name == span.trace or alignment.places else 0
         credentials = credentials_in(chat, start)
         draft.hide(credentials)
         latest = redacted_heard(reduce(Heard.then, chat.heard[:start], Heard()), credentials)
@@ -203,12 +212,12 @@ def _attach(draft: Draft, exchange: Exchange, span: SpanFacts) -> None:
         draft.touch()
 
 
-def _is_same_call(span: SpanFacts, other: SpanFacts | None) -> bool:
-    """A framework and its model's client may each report a call, one span inside the other."""
+def _is_same_call(span: SpanFacts, other: SpanFacts | None, *, by_id: bool = False) -> bool:
+    """Whether both report one call. A framework and its model's client may each do so, one inside the other."""
     if other is None or other.trace != span.trace:
         return False
     is_nested = max(span.start, other.start) < min(span.end, other.end) and span.seen == other.seen
-    return is_nested or span.id == other.id
+    return (is_nested and not by_id) or span.id == other.id
 
 
 def _heard_alike(stored: Sequence[Exchange], at: int, new: Exchange) -> bool:
@@ -229,6 +238,23 @@ def _has_trace(draft: Draft, trace: str) -> bool:
 def _span_of(sending: Sending) -> SpanFacts:
     assert sending.span is not None
     return sending.span
+
+
+def with_whole_responses(chat: Chat) -> Chat:
+    """A span's chat, in whose history each response is one turn, as it was in its own span.
+
+    Some instrumentations give a response's text and each of its calls a message of their own there.
+    """
+    heard, turns = [chat.heard[0]], list[Turn]()
+    for place, turn in enumerate(chat.turns):
+        is_history = 0 < place < len(chat.turns) - 1
+        if is_history and not heard[-1] and (turn.calls or turns[-1].calls):
+            start, _ = turns.pop(), heard.pop()
+            reply = "\n".join(filter(None, (start.reply, turn.reply)))
+            turn = Turn(start.calls + turn.calls, reply, start.opaque + turn.opaque)
+        turns.append(turn)
+        heard.append(chat.heard[place + 1])
+    return Chat(heard, turns)
 
 
 def sharing_texts(chat: Chat, earlier: Chat) -> Chat:

@@ -70,7 +70,7 @@ class Arrival(NamedTuple):
             (result,) = redacted_heard(heard, credentials).results
             run = ToolRun(span.trace, span.id, span.start, tool.name, tool.call, result, credentials.known)
         if chat and chat.turns:
-            require_storable(chat.turns)
+            require_storable((chat := spans.with_whole_responses(chat)).turns)
             ids = [call.id for call in chat.turns[-1].calls]
             facts = SpanFacts(
                 span.trace, span.id, span.start, span.end, len(chat.turns) - 1, ids, [None] * len(ids)

@@ -180,6 +180,7 @@ class Batch:
     - it has a `base`, and the policy's `epoch` is another;
     - the policy has another `kind`;
     - a node in `expected` (id to version) is missing or has another version;
+    - an update, an edge or a message names a node that is gone;
     - an episode in `expected_episodes` has another version, where `None` stands for having no record;
     - a node in `inserts` has a taken id, or an episode and index that are taken once `deletes` and `updates`
       are applied;

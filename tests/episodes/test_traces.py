@@ -7,7 +7,7 @@ import pytest
 
 from graphmem import AgentMemory, Step, steps_from_messages
 from graphmem.store.documents import Batch
-from tests.support.chats import CAREFUL, HASTY, actions, call, reply, result, user
+from tests.support.chats import CAREFUL, HASTY, actions, call, reply, result, together, user
 from tests.support.embedders import WordEmbedder
 from tests.support.formats import CHAT, CONTENTS, CONVERSE, STEPS, VERCEL, steps_of
 from tests.support.internals import core_of
@@ -162,3 +162,43 @@ def test_a_turn_whose_span_is_damaged_stays_and_later_spans_join_it(mem, item):
     store.commit(Batch(policy="default", base=store.head("default"), updates=[node]))
     mem.record_traces(request(later))
     assert [step.action for step in mem.policy().episode("s").steps()] == ["find_order", "refund", "respond"]
+
+
+@pytest.mark.parametrize("trace", [1, 2])
+def test_a_history_that_spells_a_response_as_several_messages_doubles_no_turn(mem, trace):
+    order, customer = call("get_order"), call("get_user")
+    first = span(1, genai(HASTY[:1], together(order, customer)) | {"session.id": "s"})
+    history = [HASTY[0], order, customer, result("paid"), result("gold")]
+    for _ in range(2):
+        send(mem, [first, span(2, genai(history, reply()) | {"session.id": "s"}, trace=trace)])
+    assert actions(mem.policy().episode("s")) == ["get_order + get_user", "respond"]
+
+
+def test_a_subagents_calls_are_turns_between_those_of_its_caller(mem):
+    inner = [user("Look up the lamp"), call("search"), result("found"), reply("It is paid.")]
+    calls = [CAREFUL[:2], inner[:2], inner, CAREFUL[:4], CAREFUL]
+    spans = [span(n, genai(chat[:-1], chat[-1]) | {"session.id": "s"}) for n, chat in enumerate(calls, 1)]
+    for order in itertools.islice(itertools.permutations(spans), 0, None, 17):
+        policy = mem.policy(name := "".join(each["spanId"][-1] for each in order))
+        send(mem, *([each] for each in order), policy=name)
+        assert [sorted(actions(e)) for e in policy.episodes()] == [
+            ["find_order", "refund", "respond", "respond", "search"]
+        ]
+    assert actions(mem.policy("12345").episode("s")) == [
+        "find_order",
+        "search",
+        "respond",
+        "refund",
+        "respond",
+    ]
+
+
+def test_an_agent_that_is_not_sent_its_history_has_one_episode(mem):
+    turns = [(trace, LONG[at - 1], LONG[at]) for trace, at in ((1, 1), (1, 3), (1, 5), (2, 7), (2, 9))]
+    spans = [
+        span(n, genai([heard], said) | {"session.id": "s"}, trace=t)
+        for n, (t, heard, said) in enumerate(turns, 1)
+    ]
+    send(mem, *([each] for each in [*spans[::2], *spans]))
+    assert episodes(mem) == {"s": steps_of(steps_from_messages(LONG, 0))}
+    assert results(mem) == [[["one order, paid", False]], [["ok", False]], [], [["none", False]], []]
