@@ -13,7 +13,8 @@ class Alignment(NamedTuple):
     """The sent chat's first turns are the stored ones at `places`, and its others follow the turn at `last`.
 
     If it is an edit, the stored turns from `parts_at` on are not in it. That is past the end where only what
-    came after the last turn differs. It `is_other` if it is another chat, or another try with other calls' ids.
+    came after the last turn differs. It `is_other` if it is another chat, or another try with other calls'
+    ids.
     """
 
     places: Sequence[int] = ()
@@ -41,7 +42,10 @@ class Aligner:
         return self.overlap() or self._with_no_overlap()
 
     def overlap(self) -> Alignment | None:
-        """The best way to share turns. Where a chat repeats itself, the calls' ids decide, then the length."""
+        """The best way to share turns.
+
+        Where a chat repeats itself, the calls' ids decide, then the length.
+        """
         stored, turns = self._stored, self._chat.turns
         starts = [at for at, each in enumerate(stored) if _may_be(each, turns[0])] if turns else []
         if self._ids and self._ids[0] is not None:
@@ -74,7 +78,10 @@ class Aligner:
         return zip(run.places, self._ids, strict=False)
 
     def _run_from(self, start: int) -> Alignment:
-        """As far as both agree. The turns of other threads may lie between the shared ones."""
+        """The alignment from that stored turn on.
+
+        The turns of other threads may lie between the shared ones.
+        """
         stored, chat, places = self._stored, self._chat, [start]
         for at in range(start + 1, len(stored)):
             last, sent = places[-1], len(places)

@@ -77,7 +77,7 @@ def relation(stored: Heard, sent: Heard, *, is_partial: bool, led_to_same_turn: 
 def is_shortened(whole: str, text: str) -> bool:
     """Whether `text` is a placeholder for a result, or what is left of it after a cut.
 
-    >>> is_shortened("Error: no such module", "[cleared]"), is_shortened("one order, paid", "one order, unpaid")
+    >>> is_shortened("Error: no such module", "[cleared]"), is_shortened("order paid", "order unpaid")
     (True, False)
     """
     if len(text) <= _LONGEST_PLACEHOLDER and _PLACEHOLDER.fullmatch(text.strip()):

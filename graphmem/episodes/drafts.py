@@ -4,23 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from graphmem import checks
-from graphmem.chats.chat import Chat, Heard, said_in, texts_of
-from graphmem.chats.chat_credentials import credentials_in
+from graphmem.chats.chat import Chat
 from graphmem.chats.credentials import Credentials
 from graphmem.episodes import ratings
 from graphmem.episodes.alignment import Aligner, Alignment
-from graphmem.episodes.comparison import Relation, relation
 from graphmem.episodes.exchanges import Exchange, heard_before
-from graphmem.episodes.redaction import redacted_heard, redacted_items, redacted_turn
 from graphmem.episodes.sendings import Sending, opening_of
 from graphmem.episodes.vectors import is_request, release_vectors
 from graphmem.errors import ConflictError
-from graphmem.store.context_items import Items
 from graphmem.store.documents import Batch, Edge, EpisodeRecord, Node
 from graphmem.store.episode_records import ending_in, rating_of
-from graphmem.store.nodes import now
 from graphmem.store.protocol import StaleError, Store
-from graphmem.store.turns import TRACE, heard_between, to_messages
+from graphmem.store.turns import to_messages
 
 # How many more of the last stored turns are read than a chat has. Its first should be among them.
 _SLACK = 16
@@ -111,66 +106,6 @@ class Draft:
             parts_at=None if parts_at is None else parts_at + by,
         )
 
-    def take(self, sending: Sending, alignment: Alignment) -> Sequence[Exchange]:
-        """Make the stored chat the sent one, from where they part or the stored one ends.
-
-        Gives its new turns. Those of a span are left for the caller to insert, at their time.
-        """
-        chat, shared = sending.chat, len(alignment.places)
-        # A partial turn may be from before its credentials were known, and its log is the way to find them.
-        is_searched_whole = not shared or (sending.logged and self.first.facts.is_partial)
-        credentials = (
-            sending.credentials if is_searched_whole else credentials_in(chat, shared, sending.context)
-        )
-        given = redacted_items(Items(sending.context), credentials)
-        if self.unread and (self._lacks_any(given) or self._may_hold_unnamed(sending, shared, credentials)):
-            alignment = self.read_all(alignment)
-        # An edit of the first turn leaves no turn to inherit from.
-        inherited = redacted_items(self.inherited_items(), credentials)
-        if alignment.parts_at is not None:
-            self.is_edited |= self.stored is not None
-            self.cut(alignment.parts_at)
-        self._give(given)
-        self.hide(credentials)
-        before = self._hear(chat, alignment, credentials)
-        last = self.exchanges[alignment.last] if alignment.last >= 0 else None
-        latest = last.latest.then(last.after) if last else Heard()
-        new = self.exchanges_of(sending, shared, latest, before, inherited.then(given), credentials)
-        for exchange in new if last else ():
-            exchange.facts = exchange.facts._replace(thread=last.facts.thread if last else 0)
-        if not sending.span:
-            self.insert(len(self.exchanges), new)
-        return new
-
-    def take_items(self, sending: Sending) -> None:
-        """Give its turns those of the sent `context` items that they lack."""
-        given = redacted_items(Items(sending.context), sending.credentials)
-        if self._lacks_any(given):
-            self.read()
-        self._give(given)
-
-    def exchanges_of(
-        self,
-        sending: Sending,
-        start: int,
-        latest: Heard,
-        before: Heard,
-        items: Items,
-        credentials: Credentials,
-    ) -> list[Exchange]:
-        """The sent turns from `start` on, redacted. `latest` was heard earlier, and `before` the first of them."""
-        chat, moment, new = sending.chat, sending.moment or now(), list[Exchange]()
-        if sending.span:
-            items = items.then(Items({TRACE: sending.span.trace}))
-        latest = latest.then(before)
-        for turn, heard in zip(chat.turns[start:], chat.heard[start + 1 :], strict=True):
-            turn, after = redacted_turn(turn, credentials), redacted_heard(heard, credentials)
-            new.append(Exchange.new(sending.policy, latest.state(), turn, after, items, moment))
-            latest = latest.then(after)
-        if new:
-            new[0].before = before
-        return new
-
     def insert(self, place: int, new: Sequence[Exchange]) -> None:
         """Put new turns at that place. The chat's rating stays at its end.
 
@@ -228,20 +163,6 @@ class Draft:
         self.read()
         self.record, self._is_changed = replace(self.record, id=id), True
 
-    def with_its_start(self, chat: Chat, alignment: Alignment) -> Chat:
-        """The sent chat, after the first stored turn and any others at hand that were trimmed off it."""
-        start = alignment.places[0] if alignment.places else alignment.last + 1
-        if not start or alignment.is_other:
-            return chat
-        turns, heard = self.exchanges[:start], [heard_before(self.exchanges, at) for at in range(start)]
-        heard[0] = turns[0].latest.then(heard[0])
-        if self.unread:
-            turns, heard = [self.first, *turns], [self.first.latest, *heard]
-        joint = (
-            heard_before(self.exchanges, start) if alignment.places else turns[-1].after.then(chat.heard[0])
-        )
-        return Chat([*heard, joint, *chat.heard[1:]], [*(each.turn for each in turns), *chat.turns])
-
     def fill(self, batch: Batch, requests: list[Node]) -> EpisodeRecord:
         """Add its nodes and messages to the batch, and its new `requests` to that list. Gives its record."""
         if not self._is_changed:
@@ -290,77 +211,10 @@ class Draft:
             record.opening = opening_of(record.policy, heard)
         return record
 
-    def _hear(self, chat: Chat, alignment: Alignment, credentials: Credentials) -> Heard:
-        """Store what the sent chat heard after its last shared turn. Gives what belongs to the next turn instead."""
-        sent, goes_on = chat.heard[len(alignment.places)], len(chat.turns) > len(alignment.places)
-        if alignment.last < 0:
-            return redacted_heard(sent, credentials)
-        last, following = self.exchanges[alignment.last], self.exchanges[alignment.last + 1 :]
-        if any(each.facts.thread == last.facts.thread for each in following):
-            return Heard()
-        compared = relation(last.after, sent, is_partial=last.facts.is_partial)
-        is_edit = alignment.parts_at is not None
-        if compared is Relation.SAME and not (
-            last.facts.is_partial and goes_on and _is_longer(sent, last.after)
-        ):
-            return Heard()
-        if compared is Relation.LESS and not is_edit:
-            return Heard()
-        heard = redacted_heard(sent, credentials)
-        if compared is Relation.OTHER and not (is_edit or alignment.places):  # Some turns were never sent.
-            return heard
-        if compared is Relation.MORE and not last.facts.is_partial:  # The stored results stay.
-            results = (*last.after.results, *heard.results[len(last.after.results) :])
-            heard = heard if results == heard.results else Heard.of([*results, *heard.messages])
-        elif not is_edit and last.facts.span:
-            heard = heard_between(Heard(None, last.after.results), heard)
-        last.after, self._is_changed = heard, True
-        return Heard()
-
-    def inherited_items(self) -> Items:
-        """The `context` items that a new turn takes over from the last one."""
-        if not self.exchanges:
-            return Items({})
-        stored, digests = self.exchanges[-1].items
-        has_spans = any(each.facts.span for each in self.exchanges)
-        return Items(
-            {name: value for name, value in stored.items() if name != TRACE or not has_spans}, digests
-        )
-
-    def _give(self, given: Items) -> None:
-        """Every turn has each item, so that `delete_where` finds the whole chat by any of them."""
-        for exchange in self.exchanges if given.stored else ():
-            own = exchange.items.stored
-            if missing := {name: value for name, value in given.stored.items() if name not in own}:
-                exchange.set_items(missing, given.digests)
-                self._is_changed = True
-
-    def _lacks_any(self, given: Items) -> bool:
-        return bool(given.stored) and not given.stored.keys() <= self.first.items.stored.keys()
-
-    def _may_hold_unnamed(self, sending: Sending, shared: int, credentials: Credentials) -> bool:
-        """Whether an unread turn may hold a credential, which this chat is the first to name.
-
-        One that was sent before, and is in no turn at hand, was hidden everywhere then.
-        """
-        if not credentials.known:
-            return False
-        if any(each.holds_any(credentials.known) for each in (self.first, *self.exchanges)):
-            return True
-        chat, items = sending.chat, self.exchanges[-1].items
-        earlier = [*said_in(chat.turns[:shared]), *texts_of(chat.heard[:shared])]
-        earlier += (value for name, value in sending.context.items() if items.have({name: value}))
-        texts = list(map(str, earlier))
-        return not all(any(secret in text for text in texts) for secret in credentials.known)
-
 
 def not_a_chat(episode: str) -> ConflictError:
     return ConflictError(
-        f"The episode {checks.quoted(episode)} has steps that are no chat's turns. Use another id, or another "
-        "policy.",
+        f"The episode {checks.quoted(episode)} has steps that are no chat's turns. Use another id, or "
+        "another policy.",
         field="episode",
     )
-
-
-def _is_longer(sent: Heard, held: Heard) -> bool:
-    return sum(map(len, texts_of([sent]))) > sum(map(len, texts_of([held])))

@@ -63,7 +63,10 @@ def delete_where(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> 
 
 
 def delete_episode(core: Core, policy: str, id: str) -> int:
-    """Erase an episode, and give the number of its nodes. Unlike `forget`, it lets the episode be stored again."""
+    """Erase an episode, and give the number of its nodes.
+
+    Unlike `forget`, it lets the episode be stored again.
+    """
     named = core.store.episodes_named(policy, [id]) if not is_nameless(id) else []
     aside = [record.id for record in named if record.kind == "chat"]
     return _erase(core, policy, episodes={id, *aside}, leaves_tombstones=False)

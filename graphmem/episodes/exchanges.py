@@ -13,7 +13,7 @@ from graphmem.episodes.redaction import reword, with_texts
 from graphmem.records.steps import Step, new_id
 from graphmem.store.context_items import Items, digests_of
 from graphmem.store.documents import Message, Node
-from graphmem.store.nodes import node_from_step
+from graphmem.store.nodes import fingerprint, node_from_step
 from graphmem.store.turns import TRACE, TurnFacts, from_messages, gist_of, heard_between, turn_and_items
 
 
@@ -40,7 +40,7 @@ class Exchange:
 
     @classmethod
     def new(cls, policy: str, state: str, turn: Turn, after: Heard, items: Items, moment: int) -> "Exchange":
-        """From texts that have been redacted."""
+        """A turn that is not stored yet, from texts that have been redacted."""
         node = node_from_step(Step(state, turn.action, context={**items.stored, **turn.context}), policy)
         node.created_at = moment
         kinds = [part.kind for part in turn.opaque]
@@ -102,6 +102,8 @@ class Exchange:
         self.before, self.after = with_texts(self.before, hide), with_texts(self.after, hide)
         if was == (self.node, self.before, self.after):
             return False
+        if not self.facts.is_partial:  # A step is still to be known when it is sent again.
+            self.node.fingerprint = fingerprint(self.node, is_dated=False)
         self.turn, own = turn_and_items(self.node)
         self.facts = self.facts._replace(digests={**digests_of(items, own), **self.facts.digests})
         return True

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from graphmem.chats.chat import Chat
 from graphmem.embedders.protocol import Vectors
-from graphmem.episodes import spans
+from graphmem.episodes import intake, spans
 from graphmem.episodes.alignment import Alignment
 from graphmem.episodes.drafts import Draft, not_a_chat
 from graphmem.episodes.namesakes import Namesakes
@@ -34,14 +34,16 @@ from graphmem.store.settings import settings_of
 
 # Two logged runs that differ in one of these fields are two, whatever their ids and turns.
 _TELLING = ("uuid", "trial", "epoch", "seed")
+# Among equal chats, so many are looked at for one with the same rating.
+_MOST_TWINS = 20
 
 
 class Merged(NamedTuple):
     """What became of a chat.
 
-    `record` is that of the episode which has it. A chat with no turn is not stored: then it is the record that
-    its id has or would have, and the chat `is_waiting` if that belongs to another. `chat` is the sent one,
-    after the start that was trimmed off it, or the first and last turns of a long start.
+    `record` is that of the episode which has it. A chat with no turn is not stored: then it is the record
+    that its id has or would have, and the chat `is_waiting` if that belongs to another. `chat` is the sent
+    one, after the start that was trimmed off it, or the first and last turns of a long start.
     """
 
     record: EpisodeRecord
@@ -74,14 +76,17 @@ class Merge:
             self._place_beside(sending) if is_nameless_run or is_taken else self._place(sending)
         )
         chat = (
-            sending.chat if sending.span or sending.logged else draft.with_its_start(sending.chat, alignment)
+            sending.chat
+            if sending.span or sending.logged
+            else intake.with_its_start(draft, sending.chat, alignment)
         )
         if not draft.size:
             draft.record = replace(draft.record, kind="chat", origin=sending.origin)
         if sending.span:
             spans.take(draft, sending, alignment)
         else:
-            draft.take(sending, alignment)
+            new = intake.take_in(draft, sending, alignment)
+            draft.insert(len(draft.exchanges), new)
         if self.namesakes.draft(draft.record.id) is not draft:
             self.namesakes.put(draft, None if self.namesakes.holder else self.namesakes.name)
         self._rate(draft, sending)
@@ -105,7 +110,7 @@ class Merge:
             raise ForgottenError(sending.name)
 
     def _place(self, sending: Sending) -> tuple[Draft, Alignment]:
-        """The draft that is to take the chat. It holds the id, unless the chat is all in one that was set aside."""
+        """The draft that is to take the chat, and the chat's place in it."""
         namesakes, holder = self.namesakes, self.namesakes.holder
         if holder is None or not holder.size:
             self.require_not_forgotten(sending)
@@ -136,17 +141,17 @@ class Merge:
         return holder, found
 
     def _place_beside(self, sending: Sending) -> tuple[Draft, Alignment]:
-        """For a logged run that displaces nothing: one with no id, or one whose id a planner's episode has."""
+        """Like `_place`, for a logged run that displaces nothing: it has no id, or a planner's."""
         if found := self._among_namesakes(sending):
             return found
         self.require_not_forgotten(sending)
         return self.namesakes.new(), Alignment()
 
     def _among_namesakes(self, sending: Sending, but: Draft | None = None) -> tuple[Draft, Alignment] | None:
-        """A chat of that name which the sent one is, starts or continues. Of equal ones, that with its rating."""
+        """A chat of that name which the sent one is, starts or continues. One with its rating comes first."""
         found: list[tuple[Draft, Alignment]] = []
         for draft in self.namesakes.candidates(sending):
-            if found and (draft.record.ending != found[0][0].record.ending or len(found) == 20):
+            if found and (draft.record.ending != found[0][0].record.ending or len(found) == _MOST_TWINS):
                 break
             if draft is but or self._is_told_apart(draft, sending) or self._is_repeat(draft, sending):
                 continue
@@ -188,7 +193,7 @@ class Merge:
         )
 
     def _set_aside(self, holder: Draft, successor: Draft, sending: Sending) -> Draft:
-        """Keep the holder under a derived id. Its successor gets the arm, and the lessons that were meant for it."""
+        """Keep the holder under a derived id. Its successor gets the arm, and the lessons meant for it."""
         shown, is_rated = shown_to(holder.record), holder.rating is not None
         meant = [
             each for each in shown
@@ -205,7 +210,7 @@ class Merge:
         return successor
 
     def _rate(self, draft: Draft, sending: Sending) -> None:
-        """Of the runs of an import that are one chat, the longest and last counts."""
+        """Give the draft the sent rating. Of an import's runs of one chat, the longest and last counts."""
         turns, longest = len(sending.chat.turns), self._logged.get(draft, (0, 0))[1]
         if sending.logged:
             self._logged[draft] = sending.logged.file, max(turns, longest)
@@ -245,7 +250,7 @@ def commit_chats(core: Core, batch: Batch, requests: Sequence[Node], embedded: d
 
 
 def _before_any_turn(merge: Merge, sending: Sending) -> Merged:
-    """A chat with no turn changes no stored one, since its next turn may still show it to be that one."""
+    """Merge a chat that has no turn. It displaces nothing: its first turn may yet fit the stored one."""
     holder = merge.namesakes.holder
     if holder is None or not holder.size:
         merge.require_not_forgotten(sending)
@@ -263,9 +268,11 @@ def _before_any_turn(merge: Merge, sending: Sending) -> Merged:
         if sending.rating is not None:
             raise nothing_to_rate()
         return Merged(holder.record, sending.chat, is_waiting=True)
-    chat = holder.with_its_start(sending.chat, alignment if alignment.parts_at is None else Alignment())
+    chat = intake.with_its_start(
+        holder, sending.chat, alignment if alignment.parts_at is None else Alignment()
+    )
     if sending.context:
-        holder.take_items(sending)
+        intake.take_items(holder, sending)
     if sending.rating is not None:
         holder.rate(sending.rating)
     return Merged(holder.record, chat)

@@ -14,7 +14,8 @@ from graphmem.store.nodes import now
 from graphmem.store.protocol import Store
 from graphmem.store.settings import require_kind
 
-# A chat that is not found by its ending is compared with so many of the latest that open alike, and of the rest.
+# A chat that is not found by its ending is compared with so many of the latest that open alike, and of the
+# rest.
 _MOST_ALIKE, _MOST_OTHERS = 20, 3
 _MOST_LOOKED_AT, _MOST_EQUAL = 200, 10_000
 
@@ -57,7 +58,7 @@ class Namesakes:
         return self._tombstones
 
     def candidates(self, sending: Sending) -> Iterator[Draft]:
-        """The chats that the sent one may be, the likeliest first: those that end where it does, or sooner."""
+        """The chats that the sent one may be, the likeliest first: those that end in one of its turns."""
         by_ending = self._index()
         if not self._open or list(itertools.islice(self._open, 2)) == [self.holder]:
             yield from self._open
@@ -91,14 +92,17 @@ class Namesakes:
         return Draft(self._store, record, None)
 
     def put(self, draft: Draft, id: str | None = None) -> None:
-        """Give a chat that id, which must be free, or else one that is derived from its name and its ending."""
+        """Give a chat that id, which must be free, or else one derived from its name and its ending."""
         if self._by_id.get(draft.record.id) is draft:
             del self._by_id[draft.record.id]
         draft.move_to(id or self._derived_id(draft))
         self._by_id[draft.record.id] = draft
 
     def link(self, trace: str) -> Draft:
-        """Note that a trace belongs to the chat that holds the name. Gives that chat, which may have no turn yet."""
+        """Note that a trace belongs to the chat that holds the name.
+
+        Gives that chat, which may have no turn yet.
+        """
         if (holder := self.holder) is None:
             self.put(holder := self.new(), self.name)
         if not (self._store and self.head and self._store.episode_of_trace(self.policy, trace)):

@@ -59,7 +59,10 @@ def with_texts(heard: Heard, change: Callable[[str], str]) -> Heard:
 
 
 def hide_in_chat_steps(nodes: Sequence[Node]) -> None:
-    """Take credentials out of the new steps that hold a chat's texts. Their fingerprints stay, for a retry."""
+    """Take credentials out of the new steps that hold a chat's texts.
+
+    Their fingerprints stay, for a retry.
+    """
     chats: dict[str, list[tuple[Node, dict[str, Any]]]] = defaultdict(list)
     for node in filter(may_hold_chat_text, nodes):
         items = json.loads(node.context)

@@ -48,7 +48,7 @@ class Sending:
     def checked(
         cls, policy: str, episode: object, messages: object, reward: object, context: object
     ) -> "Sending":
-        """From the arguments of `record_chat`."""
+        """A sending from the arguments of `record_chat`, which this checks."""
         items = json.loads(checks.context_json(context))
         if taken := items.keys() & {ARGUMENTS, REPLY}:
             raise InvalidInputError(
@@ -66,13 +66,13 @@ class Sending:
 
     @property
     def is_trimmed(self) -> bool:
-        """Whether it plainly lacks its start: it opens with a result, or with a call that nobody asked for."""
+        """Whether it plainly lacks its start: it opens with a result, or a call that nobody asked for."""
         first, turns = self.chat.heard[0], self.chat.turns
         return bool(first.results) or (first.user is None and bool(turns and turns[0].calls))
 
     @cached_property
     def credentials(self) -> Credentials:
-        """Those of the whole chat."""
+        """The credentials that the whole chat or its context names."""
         return credentials_in(self.chat, 0, self.context)
 
     @cached_property
@@ -82,7 +82,7 @@ class Sending:
 
     @cached_property
     def openings(self) -> set[int]:
-        """The digests that its request may be stored under: also cut to a state, or with less hidden in it."""
+        """The digests that its request may be stored under: also cut to a state, or with less hidden."""
         latest, unaided = self._request.user or "", Credentials()
         cut = (latest[:CUT], redacted_text(latest[: 3 * CUT], self.credentials)[:CUT])
         found = {opening_of(self.policy, [redacted_heard(self._request, unaided)]), self.opening}

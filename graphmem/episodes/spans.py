@@ -1,8 +1,8 @@
 """Spans as a chat's turns, whatever their order and however often they come.
 
-A model call's span is a chat that is sent: what the model was given, and its answer. Unlike other chats, it has
-a time, and the calls of a subagent or a guardrail may come under the same id. Each of those is woven into the
-episode at its time, as a *thread* of its own.
+A model call's span is a chat that is sent: what the model was given, and its answer. Unlike other chats, it
+has a time, and the calls of a subagent or a guardrail may come under the same id. Each of those is woven into
+the episode at its time, as a *thread* of its own.
 """
 
 from collections.abc import Sequence
@@ -17,11 +17,11 @@ from graphmem.episodes.alignment import Alignment
 from graphmem.episodes.comparison import Relation, is_same_text, is_same_turn, relation
 from graphmem.episodes.drafts import Draft
 from graphmem.episodes.exchanges import Exchange, heard_before
+from graphmem.episodes.intake import inherited_items, new_exchanges, take_in
 from graphmem.episodes.ratings import unrate
 from graphmem.episodes.redaction import redacted_heard
 from graphmem.episodes.sendings import Sending
 from graphmem.store.turns import TRACE, SpanFacts
-
 
 # The place of a span that is stored already, or whose turn a later span has replaced.
 _OUTDATED = Alignment(parts_at=0, is_other=True)
@@ -40,7 +40,7 @@ class ToolRun(NamedTuple):
 
 
 def stands_alone(draft: Draft, sending: Sending) -> bool:
-    """Whether a span is to be placed by its time alone, since what its model saw tells nothing of its place."""
+    """Whether a span is to be placed by its time alone, since its history tells nothing of its place."""
     span, first = _span_of(sending), sending.chat.heard[0]
     if sending.name == span.trace:
         return True
@@ -86,13 +86,13 @@ def take(draft: Draft, sending: Sending, alignment: Alignment) -> None:
         draft.hide(credentials)
         latest = redacted_heard(reduce(Heard.then, chat.heard[:start], Heard()), credentials)
         before = redacted_heard(chat.heard[start], credentials)
-        new = draft.exchanges_of(sending, start, latest, before, draft.inherited_items(), credentials)
+        new = new_exchanges(sending, start, latest, before, inherited_items(draft), credentials)
         new[-1].facts = new[-1].facts._replace(span=span)
         _weave(draft, new)
         return
     own = draft.exchanges[alignment.last] if len(alignment.places) == len(chat.turns) else None
     last = draft.exchanges[alignment.last] if alignment.places else None
-    if new := list(draft.take(sending, alignment)):
+    if new := take_in(draft, sending, alignment):
         new[-1].facts = new[-1].facts._replace(span=span)
         after = next(
             (at + 1 for at, each in enumerate(draft.exchanges) if each is last), len(draft.exchanges)
@@ -145,7 +145,7 @@ def absorb(draft: Draft, trace: Draft) -> None:
     trace.read()
     is_later = not draft.size or trace.exchanges[-1].node.created_at >= draft.exchanges[-1].node.created_at
     rating = trace.rating if is_later or draft.rating is None else None
-    inherited = draft.inherited_items()
+    inherited = inherited_items(draft)
     for place, exchange in enumerate(trace.exchanges):
         copy = replace(exchange.renewed(), before=heard_before(trace.exchanges, place))
         copy.set_items({**inherited.stored, **copy.items.stored}, inherited.digests)
@@ -177,7 +177,7 @@ def _weave(draft: Draft, new: list[Exchange]) -> None:
 
 
 def _insert(draft: Draft, place: int, new: list[Exchange]) -> None:
-    """A late span's last turns may have come already, with a later span."""
+    """Insert a span's turns, but for any last ones that a later span has brought already."""
     following = draft.exchanges[place : place + 1]
     for at, exchange in enumerate(new if following and len(new) > 1 else ()):
         held = following[0]
@@ -213,7 +213,10 @@ def _attach(draft: Draft, exchange: Exchange, span: SpanFacts) -> None:
 
 
 def _is_same_call(span: SpanFacts, other: SpanFacts | None, *, by_id: bool = False) -> bool:
-    """Whether both report one call. A framework and its model's client may each do so, one inside the other."""
+    """Whether both report one call.
+
+    A framework and its model's client may each do so, one inside the other.
+    """
     if other is None or other.trace != span.trace:
         return False
     is_nested = max(span.start, other.start) < min(span.end, other.end) and span.seen == other.seen
@@ -258,7 +261,7 @@ def with_whole_responses(chat: Chat) -> Chat:
 
 
 def sharing_texts(chat: Chat, earlier: Chat) -> Chat:
-    """The same chat, made of the earlier one's objects wherever those are equal, so that it takes less memory."""
+    """The same chat in less memory: it is made of the earlier one's objects wherever those are equal."""
     heard = [old if old == new else new for new, old in zip(chat.heard, earlier.heard, strict=False)]
     turns = [old if old == new else new for new, old in zip(chat.turns, earlier.turns, strict=False)]
     return Chat([*heard, *chat.heard[len(heard) :]], [*turns, *chat.turns[len(turns) :]])

@@ -24,7 +24,7 @@ _LARGEST_STATE = 32 * 2**20
 
 
 class Imported(NamedTuple):
-    """What an import brings with its nodes: the `records` for new episodes, and by node an export's `messages`.
+    """What an import brings with its nodes: `records` for new episodes, and an export's `messages`.
 
     Nodes that `are_restored` keep their own indexes, and get no transitions.
     """
@@ -77,7 +77,7 @@ def record(
 def append(
     core: Core, batch: Batch, survey: Survey, embedded: dict[str, Vectors], imported: Imported | None = None
 ) -> None:
-    """Complete a batch whose `inserts` go at their episodes' ends: with edges, records, messages and vectors."""
+    """Add edges, records, messages and vectors to a batch whose `inserts` go at their episodes' ends."""
     if imported and imported.are_restored:
         _require_later_indexes(batch.inserts, survey.tails)
     else:
@@ -124,7 +124,10 @@ def no_such_episode(field: str, id: str) -> NotFoundError:
 
 
 def _extend_episodes(batch: Batch, survey: Survey, imported: Imported | None) -> list[Node]:
-    """Add the episodes' records and the turns' messages to the batch. Gives the nodes that get vectors at once."""
+    """Add the episodes' records and the turns' messages to the batch.
+
+    Gives the nodes that get vectors at once.
+    """
     by_episode: dict[str | None, list[Node]] = defaultdict(list)
     for node in batch.inserts:
         by_episode[node.episode].append(node)

@@ -110,7 +110,10 @@ def deliveries_of(trace: Sequence[Arrival], noted: str | None) -> Iterator[tuple
 
 
 def deliver(merge: Merge, delivery: Delivery) -> Draft | None:
-    """Merge it, and give the chat that has it. `None` for a tool's span that answers no call, and for a link."""
+    """Merge it, and give the chat that has it.
+
+    `None` for a tool's span that answers no call, and for a link.
+    """
     namesakes = merge.namesakes
     if isinstance(delivery, Sending):
         return merge.take(delivery)[0]

@@ -16,7 +16,10 @@ from graphmem.store.nodes import observation_of
 
 
 def is_request(earlier: Node | None, turn: Node) -> bool:
-    """Whether the turn opens its chat, or is the first to have heard the user. `earlier` is the turn before."""
+    """Whether the turn opens its chat, or is the first to have heard the user.
+
+    `earlier` is the turn before.
+    """
     return earlier is None or (
         not Heard.in_state(earlier.state).user and bool(Heard.in_state(turn.state).user)
     )

@@ -26,7 +26,7 @@ def lessons_for(core: Core, policy: str, request: str) -> list[Lesson]:
 
 
 def note_shown(core: Core, record: EpisodeRecord, lessons: list[Lesson], opening: int) -> None:
-    """Keep in the record that those were shown: to its chat, or to a later one with that `opening` if not 0."""
+    """Note that the lessons were shown to the record's chat or, given an `opening`, to a later one."""
 
     def with_them(held: EpisodeRecord) -> EpisodeRecord:
         shown = shown_to(held)
@@ -38,7 +38,10 @@ def note_shown(core: Core, record: EpisodeRecord, lessons: list[Lesson], opening
 
 
 def credit_lessons(core: Core, record: EpisodeRecord | None, rating: float) -> None:
-    """Give the feedback, once the rating is stored. If this is cut short, rating the chat again completes it."""
+    """Give the feedback, once the rating is stored.
+
+    If this is cut short, rating the chat again completes it.
+    """
     due = (
         {each.lesson for each in shown_to(record) if not (each.opening or each.is_credited)} if record else ()
     )

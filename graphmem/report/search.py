@@ -80,7 +80,7 @@ def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
 
 
 def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str | None) -> Ints:
-    """The places of the steps behind the advice on the question or, with none, of those that took the action."""
+    """The places of the steps behind the advice on the question or, with none, that took the action."""
     states, actions = runs.steps.log.state[runs.rows], runs.steps.log.action[runs.rows]
     names = list(runs.table.action_names)
     if question is None:
@@ -100,7 +100,8 @@ def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str |
 def _with_terms(runs: Runs, chosen: Mask, terms: list[Term]) -> tuple[Mask, Ints]:
     """Those of the chosen runs that have every term, and the places of the steps that have any.
 
-    The store's index has the chats' messages. Other steps, ids and the chats' `context` items are read through.
+    The store's index has the chats' messages. Other steps, ids and the chats' `context` items are read
+    through.
     """
     found, marked = np.zeros((len(terms), runs.size), bool), np.zeros(len(runs.rows), bool)
     positions = runs.steps.position[runs.rows]

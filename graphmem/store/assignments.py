@@ -10,7 +10,10 @@ from graphmem.store.protocol import Store
 
 
 class Assignment(NamedTuple):
-    """An episode's arm. `share` is the holdout that it was drawn under, and `at` the time, in microseconds."""
+    """An episode's arm.
+
+    `share` is the holdout that it was drawn under, and `at` the time, in microseconds.
+    """
 
     held_out: bool
     share: float

@@ -26,7 +26,10 @@ _NAMELESS = re.compile(r"run-[0-9a-f]{16}")
 
 
 class Shown(NamedTuple):
-    """A lesson that was shown to the chat with that `opening`. It `is_credited` once it has had the rating."""
+    """A lesson that was shown to the chat with that `opening`.
+
+    It `is_credited` once it has had the rating.
+    """
 
     lesson: str
     opening: int
@@ -90,7 +93,10 @@ def opening_of_chat(policy: str, request: str) -> int:
 
 
 def endings_of_steps(ending: int, nodes: Sequence[Node]) -> Iterator[int]:
-    """After each of those steps, a digest of all that a planner's episode did. `ending` is that before them."""
+    """After each of those steps, a digest of all that a planner's episode did.
+
+    `ending` is that before them.
+    """
     for node in nodes:
         ending = (ending * _MULTIPLIER + node.state_id + crc32(node.action.encode())) % 2**63
         yield ending

@@ -1,7 +1,7 @@
 """Making episodes of what the formats before episode records stored: SQLite 1, ArangoDB 1 to 3, and export 1.
 
-Those kept what followed a turn in a hidden item of its `context`, and an episode's other facts in named notes.
-Each store, and the reader of exports, hands its data to these functions once.
+Those kept what followed a turn in a hidden item of its `context`, and an episode's other facts in named
+notes. Each store, and the reader of exports, hands its data to these functions once.
 """
 
 import json
@@ -30,7 +30,7 @@ _NAMELESS = re.compile(r"run-(?:[0-9a-f]{16}(?:-\d+)?|[0-9a-f]{32})")
 
 
 class Notes(NamedTuple):
-    """A policy's notes: each episode's arm and the lessons that wait for its rating, and each trace's episode."""
+    """A policy's notes: each episode's arm and uncredited lessons, and each trace's episode."""
 
     arms: dict[str, Assignment]
     lessons: dict[str, list[str]]
@@ -78,7 +78,10 @@ def take_hidden_item(context: dict[str, Any]) -> bool:
 
 
 def upgraded_episode(policy: str, id: str, nodes: Sequence[Node], notes: Notes) -> Upgraded:
-    """From all of an episode's nodes in order, as they were stored. Only their `context` and `turn` change."""
+    """From all of an episode's nodes in order, as they were stored.
+
+    Only their `context` and `turn` change.
+    """
     turns, messages = list[Node](), dict[str, list[Message]]()
     was_told = False  # Whether the turn before kept what followed it.
     for node in _turns_among(nodes):

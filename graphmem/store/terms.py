@@ -27,7 +27,8 @@ class Term:
     """A word or a quoted phrase, as it was typed.
 
     A text has it if it has the term's words next to each other and in order. The last may be the start of a
-    longer word, unless the term `is_quoted`. A term that `is_literal` is sought as it stands, anywhere in a text.
+    longer word, unless the term `is_quoted`. A term that `is_literal` is sought as it stands, anywhere in a
+    text.
     """
 
     text: str

@@ -189,12 +189,9 @@ def whole_chat(nodes: Sequence[Node], messages: Mapping[str, Sequence[Message]])
     heard = [Heard()]
     for earlier, node in zip([None, *nodes], nodes, strict=False):
         before, after = from_messages(messages.get(node.id, ()))
-        heard[-1] = heard_between(heard[-1], before) or Heard.of(
-            filter(
-                None,
-                news_in_state(earlier, node).parts if TurnFacts.of(node).is_partial or not earlier else (),
-            )
-        )
+        heard[-1] = heard_between(heard[-1], before)
+        if not heard[-1] and (earlier is None or TurnFacts.of(earlier).after is None):
+            heard[-1] = Heard.of(filter(None, news_in_state(earlier, node).parts))
         heard.append(after)
     return Chat(heard, [turn_and_items(node)[0] for node in nodes])
 

@@ -227,10 +227,8 @@ def _write_of(key: Key, namesakes: Namesakes) -> _Write:
 
 
 def _derive_ids(batch: Batch) -> None:
-    """Give the turns of new chats ids that are the same in any store, so that two stores' exports can be joined."""
-    ids = {
-        node.id: chained(batch.policy, [node.episode, node.index, node.fingerprint]) for node in batch.inserts
-    }
+    """Give the turns of new chats the same ids in any store, so that two stores' exports can be joined."""
+    ids = {node.id: chained(batch.policy, [node.episode, node.index, node.action]) for node in batch.inserts}
     for node in batch.inserts:
         node.id = ids[node.id]
     batch.edges = [Edge(ids[source], ids[target], action) for source, target, action in batch.edges]

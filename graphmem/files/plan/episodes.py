@@ -14,9 +14,9 @@ from graphmem.store.documents import Node
 class Planned:
     """An episode that takes a table's `run`, or a `rating` in place of its own, or both.
 
-    `steps` counts what the files had of it. One that `is_settled` holds this very run as the first release read
-    it, and keeps those steps. One that `is_chat` is planned elsewhere, and is here only to be given a rating,
-    which may name it by its `traces` or its `fields` too.
+    `steps` counts what the files had of it. One that `is_settled` holds this very run as the first release
+    read it, and keeps those steps. One that `is_chat` is planned elsewhere, and is here only to be given a
+    rating, which may name it by its `traces` or its `fields` too.
     """
 
     policy: str

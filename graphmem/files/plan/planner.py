@@ -104,7 +104,7 @@ class Plan(ExitStack):
         return self._forgotten[policy]
 
     def _is_forgotten(self, node: Node, origin: Origin) -> bool:
-        """Whether a new node is of a forgotten episode: an export's, or a table's that is named after its rows."""
+        """Whether a new node is of a forgotten episode: an export's, or a table's that has no name."""
         tombstones, names = self._tombstones(node.policy)
         if not tombstones or node.episode is None:
             return False

@@ -59,7 +59,10 @@ class Summary:
     def count_chat(
         self, policy: str, episode: str, nodes: Sequence[Node], turns: int, steps: int, rating: float | None
     ) -> None:
-        """Count a chat that will end in those nodes. Its longest run had `turns`, and all of its runs `steps`."""
+        """Count a chat that will end in those nodes.
+
+        Its longest run had `turns`, and all of its runs `steps`.
+        """
         self._policies[policy], own = None, nodes[:turns]
         self.count_steps(own, (rating or 0.0) + sum(node.reward for node in own if not node.is_end), episode)
         self._count_repeats(steps - len(own))

@@ -155,7 +155,10 @@ class TableReader(Reader):
         return row_id
 
     def _context_key(self, column: str) -> str:
-        """The column's name in a context. Only a header's letter case and spaces are taken for an accident."""
+        """The column's name in a context.
+
+        Only a header's letter case and spaces are taken for an accident.
+        """
         return re.sub(r"\s+", "_", column.lower()) if self.rows.delimiter else column
 
     def _values(self, record: dict[str, Any], layout: Layout) -> dict[str, Any]:

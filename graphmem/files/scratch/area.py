@@ -59,12 +59,13 @@ class BadRowsError(InvalidInputError):
 class Staging(ExitStack):
     """What was read of an import's files.
 
-    `parts` has the nodes that are known by their ids, `runs` the other episodes of tables, and `spans` traces.
-    `chats` are grouped by policy and name, and `aliases` has other names that a group may be stored under.
+    `parts` has the nodes that are known by their ids, `runs` the other episodes of tables, and `spans`
+    traces. `chats` are grouped by policy and name, and `aliases` has other names that a group may be stored
+    under.
 
     `file` numbers the file being read, `file_name` names it, and `prefix` does where there are several.
-    `tallies` counts how often each note applies, `good_rows` the rows that were read, and `taken` what came of
-    them.
+    `tallies` counts how often each note applies, `good_rows` the rows that were read, and `taken` what came
+    of them.
     """
 
     def __init__(self, *, skip_bad_rows: bool) -> None:

@@ -10,7 +10,10 @@ from graphmem.store.documents import Node
 
 
 def chained(earlier: str, parsed: object) -> str:
-    """A digest of an earlier one and some data. Stores hold ids made of these, so the recipe may not change."""
+    """A digest of an earlier one and some data.
+
+    Stores hold ids made of these, so the recipe may not change.
+    """
     content = json.dumps([earlier, parsed], sort_keys=True, default=str)
     return blake2b(content.encode(), digest_size=16).hexdigest()
 
