@@ -30,7 +30,7 @@ MOST_GROWTH_MB = 24
 
 
 class TableEmbedder:
-    """The sum of two rows of a random table, as long as the default model's vectors."""
+    """An embedder that sums two rows of a random table. Its vectors are as long as the default model's."""
 
     def __init__(self):
         self.table = np.random.default_rng(0).normal(size=(1024, 384)).astype(np.float32)
@@ -41,7 +41,7 @@ class TableEmbedder:
 
 
 def steps(rows):
-    """No state repeats, which is the costly case."""
+    """So many steps as rows of a table. No state repeats, which is the costly case."""
     draw = random.Random(0)
     for number in range(rows):
         yield {
@@ -76,7 +76,7 @@ def write_array(out, items):
 
 
 def write_sessions(out, rows):
-    """As Claude Code writes them, all in one file. What a tool printed is most of such a log."""
+    """Write the steps as Claude Code's sessions, all in one file. Tools' output is most of such a log."""
     printed = "".join(f"{line:4} total += price(item, {line}) * count\n" for line in range(PRINTED_LINES))
     for number, step in enumerate(steps(rows)):
         use = {"type": "tool_use", "id": str(number), "name": step["action"], "input": {"force": True}}
@@ -117,7 +117,7 @@ def measure(path, rows):
 
 
 def measure_apart(write, rows):
-    """In a new process, so that no earlier peak counts."""
+    """Write a log and `measure` its import in a new process, so that no earlier peak of memory counts."""
     spawn = multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, spawn) as process:
         path = Path(folder, "log")

@@ -4,13 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
 from benchmarks.chats.as_steps import print_as_steps
 from benchmarks.chats.cost import print_cost
 from benchmarks.chats.folds import draw_figures
-from benchmarks.chats.logs import HashedWords, Run, made_up_runs, read_runs
+from benchmarks.chats.importing import print_import_rates
+from benchmarks.chats.logs import HashedWords, made_up_runs, read_runs, write_runs
 from benchmarks.decisions.model import CachedModel
-from graphmem import steps_from_messages
 
 _ADVICE = ("commonest", "nearest")
 _JUDGE = ("length", "shuffled", "agent")
@@ -56,6 +57,7 @@ def main() -> int:
         help="time the calls on so many reworded turns of the logs instead",
     )
     add("--as-steps", action="store_true", help="give the logs as plain steps, before and after an analysis")
+    add("--import", dest="imports", action="store_true", help="time `graphmem import` on the logs instead")
     add("--quick", action="store_true", help="one draw on a made-up log; fails unless it beats the baselines")
     options = parser.parse_args()
     if missing := [str(log) for log in options.logs if not log.is_file()]:
@@ -63,6 +65,9 @@ def main() -> int:
     if options.quick:
         found = draw_figures(made_up_runs(), HashedWords(), 0)
         _print_table("Made up", [found])
+        with TemporaryDirectory() as folder:  # Too small to meet the target: it only proves that this runs.
+            write_runs(log := Path(folder, "made-up.jsonl"), made_up_runs(tasks=12, tries=2))
+            print_import_rates(log)
         return int(found["all messages"] <= found["all commonest"] or found["auc judge"] < 0.9)
     if not options.logs:
         parser.error("name a log, or give --quick")
@@ -70,19 +75,16 @@ def main() -> int:
         print_cost([run for log in options.logs for run in read_runs(log)], options.cost)
         return 0
     for log in options.logs:
+        if options.imports:
+            print_import_rates(log)
+            continue
         runs = read_runs(log)
-        model = HashedWords() if options.hashed_words else _default_model(runs)
+        model = HashedWords() if options.hashed_words else CachedModel()
         if options.as_steps:
             print_as_steps(log.name, runs, model)
         else:
             _print_table(log.name, [draw_figures(runs, model, seed) for seed in range(options.draws)])
     return 0
-
-
-def _default_model(runs: list[Run]) -> CachedModel:
-    model = CachedModel()
-    model.skip_observations(step for run in runs for step in steps_from_messages(run.messages, 0))
-    return model
 
 
 def _print_table(title: str, draws: list[dict[str, float]]) -> None:

@@ -19,7 +19,7 @@ _REWORDED = 0.1
 
 
 def print_cost(runs: list[Run], turns: int) -> None:
-    """The embedder is left out. Each chat is advised turn by turn, judged, and rated."""
+    """Store so many `turns`, then time `advise` and `judge` on more chats. The embedder is left out."""
     copies = reworded(runs)
     with TemporaryDirectory() as folder:
         config = MemoryConfig(path=Path(folder, "chats.db"))

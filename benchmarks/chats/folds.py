@@ -15,6 +15,7 @@ FOLDS = 5
 
 
 def draw_figures(runs: list[Run], model: Embedder, seed: int) -> dict[str, float]:
+    """The figures of advice, the judge and their baselines on held-out tasks, by measure and recipe."""
     draw, ratings = np.random.default_rng(seed), np.array([run.reward for run in runs], float)
     names, tasks = np.unique([run.task for run in runs], return_inverse=True)
     agents, folds = np.array([run.agent for run in runs]), draw.permutation(len(names))[tasks] % FOLDS

@@ -14,6 +14,8 @@ from graphmem import Step, steps_from_messages
 
 
 class Run(NamedTuple):
+    """One agent's rated attempt at a task."""
+
     task: str
     agent: str
     reward: float
@@ -21,6 +23,7 @@ class Run(NamedTuple):
 
     @property
     def turns(self) -> list[int]:
+        """The places of the assistant's messages."""
         return [place for place, message in enumerate(self.messages) if message["role"] == "assistant"]
 
     def steps(self, episode: str | None = None) -> list[Step]:
@@ -29,11 +32,16 @@ class Run(NamedTuple):
 
 
 def read_runs(path: Path) -> list[Run]:
-    """One a line, with `task`, `reward`, OpenAI's `messages` and perhaps `agent`."""
+    """Read a log with one run a line: its `task`, `reward`, OpenAI's `messages` and perhaps `agent`."""
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
         rows = [json.loads(line) for line in lines if line.strip()]
     runs = (Run(str(row["task"]), str(row.get("agent")), row["reward"], row["messages"]) for row in rows)
     return [run for run in runs if run.turns]
+
+
+def write_runs(path: Path, runs: list[Run]) -> None:
+    """Write a log that `read_runs` and `graphmem import` can read."""
+    path.write_text("".join(f"{json.dumps(run._asdict())}\n" for run in runs), encoding="utf-8")
 
 
 def made_up_runs(tasks: int = 30, tries: int = 5) -> list[Run]:
@@ -58,7 +66,7 @@ def made_up_runs(tasks: int = 30, tries: int = 5) -> list[Run]:
 
 
 class HashedWords:
-    """For timings that leave the embedder out, and for quick runs."""
+    """An embedder that sums a random vector for each word, for quick runs and timings without the model."""
 
     def __init__(self) -> None:
         self._table = np.random.default_rng(0).standard_normal((8192, 64)).astype(np.float32)

@@ -1,11 +1,14 @@
+"""Prints graphmem's speed beside its peers', as Markdown tables."""
+
 import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import backups, corpus, measure, memories, scale
+from benchmarks.speed import backups, corpus, long_chats, measure, memories, scale
 from benchmarks.speed.workload import Run
 
 OF_EACH_CORPUS = {"memories": memories.measure, "scale": scale.measure}
+OF_NO_CORPUS = {"backups": backups.measure, "long-chats": long_chats.measure}
 
 
 def main() -> None:
@@ -15,7 +18,10 @@ def main() -> None:
     )
     parser.add_argument("--no-peers", action="store_true", help="measure graphmem alone")
     parser.add_argument(
-        "--only", choices=[*OF_EACH_CORPUS, "backups"], action="append", help="run this part; may be repeated"
+        "--only",
+        choices=[*OF_EACH_CORPUS, *OF_NO_CORPUS],
+        action="append",
+        help="run this part; may be repeated",
     )
     parser.add_argument("--corpus", choices=corpus.CORPORA, help="use this one alone")
     parser.add_argument("--arango-url", help="measure on this server, in databases of its own")
@@ -24,10 +30,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         peers = not (options.quick or options.no_peers)
         run = Run(1000 if options.quick else 100_000, Path(folder), peers, options.arango_url)
-        for part in options.only or [*OF_EACH_CORPUS, "backups"]:
-            if part == "backups":
+        for part in options.only or [*OF_EACH_CORPUS, *OF_NO_CORPUS]:
+            if part in OF_NO_CORPUS:
                 measure.print_header(part)
-                backups.measure(run)
+                OF_NO_CORPUS[part](run)
                 continue
             for name in corpora:
                 measure.print_header(f"{part}, on {name}")

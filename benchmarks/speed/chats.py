@@ -35,7 +35,7 @@ class Chat(NamedTuple):
 
 
 def chats(texts: Sequence[str], name: str) -> list[Chat]:
-    """A text mostly leads to the tool of its two longest words, so that there is advice to give."""
+    """Chats that hear those texts. A text's longest words mostly pick the tool, so advice is possible."""
     draw, found = random.Random(name), []
     for start in range(0, len(texts) - TURNS + 1, TURNS):
         messages: list[dict[str, Any]] = []
@@ -55,7 +55,7 @@ def chats(texts: Sequence[str], name: str) -> list[Chat]:
 
 
 class SummedEmbedder:
-    """For loading: a turn's vector is the sum of the real ones of the texts that it heard."""
+    """A quick embedder for loading: a turn's vector is the sum of the real ones of the texts it heard."""
 
     def __init__(self, texts: list[str], vectors: Vectors) -> None:
         self._of = dict(zip(texts, vectors, strict=True))

@@ -41,7 +41,7 @@ def load_chats(config: MemoryConfig, texts: list[str], vectors: Vectors) -> None
 
 
 def of_chats(run: Run, config: MemoryConfig, chroma: Chroma | None, wordings: Iterator[str]) -> None:
-    """A turn's time includes its chat's rating, if it is the last."""
+    """Time the live loop of chats. The time of a chat's last turn includes its rating."""
     live = chats.chats(list(itertools.islice(wordings, run.rounds + run.warm + 2 * TURNS)), "live")
     steps = [step for chat in live for step in chat.steps()]
     with AgentMemory(config) as mem:

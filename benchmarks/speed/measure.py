@@ -43,7 +43,7 @@ def seconds(call: Callable[..., object], *arguments: object) -> float:
 def interleaved(
     rounds: int, calls: dict[str, Callable[[int], object]], *, warm: int = 1, burst: int = 1
 ) -> dict[str, Timing]:
-    """Each call gets the numbers from 0 in turn, `burst` at a time. The first `warm` are not counted."""
+    """Time the calls in turn, `burst` at a time, on the numbers from 0. The first `warm` are not counted."""
     taken: dict[str, list[float]] = {name: [] for name in calls}
     for start in range(0, warm + rounds, burst):
         for name, call in calls.items():

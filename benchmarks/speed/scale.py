@@ -64,7 +64,7 @@ def _turn(policy: Policy, live: list[Step], i: int) -> None:
 
 
 def _load(configs: dict[str, MemoryConfig], steps: list[Step], cached: CachedEmbedder) -> dict[str, Timing]:
-    """The small store gets a batch for each ten of the large one's, so that both meet the same machine."""
+    """Time loading both stores. They take turns, ten batches to one, so that both meet the same machine."""
     size, totals = min(BATCH, len(steps) // 10), dict.fromkeys(configs, 0.0)
     batches = [steps[start : start + size] for start in range(0, len(steps), size)]
     with AgentMemory(configs["large"], cached) as large, AgentMemory(configs["small"], cached) as small:

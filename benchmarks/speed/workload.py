@@ -47,7 +47,7 @@ class Run:
 
     @property
     def warm(self) -> int:
-        """After a pause, Chroma takes a hundred queries or more to come up to speed."""
+        """How many rounds are not counted. After a pause, Chroma takes a hundred to come up to speed."""
         return min(self.size // 100, 200)
 
     @contextlib.contextmanager
@@ -72,7 +72,7 @@ class Run:
 
 
 def environment(config: MemoryConfig) -> dict[str, str]:
-    """For another process on that store."""
+    """The environment variables that point another process at that store."""
     inherited = {k: v for k, v in os.environ.items() if k not in ("GRAPHMEM_DB", "GRAPHMEM_ARANGO_URL")}
     if config.arango is None:
         return inherited | {"GRAPHMEM_DB": str(config.path)}
@@ -95,7 +95,7 @@ os._exit(0)"""
 
 
 def episodes(texts: list[str], name: str = "episode") -> list[Step]:
-    """Ten steps each, over ten actions. Half of them end in a reward of 1."""
+    """Episodes of ten steps through those texts, with ten actions. Half of them end in a reward of 1."""
     draw = random.Random(0)
     return [
         Step(
@@ -140,7 +140,7 @@ def _extended(real: Vectors, size: int) -> Vectors:
 
 
 def recall(found: list[list[int]], vectors: Vectors, queries: Vectors, limit: int) -> float:
-    """Among the exact nearest that are similar enough to vote. `found` has rows of `vectors`."""
+    """The share of the exact nearest voters that were `found`, which has rows of `vectors` by query."""
     hits = []
     for start in range(0, len(queries), 50):
         for rows, cosines in zip(
