@@ -57,7 +57,7 @@ def stochastic(size: int, draw: np.random.Generator) -> Problem:
 
 
 class _Checksums:
-    """No backup needs a vector, so any will do."""
+    """An embedder that costs nothing. No backup reads a vector, so any will do."""
 
     def embed_batch(self, texts: list[str]) -> np.ndarray:
         return np.array([zlib.crc32(text.encode()) for text in texts], np.uint32)[:, None].view(np.int8)
@@ -85,7 +85,7 @@ def measure(run: Run) -> None:
 
 @contextlib.contextmanager
 def _loaded(run: Run, problem: Problem, skipping: int = 0) -> Iterator[Policy]:
-    """With `skipping`, every so many states are never acted in."""
+    """The problem as steps. With `skipping`, every so many states are never acted in."""
     size, rewards, nexts = len(problem.reward), problem.reward.tolist(), problem.next.tolist()
     steps = (
         Step(f"s{state}", f"a{action}", reward, next_state=f"s{next}", terminated=next == size)

@@ -80,7 +80,7 @@ SHAPES = (
 
 
 def sentences(count: int, seed: int, avoid: frozenset[str] = frozenset()) -> list[str]:
-    """Distinct situations. A longer list starts with the shorter one."""
+    """Distinct sentences that each tell a situation. A longer list starts with the shorter one."""
     draw = random.Random(seed)
     found: dict[str, None] = {}
     while len(found) < count:

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -82,14 +82,15 @@ class Revision:
     @cached_property
     def requests(self) -> Ints:
         """The rows of the turns that open a chat, or are its first to have heard the user, in order."""
-        episode, state = self._column("episode"), self._column("state")
-        rows = np.flatnonzero(self.turns)
-        rows = rows[np.argsort(episode[rows], kind="stable")]
-        starts, found = arrays.runs_of(episode[rows]).tolist(), set[int]()
-        for start, stop in pairwise(starts):
-            asked = (row for row in rows[start:stop] if Heard.in_state(self.label(state[row])).user)
-            found.update((rows[start], next(asked, rows[start])))
-        return np.array(sorted(found), np.int64)
+        return self._requests_of(np.flatnonzero(self.turns))
+
+    def requests_in(self, states: Ints) -> Ints:
+        """Those of the `requests` that have one of those states. It reads only the chats that have one."""
+        with self.past.held() as table:
+            rows = table.of_episodes(table.rows["episode"][table.rows_of(arrays.distinct(states))])
+            turns = rows[table.rows["live"][rows] & table.rows["chatty"][rows]]
+        found = self._requests_of(turns)
+        return np.asarray(found[np.isin(self._column("state")[found], states)])
 
     @cached_property
     def plain_states(self) -> Mask:
@@ -181,6 +182,17 @@ class Revision:
                 messages = dict.fromkeys(Heard.in_state(state[:_MESSAGE]).user or "" for state in states)
                 found[row] = Origin(step, list(filter(None, messages)), users)
         return found
+
+    def _requests_of(self, turns: Ints) -> Ints:
+        """The requests among those rows, which ascend and have all turns of their chats."""
+        episode, state = self._column("episode"), self._column("state")
+        turns = turns[np.argsort(episode[turns], kind="stable")]
+        has_user = cache(lambda number: bool(Heard.in_state(self.label(number)).user))
+        found = set[int]()
+        for start, stop in pairwise(arrays.runs_of(episode[turns]).tolist()):
+            asked = (row for row in turns[start:stop] if has_user(state[row]))
+            found.update((turns[start], next(asked, turns[start])))
+        return np.array(sorted(found), np.int64)
 
     def _column(self, name: str) -> NDArray[Any]:
         with self.past.held() as table:

@@ -26,9 +26,8 @@ class StoredChats:
         steps = self.revision.steps if counted is None else replace(self.revision.steps, counted=counted)
         self.ratings = Ratings(steps, steps.counted & self.revision.turns)
 
-    @property
-    def requests(self) -> Ints:
-        return self.revision.requests
+    def requests_in(self, states: Ints) -> Ints:
+        return self.revision.requests_in(states)
 
     def likeness(self, asked: Situation) -> Likeness:
         with self._models.index(TurnIndex, self.revision) as index:

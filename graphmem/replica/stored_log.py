@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 
 import numpy as np
@@ -21,12 +22,14 @@ from graphmem.replica.snapshot import Snapshot
 from graphmem.store.documents import Hit
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
-from graphmem.values.graph import END, Log
+from graphmem.values.graph import Log
 
 if TYPE_CHECKING:
     from graphmem.replica.stored_chats import StoredChats
 
 T = TypeVar("T")
+# It says which of some states may be found.
+_Filter = Callable[[Ints], Mask]
 
 # Embedding one text takes about as long as reading this many stored vectors.
 _READS_PER_TEXT = 300
@@ -125,36 +128,40 @@ class StoredLog:
         state, text = snapshot.known(question), self.text(question)
         if text is None or snapshot.head is None or not table.ids:
             return []
-        among = None
+        keep: _Filter | None = None
+        is_stored = state is not None and bool(table.text(state))
         if table.may_hold_chats and self._is_of_plain_steps:
-            if not (among := snapshot.revision.plain_states).any():
+            if not (plain := snapshot.revision.plain_states).any():
                 return []
+            keep, is_stored = self._plain_among, is_stored and bool(plain[state])
         elif table.may_hold_chats:
             core.turn_vectors.complete(snapshot.head, "state")
-        is_stored = state is not None and table.text(state) and (among is None or among[state])
         search = self._search_for(text)
         if state is not None and is_stored and not core.turn_vectors.are_held(snapshot.policy):
             search = partial(core.store.nearest_to_state, snapshot.policy, table.state_id(state))
-        return self._nearest(search, limit, self.settings.min_similarity, among, but=state)
+        return self._nearest(search, limit, self.settings.min_similarity, keep, but=state)
 
     def like_text(self, text: str) -> list[Neighbour]:
-        among = self.snapshot.revision.plain_states if self.names.may_hold_chats else None
+        keep = self._plain_among if self.names.may_hold_chats else None
         wanted, least = NEIGHBOURS_ASKED, self.settings.min_similarity
-        return self._nearest(self._search_for(text), wanted, least, among, but=None) if text.strip() else []
+        return self._nearest(self._search_for(text), wanted, least, keep, but=None) if text.strip() else []
 
     def like_requests(self, text: str, least: float = -1) -> list[Neighbour]:
         """The requests' states within both `least` and `min_similarity` of a text, nearest first."""
-        snapshot, table, steps = self.snapshot, self.snapshot.table, self.snapshot.revision.steps
-        states = steps.log.state[snapshot.revision.requests]
-        if snapshot.head is None or not len(states) or not text.strip():
+        head, table, revision = self.snapshot.head, self.names, self.snapshot.revision
+        if head is None or not text.strip():
             return []
-        self._core.turn_vectors.complete_requests(
-            snapshot.head, lambda: {table.state_id(state): table.label(state) for state in states.tolist()}
-        )
-        among = np.zeros(steps.states, bool)
-        among[states] = True
+
+        def texts() -> dict[int, str]:
+            states = revision.steps.log.state[revision.requests].tolist()
+            return {table.state_id(state): table.label(state) for state in states}
+
+        def keep(states: Ints) -> Mask:
+            return np.isin(states, revision.steps.log.state[revision.requests_in(states)])
+
+        self._core.turn_vectors.complete_requests(head, texts)
         least = max(least, self.settings.min_similarity)
-        return self._nearest(self._search_for(text), NEIGHBOURS_ASKED, least, among, but=None)
+        return self._nearest(self._search_for(text), NEIGHBOURS_ASKED, least, keep, but=None)
 
     def like_among(self, text: str, states: Sequence[int]) -> list[Neighbour]:
         query, *vectors = self._embed([normalized(text), *map(self.names.label, states)])
@@ -169,22 +176,22 @@ class StoredLog:
     def _search_for(self, text: str) -> Search:
         return partial(self._core.nearest_embedded_states, self.snapshot.policy, text)
 
+    def _plain_among(self, states: Ints) -> Mask:
+        return np.asarray(self.snapshot.revision.plain_states[states])
+
     def _nearest(
-        self, search: Search, wanted: int, least: float, among: Mask | None, *, but: int | None
+        self, search: Search, wanted: int, least: float, keep: _Filter | None, *, but: int | None
     ) -> list[Neighbour]:
-        """The `wanted` nearest states that were acted in, of those that are `among` some, or else of all.
+        """The `wanted` nearest states that were acted in and reach `least`, less any that `keep` refuses.
 
         Other states have vectors too, so the search widens until they no longer crowd these out.
         """
-        limit, least, numbers = wanted, least - _ROUNDING, self.names.states.numbers
-
-        def counts(hit: Hit) -> bool:
-            state = numbers.get(hit.state_id, END)
-            return hit.similarity >= least and (among is None or (state < len(among) and among[state]))
-
+        limit, least = wanted, least - _ROUNDING
         while True:
             hits = search(limit=limit, least=least)
-            found = self.snapshot.neighbours(filter(counts, hits), but)
+            found = self.snapshot.neighbours([hit for hit in hits if hit.similarity >= least], but)
+            if keep and found:
+                found = list(compress(found, keep(np.array([near.state for near in found]))))
             if len(found) >= wanted or len(hits) < limit or hits[-1].similarity < least:
                 return found[:wanted]
             limit *= 5

@@ -1,14 +1,26 @@
 """Turns get their vectors when a search needs them, and the chat loop never does."""
 
+import gzip
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import pytest
 
-from graphmem import AgentMemory, EmbedderError, MemoryConfig, Step, diagnose, state_from_messages
+from graphmem import (
+    AgentMemory,
+    EmbedderError,
+    MemoryConfig,
+    Step,
+    diagnose,
+    import_file,
+    state_from_messages,
+)
 from graphmem.models.chats.paraphrases import EMBEDDED_CANDIDATES
 from graphmem.replica import turn_vectors
 from graphmem.store.protocol import ReadOnlyError
+from graphmem.store.sqlite import custody
+from tests.samples.format_1.make import LetterEmbedder
+from tests.samples.release_2.make import FOLDER, REQUEST
 from tests.support.chats import call, reply, result, user
 from tests.support.embedders import WordEmbedder
 
@@ -105,6 +117,18 @@ def test_a_store_that_may_only_be_read_gives_the_same_answer_and_is_embedded_onc
     assert len(embedder.turns) == 2 * len(THINGS)
 
 
+def test_a_read_only_file_is_searched_whole_and_stays_as_it_is(tmp_path, monkeypatch):
+    config = MemoryConfig(path=tmp_path / "chats.db")
+    with AgentMemory(config, Thesaurus()) as writer:
+        fill(writer)
+    before = config.path.read_bytes()
+    # Permissions do not bind root, so the check of them is replaced.
+    monkeypatch.setattr(custody, "is_writable", lambda file: file != config.path.resolve())
+    with AgentMemory(config, Thesaurus()) as reader:
+        assert {search(reader) for search in SEARCHES.values()} == {"repay_rug"}
+    assert config.path.read_bytes() == before
+
+
 def test_vectors_held_in_the_process_rank_as_stored_ones_and_go_with_their_chat(mem, config):
     def found(memory):
         return [(node.id, node.score) for node in memory.reward.search(NEAR_A_TURN, 7)]
@@ -188,11 +212,32 @@ def test_the_chat_loop_answers_alike_whichever_turns_have_vectors(mem, told, min
     before = chat_loop(policy)
     assert not told
     assert [before[0][0].action, before[4][0].action] == ["find_lamp", "repay_rug"]
-    # As in a store of an older release, every turn now has both of its vectors.
     mem.reward.search("late")
     mem.reward.get_best_action("late")
     assert told
     assert chat_loop(policy) == before
+
+
+@pytest.mark.parametrize("min_similarity", [0.3, 0.8])
+def test_an_upgraded_store_with_all_its_vectors_advises_as_its_export_does(tmp_path, min_similarity):
+    def answers(mem):
+        shop, request = mem.policy("shop"), user(REQUEST[0]["content"].replace(" ", ""))
+        shop.configure(min_similarity=min_similarity)
+        asked = [request], [request, call("find_order"), result("zzz")]
+        return [
+            [(each.action, round(each.score, 4)) for each in shop.rank_actions(messages=m)] for m in asked
+        ]
+
+    (tmp_path / "old.db").write_bytes(gzip.decompress((FOLDER / "store.db.gz").read_bytes()))
+    with (
+        AgentMemory(MemoryConfig(path=tmp_path / "old.db"), LetterEmbedder()) as old,
+        AgentMemory(MemoryConfig(path=tmp_path / "new.db"), LetterEmbedder()) as new,
+    ):
+        import_file(new, FOLDER / "export.jsonl.gz", analyze=False)
+        assert not old._core.store.turns_without_vectors("shop", "state", limit=1)
+        assert new._core.store.turns_without_vectors("shop", "state", limit=1)
+        assert answers(old) == answers(new)
+        assert answers(old)[0]
 
 
 def test_a_paraphrased_request_gets_advice_before_and_after_a_result(mem, embedder):
@@ -200,6 +245,12 @@ def test_a_paraphrased_request_gets_advice_before_and_after_a_result(mem, embedd
     assert "find_lamp" in policy.advise([PARAPHRASE], episode="new")
     assert policy.best_action(messages=later).action == "repay_lamp"
     assert not embedder.turns
+
+
+def test_a_later_message_in_new_words_is_answered_from_the_chats_with_a_like_request(mem):
+    so_far = [PARAPHRASE, call("find_lamp"), result("zzz indeed"), reply("Hm?"), user("xyzzy plugh")]
+    assert mem.policy().best_action(messages=so_far).action in ("repay_lamp", "respond")
+    assert mem.policy().best_action(messages=[user("qqq"), *so_far[1:]]) is None
 
 
 def test_a_strict_question_embeds_only_a_few_turns(mem, embedder):

@@ -20,6 +20,5 @@ class Turns(Protocol):
 class ChatLog(Turns, Protocol):
     """A policy's chats at one revision."""
 
-    @property
-    def requests(self) -> Ints:
-        """The rows of the turns that open a chat, or are its first to have heard the user."""
+    def requests_in(self, states: Ints) -> Ints:
+        """The rows with one of those states that open a chat, or are its first to have heard the user."""

@@ -128,7 +128,8 @@ def by_precedents(
         for row in cast.rows[:VOTERS]
     )
     if len(eligible) and (is_strict or not any(is_like)):
-        meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict))
+        request = chat.request if chat and chat.turns else None
+        meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict, request))
         eligible = eligible[meaning[eligible] != 0]
         blended = (likeness.total[eligible] + meaning[eligible]) / 2
         cast = precedents.voters(ratings, eligible, blended)

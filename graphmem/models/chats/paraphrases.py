@@ -20,6 +20,7 @@ class Wording(NamedTuple):
     """A question's `text` and situation, with the `rows` that may answer it and their `likeness` by words.
 
     It `is_strict` if the policy's `min_similarity` is above the default, and so must hold for whole states.
+    `request` is that of the asker's chat, if its messages are known and it has had a turn.
     """
 
     text: str
@@ -27,6 +28,7 @@ class Wording(NamedTuple):
     rows: Ints
     likeness: Floats
     is_strict: bool
+    request: str | None
 
     @property
     def unlabelled(self) -> str:
@@ -49,23 +51,26 @@ def of_turns(log: LogView, chats: ChatLog, wording: Wording) -> Floats:
 
 
 def _of_requests(log: LogView, chats: ChatLog, wording: Wording) -> Floats:
-    """By row, the cosine of its chat's request with the asker's message.
+    """By row, the cosine of its chat's request with what the asker's user said.
 
-    An asker that has seen a result is compared with the turns after the request, and any other with the
-    request's own turn.
+    A new message is compared with the turns that took up a request. An asker that has had a turn is compared
+    with the turns after those, in the chats whose request is like its own or like its latest message.
     """
-    steps, requests, is_of_chat = chats.ratings.steps, chats.requests, wording.text.startswith(USER)
-    near = log.like_requests(wording.asked.user if is_of_chat else wording.unlabelled)
-    cosines = _by_state(near, steps.states)[steps.log.state[requests]]
-    if is_of_chat and wording.asked.results:
-        of_episodes = np.zeros(int(steps.episode.max()) + 1)
-        np.maximum.at(of_episodes, steps.episode[requests], cosines)
-        found = of_episodes[steps.episode]
-        found[requests] = 0
-    else:
-        found = np.zeros(len(steps.episode))
-        found[requests] = cosines
-    return found
+    steps, asked, is_of_chat = chats.ratings.steps, wording.asked, wording.text.startswith(USER)
+    has_result, message = is_of_chat and bool(asked.results), asked.user if is_of_chat else wording.unlabelled
+    of_episodes, of_requests = np.zeros(int(steps.episode.max()) + 1), dict[int, float]()
+    for text in dict.fromkeys(filter(None, [message, wording.request])):
+        near = _by_state(log.like_requests(text), steps.states)
+        rows = chats.requests_in(np.flatnonzero(near))
+        cosines = near[steps.log.state[rows]]
+        if has_result or text == wording.request:
+            np.maximum.at(of_episodes, steps.episode[rows], cosines)
+        is_taken_up = text == message and not has_result
+        for row, cosine in zip(rows.tolist(), cosines.tolist(), strict=True):
+            of_requests[row] = max(of_requests.get(row, 0), cosine * is_taken_up)
+    found = of_episodes[steps.episode]
+    found[list(of_requests)] = list(of_requests.values())
+    return np.asarray(found)
 
 
 def _of_candidates(log: LogView, chats: ChatLog, wording: Wording) -> Floats:
