@@ -9,6 +9,8 @@ from graphmem.values.arrays import Floats, Mask
 
 # At each end, 1 of 6 ratings may be a stray, 2 of 24, 5 of 150 and 40 of 10,000.
 _RATINGS_FOR_A_STRAY = 6
+# Stars and marks end at 5 or 10. A lone rating that is more times all the others is on no scale with them.
+_WIDEST_SCALE = 10
 
 
 class RatingScale(NamedTuple):
@@ -64,11 +66,13 @@ def rating_scale(ratings: Floats, success: float | None = None) -> RatingScale:
 def _usual_range(ascending: Floats) -> tuple[float, float]:
     """The narrowest range, from 0 or below, of the ratings that are left once a few extreme ones are dropped.
 
-    Where all the others are equal, a rare rating is the only sign of the scale, so it is not dropped. Where
-    all are equal and none is above 0, the range ends at 1.
+    Where all the others are equal, a rare rating is the only sign of the scale, so it is not dropped unless
+    it is huge. Where all are equal and none is above 0, the range ends at 1.
     """
     few = math.isqrt(len(ascending) // _RATINGS_FOR_A_STRAY)
     one, first = min(few, 1), float(ascending[0])
+    if one and 0 < ascending[1] == ascending[-2] < ascending[-1] / _WIDEST_SCALE:
+        return 0.0, float(ascending[1])
     ranges = [
         (min(float(ascending[lowest]), 0.0), float(ascending[-1 - highest]))
         for lowest, highest in ((few, few), (one, one), (one, 0), (0, one))

@@ -95,3 +95,7 @@ def test_the_setting_travels_in_an_export(mem, policy, tmp_path):
     with AgentMemory(MemoryConfig(path=tmp_path / "other.db"), WordEmbedder()) as other:
         import_file(other, tmp_path / "all.jsonl")
         assert other.policy().configure().success == -3
+
+
+def test_a_huge_stray_among_nothing_but_successes_fails_none_of_them():
+    assert scale_of([1] * 20 + [100]) == (1, 1, 1)
