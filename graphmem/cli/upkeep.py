@@ -1,8 +1,6 @@
 """The verbs that look after a store: `publish`, `reembed` and `doctor`."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -11,7 +9,6 @@ from graphmem import checks
 from graphmem.cli.options import Json, PolicyName, flag
 from graphmem.cli.stores import Store, require_policy
 from graphmem.cli.terminal import note, occasional_progress, print_json, progress_bar, say
-from graphmem.config import MemoryConfig
 from graphmem.errors import GraphmemError
 from graphmem.records.figures import counted
 from graphmem.records.reports import Finding
@@ -71,16 +68,8 @@ def doctor(
     store: Store,
 ) -> None:
     """Check the configuration, the model and the store. Rebuild what is derived, and name any other cure."""
-    from graphmem import diagnose
-
-    found: Iterable[Finding]
-    try:
-        _upgrade(config := store.config())
-        found = diagnose(config, repair=repair)
-    except GraphmemError as error:
-        found = [Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")]
     findings = []
-    for finding in found:
+    for finding in _findings(store, repair=repair):
         findings.append(finding)
         if not as_json:
             say(f"{finding.status:8}{finding.check}: {finding.detail}")
@@ -92,10 +81,14 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _upgrade(config: MemoryConfig) -> None:
-    """Open the store once, so that an upgrade shows its bar. Any failure is left for `diagnose` to report."""
-    from graphmem import AgentMemory
+def _findings(store: Store, *, repair: bool) -> Iterator[Finding]:
+    """The doctor's findings, with a bar for as long as an older store is being upgraded."""
+    from graphmem import diagnose
 
-    impatient = replace(config, create=False, timeout=min(config.timeout, 5))
-    with suppress(GraphmemError), occasional_progress() as progress:
-        AgentMemory(impatient, progress=progress).close()
+    try:
+        config = store.config()
+    except GraphmemError as error:
+        yield Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")
+        return
+    with occasional_progress() as progress:
+        yield from diagnose(config, repair=repair, progress=progress)

@@ -52,7 +52,7 @@ def _map(core: Core, log: StoredLog) -> PublishedMap:
     runs = runs_of(core, log.snapshot)
     everything = runs.selected(Selection())
     habits, _ = habits_of(runs, log, everything)
-    return PublishedMap(policy_map(runs, log, everything, MAP_NODES), habits, bool(runs.is_chat.any()))
+    return PublishedMap(policy_map(runs, log, everything, MAP_NODES), habits)
 
 
 def _graph(table: Table, values: Values, situations: Mapping[int, Situation]) -> PublishedGraph:

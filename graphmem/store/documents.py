@@ -332,11 +332,10 @@ class PublishedGraph(NamedTuple):
 
 
 class PublishedMap(NamedTuple):
-    """It `has_chats` if it shows what the graph of states cannot."""
+    """A policy's map, with the habits that its start shows."""
 
     map: PolicyMap
     habits: Sequence[Habit]
-    has_chats: bool
 
 
 class MapView(NamedTuple):

@@ -13,7 +13,7 @@ from graphmem.embedders.models import load_model
 from graphmem.embedders.protocol import Embedder, checked_embedder, embed_checked
 from graphmem.errors import DamagedStoreError, EmbedderMismatchError, GraphmemError, NotFoundError
 from graphmem.files.salvage import Salvage
-from graphmem.records.progress import unwatched
+from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import Finding
 from graphmem.replica.core import Core
 from graphmem.replica.embedder import PROBE
@@ -23,29 +23,40 @@ from graphmem.store.protocol import SALVAGE
 
 
 def diagnose(
-    config: MemoryConfig | None = None, embedder: Embedder | None = None, *, repair: bool = False
+    config: MemoryConfig | None = None,
+    embedder: Embedder | None = None,
+    *,
+    repair: bool = False,
+    progress: Progress | None = None,
 ) -> Iterator[Finding]:
     """Check the model and the store that `AgentMemory(config, embedder)` would use, one finding at a time.
 
     What is wrong with them is a finding, and never an error. With `repair`, it rebuilds what is damaged and
-    can be derived from the rest: indexes, vectors and analyses.
+    can be derived from the rest: indexes, vectors and analyses. `progress` tells of an older store's upgrade.
     """
     config = MemoryConfig.from_env() if config is None else checks.instance("config", config, MemoryConfig)
-    return _findings(replace(config, create=False), checked_embedder(embedder), checks.flag("repair", repair))
+    return _findings(
+        replace(config, create=False),
+        checked_embedder(embedder),
+        checks.flag("repair", repair),
+        progress or unwatched,
+    )
 
 
-def _findings(config: MemoryConfig, embedder: Embedder | None, repair: bool) -> Iterator[Finding]:
+def _findings(
+    config: MemoryConfig, embedder: Embedder | None, repair: bool, progress: Progress
+) -> Iterator[Finding]:
     """The findings of `diagnose`. An error becomes one, with its message, which names its cure."""
     where = f"{config.arango.database} at {config.arango.url}" if config.arango else store_file(config)
     yield Finding("configuration", "ok", f"the store is {where}")
     yield (model := _model(config.embedding_model, embedder))
     try:
-        found = _of_database(config)
+        found = _of_database(config, progress)
         if not config.arango and _have_failed(found, "file", "edges"):
             yield (mended := _mend_file(config, found, repair=repair))
             if mended.status != "ok":
                 return
-            found = _of_database(config)
+            found = _of_database(config, progress)
         yield from found
         with closing(Core(config, embedder)) as core:
             if model.status == "ok":
@@ -64,9 +75,9 @@ def _findings(config: MemoryConfig, embedder: Embedder | None, repair: bool) -> 
         yield Finding("connection" if is_out_of_reach else "store", "failure", str(error))
 
 
-def _of_database(config: MemoryConfig) -> list[Finding]:
+def _of_database(config: MemoryConfig, progress: Progress) -> list[Finding]:
     try:
-        with closing(open_store(config)) as store:
+        with closing(open_store(config, progress)) as store:
             return store.check()
     except DamagedStoreError:
         if config.arango:

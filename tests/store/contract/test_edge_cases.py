@@ -79,7 +79,7 @@ def test_publishing_is_stale_after_a_removal_or_else_points_to_export(store, con
     states = PublishedGraph(
         [PublishedState("at a", None, 0.0, "go")], [PublishedMove(0, "end", "go", 1.0, 0.0, 1, 0.0)]
     )
-    graph = states, states, PublishedMap(PolicyMap(nodes=[], edges=[], all_nodes=0, all_edges=0), [], False)
+    graph = states, states, PublishedMap(PolicyMap(nodes=[], edges=[], all_nodes=0, all_edges=0), [])
     if not config.arango:
         with pytest.raises(InvalidInputError, match=r"graphmem export FILE\.graphml"):
             store.publish(base, *graph)

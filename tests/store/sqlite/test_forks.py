@@ -45,16 +45,22 @@ sys.stdin.read()
 @pytest.mark.parametrize("fork", FORKS.values(), ids=FORKS)
 @pytest.mark.parametrize("memory", ["a new one", "the inherited one"])
 def test_a_child_goes_on_writing_after_its_parent_has_closed(path, memory, fork):
-    parent, own = opened(path), []
-    write(parent, "parent")
+    def family():
+        parent, own = opened(path), []
+        write(parent, "parent")
 
-    def first():
-        own.append(opened(path) if memory == "a new one" else parent)
-        write(own[0], "early")
+        def first():
+            own.append(opened(path) if memory == "a new one" else parent)
+            write(own[0], "early")
 
-    with child(first, lambda: write(own[0], "late"), fork):
-        write(parent, "meanwhile")
-        parent.close()
+        with child(first, lambda: write(own[0], "late"), fork):
+            write(parent, "meanwhile")
+            parent.close()
+
+    # In a process with one thread: without Python's hooks, a child may wait for ever for another thread's
+    # GIL.
+    with child(family):
+        pass
     assert nodes_in(path) == 5
 
 
