@@ -58,9 +58,7 @@ def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Align
     if found.parts_at is not None and not found.is_other:
         replaced = draft.exchanges[found.parts_at : found.parts_at + 1] or draft.exchanges[-1:]
         if any(each.facts.span and each.facts.span.trace == span.trace for each in replaced):
-            return Alignment(
-                found.places, is_other=True
-            )  # One run edits nothing: it tries twice, or rewords.
+            return Alignment(is_other=True)  # One run edits nothing: it tries twice, or rewords.
         return _OUTDATED if any((each.traced_at or 0) > moment for each in replaced) else None
     draft.read()
     is_late = any((each.traced_at or 0) > moment for each in draft.exchanges)
@@ -80,8 +78,12 @@ def take(draft: Draft, sending: Sending, alignment: Alignment) -> None:
         return
     if alignment.is_other or sending.name == span.trace:
         draft.read()
-        # With no id of a conversation, each trace is an episode, and the earlier turns are other traces'.
-        start = len(chat.turns) - 1 if sending.name == span.trace or alignment.places else 0
+        # Its history is left out if some of that is stored: here or, with no conversation's id, by other
+        # traces.
+        is_known = sending.name == span.trace or any(
+            is_same_turn(each.turn, turn) for turn in chat.turns[:-1] for each in draft.exchanges
+        )
+        start = len(chat.turns) - 1 if is_known else 0
         credentials = credentials_in(chat, start)
         draft.hide(credentials)
         latest = redacted_heard(reduce(Heard.then, chat.heard[:start], Heard()), credentials)

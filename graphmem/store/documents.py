@@ -213,6 +213,7 @@ class Batch:
     edges: list[Edge] = field(default_factory=list)
 
     # By the id of a node that is stored or among `inserts`: all of its messages, in place of any stored ones.
+    # Every turn has some.
     messages: dict[str, list[Message]] = field(default_factory=dict)
 
     # Whole records, in place of any stored ones with their ids.

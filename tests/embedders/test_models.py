@@ -34,6 +34,7 @@ def test_sentence_transformers_stands_in_with_the_same_vectors(monkeypatch):
     assert np.einsum("ij,ij->i", quick, fallback.embed_batch(TEXTS)).min() >= 0.9999
 
 
+@pytest.mark.slow
 def test_a_model_that_cannot_be_had_says_what_to_do(tmp_path):
     with pytest.raises(EmbedderError, match=r"huggingface\.co.*--local-dir.*GRAPHMEM_EMBEDDING_MODEL"):
         models.load_model(str(tmp_path / "missing" / "model"))

@@ -5,7 +5,7 @@ import pytest
 
 from graphmem import EmbedderMismatchError
 from graphmem.store.protocol import StaleError
-from tests.support.batches import SPACE, at_angle, ids, node, turn, write
+from tests.support.batches import SPACE, at_angle, ids, node, said, turn, write
 
 WIDER = replace(SPACE, id="second", probe=[1.0, 0.0, 0.0])
 UP = np.array([0, 0, 1], np.float32)
@@ -118,7 +118,13 @@ def test_a_vector_that_an_edit_released_is_not_found_until_it_comes_again(store)
 
 def test_turns_lack_their_vectors_until_those_are_added(store):
     turns = [turn(str(i), state_id=i, observation_id=10 + i) for i in range(1, 5)]
-    write(store, inserts=[node("step", state_id=9), *turns], vectors={("state", 2): at_angle(20)})
+    messages = {each.id: said("Hello") for each in turns}
+    write(
+        store,
+        inserts=[node("step", state_id=9), *turns],
+        messages=messages,
+        vectors={("state", 2): at_angle(20)},
+    )
     write(store, "q", inserts=[turn("other", "q", state_id=8)])
     head = store.head("p")
     assert ids(store.turns_without_vectors("p", "state", limit=2)) == ["1", "3"]
