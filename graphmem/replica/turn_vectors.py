@@ -48,7 +48,7 @@ class _Coverage:
     epoch: str
     space: str
     complete: Head | None = None
-    requests_checked: int = -1
+    requests_checked: int = 0
     held: dict[int, _Held] = field(default_factory=dict)
     turns_lock: threading.Lock = field(default_factory=threading.Lock)
     requests_lock: threading.Lock = field(default_factory=threading.Lock)
