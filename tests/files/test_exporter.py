@@ -82,6 +82,7 @@ def test_one_policy_can_be_exported_or_restored(filled):
     [
         (lambda lines: lines[:-1], "cut off"),
         (lambda lines: [lines[0].replace(b"2", b"3"), *lines[1:]], "Upgrade"),
+        (lambda lines: [lines[0].replace(b"2", b'"2"'), *lines[1:]], "format must be a whole number"),
         (lambda lines: lines[:4] + lines[5:], "no step above it"),
         (lambda lines: [*lines[:3], lines[4], lines[3], *lines[5:]], "index"),
     ],

@@ -28,9 +28,9 @@ class ExportReader(Reader):
             raise InvalidInputError(
                 "An export is restored as it is: leave out --map, --as, --reward and --rewards.", field="file"
             )
-        if header.get("format") not in range(1, FORMAT + 1):
+        if (version := checks.count("format", header.get("format"), low=1)) > FORMAT:
             raise InvalidInputError(
-                f"This export has format {checks.quoted(header.get('format'))}, and this graphmem reads "
+                f"This export has format {version}, and this graphmem reads "
                 f"up to format {FORMAT}. Upgrade graphmem.",
                 field="file",
             )
