@@ -8,6 +8,7 @@ the episode at its time, as a *thread* of its own.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import zip_longest
 from typing import NamedTuple
 
 from graphmem.chats.chat import Chat, Heard, Turn
@@ -59,7 +60,11 @@ def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Align
         replaced = draft.exchanges[found.parts_at : found.parts_at + 1] or draft.exchanges[-1:]
         if any(each.facts.span and each.facts.span.trace == span.trace for each in replaced):
             return Alignment(is_other=True)  # One run edits nothing: it tries twice, or rewords.
-        return _OUTDATED if any((each.traced_at or 0) > moment for each in replaced) else None
+        if any((each.traced_at or 0) > moment for each in replaced):
+            return _OUTDATED
+        # An edit takes away all that follows, so a span that came late is none.
+        is_late = any((each.traced_at or 0) > moment for each in draft.exchanges[found.parts_at :])
+        return Alignment(is_other=True) if is_late else None
     draft.read()
     is_late = any((each.traced_at or 0) > moment for each in draft.exchanges)
     # After a single reply, nothing tells yet whether this agent is sent its history.
@@ -99,7 +104,7 @@ def take(draft: Draft, sending: Sending, alignment: Alignment) -> None:
         after = next(
             (at + 1 for at, each in enumerate(draft.exchanges) if each is last), len(draft.exchanges)
         )
-        _insert(draft, _place_in_time(draft, new[-1], after), new)
+        _insert_missing(draft, after, new)
     elif own:
         _attach(draft, own, span)
 
@@ -176,6 +181,32 @@ def _weave(draft: Draft, new: list[Exchange]) -> None:
         exchange.facts = exchange.facts._replace(thread=thread)
         exchange.restate(latest.then(exchange.latest))
     _insert(draft, place, new)
+
+
+def _insert_missing(draft: Draft, start: int, new: list[Exchange]) -> None:
+    """Insert a span's turns from `start` on, around any of them that their own spans have brought already."""
+    own, missing = new[-1], list[Exchange]()
+    for exchange, following in zip_longest(new, new[1:]):
+        stored = draft.exchanges
+        at = next((at for at in range(start, len(stored)) if _is_reported(stored[at], exchange, own)), None)
+        if at is None:
+            missing.append(exchange)
+            continue
+        draft.insert(at, missing)
+        start, missing = at + len(missing) + 1, []
+        if following:
+            following.before = exchange.after
+    if missing:
+        _insert(draft, _place_in_time(draft, own, start), missing)
+
+
+def _is_reported(held: Exchange, sent: Exchange, own: Exchange) -> bool:
+    """Whether `held` came from the span of the `sent` turn, which is `own` or in its history."""
+    if not (held.facts.span and is_same_turn(held.turn, sent.turn)):
+        return False
+    if sent.facts.span:
+        return _is_same_call(sent.facts.span, held.facts.span)
+    return held.facts.ids == sent.facts.ids and _order(held) < _order(own)
 
 
 def _insert(draft: Draft, place: int, new: list[Exchange]) -> None:

@@ -51,7 +51,22 @@ def test_spans_in_any_order_and_twice_give_the_chat_once(mem, seed):
     assert exported(mem).count(b'"type": "edge"') == 4
 
 
-def test_so_do_spans_that_several_processes_take_at_once(config, mem):
+@pytest.mark.parametrize(
+    "order",
+    [
+        (5, 2, 6, 3, 0, 1, 5, 4),
+        (5, 0, 4, 6, 3, 4, 1, 2),
+        (2, 3, 0, 6, 4, 1, 5),
+        (1, 5, 3, 6, 4, 0, 2),
+        (5, 1, 6, 2, 3, 4, 0),
+    ],
+)
+def test_a_spans_history_neither_doubles_nor_replaces_the_turns_that_came_before_it(mem, order):
+    send(mem, *([TWO_TRACES[n]] for n in order))
+    assert episodes(mem) == {"s": steps_of(steps_from_messages(LONG, 0))}
+
+
+def test_spans_that_several_processes_take_at_once_give_the_chat_once(config, mem):
     with AgentMemory(config, WordEmbedder()) as other, ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda n: send([mem, other][n % 2], [TWO_TRACES[n % 7]]), range(14)))
     assert episodes(mem) == {"s": steps_of(steps_from_messages(LONG, 0))}
