@@ -60,13 +60,12 @@ def without_replacing(draft: Draft, sending: Sending, found: Alignment) -> Align
         replaced = draft.exchanges[found.parts_at : found.parts_at + 1] or draft.exchanges[-1:]
         if any(each.facts.span and each.facts.span.trace == span.trace for each in replaced):
             return Alignment(is_other=True)  # One run edits nothing: it tries twice, or rewords.
-        if any((each.traced_at or 0) > moment for each in replaced):
+        if _has_later(replaced, moment):
             return _OUTDATED
         # An edit takes away all that follows, so a span that came late is none.
-        is_late = any((each.traced_at or 0) > moment for each in draft.exchanges[found.parts_at :])
-        return Alignment(is_other=True) if is_late else None
+        return Alignment(is_other=True) if _has_later(draft.exchanges[found.parts_at :], moment) else None
     draft.read()
-    is_late = any((each.traced_at or 0) > moment for each in draft.exchanges)
+    is_late = _has_later(draft.exchanges, moment)
     # After a single reply, nothing tells yet whether this agent is sent its history.
     is_doubtful = draft.rating is None and draft.size == 1 and not (span.seen or draft.first.turn.calls)
     if found.is_other and not (
@@ -261,6 +260,10 @@ def _heard_alike(stored: Sequence[Exchange], at: int, new: Exchange) -> bool:
         compared = relation(heard_before(stored, at), new.before, is_partial=stored[at].facts.is_partial)
         return compared is Relation.SAME
     return is_same_text(stored[at].node.state, new.node.state)
+
+
+def _has_later(exchanges: Sequence[Exchange], moment: int) -> bool:
+    return any((each.traced_at or 0) > moment for each in exchanges)
 
 
 def _has_threads(draft: Draft) -> bool:
