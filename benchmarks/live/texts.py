@@ -9,7 +9,7 @@ from benchmarks.live.world import Call, World
 
 Messages = list[dict[str, Any]]
 
-_TOLD = re.compile(r"(?<!not )\b(?:[Cc]all|[Tt]ry) `(\w+)`([^.:]*(?::\s*\"[^.:]*)?)")
+_TOLD = re.compile(r"\bCall `(\w+)`( with {.*?})?")
 
 
 class Run(NamedTuple):
@@ -59,7 +59,7 @@ def advised_call(world: World, text: str) -> list[Call]:
     """The call that a text says to make, or all of a tool's if it gives no argument. It may be none."""
     told = _TOLD.search(text)
     calls = tool.calls if told and (tool := world.tool(told[1])) else []
-    return [call for call in calls if told and f'"{call.value}"' in told[2]] or calls
+    return [call for call in calls if told and f'"{call.value}"' in (told[2] or "")] or calls
 
 
 def named_calls(world: World, text: str) -> list[Call]:

@@ -25,6 +25,8 @@ def as_advice(snapshot: Snapshot, choices: Sequence[Choice]) -> list[Advice]:
                 exact=choice.exact,
                 similarity=choice.similarity,
                 evidence=[snapshot.table.ids[row] for row in choice.rows],
+                worked=choice.worked,
+                failed=choice.failed,
             ),
             partial(records.at, place),
         )

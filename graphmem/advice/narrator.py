@@ -11,7 +11,7 @@ from graphmem.chats.masks import GAP, Mask
 from graphmem.chats.quotes import code, listed, one_line, quoted
 from graphmem.chats.words import words_in
 
-_REPLY, _DATA, _VALUE, _COMMAND, _REQUEST = 140, 240, 60, 180, 120
+_DATA, _VALUE, _COMMAND, _REQUEST = 240, 60, 180, 120
 _MOST_ARGUMENTS = 12
 
 
@@ -34,40 +34,31 @@ class Teller:
         turn = self.source.turns[place]
         return self.mask.deed(deed_of(turn), turn)
 
+    def setting(self, place: int, name: str) -> str:
+        """The words that follow a tool's name, to give one argument of the call at that place."""
+        call = self.source.turns[place].calls[0]
+        shown = self.mask.arguments({name: call.arguments[name]}, call.name)
+        if self.has_examples and GAP not in (text := one_line(shown)):
+            return f" with {text}"
+        return f" with one value of {_names(shown) or 'an argument'}"
+
     def example(self, place: int, failed: Turn | None = None) -> str:
-        """The end of a sentence on the turn at that place, with an example if one may be shown.
+        """A sentence with the arguments of the call at that place. It is empty if none may be shown.
 
         `failed` is the call that gave an error before it.
         """
-        if not self.has_examples:
-            return "."
         turn, deed = self.source.turns[place], self.deed(place)
-        if not turn.calls:
-            return self._reply_example(place)
+        if not self.has_examples:
+            return ""
         if deed.is_command:
             return self._command_example(turn, deed, failed)
         call = turn.calls[0]
-        if not call.arguments:
-            return ", with no arguments." if len(turn.calls) == 1 else "."
+        if len(deed.names) > 1 or not call.arguments:
+            return ""
         shown = self.mask.arguments(_shortened(call.arguments, None), call.name)
         if all(value == GAP for _, value in fields_in(shown)):
-            names = _names(shown) if len(deed.names) == 1 else ""
-            return f". It gave {names}." if failed and names else f"{names and ', with '}{names}."
-        whose = f" for {code(self.mask.credentials.text(call.name))}" if len(deed.names) > 1 else ""
-        return f". Example{whose}: {_fitted(_shortened(shown, _VALUE))}"
-
-    def _reply_example(self, place: int) -> str:
-        """A quote of the reply or, if that may not be shown, the call that followed the user's answer."""
-        reply = " ".join(self.mask.reply(self.source.turns[place].reply).split())
-        if reply not in ("", GAP):
-            return f". Example: {quoted(reply, _REPLY)}"
-        following = self.source.turns[place + 1 : place + 2]
-        if not following or not (deed := self.deed(place + 1)).names:
-            return "."
-        (call, *others), names = following[0].calls, ""
-        if not (others or deed.is_command) and isinstance(call.arguments, dict):
-            names = _names(self.mask.arguments(dict.fromkeys(call.arguments), call.name))
-        return f". Once the user had answered, the closest run {deed}{names and ', with '}{names}."
+            return f"It gave {names}." if (names := _names(shown)) else ""
+        return f"Example: {_fitted(_shortened(shown, _VALUE))}"
 
     def _command_example(self, turn: Turn, deed: Deed, failed: Turn | None) -> str:
         """A quote of the command, with what it mended or what it was for.
@@ -80,14 +71,14 @@ class Teller:
             and deed_of(failed).is_command
             and (before := self.mask.command(_command(failed))) != command
         ):
-            return f". Example: {quoted(before, _COMMAND)} failed, and {quoted(command, _COMMAND)} worked."
+            return f"Example: {quoted(before, _COMMAND)} failed, and {quoted(command, _COMMAND)} worked."
         if set(words_in(command)) <= set(words_in(" ".join(deed.names))):
-            return "."
+            return ""
         if self.source.request in ("", self.request):
-            return f". Example: {quoted(command, _COMMAND)}"
+            return f"Example: {quoted(command, _COMMAND)}"
         request = self.mask.prose(self.source.request)
         purpose = "another request" if request == GAP else f"the request {quoted(request, _REQUEST)}"
-        return f". Example, for {purpose}: {quoted(command, _COMMAND)}"
+        return f"Example, for {purpose}: {quoted(command, _COMMAND)}"
 
 
 def _command(turn: Turn) -> str:

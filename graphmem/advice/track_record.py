@@ -50,7 +50,8 @@ def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]
         taken = []
         for choice, own in zip(choices, voters, strict=True):
             places = np.flatnonzero(action == table.actions.numbers.get(choice.action, -1))
-            taken.append(rows[places[arrays.among(state[places], own)]])
+            in_voters = rows[places[arrays.among(state[places], own)]]
+            taken.append(in_voters if choice.turns is None else np.sort(choice.turns))
         few = table.runs_from(arrays.distinct(np.concatenate(taken)), past.settings)
     if few:
         taken, steps, returns = list(map(few[0].searchsorted, taken)), few[1], few[1].returns()

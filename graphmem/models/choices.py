@@ -18,7 +18,8 @@ TIE = 1e-5
 class Choice:
     """A model's advice on one action, as `Advice` has it.
 
-    `rows` are its evidence, and `voters` the states behind it, nearest first.
+    `rows` are its evidence, and `voters` the states behind it, nearest first. Advice on a chat rests on
+    the rows `turns`, one of each like run, of which so many `worked` and `failed`.
     """
 
     action: str
@@ -32,6 +33,9 @@ class Choice:
     similarity: float = 0.0
     rows: Sequence[int] = ()
     voters: Sequence[int] | Ints = ()
+    turns: Ints | None = None
+    worked: int | None = None
+    failed: int | None = None
 
     @property
     def source(self) -> int | None:

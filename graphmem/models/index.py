@@ -27,12 +27,18 @@ class StoredChat(NamedTuple):
 
 
 class Prelude(NamedTuple):
-    """What led to the turn at `row`: its `state`, the turn before it if any, and what was `heard` between."""
+    """What led to the turn at `row`: its `state`, the turn before it if any, and what was `heard` between.
+
+    Then come the `turn` itself, what was heard `after` it if that is known, and its chat's `project`.
+    """
 
     row: int
     state: str
     previous: Turn | None
     heard: Heard
+    turn: Turn
+    after: Heard | None
+    project: str | None
 
 
 class Source(NamedTuple):

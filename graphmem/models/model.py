@@ -113,6 +113,20 @@ class LogView(Protocol):
     def state_vectors(self, states: Ints) -> dict[int, Vectors]:
         """The vectors of those of the states that have a text, and are not only those of chats' turns."""
 
+    def request_vectors(self, states: Ints) -> tuple[Vectors, Ints]:
+        """A matrix with the vectors of the states of chats' requests, and the row of each of those states."""
+
+    def state_vector(self, text: str) -> Vectors:
+        """The vector of a chat's request, given as a state. It is embedded only if the store lacks it."""
+
+    def text_vector(self, text: str) -> Vectors: ...
+
+    def name_vectors(self, names: Sequence[str]) -> Vectors:
+        """The vectors of a few short texts, each of which is embedded once in a process."""
+
+    def project(self, question: Question) -> str | None:
+        """What identifies the project that the question's `context` names."""
+
     def action_vectors(self, names: Sequence[str]) -> Vectors:
         """The vectors of many tried actions. Those that a learner asks for are stored with its model."""
 

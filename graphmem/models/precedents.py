@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from graphmem.models.chats import paraphrases
-from graphmem.models.chats.model import by_precedents
+import numpy as np
+
+from graphmem.models.chats import paraphrases, precedents
+from graphmem.models.chats.precedents import Voters
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.turns import Likeness, TextIndex
-from graphmem.models.choices import Choice, with_dominance
+from graphmem.models.choices import Choice, Ranking, choice_of, with_dominance
 from graphmem.models.model import Dump, LogView
 from graphmem.models.plain import PLAIN, PlainModel, ranker_for
-from graphmem.records.question import Question
-from graphmem.values.graph import END
+from graphmem.models.ranker import VOTERS
+from graphmem.records.question import Question, chat_of
+from graphmem.values.arrays import Floats, Ints
+from graphmem.values.graph import END, EVIDENCE_ROWS
+
+_LEAST_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class PrecedentModel(PlainModel):
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         if question.horizon is None:
             texts = log.derived(self.index, lambda: self._texts(log))
-            if found := by_precedents(log, texts, question, partial(paraphrases.of_steps, log)):
+            if found := _by_votes(log, texts, question):
                 return found
         return PLAIN.rank(log, question)
 
@@ -67,3 +73,43 @@ class PrecedentModel(PlainModel):
         has_text = self.index.including(steps.log.state, log.names.text)
         runs = replace(steps, episode=steps.runs, ended=steps.ended | (steps.log.next == END))
         return _Texts(Ratings(runs, steps.counted & has_text), self.index)
+
+
+def _by_votes(log: LogView, texts: _Texts, question: Question) -> Sequence[Choice]:
+    """The actions of states like the question's, by their votes. It is empty if none is like it."""
+    chat, text, steps = chat_of(question), log.text(question), texts.ratings.steps
+    if text is None:
+        return []
+    asked = Situation.of_chat(chat) if chat else Situation.of_text(text)
+    _, cast, votes, shares, _ = precedents.habit(
+        log, texts, question, asked, partial(paraphrases.of_steps, log)
+    )
+    actions, scores = list(shares), list(shares.values())
+    named = [log.names.action_names[action] for action in actions]
+    choice_for = _Figures(log, question, cast, votes, steps.log.state[cast.rows], steps.log.action[cast.rows])
+    order = sorted(range(len(actions)), key=lambda at: (-float(f"{scores[at]:.10g}"), named[at]))
+    return Ranking(named, order, lambda at: replace(choice_for(actions[at]), score=scores[at]))
+
+
+class _Figures:
+    """Gives an action's `Choice`, with the state's own figures if it has any, or else the voters'."""
+
+    def __init__(
+        self, log: LogView, question: Question, cast: Voters, votes: Floats, states: Ints, taken: Ints
+    ) -> None:
+        self._ranker, self._known = ranker_for(log, question), log.known(question)
+        self._own = () if self._known is None else self._ranker.own(self._known)
+        self._cast, self._votes, self._states, self._taken = cast, votes, states, taken
+
+    def __call__(self, action: int) -> Choice:
+        cast, states, name = self._cast, self._states, self._ranker.names[action]
+        # The figures rest on the nearest voters of all, and on its own nearest.
+        at = np.flatnonzero(self._taken == action)
+        at = at[(at < VOTERS) | (cast.weights[at] >= _LEAST_WEIGHT * cast.weights[at[0]])]
+        if choice := choice_of(self._own, name):
+            at = at[states[at] == self._known] if self._known in states[at] else at
+        else:
+            firsts = at[np.sort(np.unique(states[at[:VOTERS]], return_index=True)[1])]
+            choice = self._ranker.pooled(name, states[firsts], cast.likeness[firsts], cast.weights[firsts])
+        rows = cast.rows[at[np.argsort(-self._votes[at], kind="stable")[:EVIDENCE_ROWS]]]
+        return replace(choice, rows=rows.tolist())

@@ -151,6 +151,9 @@ class Advice(_Tracked):
     behind the advice really got from there, of those that ended. `episodes` counts them, and a step that has
     none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two are as of
     the question, but are worked out only when one is first read.
+
+    For a chat, `value` is the rating to expect if the best known actions follow. `count` is the number of like
+    runs that took the action, of which so many `worked` and `failed`. Those two are `None` if none is rated.
     """
 
     action: str
@@ -163,6 +166,8 @@ class Advice(_Tracked):
     exact: bool
     similarity: float
     evidence: list[str]
+    worked: int | None = None
+    failed: int | None = None
     earned: _OnDemand[float | None] = _EARNED
     episodes: _OnDemand[int] = _EPISODES
 

@@ -112,10 +112,10 @@ class Revision:
         with self.past.held() as table:
             return Changed(table.rows["revised"] > revision, table.episodes_changed_since(revision))
 
-    def turns_of(self, episode: int) -> Ints:
-        """The rows of a chat's turns, in order. It is empty for any other episode."""
+    def turns_of(self, episodes: int | Ints) -> Ints:
+        """The rows of one chat's turns or of several chats', in order. Any other episode has none."""
         with self.past.held() as table:
-            rows = table.of_episodes(np.array([episode]))
+            rows = table.of_episodes(np.atleast_1d(episodes))
             return np.asarray(rows[table.rows["live"][rows] & table.rows["chatty"][rows]])
 
     def turns_around(self, row: int) -> list[int]:
@@ -146,12 +146,16 @@ class Revision:
     def preludes(self, rows: Ints, previous: Ints) -> list[Prelude]:
         wanted = arrays.distinct(np.append(rows, previous[previous != NO_ROW]))
         turns = {row: StoredTurn.of(node) for row, node in self.nodes(wanted.tolist()).items()}
-        found = []
+        found, key = [], self.settings.project_key
+        # Most turns name no project, and need not be parsed for it.
+        quoted_key = f'"{key}"' if key.isascii() and key.isidentifier() else ""
         for row, before in zip(rows.tolist(), previous.tolist(), strict=True):
             if own := turns.get(row):
                 earlier = turns.get(before)
                 heard = chat_of_turns([earlier, own] if earlier else [own]).heard[-2]
-                found.append(Prelude(row, own.node.state, earlier.turn if earlier else None, heard))
+                prelude = row, own.node.state, earlier.turn if earlier else None, heard
+                project = Items.of(own.node).identity(key) if quoted_key in own.node.context else None
+                found.append(Prelude(*prelude, own.turn, own.after, project))
         return found
 
     def sources(self, rows: Sequence[int]) -> dict[int, Source]:

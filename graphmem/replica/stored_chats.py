@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graphmem.models.chats.calls import Calls
 from graphmem.models.chats.features import Run
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.runs import RunIndex
@@ -33,10 +34,17 @@ class StoredChats:
         with self._models.index(TurnIndex, self.revision) as index:
             return index.likeness(asked, len(self.ratings.turns))
 
-    def near(self, asked: Situation, least_seen: float) -> tuple[Ints, Likeness]:
-        """The rows whose latest thing seen may be that like the asker's, and their likeness."""
+    def openings(self) -> Ints:
         with self._models.index(TurnIndex, self.revision) as index:
-            return index.near(asked, len(self.ratings.turns), least_seen)
+            return index.openings
+
+    def turns_of_runs(self, episodes: Ints) -> Ints:
+        rows = self.revision.turns_of(episodes)
+        return rows[self.ratings.turns[rows]]
+
+    def calls(self, rows: Ints) -> Calls:
+        with self._models.index(TurnIndex, self.revision) as index:
+            return index.calls(rows)
 
     def nearest_runs(self, asked: Run | None, limit: int) -> Mapping[int, Run]:
         """The rated runs that are most like `asked`, by episode number. `None` asks for all of them."""

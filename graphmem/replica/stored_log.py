@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol, Self, TypeVar
 import numpy as np
 
 from graphmem.embedders.protocol import Vectors
+from graphmem.models.chats.requests import RequestIndex
 from graphmem.models.choices import Choice
 from graphmem.models.model import AnIndex, Model
 from graphmem.models.plain import PLAIN
@@ -19,6 +20,7 @@ from graphmem.records.identity import action_id, normalized
 from graphmem.records.question import Question
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
+from graphmem.store.context_items import Items
 from graphmem.store.documents import Hit
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
@@ -34,6 +36,8 @@ _Filter = Callable[[Ints], Mask]
 # Embedding one text takes about as long as reading this many stored vectors.
 _READS_PER_TEXT = 300
 _ALWAYS_EMBEDDED = 8
+# More vectors than this are read by reading all of a policy's.
+_BY_KEY = 2000
 _ROUNDING = 1e-9
 
 
@@ -206,6 +210,40 @@ class StoredLog:
             return dict(zip(texts, self._core.embedding.embed_for_store(list(texts.values())), strict=True))
         stored = dict(zip(*self._core.store.vectors(self.snapshot.policy, "state"), strict=True))
         return {state: stored[id] for state in texts if (id := table.state_id(state)) in stored}
+
+    def request_vectors(self, states: Ints) -> tuple[Vectors, Ints]:
+        with self.index(RequestIndex) as index:
+            return index.of_states(states, self._core.embedding.space_for_reading(), self._read_vectors)
+
+    def _read_vectors(self, states: Ints) -> dict[int, Vectors]:
+        """A request lacks its stored vector only if an erasure made a later turn the first."""
+        table, policy = self.snapshot.table, self.snapshot.policy
+        numbers = dict(zip(table.ids_of(states).tolist(), states.tolist(), strict=True))
+        keys, vectors = self._core.store.vectors(
+            policy, "state", numbers if len(numbers) <= _BY_KEY else None
+        )
+        found = {numbers[key]: vector for key, vector in zip(keys, vectors, strict=True) if key in numbers}
+        lacking = [state for state in numbers.values() if state not in found]
+        return found | dict(
+            zip(lacking, self._embed([normalized(table.label(s)) for s in lacking]), strict=True)
+        )
+
+    def state_vector(self, text: str) -> Vectors:
+        state = self.snapshot.number(Question(text))
+        if state is None or not self.names.text(state):
+            return self.text_vector(text)
+        matrix, places = self.request_vectors(np.array([state]))
+        return np.asarray(matrix[places[0]])
+
+    def text_vector(self, text: str) -> Vectors:
+        return self._embed([normalized(text)])[0]
+
+    def name_vectors(self, names: Sequence[str]) -> Vectors:
+        with self.index(RequestIndex) as index:
+            return index.of_names(names, self._embed)
+
+    def project(self, question: Question) -> str | None:
+        return Items(question.context or {}).identity(self.settings.project_key)
 
     def action_vectors(self, names: Sequence[str]) -> Vectors:
         # A delete drops an action's vector even if other steps took it too, so some may need embedding.

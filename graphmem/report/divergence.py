@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from graphmem.chats.actions import Deed
 from graphmem.chats.chat import Chat, Turn
-from graphmem.models.chats.peers import SAME_TOPIC
+from graphmem.models.chats.precedents import SAME_TOPIC
 from graphmem.models.chats.tokens import cosine, topic
 from graphmem.records.figures import counted, figure
 from graphmem.records.transcripts import Parting

@@ -90,7 +90,9 @@ def _behind(runs: Runs, log: StoredLog, question: Question | None, action: str |
         )
     is_behind = np.zeros(len(states), bool)
     for choice in log.rank(question):
-        if action in (None, choice.action):
+        if action in (None, choice.action) and choice.turns is not None:
+            is_behind |= np.isin(runs.rows, choice.turns)
+        elif action in (None, choice.action):
             is_behind |= (actions == runs.table.actions.numbers.get(choice.action, -1)) & np.isin(
                 states, choice.voters
             )

@@ -218,8 +218,10 @@ class Store(Protocol):
     ) -> list[tuple[Node, float]]:
         """The same for nodes, by their observation vectors; ties by `observation_id`, then position."""
 
-    def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
-        """Every key and its vector, in any order. A damaged one counts as missing."""
+    def vectors(
+        self, policy: str, kind: VectorKind, only: Collection[int] | None = None
+    ) -> tuple[list[int], Vectors]:
+        """Every key, or `only` some, and its vector, in any order. A damaged one counts as missing."""
 
     def turns_without_vectors(
         self, policy: str, kind: Literal["state", "observation"], *, after: int = -1, limit: int

@@ -1,25 +1,21 @@
-"""The model of a policy that holds chats. It advises by precedents, which need no analysis."""
+"""The model of a policy that holds chats. It advises by like turns and their outcomes, with no analysis."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from graphmem.chats.chat import USER
-from graphmem.models.chats import paraphrases, precedents
-from graphmem.models.chats.log import ChatLog, Turns
-from graphmem.models.chats.paraphrases import Wording
-from graphmem.models.chats.precedents import Voters
+from graphmem.models.chats.log import ChatLog
+from graphmem.models.chats.outcomes.assessment import Candidate, assess
+from graphmem.models.chats.precedents import Habit
+from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.choices import Choice, Ranking, choice_of
+from graphmem.models.choices import Choice, Ranking
 from graphmem.models.model import Chart, Dump, LogView, Model, Names
-from graphmem.models.plain import PLAIN, ranker_for
-from graphmem.models.ranker import VOTERS
-from graphmem.records.question import Question, admitted, chat_of
-from graphmem.records.steps import PolicySettings
-from graphmem.values import arrays
-from graphmem.values.arrays import Floats, Ints
+from graphmem.models.plain import PLAIN
+from graphmem.records.question import Question, chat_of
+from graphmem.values.arrays import Ints
 from graphmem.values.graph import EVIDENCE_ROWS
 
 _LEAST_WEIGHT = 0.1
@@ -44,7 +40,7 @@ class ChatModel:
             return found
         if question.horizon is not None:
             return PLAIN.rank(log, question)
-        found = by_precedents(log, chats, question, partial(paraphrases.of_turns, log, chats))
+        found = by_outcomes(log, chats, question)
         if not found and len(plain_states) and not is_plain:
             choices = self.others.rank(log.of_plain_steps(), question)
             return [choice for choice in choices if choice.source in plain_states]
@@ -71,8 +67,8 @@ class ChatModel:
 
     def describe(self) -> str:
         text = (
-            "Advice on chats comes from precedents: what runs like the one at hand did next, the successful "
-            "ones above all."
+            "Advice on chats comes from precedents: what runs like the one at hand did next, and how they "
+            "ended."
         )
         return f"{text} For its other steps: {self.others.describe()}" if self.others.verdicts else text
 
@@ -106,69 +102,51 @@ def _is_plain(log: LogView, question: Question, plain_states: Ints) -> bool:
     return not (question.text or "").startswith(USER) if known is None else known in plain_states
 
 
-def by_precedents(
-    log: LogView, chats: Turns, question: Question, meaning_of: Callable[[Wording], Floats]
-) -> Sequence[Choice]:
-    """The actions that turns like the question's took, by their votes. It is empty if none is like it.
-
-    Where words do not settle which turns are like it, `meaning_of` gives each row's cosine by the embedder.
-    """
-    chat, text, ratings, names = chat_of(question), log.text(question), chats.ratings, log.names.action_names
+def by_outcomes(log: LogView, chats: ChatLog, question: Question) -> Sequence[Choice]:
+    """The actions of turns like the question's, in the order of `assess`. It is empty if none is like it."""
+    chat, text = chat_of(question), log.text(question)
     if text is None:
         return []
-    asked, steps = Situation.of_chat(chat) if chat else Situation.of_text(text), ratings.steps
-    valid = admitted(question, names)
-    is_valid = np.array([valid is None or name in valid for name in names])
-    eligible, likeness = np.flatnonzero(ratings.turns & is_valid[steps.log.action]), chats.likeness(asked)
-    cast = precedents.voters(ratings, eligible, likeness.total[eligible])
+    found = assess(log, chats, question, Situation.of_chat(chat) if chat else Situation.of_text(text))
+    names, known = [each.action for each in found.candidates], log.known(question)
 
-    is_strict = log.settings.min_similarity > PolicySettings().min_similarity
-    is_like = (
-        precedents.is_like(asked, log.names.text(int(steps.log.state[row])) or "", likeness.seen[row])
-        for row in cast.rows[:VOTERS]
+    def choice(at: int) -> Choice:
+        return _choice(chats.ratings, found.candidates[at], found.habit, log.names.action_names, known)
+
+    return Ranking(names, range(len(names)), choice)
+
+
+def _choice(
+    ratings: Ratings, each: Candidate, habit: Habit, names: Sequence[str], known: int | None
+) -> Choice:
+    """A candidate's figures are those of its like runs or, if it has none, of its nearest voters."""
+    steps, option = ratings.steps, each.option
+    if option:
+        rows, weights = option.rows, option.weights.astype(float)
+    else:
+        at = np.flatnonzero(
+            np.array([name == each.action for name in names])[steps.log.action[habit.cast.rows]]
+        )
+        at = at[habit.cast.weights[at] >= _LEAST_WEIGHT * habit.cast.weights[at].max(initial=0)]
+        rows, weights = habit.cast.rows[at], habit.cast.weights[at]
+    stars, states = ratings.of_episodes[steps.episode[rows]], steps.log.state[rows]
+    is_rated = ~np.isnan(stars)
+    earned = float(np.average(stars[is_rated], weights=weights[is_rated])) if is_rated.any() else 0.0
+    is_exact = known is not None and known in states
+    has_error = is_exact and is_rated.sum() > 1
+    return Choice(
+        action=each.action,
+        value=option.value if option else earned,
+        score=each.score,
+        mean_reward=float(np.average(steps.log.reward[rows], weights=weights)) if len(rows) else 0.0,
+        count=len(rows),
+        support=option.runs if option else float(weights.sum()),
+        std_error=float(stars[is_rated].std(ddof=1) / is_rated.sum() ** 0.5) if has_error else None,
+        exact=is_exact,
+        similarity=1.0 if is_exact else float(habit.likeness.total[rows].max(initial=0)),
+        rows=rows[:EVIDENCE_ROWS].tolist(),
+        voters=list(dict.fromkeys([known] * is_exact + states.tolist())),
+        turns=rows,
+        worked=option and option.worked,
+        failed=option and option.failed,
     )
-    if len(eligible) and (is_strict or not any(is_like)):
-        request = chat.request if chat and chat.turns else None
-        meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict, request))
-        eligible = eligible[meaning[eligible] != 0]
-        blended = (likeness.total[eligible] + meaning[eligible]) / 2
-        cast = precedents.voters(ratings, eligible, blended)
-    if not len(cast.rows):
-        return []
-
-    votes = precedents.votes(ratings, cast, likeness, eligible)
-    taken = steps.log.action[cast.rows]
-    actions = arrays.distinct(taken).tolist()
-    offered = [names[action] for action in np.flatnonzero(np.bincount(steps.log.action[eligible])).tolist()]
-    novelty = 1 - float(likeness.user[cast.rows].max())
-    totals = np.bincount(taken, votes)[actions]
-    named = [names[action] for action in actions]
-    totals *= precedents.name_bonuses(asked, named, offered, novelty)
-    scores = (totals / np.abs(totals).sum()).tolist()
-    choice_for = _Figures(log, question, cast, votes, steps.log.state[cast.rows], taken)
-    order = sorted(range(len(actions)), key=lambda at: (-float(f"{scores[at]:.10g}"), named[at]))
-    return Ranking(named, order, lambda at: replace(choice_for(actions[at]), score=scores[at]))
-
-
-class _Figures:
-    """Gives an action's `Choice`, with the state's own figures if it has any, or else the voters'."""
-
-    def __init__(
-        self, log: LogView, question: Question, cast: Voters, votes: Floats, states: Ints, taken: Ints
-    ) -> None:
-        self._ranker, self._known = ranker_for(log, question), log.known(question)
-        self._own = () if self._known is None else self._ranker.own(self._known)
-        self._cast, self._votes, self._states, self._taken = cast, votes, states, taken
-
-    def __call__(self, action: int) -> Choice:
-        cast, states, name = self._cast, self._states, self._ranker.names[action]
-        # The figures rest on the nearest voters of all, and on its own nearest.
-        at = np.flatnonzero(self._taken == action)
-        at = at[(at < VOTERS) | (cast.weights[at] >= _LEAST_WEIGHT * cast.weights[at[0]])]
-        if choice := choice_of(self._own, name):
-            at = at[states[at] == self._known] if self._known in states[at] else at
-        else:
-            firsts = at[np.sort(np.unique(states[at[:VOTERS]], return_index=True)[1])]
-            choice = self._ranker.pooled(name, states[firsts], cast.likeness[firsts], cast.weights[firsts])
-        rows = cast.rows[at[np.argsort(-self._votes[at], kind="stable")[:EVIDENCE_ROWS]]]
-        return replace(choice, rows=rows.tolist())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.values import arrays
-from graphmem.values.arrays import Floats, Ints
+from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.parts import Parts
 
 # Merging larger segments would stall a question, and save it little.
@@ -97,6 +97,15 @@ class Postings:
         found = shared * self._scales
         found /= max(len(asked), 1) ** 0.5
         return np.asarray(found)
+
+    def having(self, asked: Collection[int]) -> Mask:
+        """Which sets have any of those tokens."""
+        tokens, found = np.fromiter(asked, np.uint32, len(asked)), np.zeros(len(self), bool)
+        for segment in self._segments:
+            places = np.minimum(segment.tokens.searchsorted(tokens), len(segment.tokens) - 1)
+            for place in places[segment.tokens[places] == tokens].tolist():
+                found[segment.sets[segment.starts[place] : segment.starts[place + 1]]] = True
+        return found
 
     def _marks(self, segment: int, start: int, sets: NDArray[np.int32]) -> NDArray[np.uint8]:
         """For each number from the first of those sets to the last, 1 if it is among them and else 0."""

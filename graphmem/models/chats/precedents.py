@@ -1,24 +1,32 @@
 """Precedents: each stored turn votes for its action, and the turns most like the asker's weigh most."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from graphmem.chats.chat import tools_of
+from graphmem.models.chats.log import Turns
+from graphmem.models.chats.paraphrases import Wording
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.tokens import cosine, stem, topic, words
+from graphmem.models.chats.tokens import cosine, name_words, stem, topic
 from graphmem.models.chats.turns import Likeness
-from graphmem.values import ages
+from graphmem.models.model import LogView
+from graphmem.models.ranker import VOTERS
+from graphmem.records.question import Question, admitted, chat_of
+from graphmem.records.steps import PolicySettings
+from graphmem.values import ages, arrays
 from graphmem.values.arrays import Floats, Ints
 
 TEMPERATURE = 0.03
 FAILED_WEIGHT = 0.25
 # The least cosine of the latest thing seen, and of the topics of two users' messages.
 LEAST_SEEN, LEAST_TOPIC = 0.3, 0.2
+# A request on the same topic is alike in any word order.
+SAME_TOPIC = 0.45
 _NAME_BONUS = 1.5
 # Turns that are this much less alike than the best would weigh under a ten-thousandth.
 _REACH = 0.3
@@ -32,6 +40,57 @@ class Voters(NamedTuple):
     rows: Ints
     likeness: Floats
     weights: Floats
+
+
+class Habit(NamedTuple):
+    """The `cast` of voters with their `votes`, and each action's share of those, by its number.
+
+    It `is_by_meaning` if the embedder chose the voters.
+    """
+
+    likeness: Likeness
+    cast: Voters
+    votes: Floats
+    shares: dict[int, float]
+    is_by_meaning: bool
+
+
+def habit(
+    log: LogView, chats: Turns, question: Question, asked: Situation, meaning_of: Callable[[Wording], Floats]
+) -> Habit:
+    """The votes of the turns that are like the question's. There are none if no turn is like it.
+
+    Where words do not settle which turns are like it, `meaning_of` gives each row's cosine by the embedder.
+    """
+    chat, ratings, names = chat_of(question), chats.ratings, log.names.action_names
+    steps, valid, likeness = ratings.steps, admitted(question, names), chats.likeness(asked)
+    may_vote = ratings.turns & ~(likeness.reverses_message | likeness.reverses_result)
+    if valid is not None:
+        may_vote &= np.array([name in valid for name in names])[steps.log.action]
+    eligible = np.flatnonzero(may_vote)
+    cast = voters(ratings, eligible, likeness.total[eligible])
+
+    is_strict = log.settings.min_similarity > PolicySettings().min_similarity
+    are_like = (
+        is_like(asked, log.names.text(int(steps.log.state[row])) or "", likeness.seen[row])
+        for row in cast.rows[:VOTERS]
+    )
+    if is_by_meaning := bool(len(eligible)) and (is_strict or not any(are_like)):
+        request, text = chat.request if chat and chat.turns else None, log.text(question) or ""
+        meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict, request))
+        eligible = eligible[meaning[eligible] != 0]
+        cast = voters(ratings, eligible, (likeness.total[eligible] + meaning[eligible]) / 2)
+    if not len(cast.rows):
+        return Habit(likeness, cast, np.zeros(0), {}, is_by_meaning)
+
+    given, taken = votes(ratings, cast, likeness, eligible), steps.log.action[cast.rows]
+    actions = arrays.distinct(taken).tolist()
+    offered = [names[action] for action in np.flatnonzero(np.bincount(steps.log.action[eligible])).tolist()]
+    novelty = 1 - float(likeness.user[cast.rows].max())
+    totals = np.bincount(taken, given)[actions]
+    totals *= name_bonuses(asked, [names[action] for action in actions], offered, novelty)
+    shares = dict(zip(actions, (totals / np.abs(totals).sum()).tolist(), strict=True))
+    return Habit(likeness, cast, given, shares, is_by_meaning)
 
 
 def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _REACH) -> Voters:
@@ -91,5 +150,4 @@ def is_like(asked: Situation, state: str, seen: float) -> bool:
 
 @lru_cache(maxsize=4096)
 def _name_words(action: str) -> frozenset[str]:
-    spaced = "".join(f" {letter}" if letter.isupper() else letter for letter in action[:200])
-    return frozenset(map(stem, words(spaced)))
+    return frozenset(map(stem, name_words(action)))

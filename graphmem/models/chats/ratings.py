@@ -58,6 +58,12 @@ class Ratings:
         return np.nan_to_num(shares, nan=shares[self.rated].mean() if len(self.rated) else 1)
 
     @cached_property
+    def goodness(self) -> Floats:
+        """Each rated episode's rating from 0 to 1, where a success has 2/3 or more, and a failure 1/3 at most."""
+        shares = self.shares if self.scale.low < self.scale.high else self.succeeded
+        return np.asarray((shares + 2.0 * self.succeeded) / 3)
+
+    @cached_property
     def mean_share(self) -> float:
         return float(self.shares[self.rated].mean())
 

@@ -9,6 +9,7 @@ from zlib import crc32
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
+_CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _FILLERS = frozenset(
     re.findall(
         r"\S+",
@@ -28,6 +29,15 @@ def words(text: str) -> list[str]:
     """
     found = (_ASCII_WORD if text.isascii() else _WORD).findall(text.lower())
     return [word if word.isalpha() or (len(word) == 1 and word > "\x7f") else "#" for word in found]
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a tool's name.
+
+    >>> name_words("sendEmail"), name_words("get_user")
+    (['send', 'email'], ['get', 'user'])
+    """
+    return words(_CAPITAL.sub(" ", name[:200]))
 
 
 def hashed(names: Iterable[str], salt: int = 0) -> list[int]:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.chats.chat import Heard
+from graphmem.models import negation
+from graphmem.models.chats.calls import Calls, text_hash
 from graphmem.models.chats.postings import Postings
 from graphmem.models.chats.situation import Situation, with_tools
 from graphmem.models.chats.tokens import hashed, tokens
@@ -29,6 +31,7 @@ class Likeness(NamedTuple):
     `total` is in all, `user` of the user's message, and `seen` of the latest thing seen, or its errors.
 
     `last` says which turns came after the same action and status, and `failed` which after any error.
+    A turn `reverses` the asker's message or result if its own denies what that says, or the other way round.
     """
 
     total: Floats
@@ -36,6 +39,8 @@ class Likeness(NamedTuple):
     seen: Floats
     last: Mask
     failed: Mask
+    reverses_message: Mask
+    reverses_result: Mask
 
 
 class _Sets:
@@ -43,7 +48,7 @@ class _Sets:
 
     def __init__(self, tokenize: Callable[..., Collection[int]]) -> None:
         self._tokenize, self.postings, self._numbers = tokenize, Postings(), {hash(()): _NONE}
-        self.postings.add([()])
+        self._add([()])
 
     @property
     def nbytes(self) -> int:
@@ -53,13 +58,41 @@ class _Sets:
         new = {key: texts for texts in items if (key := hash(texts)) not in self._numbers}
         first, waiting = len(self.postings), list(new.values())
         for start in range(0, len(waiting), _SETS_AT_ONCE):
-            self.postings.add([self._tokenize(*texts) for texts in waiting[start : start + _SETS_AT_ONCE]])
+            self._add(waiting[start : start + _SETS_AT_ONCE])
         self._numbers.update(zip(new, range(first, len(self.postings)), strict=True))
         return [self._numbers[hash(texts)] for texts in items]
+
+    def _add(self, items: Sequence[tuple[str, ...]]) -> None:
+        self.postings.add([self._tokenize(*texts) for texts in items])
 
     def cosines(self, texts: tuple[str, ...]) -> Floats:
         found = self.postings.cosines(self._tokenize(*texts))
         found[_NONE] = not texts
+        return found
+
+
+class _Texts(_Sets):
+    """Sets of the words of texts. `denials` has, under the same numbers, the words that each text denies."""
+
+    def __init__(self) -> None:
+        self.denials = Postings()
+        super().__init__(tokens)
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes + self.denials.nbytes
+
+    def _add(self, items: Sequence[tuple[str, ...]]) -> None:
+        super()._add(items)
+        self.denials.add([hashed(negation.denied("\n".join(texts))) for texts in items])
+
+    def reversing(self, texts: tuple[str, ...]) -> Mask:
+        """Which sets deny a word of those texts, or have a word that those deny."""
+        text = "\n".join(texts)
+        found = self.denials.having(hashed(negation.affirmed(text)))
+        for word in negation.denied(text):
+            forms = hashed([*negation.forms(word), *negation.affirmed(word)])
+            found |= self.postings.having(forms) & ~self.denials.having(forms)
         return found
 
 
@@ -68,31 +101,44 @@ class TurnIndex(SavedIndex):
 
     Its columns have, by row, the number of a set of tokens: one for each field of `Situation`, and `line` for
     the result in the turn's state. `previous` has the row of the turn before.
+
+    `openings` has, by episode number, the row of the turn that took up its request. It is replaced and never
+    changed, so it may be read without the index.
     """
 
-    name = "turns"
+    name = "turns with calls"
 
     def __init__(self) -> None:
-        self._users, self._results, self._replies = _Sets(tokens), _Sets(tokens), _Sets(tokens)
+        self._users, self._results, self._replies = _Texts(), _Texts(), _Sets(tokens)
         self._names = _Sets(lambda *names: set(hashed(names)))
         names = ("user", "results", "errors", "line", "last", "used", "asked", "previous")
         self._columns = {name: np.zeros(0, np.int64) for name in names}
+        self._calls, self.openings = Calls.empty(0), np.zeros(0, np.int64)
+        self._project_key = 0
 
     @property
     def nbytes(self) -> int:
-        return sum(s.nbytes for s in self._sets.values()) + sum(c.nbytes for c in self._columns.values())
+        parts = *self._sets.values(), *self._columns.values(), *self._calls, self.openings
+        return sum(part.nbytes for part in parts)
 
     def dump(self) -> Parts:
-        parts = under("columns", self._columns)
-        for name, sets in self._sets.items():
-            parts |= under(name, sets.postings.dump())
+        parts = under("columns", self._columns) | under("calls", self._calls._asdict())
+        parts |= {"openings": self.openings, "project key": np.array([self._project_key])}
+        for name, postings in self._postings.items():
+            parts |= under(name, postings.dump())
         return parts
 
     def load(self, parts: Parts) -> None:
         """Fill an empty index. Later texts get new sets, since `hash` differs from process to process."""
-        self._columns = within("columns", parts)
-        for name, sets in self._sets.items():
-            sets.postings.load(within(name, parts))
+        self._columns, self._calls = within("columns", parts), Calls(**within("calls", parts))
+        self.openings, self._project_key = parts["openings"], int(parts["project key"][0])
+        for name, postings in self._postings.items():
+            postings.load(within(name, parts))
+
+    @property
+    def _postings(self) -> dict[str, Postings]:
+        denials = {"denied by users": self._users.denials, "denied by results": self._results.denials}
+        return {name: sets.postings for name, sets in self._sets.items()} | denials
 
     @property
     def _sets(self) -> dict[str, _Sets]:
@@ -105,7 +151,9 @@ class TurnIndex(SavedIndex):
 
     def update(self, rows: Rows, changed: Changed) -> None:
         """Read only the turns that changed, or that follow a changed turn or another one than before."""
-        episode = rows.steps.episode
+        episode, project_key = rows.steps.episode, text_hash(rows.settings.project_key)
+        if project_key != self._project_key:
+            changed = Changed(rows.turns, arrays.distinct(episode))
         self._grow(len(episode))
         own = np.flatnonzero(rows.turns & arrays.among(episode, changed.episodes))
         own = own[np.argsort(episode[own], kind="stable")]
@@ -118,11 +166,13 @@ class TurnIndex(SavedIndex):
             self._write(rows.preludes(own[some], previous[some]))
             self._columns["previous"][own[some]] = previous[some]
         self._write_used(rows, own, is_first)
+        self._write_openings(episode, own, is_first)
+        self._project_key = project_key
 
     def _write(self, preludes: Sequence[Prelude]) -> None:
         found = [
             Situation.after(previous, heard, Heard.in_state(state).then(heard).user or "")
-            for _, state, previous, heard in preludes
+            for _, state, previous, heard, *_ in preludes
         ]
         numbers = {
             "user": self._users.number([(each.user,) for each in found]),
@@ -135,6 +185,18 @@ class TurnIndex(SavedIndex):
         placed = [each.row for each in preludes]
         for name, column in numbers.items():
             self._columns[name][placed] = column
+        for each, situation in zip(preludes, found, strict=True):
+            self._calls.write(each.row, situation, each.turn, each.after, each.state)
+            self._calls.project[each.row] = text_hash(each.project or "")
+
+    def _write_openings(self, episode: Ints, own: Ints, is_first: Mask) -> None:
+        openings = arrays.padded(self.openings, max(len(self.openings), episode.max(initial=0) + 1), 0).copy()
+        for rows in (own[is_first], own[self._calls.message[own] != 0][::-1]):
+            openings[episode[rows]] = rows
+        self.openings = openings
+
+    def calls(self, rows: Ints) -> Calls:
+        return self._calls.take(rows)
 
     def _write_used(self, rows: Rows, own: Ints, is_first: Mask) -> None:
         """Note the tools used before each turn of `own`, which has whole chats that start at `is_first`."""
@@ -150,33 +212,17 @@ class TurnIndex(SavedIndex):
     def likeness(self, asked: Situation, size: int) -> Likeness:
         """The likeness of each of the first `size` rows."""
         self._grow(size)
-        return self._likeness(asked, *self._of_results(asked), slice(size))
-
-    def near(self, asked: Situation, size: int, least: float) -> tuple[Ints, Likeness]:
-        """Those of the first `size` rows whose `seen` may be at least `least`, and their likeness."""
-        self._grow(size)
         results, errors = self._of_results(asked)
-        column = "errors" if asked.errors and asked.last else "results" if asked.last else "line"
-        stored, seen = self._columns[column][:size], errors if column == "errors" else results
-        rows = np.flatnonzero(stored == _NONE if seen is None else (seen >= least).take(stored))
-        return rows, self._likeness(asked, results, errors, rows)
-
-    def _of_results(self, asked: Situation) -> tuple[Floats | None, Floats | None]:
-        """Each set's cosine with the asker's results, and with its errors, or `None` where it has none."""
-        results = self._results.cosines(asked.results) if asked.results else None
-        if results is None or not asked.errors:
-            return results, None
-        return results, results if asked.errors == asked.results else self._results.cosines(asked.errors)
-
-    def _likeness(
-        self, asked: Situation, results: Floats | None, errors: Floats | None, rows: Ints | slice
-    ) -> Likeness:
-        of = {name: column[rows] for name, column in self._columns.items() if name != "previous"}
+        of = {name: column[:size] for name, column in self._columns.items()}
         stored = of["results" if asked.last else "line"]
         user, seen = _of_texts(self._users.cosines((asked.user,)), of["user"], results, stored)
         last, failed = (self._names.cosines((asked.last or "",)) > 0)[of["last"]], of["errors"] != _NONE
+        reversals = (
+            self._users.reversing((asked.user,))[of["user"]],
+            self._results.reversing(asked.results)[stored],
+        )
         if asked.last is None:
-            return Likeness((user + seen) / 2, user, seen, last, failed)
+            return Likeness((user + seen) / 2, user, seen, last, failed, *reversals)
         history = (
             last
             + self._names.cosines(asked.used)[of["used"]]
@@ -187,11 +233,19 @@ class TurnIndex(SavedIndex):
             # Among parallel results, the one that went wrong counts as much as all of them.
             total += (errors[of["errors"]] - seen) / 2
             seen = errors[of["errors"]]
-        return Likeness(total / (2 + 3 * _HISTORY), user, seen, last, failed)
+        return Likeness(total / (2 + 3 * _HISTORY), user, seen, last, failed, *reversals)
+
+    def _of_results(self, asked: Situation) -> tuple[Floats | None, Floats | None]:
+        """Each set's cosine with the asker's results, and with its errors, or `None` where it has none."""
+        results = self._results.cosines(asked.results) if asked.results else None
+        if results is None or not asked.errors:
+            return results, None
+        return results, results if asked.errors == asked.results else self._results.cosines(asked.errors)
 
     def _grow(self, size: int) -> None:
         if size > len(self._columns["user"]):
             self._columns = {n: arrays.padded(c, size + size // 8, _NONE) for n, c in self._columns.items()}
+            self._calls = self._calls.then([Calls.empty(size + size // 8 - len(self._calls.deed))])
 
 
 class TextIndex:
@@ -224,7 +278,7 @@ class TextIndex:
             firsts = self._firsts.cosines((asked.user,))
             user, seen = _of_texts(firsts, self._first[states], rests, self._rest[states])
         nothing = np.zeros(len(states), bool)
-        return Likeness((user + seen) / 2, user, seen, nothing, nothing)
+        return Likeness((user + seen) / 2, user, seen, nothing, nothing, nothing, nothing)
 
 
 def _of_texts(users: Floats, user: Ints, results: Floats | None, stored: Ints) -> tuple[Floats, Floats]:

@@ -140,6 +140,14 @@ TOMBSTONES_NAMED = """
 WHOLE_SPACE = 'FOR m IN store_meta FILTER m._key == "space" RETURN m'
 CLAIM_SPACE = 'INSERT @space INTO store_meta OPTIONS {overwriteMode: "ignore"}'
 
+VECTORS_WITH_KEYS = {
+    kind: f"""
+        LET space = FIRST({WHOLE_SPACE})
+        FOR digest IN @digests FOR v IN {collection} FILTER v._key == CONCAT(digest, "-", space.tag)
+            FILTER v.policy_key == @policy_key AND LENGTH(v[space.field]) == LENGTH(space.probe)
+            RETURN [v.digest, v[space.field]]"""
+    for kind, collection in VECTORS.items()
+}
 VECTORS_OF_POLICY = {
     kind: f"""
         LET space = FIRST({WHOLE_SPACE})

@@ -269,9 +269,13 @@ class ArangoStore:
         found = self._searches["observation"].near_vector(policy, query, limit, space)
         return [(read_node(node), float(cosine)) for node, cosine in found]
 
-    def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
+    def vectors(
+        self, policy: str, kind: VectorKind, only: Collection[int] | None = None
+    ) -> tuple[list[int], Vectors]:
         def read(session: Session) -> dict[int, Vectors]:
-            rows = session.rows(queries.VECTORS_OF_POLICY[kind], 2000, policy_key=key_of(policy))
+            query = (queries.VECTORS_OF_POLICY if only is None else queries.VECTORS_WITH_KEYS)[kind]
+            keys = {} if only is None else {"digests": list(map(digits, only))}
+            rows = session.rows(query, 2000, policy_key=key_of(policy), **keys)
             found = {}
             for key, vector in rows:
                 with contextlib.suppress(*UNSOUND):

@@ -273,16 +273,23 @@ class SqliteStore:
         nodes.sort(key=lambda node: (-similarity[node.observation_id], node.observation_id, node.position))
         return [(node, similarity[node.observation_id]) for node in nodes]
 
-    def vectors(self, policy: str, kind: VectorKind) -> tuple[list[int], Vectors]:
+    def vectors(
+        self, policy: str, kind: VectorKind, only: Collection[int] | None = None
+    ) -> tuple[list[int], Vectors]:
         # One buffer: a blob for each vector would double the memory, and leave the heap fragmented.
         keys, data = [], bytearray()
         with self._database.reading() as db:
             size = 4 * len(space.probe) if (space := _space(db)) else 0
+            source = (
+                "INDEXED BY vectors_by_policy WHERE"
+                if only is None
+                else f"INDEXED BY vectors_by_key WHERE {ALL_VECTORS} AND key IN (SELECT value FROM json_each(?4)) AND"
+            )
             for key, blob in db.execute(
-                """SELECT key, data FROM vectors INDEXED BY vectors_by_policy
-                   WHERE policy = (SELECT id FROM policies WHERE name = ?) AND kind = ?
-                   AND typeof(key) = 'integer' AND typeof(data) = 'blob' AND length(data) = ?""",
-                (policy, VECTOR_KINDS[kind], size),
+                f"""SELECT key, data FROM vectors {source}
+                    policy = (SELECT id FROM policies WHERE name = ?1) AND kind = ?2
+                    AND typeof(key) = 'integer' AND typeof(data) = 'blob' AND length(data) = ?3""",
+                (policy, VECTOR_KINDS[kind], size, *([] if only is None else [json.dumps(list(only))])),
             ):
                 keys.append(key)
                 data += blob

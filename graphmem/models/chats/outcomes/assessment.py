@@ -1,0 +1,139 @@
+"""One order of a chat's next actions. Habit is the prior, and outcomes overrule it where they are real."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from graphmem.chats.chat import tools_of
+from graphmem.models.chats import paraphrases, precedents
+from graphmem.models.chats.log import ChatLog
+from graphmem.models.chats.outcomes.chances import Trust
+from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, LikeTurns, like_turns, of_project
+from graphmem.models.chats.outcomes.moves import moves_of
+from graphmem.models.chats.outcomes.options import Option, fails_for_real, options_of
+from graphmem.models.chats.outcomes.ways_out import WayOut, way_out
+from graphmem.models.chats.precedents import Habit
+from graphmem.models.chats.situation import Situation
+from graphmem.models.chats.tokens import name_words
+from graphmem.models.model import LogView
+from graphmem.models.negation import forbidden
+from graphmem.records.question import Question, admitted, chat_of
+
+# One like run that succeeded weighs so many times all the votes of habit.
+_PER_SUCCESS = 0.5
+_HABIT = 0.1
+_UNKNOWN = 0.02
+_OVERRULED = 1e-3
+
+
+class Candidate(NamedTuple):
+    """An action, with its share of the score, and its best option if like runs took it."""
+
+    action: str
+    score: float
+    option: Option | None
+
+
+class DeadEnd(NamedTuple):
+    """Nearly all like `runs` have `failed`. `rows` has one turn for each last call that they made."""
+
+    runs: int
+    failed: int
+    rows: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment:
+    """The `candidates`, best first, and every option, the most promising first.
+
+    A `way_out` is the first candidate.
+    """
+
+    habit: Habit
+    candidates: Sequence[Candidate]
+    options: Sequence[Option] = ()
+    way_out: WayOut | None = None
+    dead_end: DeadEnd | None = None
+    trust: Trust | None = None
+
+
+def assess(log: LogView, chats: ChatLog, question: Question, asked: Situation) -> Assessment:
+    names, chat = log.names.action_names, chat_of(question)
+    habit = precedents.habit(log, chats, question, asked, partial(paraphrases.of_turns, log, chats))
+    valid, barred = admitted(question, names), forbidden(asked.user)
+
+    def is_allowed(action: str) -> bool:
+        """A user who says "do not cancel" rules out `cancel_order`, whatever like runs did."""
+        verbs = (word for tool in tools_of(action) for word in name_words(tool)[:1]) if barred else ()
+        return (valid is None or action in valid) and barred.isdisjoint(verbs)
+
+    votes = {names[action]: share for action, share in habit.shares.items() if is_allowed(names[action])}
+    if (like := like_turns(log, chats, chat, asked, habit)) is None:
+        return Assessment(habit=habit, candidates=_in_order(votes, {}))
+
+    moves = moves_of(like.pool, like.of_run[like.pool.run], like.trust)
+    options = options_of(like, moves, of_project(like, log.project(question)), chats.ratings)
+    options = sorted(
+        (each for each in options if is_allowed(names[each.action])),
+        key=lambda each: _score(each, 0, like.trust),
+        reverse=True,
+    )
+    best = {names[each.action]: each for each in reversed(options)}
+    scores = {
+        action: share * _UNKNOWN if like.trust.calls_decide else share for action, share in votes.items()
+    }
+    for action, option in best.items():
+        scores[action] = _score(option, max(votes.get(action, 0), 0), like.trust)
+
+    known = {tool for action in set(like.pool.action.tolist()) for tool in tools_of(names[action])}
+    offered = known if question.valid_actions is None else question.valid_actions
+    tools = [tool for tool in offered if tools_of(tool) == [tool] and is_allowed(tool)]
+    found = way_out(log, like, moves, options, chat, tools) if chat and tools else None
+    if found:
+        scores[found.tool] = 2 * max([*scores.values(), 1e-6])
+    candidates = _in_order(scores, best)
+    return Assessment(
+        habit=habit,
+        candidates=candidates,
+        options=options,
+        way_out=found,
+        dead_end=_dead_end(like),
+        trust=like.trust,
+    )
+
+
+def _score(option: Option, votes: float, trust: Trust) -> float:
+    """What successful runs did, times how it went. Where calls decide, how it went is nearly all."""
+    standing, successes = _OVERRULED ** (option.is_outdone + option.is_failing), option.runs * option.worth
+    if trust.calls_decide:
+        return float(standing * (successes + votes + 1e-6) ** _HABIT * option.cautious**2)
+    sure = option.same_task**4
+    return float(
+        standing
+        * (votes + (0.002 + _PER_SUCCESS * sure) * successes + 1e-9)
+        * (option.expected / trust.usual) ** (2 * sure)
+    )
+
+
+def _in_order(scores: dict[str, float], options: dict[str, Option]) -> list[Candidate]:
+    total = sum(map(abs, scores.values())) or 1
+    found = (Candidate(action, score / total, options.get(action)) for action, score in scores.items())
+    return sorted(found, key=lambda each: (-float(f"{each.score:.5g}"), each.action))
+
+
+def _dead_end(like: LikeTurns) -> DeadEnd | None:
+    pool = like.pool
+    weights = np.maximum.reduceat(like.of_turn, pool.starts[:-1])
+    runs = np.flatnonzero(weights >= max(LEAST_WEIGHT, 0.4 * weights.max()))
+    failed = runs[pool.rating[runs] < 0.5]
+    if not (like.trust.only_calls and len(failed) > 1 and fails_for_real(len(failed), len(runs), like.trust)):
+        return None
+    ends = pool.last_call[failed]
+    ends = ends[pool.is_ending[ends]]
+    _, firsts, counts = np.unique(pool.deed[ends], return_index=True, return_counts=True)
+    return DeadEnd(
+        len(runs), len(failed), pool.rows[ends[firsts[np.argsort(-counts, kind="stable")]]].tolist()
+    )

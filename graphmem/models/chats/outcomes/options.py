@@ -1,0 +1,163 @@
+"""What like turns did, and what came of each move."""
+
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+
+from graphmem.models.chats.outcomes import backup, stages
+from graphmem.models.chats.outcomes.chances import Trust, log_evidence, since_change
+from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, LikeTurns
+from graphmem.models.chats.outcomes.moves import Moves
+from graphmem.models.chats.outcomes.pool import Matrix
+from graphmem.models.chats.ratings import Ratings
+from graphmem.values import ages, arrays
+from graphmem.values.arrays import Ints
+
+_OF_THE_NEAREST = 0.4
+_STALE = 0.3
+# An action fails if it is expected to do worse than this, or did so much worse than usual by so little chance.
+_POOR, _BY_CHANCE = 0.2, 0.002
+_MOSTLY = 0.75
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Option:
+    """One move, and the like runs that made it.
+
+    - `rows` are their turns, the most like first, with their `weights`. Of those runs, so many `worked`. They
+      are only the latest if it `is_recent`. A call that `erred` did not work, however its run ended.
+    - `value` is the rating to expect if the best known moves follow. From 0 to 1, `chance` is the same,
+      `expected` is that drawn toward the policy's usual rating, and `cautious` is drawn toward failure.
+    - `argument` is the hash of the name of an argument whose value makes it another move, or 0.
+    - It `is_ending` if it was mostly a run's last call. It `is_outdone` if another did better by more than
+      chance, and `is_failing` if it is to blame for more failures than chance would give.
+    """
+
+    move: int
+    action: int
+    deed: int
+    argument: int
+    rows: Ints
+    weights: Matrix
+    worked: int
+    erred: int
+    is_recent: bool
+    runs: float
+    same_task: float
+    value: float
+    chance: float
+    expected: float
+    worth: float
+    cautious: float
+    is_ending: bool
+    is_outdone: bool = False
+    is_failing: bool = False
+
+    @property
+    def failed(self) -> int:
+        return len(self.rows) - self.worked
+
+
+def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings) -> list[Option]:
+    """The options of an asker for whom the pool's turns have those `weights`."""
+    pool, count = like.pool, len(moves.turn)
+    turns = np.flatnonzero(pool.is_whole & (like.of_run[pool.run] > 0))
+    turns = turns[np.argsort(moves.of_turn[turns], kind="stable")]
+    move, run = moves.of_turn[turns], pool.run[turns]
+    own = _once_a_run(weights[turns], move, run)
+    if not len(turns) or own.max() < LEAST_WEIGHT:
+        return []
+
+    followed = backup.turns_to_follow(pool, turns, move, like.of_run[run] + 2 * own)
+    later = stages.same_stage(pool, stages.cost_of(like.relevant), turns[followed] + 1, turns)
+    likeness = np.vstack([later * like.of_run[run], own])
+    fades = np.ones_like(likeness)
+    if np.ptp(pool.rating[run]):
+        fades = since_change(likeness, pool.rating[run], move)
+    if half_life := ratings.steps.settings.half_life:
+        moments = ages.in_half_lives(ratings.steps.log.time[pool.rows[turns]], half_life)
+        fades *= ages.faded(moments, np.fmax.reduce(moments[own >= LEAST_WEIGHT]))
+    stars = ratings.of_episodes[pool.episodes].clip(ratings.scale.low, ratings.scale.high)
+    worths = backup.back_up(pool, stars, turns, move, count, followed, likeness * fades)
+    expected = like.trust.expected(worths.chance * worths.runs, worths.runs)
+
+    starts = arrays.runs_of(move)
+    nearest = np.maximum.reduceat(own * fades[-1], starts[:-1])[arrays.owners(starts)]
+    is_like = own >= np.maximum(_OF_THE_NEAREST * nearest, LEAST_WEIGHT)
+    # Under a half-life, an action that nobody took lately still has its latest runs.
+    freshest = np.maximum.reduceat(fades[-1] * is_like, starts[:-1])[arrays.owners(starts)]
+    counts = is_like & (fades[-1] >= _STALE * freshest)
+    worked = ratings.succeeded[pool.episodes][run] & ~pool.calls.erred[turns]
+    # A reply after a run's last call is to blame only where runs say nothing else.
+    is_last_call = pool.last_call[run] == turns
+    is_last_word = (pool.is_ending[turns] & (is_last_call | like.trust.only_calls)) | pool.calls.erred[turns]
+
+    def option(each: int) -> Option:
+        at = np.flatnonzero(counts & (move == each))[::-1]
+        at = at[np.argsort(-own[at].round(2), kind="stable")]
+        latest = moves.turn[each]
+        return Option(
+            move=each,
+            action=int(pool.action[latest]),
+            deed=int(pool.deeds[pool.deed[latest]]),
+            argument=int(moves.argument[each]),
+            rows=pool.rows[turns[at]],
+            weights=own[at],
+            worked=int(worked[at].sum()),
+            erred=int(pool.calls.erred[turns[at]].sum()),
+            is_recent=bool(np.count_nonzero(is_like & (move == each)) > len(at)),
+            runs=float(worths.runs[each]),
+            same_task=1.0
+            if like.trust.only_calls
+            else float(np.average(like.same_task[turns[at]], weights=own[at])),
+            value=float(worths.value[each]),
+            chance=float(worths.chance[each]),
+            expected=float(expected[each]),
+            worth=float(worths.worth[each]),
+            cautious=float(worths.cautious[each]),
+            is_ending=bool(is_last_word[at].mean() >= 0.5),
+        )
+
+    return _compared([option(each) for each in arrays.distinct(move[counts]).tolist()], like.trust)
+
+
+def fails_for_real(failed: float, runs: float, trust: Trust) -> bool:
+    """Whether so many failures among so many like runs are more than bad luck."""
+    share, usual = 1 - failed / (runs or 1), trust.usual
+    if failed < _MOSTLY * runs or not failed:
+        return False
+    # Chernoff's bound on the chance of so few successes at the usual rate.
+    distance = (share and share * log(share / usual)) + (1 - share) * log((1 - share) / (1 - usual))
+    is_unlikely = share < usual and runs * distance > -log(_BY_CHANCE)
+    return is_unlikely or (runs - failed + trust.made_up * usual) / (runs + trust.made_up) < _POOR
+
+
+def _compared(options: list[Option], trust: Trust) -> list[Option]:
+    runs = np.array([each.runs * each.same_task for each in options], np.float32)
+    chance = np.array([each.chance for each in options], np.float32)
+    won, alone = runs * chance, log_evidence(runs * chance, runs)
+    evidence = alone[:, None] + alone - log_evidence(won[:, None] + won, runs[:, None] + runs)
+    outdone = ((evidence > trust.needed_evidence) & (chance[:, None] < chance)).any(axis=1).tolist()
+
+    def is_failing(each: Option, is_outdone: bool) -> bool:
+        if each.chance > 1 - _MOSTLY or each.failed < max(_MOSTLY * len(each.rows), 2):
+            return False
+        return is_outdone or (
+            each.is_ending
+            and fails_for_real(each.failed * each.same_task, len(each.rows) * each.same_task, trust)
+        )
+
+    return [
+        replace(each, is_outdone=is_outdone, is_failing=is_failing(each, is_outdone))
+        for each, is_outdone in zip(options, outdone, strict=True)
+    ]
+
+
+def _once_a_run(weights: Matrix, move: Ints, run: Ints) -> Matrix:
+    """The weights, less all but the heaviest of each run's turns with one move."""
+    order = np.lexsort((-weights, run, move))
+    kept = np.zeros_like(weights)
+    firsts = order[arrays.runs_of(move[order], run[order])[:-1]] if len(order) else order
+    kept[firsts] = weights[firsts]
+    return kept

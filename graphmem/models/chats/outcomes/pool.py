@@ -1,0 +1,164 @@
+"""The runs that bear on one question, as matrices: what each turn had done and seen, and how its run ended."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from graphmem.models.chats.calls import COMMAND, Calls
+from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
+
+Matrix = NDArray[np.float32]
+
+# A turn's stage is what its last few calls were, and what they gave.
+REMEMBERED = 4
+_MOST_FINDINGS = 192
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Pool:
+    """Stretches of some rated runs, the oldest run first.
+
+    A *deed* is a tool, or a shell's program. A *finding* is a word that a deed gave. The last of the `deeds`
+    stands for an error that has just come, whatever gave it.
+
+    - By run: its `episodes` number, and its `rating` from 0 to 1.
+    - By turn: its `rows`, `run`, `action`, `deed` and `calls`. It `is_ending` if its run made no later call,
+      and `is_whole` unless the stretch lacks turns that its stage is made of.
+    - By turn, with one more row for the asker: the deeds that it had `done`, and the findings `seen`.
+    - By finding: the deed that is its `source`.
+    """
+
+    episodes: Ints
+    rating: Matrix
+    rows: Ints
+    run: Ints
+    action: Ints
+    deed: Ints
+    calls: Calls
+    is_ending: Mask
+    is_whole: Mask
+    deeds: Ints
+    done: Matrix
+    seen: Matrix
+    source: Ints
+    # Each turn's own deed and findings, with more rows for the asker's last turns.
+    own_deed: Matrix
+    own_findings: Matrix
+
+    @classmethod
+    def of(cls, calls: Calls, *, episodes: Ints, rows: Ints, run: Ints, **others: Any) -> "Pool":
+        """`calls` has the turns, and then the asker's `Calls.ending`."""
+        size, chat = len(rows), np.append(run, np.full(len(calls.deed) - len(rows), len(episodes)))
+        has_next = np.append(chat[1:] == chat[:-1], False)
+        erred = calls.erred | (has_next & np.roll(calls.after_error, -1))
+        deeds, deed = np.unique(calls.deed[:-1], return_inverse=True)
+        outlet = np.where(erred[:-1], len(deeds), deed)
+
+        own_deed = np.zeros((len(chat), len(deeds) + 1), np.float32)
+        own_deed[np.flatnonzero(has_next), outlet[has_next[:-1]]] = 1
+        turn, place = np.nonzero(calls.heard[1:] * has_next[:-1, None])
+        findings, column = _commonest(outlet[turn] << 16 | calls.heard[turn + 1, place], turn >= size)
+        own_findings = np.zeros((len(chat), len(findings)), np.float32)
+        own_findings[turn[column >= 0], column[column >= 0]] = 1
+
+        source, kept = findings >> 16, np.append(np.arange(size), len(chat) - 1)
+        return cls(
+            episodes=episodes,
+            rows=rows,
+            run=run,
+            deed=deed[:size],
+            calls=calls._replace(erred=erred).take(np.arange(size)),
+            deeds=np.append(deeds, 0),
+            done=_before(own_deed, chat, np.arange(len(deeds) + 1) < len(deeds))[kept],
+            seen=_before(own_findings, chat, source < len(deeds))[kept],
+            source=source,
+            own_deed=own_deed,
+            own_findings=own_findings,
+            **others,
+        )
+
+    @cached_property
+    def starts(self) -> Ints:
+        return arrays.runs_of(self.run)
+
+    @cached_property
+    def has_next(self) -> Mask:
+        return np.append(self.run[1:] == self.run[:-1], False)
+
+    @cached_property
+    def run_done(self) -> Matrix:
+        """By run, the deeds whose results it has seen."""
+        return self._by_run(self.own_deed)
+
+    @cached_property
+    def run_seen(self) -> Matrix:
+        return self._by_run(self.own_findings)
+
+    @cached_property
+    def could_see(self) -> Matrix:
+        """By run and finding, whether the run did the deed that gives it."""
+        return self.run_done[:, self.source]
+
+    @cached_property
+    def share(self) -> Matrix:
+        """For each finding, its share of the runs that could see it."""
+        return np.asarray(self.run_seen.sum(axis=0) / self.could_see.sum(axis=0).clip(1))
+
+    @cached_property
+    def news(self) -> Matrix:
+        """By run and finding, how far it differs from what is usual. The asker has the last row."""
+        seen, could = np.vstack([self.run_seen, self.seen[-1]]), self.done[-1, self.source]
+        return np.asarray((seen - self.share) * np.vstack([self.could_see, could]))
+
+    @cached_property
+    def last_call(self) -> Ints:
+        """By run, the turn that is its last call, or else the last of its stretch."""
+        found = self.starts[1:] - 1
+        endings = np.flatnonzero(self.is_ending)[::-1]
+        found[self.run[endings]] = endings
+        return found
+
+    @cached_property
+    def has_written(self) -> Mask:
+        """By run, whether its agent wrote anything but a formula that many runs share."""
+        texts, place, counts = np.unique(self.calls.written, return_inverse=True, return_counts=True)
+        is_formula = (texts == 0) | ((texts != COMMAND) & (counts >= max(len(self.episodes) / 20, 2)))
+        return np.logical_or.reduceat(~is_formula[place], self.starts[:-1])
+
+    @cached_property
+    def by_source(self) -> Matrix:
+        """The matrix that sums findings by their deeds."""
+        return one_hot(self.source, len(self.deeds))
+
+    def _by_run(self, own: Matrix) -> Matrix:
+        total = np.vstack([np.zeros((1, own.shape[1]), np.float32), own[: len(self.run)].cumsum(axis=0)])
+        return np.minimum(np.diff(total[self.starts], axis=0), 1)
+
+
+def one_hot(places: Ints, size: int) -> Matrix:
+    found = np.zeros((len(places), size), np.float32)
+    found[np.arange(len(places)), places] = 1
+    return found
+
+
+def _commonest(found: Ints, is_askers: Mask) -> tuple[Ints, Ints]:
+    """The findings to keep, the asker's first, and each given one's place among them or -1."""
+    distinct, place, counts = np.unique(found, return_inverse=True, return_counts=True)
+    counts[place[is_askers]] += len(found)
+    kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_FINDINGS])
+    column = np.full(len(distinct), -1)
+    column[kept] = np.arange(len(kept))
+    return distinct[kept], column[place]
+
+
+def _before(own: Matrix, chat: Ints, lasts: Mask) -> Matrix:
+    """For each turn, what the turns just before it have. A column that never `lasts` is of one turn alone."""
+    found, own = np.zeros(own.shape, bool), own.astype(bool)
+    for lag in range(1, REMEMBERED + 1):
+        found[lag:] |= own[:-lag] & (chat[lag:] == chat[:-lag])[:, None]
+        own &= lasts
+    return found.astype(np.float32)

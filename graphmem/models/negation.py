@@ -1,0 +1,55 @@
+"""What an English text denies. Embeddings and shared words take "do not cancel" for "cancel"."""
+
+import re
+
+_NOT = r"(?:\b(?:not|never|no longer|no|without|nor)\b|n['’]t\b|\b(?:dont|didnt|doesnt|isnt|wont|hasnt)\b)"
+_BETWEEN = r"""(?:\ +(?:be|been|being|yet|even|ever|really|actually|just|currently|already|a|an|any|the|to|try\ to
+    |(?:want|need|wish|like|going|have|intend|mean)(?:ed)?\ (?:you\ |it\ |this\ |that\ )?to))*"""
+_DENIED = re.compile(rf"{_NOT}{_BETWEEN}\ +([a-z]{{2,}})", re.VERBOSE)
+_FORBIDDEN = re.compile(
+    rf"""(?:\b(?:do\ not|don['’]?t|never|rather\ not|not(?=\ to\b)|no(?=\ need\b))){_BETWEEN}
+    \ +([a-z]{{2,}})""",
+    re.VERBOSE,
+)
+# "I cannot log in" asks for the same as "help me log in". It reverses only "I can".
+_CANNOT = re.compile(r"\b(?:can ?not|can['’]?t|could ?not|couldn['’]?t)\b")
+_WORD = re.compile(r"[a-z]+")
+# They follow a "no" that answers a question, or a "not" that is no denial.
+_NOT_DENIED = frozenset(
+    re.findall(
+        r"\w+", "please thanks thank it that this you we he she they my me only in on at for of but and so"
+    )
+)
+
+
+def denied(text: str) -> set[str]:
+    """The words that a text negates, and does not also use plainly.
+
+    >>> denied("No, I don't want to cancel."), denied("It has NOT arrived"), denied("No, cancel it")
+    ({'cancel'}, {'arrived'}, set())
+    """
+    text = _CANNOT.sub("not can", text.lower())
+    found = [word for word in _DENIED.findall(text) if word not in _NOT_DENIED]
+    words = _WORD.findall(text) if found else []
+    return {word for word in found if words.count(word) <= found.count(word)}
+
+
+def forbidden(text: str) -> set[str]:
+    """Those of the `denied` words that a text says not to do.
+
+    >>> forbidden("Please do not refund it"), forbidden("You did not refund it")
+    ({'refund'}, set())
+    """
+    return set(_FORBIDDEN.findall(text.lower())) & denied(text)
+
+
+def affirmed(text: str) -> set[str]:
+    """The words of a text that it does not deny, each also without its ending."""
+    words = set(_WORD.findall(_CANNOT.sub("not can", text.lower())))
+    stems = {word.removesuffix(ending) for word in words for ending in ("", "s", "d", "ed")}
+    return stems.difference(*map(forms, denied(text)))
+
+
+def forms(word: str) -> list[str]:
+    """A word with the endings by which a plain statement differs from its denial: "did not arrive"."""
+    return [word, f"{word}s", f"{word}d", f"{word}ed"]
