@@ -31,6 +31,8 @@ _AGREED, _UNRIVALLED = 0.6, 0.95
 _SAME_ERROR = 0.9
 # Those that are this alike differ in a name.
 _SAME_KIND = 0.75
+# Beside what to do, a warning is worth its words if so many like runs made that mistake.
+_COMMON_MISTAKE = 4
 _MOST_NAMED, _MOST_EXAMPLES_TRIED = 3, 3
 
 
@@ -75,7 +77,9 @@ class Briefing:
             return [self._way_out(found.way_out, failing)]
         option = found.candidates[0].option if found.candidates else None
         if option and self._is_worth_saying(option, failing) and (advice := self._advice(option)):
-            return [advice, *self._warning(failing[:1])]
+            is_common = bool(failing) and failing[0].failed >= max(_COMMON_MISTAKE, option.worked / 4)
+            needs_a_reason = found.candidates[0].action == RESPOND
+            return [advice, *self._warning(failing[:1] if is_common or needs_a_reason else [])]
         return list(self._warning(failing)) or list(self._dead_end(found.dead_end))
 
     def before(self, call: Calls) -> list[str]:

@@ -15,7 +15,7 @@ _LEARNED = 0.45
 # A run is as likely to be of the kind as not at this likeness, or this far below the tenth nearest run.
 EVEN, _BELOW_TENTH = 0.25, 0.3
 _SOFTNESS = 0.08
-_OF_TOOLS, _OF_FINDINGS, _OF_FAILURE = 0.5, 1.2, 0.15
+_OF_TOOLS, _OF_FINDINGS, _OF_FAILURE = 0.5, 1.2, 0.3
 _PER_SHARED_FINDING = 2.0
 
 

@@ -76,6 +76,9 @@ def like_turns(
     taught = np.flatnonzero(arrays.among(pool.episodes, episodes[:TEACHERS]))
     vectors = requests.centred(pool.episodes, vector)
 
+    usual = (ratings.goodness[ratings.rated].sum() + 1) / (len(ratings.rated) + 2)
+    trust = Trust.of(pool, taught, vectors[taught], float(usual))
+
     echo = np.zeros(len(near), np.float32)
     echo[echoes.rows] = echoes.weights
     of_turn = echo[pool.rows]
@@ -92,14 +95,14 @@ def like_turns(
         may_match = pool.is_whole & (pool.calls.message == openings[pool.run])
         may_match &= ~habit.likeness.reverses_result[pool.rows] & (kinds.chance[pool.run] > 0)
         turns = np.flatnonzero(may_match)
-        at_stage = stages.same_stage(pool, stages.cost_of(relevant), np.array([-1]), turns)[0]
+        at_stage = stages.same_stage(
+            pool, stages.cost_of(relevant), np.array([-1]), turns, calls_decide=trust.calls_decide
+        )[0]
         of_turn[turns] = np.maximum(of_turn[turns], at_stage * kinds.chance[pool.run[turns]])
 
     # Where agents write, tasks of one kind still differ in how hard they are, whichever tool is called.
     near = habit.likeness.total[pool.rows] if vector is None else (vectors[:-1] @ vectors[-1])[pool.run]
     same_task = ((near - _OTHER_TASK) / (_SAME_TASK - _OTHER_TASK)).clip(0, 1).astype(np.float32)
-    usual = (ratings.goodness[ratings.rated].sum() + 1) / (len(ratings.rated) + 2)
-    trust = Trust.of(pool, taught, vectors[taught], float(usual))
     return LikeTurns(
         pool=pool,
         of_run=of_run,

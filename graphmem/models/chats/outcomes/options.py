@@ -70,7 +70,9 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
         return []
 
     followed = backup.turns_to_follow(pool, turns, move, like.of_run[run] + 2 * own)
-    later = stages.same_stage(pool, stages.cost_of(like.relevant), turns[followed] + 1, turns)
+    later = stages.same_stage(
+        pool, stages.cost_of(like.relevant), turns[followed] + 1, turns, calls_decide=like.trust.calls_decide
+    )
     likeness = np.vstack([later * like.of_run[run], own])
     fades = np.ones_like(likeness)
     if np.ptp(pool.rating[run]):

@@ -9,6 +9,8 @@ from graphmem.values.arrays import Ints
 
 # What a stored turn weighs for each deed that only it has done, and for each that only the asker has.
 _MISSING, _EXTRA = 0.1, 0.7
+# A last call that failed after more deeds would hardly have done better without them.
+_MISSING_IN_VAIN = 0.5
 # A call that gave an error may have lacked just that deed.
 _EXTRA_TO_AN_ERROR = 0.1
 # Before any outcome is known, about so many words of a result are expected to matter.
@@ -53,11 +55,15 @@ def conflicts(pool: Pool, cost: Matrix, states: Ints) -> Matrix:
     return _apart(seen * lasting, could * lasting, pool.run_seen, pool.could_see, pool.share)
 
 
-def same_stage(pool: Pool, cost: Matrix, states: Ints, turns: Ints) -> Matrix:
+def same_stage(pool: Pool, cost: Matrix, states: Ints, turns: Ints, *, calls_decide: bool) -> Matrix:
     """By state and turn, from 0 to 1, how well the turn's action and what followed it apply in that state."""
     done, stored = pool.done[states], pool.done[turns]
     apart = conflicts(pool, cost, states)[:, pool.run[turns]]
-    apart -= np.log(np.float32(_MISSING)) * ((1 - done) @ stored.T)
+    has_failed = calls_decide & pool.is_ending[turns] & (pool.rating[pool.run[turns]] < 0.5)
+    missing = np.where(
+        has_failed & ~pool.calls.erred[turns], np.float32(_MISSING_IN_VAIN), np.float32(_MISSING)
+    )
+    apart -= np.log(missing) * ((1 - done) @ stored.T)
     extra = np.where(pool.calls.erred[turns], np.float32(_EXTRA_TO_AN_ERROR), np.float32(_EXTRA))
     apart -= np.log(extra) * (done[:, :-1] @ (1 - stored[:, :-1]).T)
     apart -= np.log(np.float32(_EXTRA)) * done[:, -1:] * (1 - stored[:, -1])
