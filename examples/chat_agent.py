@@ -1,4 +1,4 @@
-"""A tool-calling chat agent that is told before each turn what successful runs like its own did next.
+"""A tool-calling chat agent that is told before each turn what worked in runs like its own.
 
     python examples/chat_agent.py            # one chat after another
     python examples/chat_agent.py --async    # several at once

@@ -16,8 +16,8 @@ from graphmem.chats.credentials import Credentials
 from graphmem.chats.quotes import code, listed
 from graphmem.models.chats.calls import Calls, short_hash
 from graphmem.models.chats.outcomes.assessment import Assessment, DeadEnd
-from graphmem.models.chats.outcomes.options import Option
-from graphmem.models.chats.outcomes.ways_out import GOOD, WayOut
+from graphmem.models.chats.outcomes.options import GOOD, Option, Tally
+from graphmem.models.chats.outcomes.ways_out import WayOut
 from graphmem.models.chats.precedents import SAME_TOPIC
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import cosine, topic
@@ -72,12 +72,16 @@ class Briefing:
     def next_step(self) -> list[str]:
         """What to do next and what to avoid, or nothing."""
         found = self._found
-        failing = sorted((each for each in found.options if each.is_failing), key=lambda each: -each.failed)
+        failing = sorted(
+            (each for each in found.options if each.is_failing), key=lambda each: -each.recent.failed
+        )
         if found.way_out:
             return [self._way_out(found.way_out, failing)]
         option = found.candidates[0].option if found.candidates else None
         if option and self._is_worth_saying(option, failing) and (advice := self._advice(option)):
-            is_common = bool(failing) and failing[0].failed >= max(_COMMON_MISTAKE, option.worked / 4)
+            is_common = bool(failing) and failing[0].recent.failed >= max(
+                _COMMON_MISTAKE, option.recent.worked / 4
+            )
             needs_a_reason = found.candidates[0].action == RESPOND
             return [advice, *self._warning(failing[:1] if is_common or needs_a_reason else [])]
         return list(self._warning(failing)) or list(self._dead_end(found.dead_end))
@@ -97,12 +101,12 @@ class Briefing:
         if option.cautious < GOOD or option.is_outdone:
             return False
         if found.candidates[0].action == RESPOND:
-            return any(2 * each.erred < each.failed for each in failing)
+            return any(2 * each.recent.erred < each.recent.failed for each in failing)
         assert found.trust
         if found.trust.calls_decide or any(each.is_outdone for each in found.options):
             return True
-        agreed = _AGREED if option.worked > 1 or found.trust.only_calls else _UNRIVALLED
-        return found.candidates[0].score >= agreed and option.worked > option.failed
+        agreed = _AGREED if option.recent.worked > 1 or found.trust.only_calls else _UNRIVALLED
+        return found.candidates[0].score >= agreed and option.recent.worked > option.recent.failed
 
     def _advice(self, option: Option) -> str | None:
         ratings = self._chats.ratings
@@ -110,13 +114,14 @@ class Briefing:
         cases = filter(None, map(self._case, rows[:_MOST_EXAMPLES_TRIED].tolist()))
         if (case := next(filter(self._carries_over, cases), None)) is None:
             return None
-        deed, runs = case.deed, _share(option.worked, len(option.rows), option.is_recent)
+        deed, recent = case.deed, option.recent
+        runs = _shares(option.tally.worked, option.tally.runs, recent.worked, recent.runs)
         if not deed.listed:
             return f"Reply to the user, with no tool call: that worked in {runs}."
         what = f"Run {deed.listed}" if deed.is_command else f"Call {self._named(case, option.argument)}"
-        later = ", and the others went wrong later" * (option.worked < option.failed and not option.is_ending)
-        if not option.worked:
+        if not recent.worked:
             return f"{what} next: the like runs that did so went wrong only later."
+        later = ", and the others went wrong later" * (recent.worked < recent.failed and not option.is_ending)
         after, failed = "after a like error, " * bool(self._asked.errors), self._failed_turn(case)
         is_retry = failed is not None and failed.action == case.turn.action
         example = case.teller.example(case.place, failed) if deed.is_command or is_retry else ""
@@ -124,20 +129,27 @@ class Briefing:
 
     def _warning(self, failing: Sequence[Option]) -> Iterator[str]:
         if told := self._failures(failing):
-            yield f"Avoid {told[0]}: {'they' if len(failing) > 1 else 'it'} {told[1]}."
+            names, how = told
+            yield f"Avoid {listed(names)}: {'they' if len(names) > 1 else 'it'} {how}."
 
-    def _failures(self, failing: Sequence[Option]) -> tuple[str, str] | None:
-        """The names of those options, and how they went."""
-        cases = [(each, self._case(int(each.rows[0]))) for each in failing[:_MOST_NAMED]]
-        named = {option: case for option, case in cases if case and self._carries_over(case)}
+    def _failures(self, failing: Sequence[Option]) -> tuple[list[str], str] | None:
+        """The names of the first few of those options, and how they went. No run is counted twice."""
+        named, seen = dict[str, Option](), set[int]()
+        for option in failing[:_MOST_NAMED]:
+            runs = set(self._chats.ratings.steps.episode[option.rows].tolist())
+            if (
+                seen.isdisjoint(runs)
+                and (case := self._case(int(option.rows[0])))
+                and self._carries_over(case)
+            ):
+                named.setdefault(self._named(case, option.argument), option)
+                seen |= runs
         if not named:
             return None
-        names = dict.fromkeys(self._named(case, option.argument) for option, case in named.items())
-        rows = np.concatenate([option.rows for option in named])
-        runs = len(np.unique(self._chats.ratings.steps.episode[rows]))
-        failed = runs - sum(option.worked for option in named)
-        how = "gave an error" if sum(option.erred for option in named) >= failed else "failed"
-        return listed(list(names)), f"{how} in {_share(failed, runs, any(o.is_recent for o in named))}"
+        whole = Tally.total(option.tally for option in named.values())
+        recent = Tally.total(option.recent for option in named.values())
+        how = "gave an error" if whole.erred == whole.failed else "failed"
+        return list(named), f"{how} in {_shares(whole.failed, whole.runs, recent.failed, recent.runs)}"
 
     def _dead_end(self, dead_end: DeadEnd | None) -> Iterator[str]:
         cases = filter(None, map(self._case, dead_end.rows[:_MOST_NAMED])) if dead_end else ()
@@ -152,7 +164,8 @@ class Briefing:
             return (
                 f"Call {tool} first: {code(Credentials().text(way.refused or ''))} gave an error without it."
             )
-        why = " ".join(self._failures(failing[:1]) or [_share(way.failed, way.runs), "failed"])
+        told = self._failures(failing[:1])
+        why = f"{told[0][0]} {told[1]}" if told else f"{_share(way.failed, way.runs)} failed"
         return (
             f"Call {tool} {'first, to learn more' if way.purpose == 'look' else 'next, as a guess'}: {why}."
         )
@@ -168,7 +181,7 @@ class Briefing:
     def _carries_over(self, case: _Case) -> bool:
         """Whether what a case did bears on the asker.
 
-        A tool's name does in any like situation, but a command only on the same topic or after the same error.
+        A tool does in any like situation, but a command only on the same topic or after the same error.
         """
         deed = deed_of(case.turn)
         if not deed.is_command:
@@ -217,5 +230,11 @@ class Briefing:
         return _Case(row, teller, list(turns).index(row))
 
 
-def _share(some: int, of: int, is_recent: bool = False) -> str:
-    return f"{some} of {of} {'recent ' * is_recent}like run{'s' * (of != 1)}"
+def _share(some: int, of: int) -> str:
+    return f"{some} of {of} like run{'s' * (of != 1)}"
+
+
+def _shares(some: int, of: int, lately: int, of_late: int) -> str:
+    if of_late == of:
+        return _share(some, of)
+    return f"{lately} of the last {of_late} like run{'s' * (of_late != 1)}, and in {some} of all {of}"

@@ -50,7 +50,7 @@ def advise(core: Core, sending: Sending, valid_actions: Collection[str] | None, 
     )
     valid = None if valid_actions is None else {*valid_actions, RESPOND}
     # The stored chat's items do not say who asks, since its id may have passed to someone else.
-    question = Question(chat.state(), valid_actions=valid, context=sending.context or None)
+    question = Question(chat.state(), valid_actions=valid, context=dict(sending.context) or None)
     chats = log.chats()
     lines = _briefing(log, chats, with_chat(question, chat), chat, episode) if chats else []
     shown = lessons_for(core, lessons, chat.request) if lessons else []

@@ -31,6 +31,7 @@ _LEGEND = (
     "Value assumes the best actions afterwards; earned is what past episodes really got from there. "
     "The order also weighs how close and how sure the evidence is."
 )
+_CHAT_LEGEND = "Value is the rating to expect if the best known actions follow."
 _NO_ADVICE = "No advice: nothing like this situation has been recorded."
 # A readable example is worth more than a fourth action. With fewer, quotes shrink before an action goes.
 _ENOUGH_ACTIONS = 3
@@ -146,7 +147,7 @@ def _drafts(entries: list[_Entry]) -> Iterator[str]:
     shapes = [(shown, _QUOTE_LENGTHS[0]) for shown in range(len(entries), few, -1)]
     shapes += [(shown, length) for shown in range(few, 0, -1) for length in _QUOTE_LENGTHS]
     for shown, length in shapes:
-        lines = [_HEADING, _LEGEND]
+        lines = [_HEADING, _LEGEND if entries[0].choice.turns is None else _CHAT_LEGEND]
         for rank, entry in enumerate(entries[:shown], 1):
             lines.append(_verdict(rank, entry, length))
             if entry.example:
@@ -163,6 +164,9 @@ def _verdict(rank: int, entry: _Entry, length: int) -> str:
     start = f"{rank}. {_action(choice, length)}: value {_figure(choice.value)}"
     if not choice.count:
         return f"{start}. A guess: no similar situation tried it."
+    if choice.worked is not None:
+        luck = " That may be luck." if choice.count == 1 else ""
+        return f"{start}; worked in {choice.worked} of {_counted(choice.count, 'like run')}.{luck}"
     spread = choice.std_error or 0
     error = f" ± {_figure(spread)}" if spread > abs(choice.value) / 1000 and episodes > 1 else ""
     where = (

@@ -130,7 +130,7 @@ class Tools:
         lessons="A policy of lessons to show too. The rating is their feedback.",
     )
     def advise(self, arguments: dict[str, Any], policy: Domain = None) -> str:
-        """Before a turn: store the chat so far, and say what successful runs like it did next.
+        """Before a turn: store the chat so far, and say what worked and what failed in runs like it.
 
         Empty if there is nothing worth saying. Sending the same turns again stores nothing twice.
         """

@@ -81,9 +81,7 @@ def _by_votes(log: LogView, texts: _Texts, question: Question) -> Sequence[Choic
     if text is None:
         return []
     asked = Situation.of_chat(chat) if chat else Situation.of_text(text)
-    _, cast, votes, shares, _ = precedents.habit(
-        log, texts, question, asked, partial(paraphrases.of_steps, log)
-    )
+    _, cast, votes, shares = precedents.habit(log, texts, question, asked, partial(paraphrases.of_steps, log))
     actions, scores = list(shares), list(shares.values())
     named = [log.names.action_names[action] for action in actions]
     choice_for = _Figures(log, question, cast, votes, steps.log.state[cast.rows], steps.log.action[cast.rows])

@@ -152,8 +152,9 @@ class Advice(_Tracked):
     none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two are as of
     the question, but are worked out only when one is first read.
 
-    For a chat, `value` is the rating to expect if the best known actions follow. `count` is the number of like
-    runs that took the action, of which so many `worked` and `failed`. Those two are `None` if none is rated.
+    For a chat, `value` is the rating to expect if the best known actions follow. `count` is the number of
+    like runs that took the action, of which so many `worked` and `failed`. Those two are `None` if no rated
+    run took it.
     """
 
     action: str

@@ -1,6 +1,6 @@
 """What each turn did and what it had just heard, as numbers that compare quickly."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 from zlib import crc32
@@ -65,6 +65,10 @@ class Calls(NamedTuple):
             calls.write(at, Situation.after(None, heard, heard.user or ""), turn, None, state)
         return calls
 
+    @property
+    def nbytes(self) -> int:
+        return sum(np.asarray(column).nbytes for column in self)
+
     def write(self, at: int, before: Situation, turn: Turn | None, after: Heard | None, state: str) -> None:
         """Note a turn, with the situation `before` it and the gist of what was heard `after` it."""
         text, self.message[at] = (
@@ -87,10 +91,10 @@ class Calls(NamedTuple):
                 self.settings[at, place] = pair
 
     def take(self, rows: Ints | Mask) -> "Calls":
-        return Calls(*(column[rows] for column in self))  # type: ignore[arg-type]
+        return Calls._make(column[rows] for column in self)
 
-    def then(self, later: Sequence["Calls"]) -> "Calls":
-        return Calls(*map(np.concatenate, zip(self, *later, strict=True)))  # type: ignore[arg-type]
+    def then(self, later: "Calls") -> "Calls":
+        return Calls._make(np.concatenate(pair) for pair in zip(self, later, strict=True))
 
 
 def deed_hash(deed: Deed) -> int:

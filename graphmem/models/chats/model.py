@@ -147,6 +147,6 @@ def _choice(
         rows=rows[:EVIDENCE_ROWS].tolist(),
         voters=list(dict.fromkeys([known] * is_exact + states.tolist())),
         turns=rows,
-        worked=option and option.worked,
-        failed=option and option.failed,
+        worked=option.tally.worked if option else None,
+        failed=option.tally.failed if option else None,
     )

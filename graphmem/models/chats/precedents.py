@@ -43,16 +43,12 @@ class Voters(NamedTuple):
 
 
 class Habit(NamedTuple):
-    """The `cast` of voters with their `votes`, and each action's share of those, by its number.
-
-    It `is_by_meaning` if the embedder chose the voters.
-    """
+    """The `cast` of voters with their `votes`, and each action's share of those, by its number."""
 
     likeness: Likeness
     cast: Voters
     votes: Floats
     shares: dict[int, float]
-    is_by_meaning: bool
 
 
 def habit(
@@ -75,13 +71,13 @@ def habit(
         is_like(asked, log.names.text(int(steps.log.state[row])) or "", likeness.seen[row])
         for row in cast.rows[:VOTERS]
     )
-    if is_by_meaning := bool(len(eligible)) and (is_strict or not any(are_like)):
+    if len(eligible) and (is_strict or not any(are_like)):
         request, text = chat.request if chat and chat.turns else None, log.text(question) or ""
         meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict, request))
         eligible = eligible[meaning[eligible] != 0]
         cast = voters(ratings, eligible, (likeness.total[eligible] + meaning[eligible]) / 2)
     if not len(cast.rows):
-        return Habit(likeness, cast, np.zeros(0), {}, is_by_meaning)
+        return Habit(likeness, cast, np.zeros(0), {})
 
     given, taken = votes(ratings, cast, likeness, eligible), steps.log.action[cast.rows]
     actions = arrays.distinct(taken).tolist()
@@ -90,7 +86,7 @@ def habit(
     totals = np.bincount(taken, given)[actions]
     totals *= name_bonuses(asked, [names[action] for action in actions], offered, novelty)
     shares = dict(zip(actions, (totals / np.abs(totals).sum()).tolist(), strict=True))
-    return Habit(likeness, cast, given, shares, is_by_meaning)
+    return Habit(likeness, cast, given, shares)
 
 
 def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _REACH) -> Voters:

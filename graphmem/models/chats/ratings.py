@@ -59,7 +59,7 @@ class Ratings:
 
     @cached_property
     def goodness(self) -> Floats:
-        """Each rated episode's rating from 0 to 1, where a success has 2/3 or more, and a failure 1/3 at most."""
+        """Each rating from 0 to 1, where a success has at least 2/3, and a failure at most 1/3."""
         shares = self.shares if self.scale.low < self.scale.high else self.succeeded
         return np.asarray((shares + 2.0 * self.succeeded) / 3)
 

@@ -118,8 +118,8 @@ class TurnIndex(SavedIndex):
 
     @property
     def nbytes(self) -> int:
-        parts = *self._sets.values(), *self._columns.values(), *self._calls, self.openings
-        return sum(part.nbytes for part in parts)
+        sets, columns = self._sets.values(), [*self._columns.values(), self.openings]
+        return sum(each.nbytes for each in sets) + sum(each.nbytes for each in columns) + self._calls.nbytes
 
     def dump(self) -> Parts:
         parts = under("columns", self._columns) | under("calls", self._calls._asdict())
@@ -245,7 +245,7 @@ class TurnIndex(SavedIndex):
     def _grow(self, size: int) -> None:
         if size > len(self._columns["user"]):
             self._columns = {n: arrays.padded(c, size + size // 8, _NONE) for n, c in self._columns.items()}
-            self._calls = self._calls.then([Calls.empty(size + size // 8 - len(self._calls.deed))])
+            self._calls = self._calls.then(Calls.empty(size + size // 8 - len(self._calls.deed)))
 
 
 class TextIndex:

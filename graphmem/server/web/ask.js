@@ -15,7 +15,7 @@ const LESSONS = `
   }`;
 const CHAT = `
   query ($policy: String!, $state: String, $messages: JSON, $chat: JSON!, $isWhole: Boolean!) {
-    advice: rankActions(policy: $policy, state: $state, messages: $messages) { score ${ADVICE} }
+    advice: rankActions(policy: $policy, state: $state, messages: $messages) { worked failed ${ADVICE} }
     judge(policy: $policy, messages: $chat) @include(if: $isWhole) { value usual reasons reliable similar { episode rating } }
   }`;
 

@@ -65,24 +65,24 @@ function choice(advice, colour, behind) {
 
 /** In a chat, actions are ordered by the votes of like turns, and their values say little. */
 export function showPrecedents(advice, behind) {
-  // An analysis may have handed chats to the plain model, whose scores are no shares.
-  const areShares = Math.abs(advice.reduce((sum, { score }) => sum + Math.abs(score), 0) - 1) < 1e-6;
   function precedent(one) {
     const name = one.action === "respond" ? "Reply to the user" : shortened(one.action, 200);
-    const votes = areShares && one.score > 0 && element("span", { className: "badge" }, `${percent(one.score)} of the votes`);
+    const tally = one.worked !== null && `worked in ${one.worked} of ${counted(one.worked + one.failed, "like run")}`;
+    const badge = element("span", { className: "badge" }, tally || (one.count ? "no like run is rated" : "a guess"));
     return element(
       "li",
       { className: "choice" },
-      element("div", { className: "title" }, element("h3", {}, name), votes),
-      element("p", {}, link(behind(one.action), "The runs that did so")),
-      evidenceOf(one, "The nearest of their turns"),
+      element("div", { className: "title" }, element("h3", {}, name), badge),
+      tally && element("p", {}, `Rating to expect if the best known calls follow: ${figure(one.value)}`),
+      one.count > 0 && element("p", {}, link(behind(one.action), "The runs that did so")),
+      one.count > 0 && evidenceOf(one, "The nearest of their turns"),
     );
   }
   fill(
     "advice",
-    heading("What runs like this one did next"),
+    heading("What to do next, by how like runs ended"),
     more(advice.map(precedent), 3, (some) => element("ol", {}, some)),
-    remark("Like turns vote, and those of successful runs count most."),
+    remark("What like runs usually did comes first, unless another call did better by more than chance."),
   );
 }
 

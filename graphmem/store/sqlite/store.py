@@ -280,13 +280,10 @@ class SqliteStore:
         keys, data = [], bytearray()
         with self._database.reading() as db:
             size = 4 * len(space.probe) if (space := _space(db)) else 0
-            source = (
-                "INDEXED BY vectors_by_policy WHERE"
-                if only is None
-                else f"INDEXED BY vectors_by_key WHERE {ALL_VECTORS} AND key IN (SELECT value FROM json_each(?4)) AND"
-            )
+            by_key = f"vectors_by_key WHERE {ALL_VECTORS} AND key IN (SELECT value FROM json_each(?4)) AND"
+            source = "vectors_by_policy WHERE" if only is None else by_key
             for key, blob in db.execute(
-                f"""SELECT key, data FROM vectors {source}
+                f"""SELECT key, data FROM vectors INDEXED BY {source}
                     policy = (SELECT id FROM policies WHERE name = ?1) AND kind = ?2
                     AND typeof(key) = 'integer' AND typeof(data) = 'blob' AND length(data) = ?3""",
                 (policy, VECTOR_KINDS[kind], size, *([] if only is None else [json.dumps(list(only))])),

@@ -11,7 +11,7 @@ from graphmem.chats.chat import tools_of
 from graphmem.models.chats import paraphrases, precedents
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes.chances import Trust
-from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, LikeTurns, like_turns, of_project
+from graphmem.models.chats.outcomes.like_turns import LikeTurns, counted, like_turns, of_project
 from graphmem.models.chats.outcomes.moves import moves_of
 from graphmem.models.chats.outcomes.options import Option, fails_for_real, options_of
 from graphmem.models.chats.outcomes.ways_out import WayOut, way_out
@@ -22,10 +22,10 @@ from graphmem.models.model import LogView
 from graphmem.models.negation import forbidden
 from graphmem.records.question import Question, admitted, chat_of
 
-# One like run that succeeded weighs so many times all the votes of habit.
-_PER_SUCCESS = 0.5
-_HABIT = 0.1
-_UNKNOWN = 0.02
+# A successful run of the very same task weighs so many times all the votes of habit, and another like run so.
+_OF_THE_TASK, _OF_THE_KIND = 0.5, 0.002
+# Where calls decide, habit counts by this power, and an action that no like run took has this much of it.
+_HABIT, _UNTRIED = 0.1, 0.02
 _OVERRULED = 1e-3
 
 
@@ -75,18 +75,16 @@ def assess(log: LogView, chats: ChatLog, question: Question, asked: Situation) -
         return Assessment(habit=habit, candidates=_in_order(votes, {}))
 
     moves = moves_of(like.pool, like.of_run[like.pool.run], like.trust)
-    options = options_of(like, moves, of_project(like, log.project(question)), chats.ratings)
-    options = sorted(
-        (each for each in options if is_allowed(names[each.action])),
-        key=lambda each: _score(each, 0, like.trust),
-        reverse=True,
-    )
+    weights, is_projects_alone = of_project(like, log.project(question))
+    options = [o for o in options_of(like, moves, weights, chats.ratings) if is_allowed(names[o.action])]
+    options.sort(key=lambda each: -_score(each, 0, like.trust))
     best = {names[each.action]: each for each in reversed(options)}
-    scores = {
-        action: share * _UNKNOWN if like.trust.calls_decide else share for action, share in votes.items()
+    if is_projects_alone:
+        votes = {action: share * _OVERRULED for action, share in votes.items()}
+    scores = {action: share * (_UNTRIED if like.trust.calls_decide else 1) for action, share in votes.items()}
+    scores |= {
+        action: _score(each, max(votes.get(action, 0), 0), like.trust) for action, each in best.items()
     }
-    for action, option in best.items():
-        scores[action] = _score(option, max(votes.get(action, 0), 0), like.trust)
 
     known = {tool for action in set(like.pool.action.tolist()) for tool in tools_of(names[action])}
     offered = known if question.valid_actions is None else question.valid_actions
@@ -111,11 +109,8 @@ def _score(option: Option, votes: float, trust: Trust) -> float:
     if trust.calls_decide:
         return float(standing * (successes + votes + 1e-6) ** _HABIT * option.cautious**2)
     sure = option.same_task**4
-    return float(
-        standing
-        * (votes + (0.002 + _PER_SUCCESS * sure) * successes + 1e-9)
-        * (option.expected / trust.usual) ** (2 * sure)
-    )
+    support = votes + (_OF_THE_KIND + _OF_THE_TASK * sure) * successes + 1e-9
+    return float(standing * support * (option.expected / trust.usual) ** (2 * sure))
 
 
 def _in_order(scores: dict[str, float], options: dict[str, Option]) -> list[Candidate]:
@@ -125,9 +120,9 @@ def _in_order(scores: dict[str, float], options: dict[str, Option]) -> list[Cand
 
 
 def _dead_end(like: LikeTurns) -> DeadEnd | None:
+    """Where agents write, a run's last call is seldom what failed, so none is named."""
     pool = like.pool
-    weights = np.maximum.reduceat(like.of_turn, pool.starts[:-1])
-    runs = np.flatnonzero(weights >= max(LEAST_WEIGHT, 0.4 * weights.max()))
+    runs = np.flatnonzero(counted(np.maximum.reduceat(like.of_turn, pool.starts[:-1])))
     failed = runs[pool.rating[runs] < 0.5]
     if not (like.trust.only_calls and len(failed) > 1 and fails_for_real(len(failed), len(runs), like.trust)):
         return None

@@ -14,7 +14,7 @@ _MADE_UP = np.array([0.5, 2, 8, 32], np.float32)
 _CHANCES = np.array([0.2, 0.05, 0.05, 0.7])
 # The chance that the world changes at any one like run, and at most at any of them.
 _PER_RUN, _AT_ALL = 0.02, 0.2
-_ODDS_OF_A_CHANGE = 2
+_ODDS_OF_A_CHANGE = 3
 _NEAR = 0.08
 _SIGMAS = 2.5
 # Where agents write, a few failures may lie in what they wrote, however well like runs foretell each other.

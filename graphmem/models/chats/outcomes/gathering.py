@@ -30,7 +30,7 @@ _AHEAD = 3
 
 
 class Echoes(NamedTuple):
-    """Rated turns whose words are like the asker's, one of each run, with weights from 0 to 1."""
+    """Rated turns whose words are like the asker's, one of each run, ascending, with weights from 0 to 1."""
 
     rows: Ints
     weights: Floats
@@ -40,12 +40,13 @@ NO_ECHOES = Echoes(np.zeros(0, np.int64), np.zeros(0))
 
 
 class Requests:
-    """The requests of a policy's rated runs."""
+    """The requests of a policy's rated `episodes`. By episode number, `rows` has the turn that took it up."""
 
     def __init__(self, log: LogView, chats: ChatLog) -> None:
         self._log, self._chats, self.episodes = log, chats, chats.ratings.rated
-        self.rows = chats.openings()[: self.episodes.max(initial=0) + 1]
         self._states = chats.ratings.steps.log.state
+        # The index may be further on than these rows, if a chat was edited since.
+        self.rows = chats.openings().clip(max=len(self._states) - 1)
         sample = self.episodes[:: len(self.episodes) // _FOR_THE_MEAN + 1]
         self._shift = centring(self._vectors(sample).mean(axis=0), len(self.episodes))
 
@@ -54,8 +55,12 @@ class Requests:
         vectors = self._vectors(episodes)
         return centred(vectors if asked is None else np.vstack([vectors, asked]), self._shift)
 
-    def nearest(self, asked: Matrix) -> tuple[Ints, Floats]:
-        """The runs to learn from, nearest first, then others that are surely alike; with their cosines."""
+    def nearest(self, asked: Matrix) -> tuple[Ints, Ints]:
+        """The runs to learn from, nearest first, and then others that are surely alike.
+
+        Then those of them that may be like runs. None may unless the nearest reaches `min_similarity`, and
+        under a strict one, each must.
+        """
         matrix, places = self._log.request_vectors(self._states[self.rows[self.episodes]])
         cosines = (matrix @ asked).round(5)[places]
         if len(cosines) > 2 * MOST_RUNS:  # Sorting them all would take longest.
@@ -72,16 +77,13 @@ class Requests:
             reach = (likeness.min() - floor) * (1 - float(self._shift @ self._shift))
             rest = np.sort(rest[cosines[rest] >= cosines[first[-1]] - reach])[::-1][: MOST_RUNS - TEACHERS]
         kept = np.append(first, rest)
-        return self.episodes[kept], cosines[kept]
+        least = self._log.settings.min_similarity
+        is_eligible = cosines[kept if least > PolicySettings().min_similarity else kept[:1]] >= least
+        return self.episodes[kept], self.episodes[kept][np.broadcast_to(is_eligible, kept.shape)]
 
     def _vectors(self, episodes: Ints) -> Matrix:
         matrix, places = self._log.request_vectors(self._states[self.rows[episodes]])
         return np.asarray(matrix[places])
-
-
-def least_cosine(settings: PolicySettings) -> float:
-    """The least cosine of a like run's request. By default, only the nearest must reach `min_similarity`."""
-    return settings.min_similarity if settings.min_similarity > PolicySettings().min_similarity else -1
 
 
 def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echoes:
@@ -91,8 +93,6 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
     least = _LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
     is_near = (likeness.seen[rows] >= least) & (likeness.failed[rows] == bool(asked.errors))
     is_near &= ~np.isnan(ratings.of_episodes[steps.episode[rows]])
-    if habit.is_by_meaning and not asked.results:
-        is_near = ~np.isnan(ratings.of_episodes[steps.episode[rows]]) & ~likeness.failed[rows]
     order = np.argsort(-habit.cast.likeness[is_near], kind="stable")[: 2 * MOST_RUNS]
     rows, near = rows[is_near][order], habit.cast.likeness[is_near][order]
 
@@ -119,11 +119,11 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
             break
         if episode not in found and is_like(row):
             found[episode], floor = at, max(floor, near[at] - _REACH)
-    kept = np.array(list(found.values()), np.int64)
+    kept = np.array(sorted(found.values(), key=rows.item), np.int64)
     return Echoes(rows[kept], np.exp((near[kept] - near[kept].max(initial=0)) / _TEMPERATURE))
 
 
-def pool_of(log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Chat) -> Pool:
+def pool_of(log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Chat | None) -> Pool:
     """The pool of those runs. Of a long one, it has the turns around the row that is `near`est."""
     ratings, steps = chats.ratings, chats.ratings.steps
     rows = chats.turns_of_runs(episodes)
@@ -145,7 +145,7 @@ def pool_of(log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Ch
 
     episodes = steps.episode[rows[starts[:-1]]]
     return Pool.of(
-        chats.calls(rows[kept]).then([Calls.ending(chat, REMEMBERED)]),
+        chats.calls(rows[kept]).then(Calls.ending(chat or Chat([Heard()], []), REMEMBERED)),
         episodes=episodes,
         rating=ratings.goodness[episodes].astype(np.float32),
         rows=rows[kept],

@@ -20,10 +20,14 @@ _PER_SHARED_FINDING = 2.0
 
 
 class Kinds(NamedTuple):
-    """By run, the `chance` that it is of the asker's kind. By finding, whether it is `typical` of some kinds."""
+    """By run, the `chance` that it is of the asker's kind. By finding, how `typical` it is of some kind."""
 
     chance: Matrix
     typical: Matrix
+
+    @classmethod
+    def unknown(cls, pool: Pool) -> "Kinds":
+        return cls(np.zeros(len(pool.episodes), np.float32), np.zeros(len(pool.source), np.float32))
 
 
 def centring(mean: Matrix, runs: int) -> Matrix:

@@ -16,19 +16,27 @@ from graphmem.models.chats.precedents import Habit
 from graphmem.models.chats.situation import Situation
 from graphmem.models.model import LogView
 from graphmem.values import arrays
+from graphmem.values.arrays import Ints, Mask
 
+# A turn counts as a like one from this weight on, if it also has this share of the nearest one's.
+LEAST_WEIGHT, OF_THE_NEAREST = 0.15, 0.4
 _UNLIKE = 0.05
+_NONE = np.zeros(0, np.int64)
+# Requests with these cosines are surely of other tasks, and surely of the same one.
 _OTHER_TASK, _SAME_TASK = 0.5, 0.85
 # Where turns are found by their words, so many runs show how far ratings can be trusted.
-_FOR_TRUST = 80
+_FOR_TRUST = 60
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LikeTurns:
     """A `pool`, and how like the asker its parts are, from 0 to 1.
 
-    `of_run` says that a run is of the asker's kind, and `of_turn` that a turn is also at its stage. `relevant`
-    is the chance that each finding matters. `request` is the vector of the asker's, if runs were found by it.
+    - `of_run` says that a run is of the asker's kind, and `of_turn` that a turn is also at its stage.
+    - `same_task` says, by turn, that its run had the very same task. Where agents write, tasks of one kind
+      still differ in how hard they are, whichever tool is called.
+    - `relevant` is the chance that each finding matters.
+    - `request` is the vector of the asker's request, if the runs were found by it.
     """
 
     pool: Pool
@@ -38,6 +46,11 @@ class LikeTurns:
     relevant: Matrix
     trust: Trust
     request: Matrix | None
+
+
+def counted(weights: Matrix) -> Mask:
+    """Which of the runs with those weights count as like runs."""
+    return np.asarray(weights >= max(LEAST_WEIGHT, OF_THE_NEAREST * weights.max()))
 
 
 def like_turns(
@@ -55,77 +68,68 @@ def like_turns(
     echoes = gathering.echoes(log, chats, asked, habit) if asked.errors or not is_on_request else NO_ECHOES
     if not (is_on_request or len(echoes.rows)):
         return None
-
-    requests, request = Requests(log, chats), None
+    requests = Requests(log, chats)
     vector = log.state_vector(Heard(chat.request).state()) if chat and chat.request else None
-    if is_on_request and vector is not None:
-        episodes, cosines = requests.nearest(vector)
-        request = vector if cosines[0] >= log.settings.min_similarity else None
-    if request is None:
-        if not len(echoes.rows):
-            return None
-        voters = steps.episode[habit.cast.rows[: 10 * _FOR_TRUST]]
-        voters = voters[~np.isnan(ratings.of_episodes[voters])]
-        episodes = np.array(list(dict.fromkeys(voters.tolist()))[:_FOR_TRUST], np.int64)
+    nearest, eligible = requests.nearest(vector) if is_on_request and vector is not None else (_NONE, _NONE)
+    if not (len(eligible) or len(echoes.rows)):
+        return None
+    episodes = nearest if len(eligible) else _runs_of_voters(chats, habit)
 
     near = habit.likeness.total.copy()
     near[echoes.rows] += 1
-    pool = gathering.pool_of(
-        log, chats, np.append(episodes, steps.episode[echoes.rows]), near, chat or Chat([Heard()], [])
-    )
-    taught = np.flatnonzero(arrays.among(pool.episodes, episodes[:TEACHERS]))
+    pool = gathering.pool_of(log, chats, np.append(episodes, steps.episode[echoes.rows]), near, chat)
+    teachers = np.append(episodes[:TEACHERS], steps.episode[echoes.rows[:1]])
+    taught = np.flatnonzero(arrays.among(pool.episodes, teachers))
     vectors = requests.centred(pool.episodes, vector)
-
     usual = (ratings.goodness[ratings.rated].sum() + 1) / (len(ratings.rated) + 2)
     trust = Trust.of(pool, taught, vectors[taught], float(usual))
 
-    echo = np.zeros(len(near), np.float32)
-    echo[echoes.rows] = echoes.weights
-    of_turn = echo[pool.rows]
-    kinds = Kinds(np.zeros(len(pool.episodes), np.float32), np.zeros(len(pool.source), np.float32))
-    if request is not None:
+    places, is_echo = arrays.find(echoes.rows, pool.rows)
+    of_turn = np.zeros(len(pool.rows), np.float32)
+    of_turn[is_echo] = echoes.weights[places[is_echo]]
+    kinds, openings = Kinds.unknown(pool), requests.rows[pool.episodes]
+    if len(eligible):
         kinds = kinds_of(pool, vectors, taught)
-        is_barred = ~arrays.among(pool.episodes, episodes[cosines >= gathering.least_cosine(log.settings)])
-        is_barred |= habit.likeness.reverses_message[requests.rows[pool.episodes]]
+        # Ids and amounts sway an embedder, but make no other kind of request.
+        kinds.chance[habit.likeness.user[openings] > 1 - 1e-6] = 1
+        is_barred = ~arrays.among(pool.episodes, eligible) | habit.likeness.reverses_message[openings]
         kinds.chance[is_barred | (kinds.chance < _UNLIKE)] = 0
     of_run = np.maximum(kinds.chance, np.maximum.reduceat(of_turn, pool.starts[:-1]))
     relevant = stages.relevance(pool, kinds._replace(chance=of_run))
-    if request is not None:
-        openings = chats.calls(requests.rows[pool.episodes]).message
-        may_match = pool.is_whole & (pool.calls.message == openings[pool.run])
-        may_match &= ~habit.likeness.reverses_result[pool.rows] & (kinds.chance[pool.run] > 0)
-        turns = np.flatnonzero(may_match)
-        at_stage = stages.same_stage(
-            pool, stages.cost_of(relevant), np.array([-1]), turns, calls_decide=trust.calls_decide
-        )[0]
+
+    is_on_its_request = pool.calls.message == chats.calls(openings).message[pool.run]
+    may_match = pool.is_whole & is_on_its_request & ~habit.likeness.reverses_result[pool.rows]
+    if len(turns := np.flatnonzero(may_match & (kinds.chance[pool.run] > 0))):
+        at_stage = stages.same_stage(pool, stages.cost_of(relevant), np.array([-1]), turns, trust)[0]
         of_turn[turns] = np.maximum(of_turn[turns], at_stage * kinds.chance[pool.run[turns]])
 
-    # Where agents write, tasks of one kind still differ in how hard they are, whichever tool is called.
-    near = habit.likeness.total[pool.rows] if vector is None else (vectors[:-1] @ vectors[-1])[pool.run]
-    same_task = ((near - _OTHER_TASK) / (_SAME_TASK - _OTHER_TASK)).clip(0, 1).astype(np.float32)
+    cosines = habit.likeness.total[pool.rows] if vector is None else (vectors[:-1] @ vectors[-1])[pool.run]
     return LikeTurns(
         pool=pool,
         of_run=of_run,
         of_turn=of_turn,
-        same_task=same_task,
+        same_task=((cosines - _OTHER_TASK) / (_SAME_TASK - _OTHER_TASK)).clip(0, 1),
         relevant=relevant,
         trust=trust,
-        request=request,
+        request=vector if len(eligible) else None,
     )
 
 
-def of_project(like: LikeTurns, project: str | None) -> Matrix:
-    """Each turn's weight, where the asker's project speaks alone for what it has tried.
+def of_project(like: LikeTurns, project: str | None) -> tuple[Matrix, bool]:
+    """Each turn's weight, where the asker's project speaks alone for the deeds that it has tried.
 
-    Once it has a like run that succeeded, it speaks alone for everything.
+    Once it has a like run that succeeded, it speaks alone for all of them. The flag says so.
     """
     pool, weights = like.pool, like.of_turn
-    is_own = pool.calls.project == text_hash(project or "")
-    counts = is_own & (weights >= LEAST_WEIGHT) & bool(project)
-    if (pool.rating[pool.run[counts]] > 0.5).any():
-        return np.asarray(weights * is_own)
-    return np.asarray(weights * (is_own | ~np.isin(pool.deed, pool.deed[counts])))
+    if not project:
+        return weights, False
+    is_own = pool.calls.project == text_hash(project)
+    counts = is_own & (weights >= LEAST_WEIGHT)
+    is_alone = bool((pool.rating[pool.run[counts]] > 0.5).any())
+    return weights * (is_own if is_alone else is_own | ~np.isin(pool.deed, pool.deed[counts])), is_alone
 
 
-# A turn that weighs less is not counted as a like one.
-LEAST_WEIGHT = 0.15
+def _runs_of_voters(chats: ChatLog, habit: Habit) -> Ints:
+    voters = chats.ratings.steps.episode[habit.cast.rows[: 20 * _FOR_TRUST]]
+    voters = voters[~np.isnan(chats.ratings.of_episodes[voters])]
+    return np.array(list(dict.fromkeys(voters.tolist()))[:_FOR_TRUST], np.int64)

@@ -14,7 +14,7 @@ _APART = 0.25
 
 
 class Moves(NamedTuple):
-    """`of_turn` is each turn's move. By move: its latest `turn`, and the hash of its `argument`'s name, or 0."""
+    """Each turn's move. By move: its latest `turn`, and the hash of its `argument`'s name, or 0."""
 
     of_turn: Ints
     turn: Ints

@@ -1,34 +1,56 @@
 """What like turns did, and what came of each move."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
 from graphmem.models.chats.outcomes import backup, stages
 from graphmem.models.chats.outcomes.chances import Trust, log_evidence, since_change
-from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, LikeTurns
+from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, OF_THE_NEAREST, LikeTurns
 from graphmem.models.chats.outcomes.moves import Moves
 from graphmem.models.chats.outcomes.pool import Matrix
 from graphmem.models.chats.ratings import Ratings
 from graphmem.values import ages, arrays
 from graphmem.values.arrays import Ints
 
-_OF_THE_NEAREST = 0.4
+# A move is good enough to be advised from this cautious worth on.
+GOOD = 0.45
+# A run that has faded more than this, beside the freshest of its move, is not among the recent ones.
 _STALE = 0.3
-# An action fails if it is expected to do worse than this, or did so much worse than usual by so little chance.
+# A move fails if it is expected to do worse than this, or if chance so seldom does as badly.
 _POOR, _BY_CHANCE = 0.2, 0.002
 _MOSTLY = 0.75
+
+
+class Tally(NamedTuple):
+    """Of so many like `runs`, so many `worked`. A call that `erred` did not, however its run ended."""
+
+    runs: int
+    worked: int
+    erred: int
+
+    @classmethod
+    def total(cls, tallies: Iterable["Tally"]) -> "Tally":
+        return cls._make(map(sum, zip(*tallies, strict=True)))
+
+    @property
+    def failed(self) -> int:
+        return self.runs - self.worked
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Option:
     """One move, and the like runs that made it.
 
-    - `rows` are their turns, the most like first, with their `weights`. Of those runs, so many `worked`. They
-      are only the latest if it `is_recent`. A call that `erred` did not work, however its run ended.
+    - `rows` are their turns, the recent and most like first, with their `weights`. `tally` is of them all,
+      and `recent` of those since the world changed, or within about two half-lives.
+    - `runs` is their weight in all, and `same_task` how surely they had the asker's very task.
     - `value` is the rating to expect if the best known moves follow. From 0 to 1, `chance` is the same,
-      `expected` is that drawn toward the policy's usual rating, and `cautious` is drawn toward failure.
+      `expected` is that drawn toward the policy's usual rating, `worth` is less the cost of turns, and
+      `cautious` is that drawn toward failure.
     - `argument` is the hash of the name of an argument whose value makes it another move, or 0.
     - It `is_ending` if it was mostly a run's last call. It `is_outdone` if another did better by more than
       chance, and `is_failing` if it is to blame for more failures than chance would give.
@@ -40,9 +62,8 @@ class Option:
     argument: int
     rows: Ints
     weights: Matrix
-    worked: int
-    erred: int
-    is_recent: bool
+    tally: Tally
+    recent: Tally
     runs: float
     same_task: float
     value: float
@@ -53,10 +74,6 @@ class Option:
     is_ending: bool
     is_outdone: bool = False
     is_failing: bool = False
-
-    @property
-    def failed(self) -> int:
-        return len(self.rows) - self.worked
 
 
 def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings) -> list[Option]:
@@ -70,9 +87,7 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
         return []
 
     followed = backup.turns_to_follow(pool, turns, move, like.of_run[run] + 2 * own)
-    later = stages.same_stage(
-        pool, stages.cost_of(like.relevant), turns[followed] + 1, turns, calls_decide=like.trust.calls_decide
-    )
+    later = stages.same_stage(pool, stages.cost_of(like.relevant), turns[followed] + 1, turns, like.trust)
     likeness = np.vstack([later * like.of_run[run], own])
     fades = np.ones_like(likeness)
     if np.ptp(pool.rating[run]):
@@ -86,18 +101,21 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
 
     starts = arrays.runs_of(move)
     nearest = np.maximum.reduceat(own * fades[-1], starts[:-1])[arrays.owners(starts)]
-    is_like = own >= np.maximum(_OF_THE_NEAREST * nearest, LEAST_WEIGHT)
+    is_like = own >= np.maximum(OF_THE_NEAREST * nearest, LEAST_WEIGHT)
     # Under a half-life, an action that nobody took lately still has its latest runs.
     freshest = np.maximum.reduceat(fades[-1] * is_like, starts[:-1])[arrays.owners(starts)]
-    counts = is_like & (fades[-1] >= _STALE * freshest)
-    worked = ratings.succeeded[pool.episodes][run] & ~pool.calls.erred[turns]
+    is_recent = is_like & (fades[-1] >= _STALE * freshest)
+    erred = pool.calls.erred[turns]
+    worked = ratings.succeeded[pool.episodes][run] & ~erred
     # A reply after a run's last call is to blame only where runs say nothing else.
-    is_last_call = pool.last_call[run] == turns
-    is_last_word = (pool.is_ending[turns] & (is_last_call | like.trust.only_calls)) | pool.calls.erred[turns]
+    is_last_word = (pool.is_ending[turns] & ((pool.last_call[run] == turns) | like.trust.only_calls)) | erred
+
+    def tally(at: Ints) -> Tally:
+        return Tally(len(at), int(worked[at].sum()), int(erred[at].sum()))
 
     def option(each: int) -> Option:
-        at = np.flatnonzero(counts & (move == each))[::-1]
-        at = at[np.argsort(-own[at].round(2), kind="stable")]
+        at = np.flatnonzero(is_like & (move == each))[::-1]
+        at = at[np.lexsort((-own[at].round(2), ~is_recent[at]))]
         latest = moves.turn[each]
         return Option(
             move=each,
@@ -106,9 +124,8 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
             argument=int(moves.argument[each]),
             rows=pool.rows[turns[at]],
             weights=own[at],
-            worked=int(worked[at].sum()),
-            erred=int(pool.calls.erred[turns[at]].sum()),
-            is_recent=bool(np.count_nonzero(is_like & (move == each)) > len(at)),
+            tally=tally(at),
+            recent=tally(at[is_recent[at]]),
             runs=float(worths.runs[each]),
             same_task=1.0
             if like.trust.only_calls
@@ -121,7 +138,7 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
             is_ending=bool(is_last_word[at].mean() >= 0.5),
         )
 
-    return _compared([option(each) for each in arrays.distinct(move[counts]).tolist()], like.trust)
+    return _compared([option(each) for each in arrays.distinct(move[is_like]).tolist()], like.trust)
 
 
 def fails_for_real(failed: float, runs: float, trust: Trust) -> bool:
@@ -140,19 +157,17 @@ def _compared(options: list[Option], trust: Trust) -> list[Option]:
     chance = np.array([each.chance for each in options], np.float32)
     won, alone = runs * chance, log_evidence(runs * chance, runs)
     evidence = alone[:, None] + alone - log_evidence(won[:, None] + won, runs[:, None] + runs)
-    outdone = ((evidence > trust.needed_evidence) & (chance[:, None] < chance)).any(axis=1).tolist()
+    outdone = np.asarray(((evidence > trust.needed_evidence) & (chance[:, None] < chance)).any(axis=1))
 
     def is_failing(each: Option, is_outdone: bool) -> bool:
-        if each.chance > 1 - _MOSTLY or each.failed < max(_MOSTLY * len(each.rows), 2):
+        runs, failed, sure = each.recent.runs, each.recent.failed, each.same_task
+        if each.chance > 1 - _MOSTLY or failed < max(_MOSTLY * runs, 2):
             return False
-        return is_outdone or (
-            each.is_ending
-            and fails_for_real(each.failed * each.same_task, len(each.rows) * each.same_task, trust)
-        )
+        return is_outdone or (each.is_ending and fails_for_real(failed * sure, runs * sure, trust))
 
     return [
         replace(each, is_outdone=is_outdone, is_failing=is_failing(each, is_outdone))
-        for each, is_outdone in zip(options, outdone, strict=True)
+        for each, is_outdone in zip(options, outdone.tolist(), strict=True)
     ]
 
 

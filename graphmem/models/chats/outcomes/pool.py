@@ -1,4 +1,4 @@
-"""The runs that bear on one question, as matrices: what each turn had done and seen, and how its run ended."""
+"""The runs that bear on a question, as matrices: what each turn had done and seen, and how its run ended."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +11,7 @@ from graphmem.models.chats.calls import COMMAND, Calls
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 
-Matrix = NDArray[np.float32]
+Matrix = NDArray[np.floating[Any]]
 
 # A turn's stage is what its last few calls were, and what they gave.
 REMEMBERED = 4
@@ -135,8 +135,9 @@ class Pool:
         return one_hot(self.source, len(self.deeds))
 
     def _by_run(self, own: Matrix) -> Matrix:
-        total = np.vstack([np.zeros((1, own.shape[1]), np.float32), own[: len(self.run)].cumsum(axis=0)])
-        return np.minimum(np.diff(total[self.starts], axis=0), 1)
+        found, (turn, column) = np.zeros((len(self.episodes), own.shape[1]), np.float32), own.nonzero()
+        found[self.run[turn[turn < len(self.run)]], column[turn < len(self.run)]] = 1
+        return found
 
 
 def one_hot(places: Ints, size: int) -> Matrix:
@@ -157,8 +158,8 @@ def _commonest(found: Ints, is_askers: Mask) -> tuple[Ints, Ints]:
 
 def _before(own: Matrix, chat: Ints, lasts: Mask) -> Matrix:
     """For each turn, what the turns just before it have. A column that never `lasts` is of one turn alone."""
-    found, own = np.zeros(own.shape, bool), own.astype(bool)
+    found, has = np.zeros(own.shape, bool), own.astype(bool)
     for lag in range(1, REMEMBERED + 1):
-        found[lag:] |= own[:-lag] & (chat[lag:] == chat[:-lag])[:, None]
-        own &= lasts
+        found[lag:] |= has[:-lag] & (chat[lag:] == chat[:-lag])[:, None]
+        has &= lasts
     return found.astype(np.float32)

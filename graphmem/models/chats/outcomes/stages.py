@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graphmem.models.chats.outcomes.chances import log_evidence
+from graphmem.models.chats.outcomes.chances import Trust, log_evidence
 from graphmem.models.chats.outcomes.kinds import Kinds, sigmoid
 from graphmem.models.chats.outcomes.pool import Matrix, Pool, one_hot
 from graphmem.values.arrays import Ints
@@ -55,11 +55,16 @@ def conflicts(pool: Pool, cost: Matrix, states: Ints) -> Matrix:
     return _apart(seen * lasting, could * lasting, pool.run_seen, pool.could_see, pool.share)
 
 
-def same_stage(pool: Pool, cost: Matrix, states: Ints, turns: Ints, *, calls_decide: bool) -> Matrix:
+def same_stage(pool: Pool, cost: Matrix, states: Ints, turns: Ints, trust: Trust) -> Matrix:
     """By state and turn, from 0 to 1, how well the turn's action and what followed it apply in that state."""
     done, stored = pool.done[states], pool.done[turns]
     apart = conflicts(pool, cost, states)[:, pool.run[turns]]
-    has_failed = calls_decide & pool.is_ending[turns] & (pool.rating[pool.run[turns]] < 0.5)
+    has_failed = (
+        trust.calls_decide
+        & (pool.last_call[pool.run[turns]] == turns)
+        & pool.is_ending[turns]
+        & (pool.rating[pool.run[turns]] < 0.5)
+    )
     missing = np.where(
         has_failed & ~pool.calls.erred[turns], np.float32(_MISSING_IN_VAIN), np.float32(_MISSING)
     )

@@ -69,14 +69,16 @@ class Advice:
     """One action's prospects in one state."""
 
     action = "The action."
-    value = "The discounted return to expect, with the best choices afterwards (Q)."
-    score = "The value less a margin for luck. It only orders one answer, highest first."
+    value = "The discounted return to expect, with the best choices afterwards (Q). For a chat, the rating."
+    score = "It only orders one answer, highest first. For a planner, the value less a margin for luck."
     mean_reward = "The mean immediate reward."
     count = "The number of observations behind it."
     support = "The same, weighted by similarity and age, less those whose outcome nobody saw."
     std_error = "The standard error of the value. Null unless `exact`."
     exact = "Whether it comes from this very state, and is not borrowed from similar ones."
     similarity = "The cosine to the nearest state behind it: 1 if `exact`."
+    worked = "For a chat, the like runs in which it worked. Null if no rated run took it, or for a planner."
+    failed = "The like runs in which it failed, or gave an error. Null where `worked` is."
     earned: float | None = doc(
         "The mean discounted return that the episodes behind it really got. Null if none of them ended."
     )
