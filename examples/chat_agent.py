@@ -68,7 +68,7 @@ REQUESTS = [
 def scripted_model(messages):
     """It follows advice. With none, it tracks a parcel only if it is asked where that is."""
     advice, latest = messages[0]["content"], messages[-1]
-    if advised := re.search(r"next called `(\w+)`", advice):
+    if advised := re.search(r"Call `(\w+)`", advice):
         action = advised[1]
     elif latest["role"] == "user":
         action = "track_parcel" if "Where" in latest["content"] else "send_voucher"

@@ -24,8 +24,7 @@ from graphmem.models.chats.tokens import cosine, topic
 from graphmem.replica.stored_chats import StoredChats
 from graphmem.store.turns import StoredTurn, chat_of_turns
 
-# Where outcomes do not tell the calls apart, the first must have this share of the score. Where agents write,
-# and one run alone speaks for it, it must have nearly all.
+# Where agents write, an action is advised if it has this share of the score, or nearly all with one run alone.
 _AGREED, _UNRIVALLED = 0.6, 0.95
 # Two commands' errors that are this alike have one cause, whatever was run.
 _SAME_ERROR = 0.9
@@ -33,6 +32,8 @@ _SAME_ERROR = 0.9
 _SAME_KIND = 0.75
 # Beside what to do, a warning is worth its words if so many like runs made that mistake.
 _COMMON_MISTAKE = 4
+# Beside a guess, a failing tool is named only if it has this share of the failures, since a name misleads.
+_MOSTLY = 0.6
 _MOST_NAMED, _MOST_EXAMPLES_TRIED = 3, 3
 
 
@@ -105,7 +106,7 @@ class Briefing:
         assert found.trust
         if found.trust.calls_decide or any(each.is_outdone for each in found.options):
             return True
-        agreed = _AGREED if option.recent.worked > 1 or found.trust.only_calls else _UNRIVALLED
+        agreed = 0 if found.trust.only_calls else _AGREED if option.recent.worked > 1 else _UNRIVALLED
         return found.candidates[0].score >= agreed and option.recent.worked > option.recent.failed
 
     def _advice(self, option: Option) -> str | None:
@@ -164,7 +165,7 @@ class Briefing:
             return (
                 f"Call {tool} first: {code(Credentials().text(way.refused or ''))} gave an error without it."
             )
-        told = self._failures(failing[:1])
+        told = self._failures([each for each in failing[:1] if each.recent.failed >= _MOSTLY * way.failed])
         why = f"{told[0][0]} {told[1]}" if told else f"{_share(way.failed, way.runs)} failed"
         return (
             f"Call {tool} {'first, to learn more' if way.purpose == 'look' else 'next, as a guess'}: {why}."

@@ -5,7 +5,9 @@ import re
 _NOT = r"(?:\b(?:not|never|no\ longer|no|without|nor|dont|didnt|doesnt|isnt|wont|hasnt)\b|n['’]t\b)"
 _BETWEEN = r"""(?:\ +(?:be|been|being|yet|even|ever|really|actually|just|currently|already|a|an|any|the|to
     |(?:want|need|wish|like|going|have|intend|mean|try)(?:ed)?\ (?:you\ |it\ |this\ |that\ )?to))*"""
-_DENIED = re.compile(rf"{_NOT}{_BETWEEN}\ +([a-z]{{2,}})", re.VERBOSE)
+# "No parcel arrived" denies the arrival, as "the parcel has not arrived" does.
+_NONE_THAT = r"\bno\ [a-z]+(?:\ (?:has|have|was|were|is|are))?(?=\ (?:[a-z]{3,}ed|came|found|left)\b)"
+_DENIED = re.compile(rf"(?:{_NONE_THAT}|{_NOT}){_BETWEEN}\ +([a-z]{{2,}})", re.VERBOSE)
 _FORBIDDEN = re.compile(
     rf"""(?:\b(?:do\ not|don['’]?t|never|rather\ not|not(?=\ to\b)|no(?=\ need\b))){_BETWEEN}
     \ +([a-z]{{2,}})""",

@@ -122,4 +122,4 @@ def _fix(teller: Teller, failed: int, mended: int, count: int) -> str:
     if deed_of(turn) == deed_of(before):
         is_same = [call.arguments for call in turn.calls] == [call.arguments for call in before.calls]
         again = " again" if is_same or not turn.calls[0].arguments else " again, with other arguments"
-    return f"Of those, {count:,} next {teller.deed(mended)}{again}{teller.example(mended, before)}"
+    return f"Of those, {count:,} next {teller.deed(mended)}{again}. {teller.example(mended, before)}".rstrip()

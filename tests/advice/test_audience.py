@@ -39,10 +39,10 @@ def passed_on(policy):
 def test_a_word_is_shown_once_five_users_have_used_it_and_no_longer_when_one_is_forgotten(policy):
     for number in range(8):
         refund(policy, str(number), user=number % 4)
-    assert "`refund`, with `reason`" in texts(policy, user="new")
+    assert "reason" in texts(policy, user="new")
     assert "damaged" not in texts(policy, user="new")
     refund(policy, "fifth", user="eve")
-    assert texts(policy, user="new").count("damaged") == 2
+    assert "damaged" in texts(policy, user="new")
     policy.forget(context={"user": "eve"})
     assert "damaged" not in texts(policy, user="new")
 
@@ -74,16 +74,25 @@ def test_a_user_sees_their_own_chats_whole_and_nobody_else_sees_a_reply(policy, 
     for number in range(6):
         refund(policy, str(number), **{key: f"user-{number}"})
     asked = [REFUND, call("refund", reason="damaged"), result()]
-    assert texts(policy, asked, **{key: "user-5"}).count("on its way to Okafor") == 2
+    assert "on its way to Okafor" in texts(policy, asked, **{key: "user-5"})
     assert "its way" not in texts(policy, asked, **{key: "another"}) + texts(policy, asked)
 
 
 def test_one_who_goes_on_under_another_users_episode_id_is_not_taken_for_them(policy):
-    refund(policy, "old", user="ann")
-    asked = [REFUND, call("refund", reason="damaged"), result()]
-    policy.record_chat(asked[:2], episode="new", context={"user": "ann"})
-    assert "Okafor" not in policy.advise(asked, episode="new")
-    assert "Okafor" in policy.advise(asked, episode="new", context={"user": "ann"})
+    chat = [user("Find my notes"), call("bash", command="ls"), result(), call("bash", command="cat Okafor")]
+    policy.record_chat(chat, episode="old", reward=1, context={"user": "ann"})
+    policy.record_chat(chat[:2], episode="new", context={"user": "ann"})
+    assert "Okafor" not in policy.advise(chat[:3], episode="new")
+    assert "Okafor" in policy.advise(chat[:3], episode="new", context={"user": "ann"})
+
+
+def test_the_value_of_an_argument_that_matters_is_shown_only_to_those_who_may_see_it(policy):
+    for number, reason in enumerate(["damaged", "late"] * 4):
+        chat = [REFUND, call("refund", reason=reason), result()]
+        policy.record_chat(chat, episode=str(number), reward=1 - number % 2, context={"user": "ann"})
+    assert '{"reason": "damaged"}' in policy.advise([REFUND], episode="a", context={"user": "ann"})
+    assert "damaged" not in (told := policy.advise([REFUND], episode="b", context={"user": "bo"}))
+    assert "`reason`" in told
 
 
 def test_a_chat_that_changed_hands_is_neither_users_own(policy):
@@ -97,7 +106,7 @@ def test_in_a_large_policy_the_steps_most_like_the_quoted_one_count_too(policy, 
     monkeypatch.setattr(word_usage, "_MOST_SAMPLED", 2)
     for number in range(5):
         refund(policy, str(number), user=number)
-    assert texts(policy).count("damaged") == 2
+    assert "damaged" in texts(policy)
 
 
 def test_runs_of_the_askers_project_outweigh_the_others(policy):

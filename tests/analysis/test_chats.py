@@ -27,8 +27,8 @@ def test_an_analysis_leaves_the_advice_by_precedents_as_it_is(policy):
 
 def test_the_report_tells_when_precedents_do_worse_than_copying_the_nearest_turn(policy, monkeypatch):
     store(policy, *((run.messages, run.reward) for run in RUNS))
-    ranked = model.by_precedents
-    monkeypatch.setattr(model, "by_precedents", lambda *asked: ranked(*asked)[1:])
+    ranked = model.by_outcomes
+    monkeypatch.setattr(model, "by_outcomes", lambda *asked: ranked(*asked)[1:])
     analysis = policy.analyze()
     assert analysis.agreement.graphmem.high < analysis.agreement.nearest_state.low
     assert "by precedents" in analysis.findings[0]

@@ -30,7 +30,7 @@ def test_a_hook_records_ci_rates_and_the_next_run_is_advised_and_judged(verbs, p
         assert verbs("finish", "--episode", f"pr-{number}", "--reward", rating).code == 0
     assert verbs("explain", **piped(CAREFUL[:1])).out == policy.explain(messages=CAREFUL[:1]) + "\n"
     assert verbs("explain", "User: refund", "--json").json == policy.explain("User: refund")
-    assert "next called `refund`" in verbs("record", "--advise", **piped(CAREFUL[:3])).out
+    assert "Call `refund`" in verbs("record", "--advise", **piped(CAREFUL[:3])).out
     judged = verbs("judge", "--json", **piped(HASTY[:2])).json
     assert judged["value"] < judged["usual"] and judged["similar"][0]["rating"] == -1
     assert "calling `send_voucher`" in verbs("judge", **piped(HASTY[:2])).out

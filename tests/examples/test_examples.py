@@ -39,4 +39,4 @@ def test_the_chat_agent_learns_from_ratings(run, arguments):
     lines = run("chat_agent.py", *arguments)
     assert lines[0].startswith("reward 0")
     assert lines[3].startswith("reward 1")
-    assert any("next called `track_parcel`" in line for line in lines)
+    assert any("Call `track_parcel`" in line for line in lines)

@@ -72,7 +72,7 @@ def test_the_setting_decides_for_advice_and_the_report_until_it_is_cleared(polic
     record_all(policy, [(CAREFUL, 5), (HASTY, 4)] * 6)
 
     def seen():
-        is_warned = "failed runs instead" in policy.advise([REFUND], episode="new")
+        is_warned = "Avoid `send_voucher`" in policy.advise([REFUND], episode="new")
         return policy.report().success, policy.find_episodes(verdict="failed").total, is_warned
 
     assert seen() == (4, 0, False)

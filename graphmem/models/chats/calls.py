@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from graphmem.chats.actions import Deed
 from graphmem.chats.chat import Chat, Heard, Turn
+from graphmem.chats.results import is_error
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import words
 from graphmem.values.arrays import Ints, Mask
@@ -70,7 +71,7 @@ class Calls(NamedTuple):
         return sum(np.asarray(column).nbytes for column in self)
 
     def write(self, at: int, before: Situation, turn: Turn | None, after: Heard | None, state: str) -> None:
-        """Note a turn, with the situation `before` it and the gist of what was heard `after` it."""
+        """Note a turn, with the situation `before` it and what was heard `after` it."""
         text, self.message[at] = (
             " ".join(before.errors or before.results or [before.user]),
             text_hash(before.user),
@@ -79,7 +80,7 @@ class Calls(NamedTuple):
         distinct.pop("#", None)
         heard = [crc32(word.encode()) % 0xFFFF + 1 for word in islice(distinct, MOST_WORDS)]
         self.heard[at], self.after_error[at] = heard + [0] * (MOST_WORDS - len(heard)), bool(before.errors)
-        self.erred[at] = after is not None and any(result.failed for result in after.results)
+        self.erred[at] = after is not None and any(map(is_error, after.results))
         self.deed[at], self.settings[at] = 0, 0
         if turn is not None:
             deed = Deed.of(turn)

@@ -63,7 +63,7 @@ def test_valid_tools_admit_a_parallel_call_of_them(policy):
     assert best(policy, [REFUND], valid_actions=["a", "c"]) == "c"
 
 
-def test_votes_give_the_order_but_the_figures_and_a_horizon_are_the_plain_ones(policy):
+def test_habit_orders_actions_that_work_alike_and_a_horizon_gives_the_plain_values(policy):
     store(policy, *[(CAREFUL, 1)] * 3, (HASTY, 1))
 
     def ranked(**keywords):
@@ -71,7 +71,7 @@ def test_votes_give_the_order_but_the_figures_and_a_horizon_are_the_plain_ones(p
         return [(each.action, round(each.value, 6), each.mean_reward, each.count) for each in found]
 
     usual, quicker = ("find_order", 0.9025, 0, 3), ("send_voucher", 0.95, 0, 1)
-    assert ranked() == [usual, quicker]
+    assert ranked() == [("find_order", 1, 0, 3), ("send_voucher", 1, 0, 1)]
     with_horizon = ranked(horizon=9)
     policy.configure(generalize=False)
     assert ranked() == with_horizon == [quicker, usual]

@@ -18,8 +18,8 @@ def released(tmp_path):
 def test_they_get_the_new_advice_and_judge_with_no_import(released, name):
     policy = released.policy(name)
     text = policy.advise([REFUND], episode="new")
-    assert "4 of 4 successful runs next called `find_order`" in text
-    assert "4 of 4 failed runs instead called `send_voucher`" in text
+    assert "Call `find_order` next: it worked in 4 of 4" in text
+    assert "Avoid `send_voucher`: it failed in 4 of 4" in text
     assert policy.best_action(messages=CAREFUL[:3]).action == "refund"
     assert policy.judge(CAREFUL).value > 0.7 > 0.4 > policy.judge(HASTY).value
     quoted = policy.explain(messages=[user("Log in please")])

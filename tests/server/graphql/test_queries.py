@@ -7,7 +7,7 @@ from graphmem import Step
 from tests.server.clients import RUNBOOK
 from tests.support.runbooks import runbook_log
 
-ADVICE = "action value score meanReward count support stdError exact similarity evidence { id }"
+ADVICE = "action value score meanReward count support stdError exact similarity worked failed evidence { id }"
 MOVE = """state { text } stateKey action nextState { text } nextStateKey probability count meanReward value
           depth unfinished"""
 

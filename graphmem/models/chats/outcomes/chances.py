@@ -17,6 +17,8 @@ _PER_RUN, _AT_ALL = 0.02, 0.2
 _ODDS_OF_A_CHANGE = 3
 _NEAR = 0.08
 _SIGMAS = 2.5
+# The logarithm of odds of ten to one.
+SOME_EVIDENCE = 2.3
 # Where agents write, a few failures may lie in what they wrote, however well like runs foretell each other.
 _FOR_WRITERS = 4
 _FEW, _TRUSTED, _MOSTLY_FAILS = 0.25, 6, 0.25
@@ -67,8 +69,8 @@ class Trust(NamedTuple):
 
     @property
     def needed_evidence(self) -> float:
-        """The logarithm of the odds that it takes to believe that one action does better than another."""
-        return 2.3 if self.only_calls else float(3 + 0.6 * np.log(self.made_up))
+        """The logarithm of the odds that it takes to say that one action does worse than another."""
+        return SOME_EVIDENCE if self.calls_decide else float(3 + 0.6 * np.log(self.made_up))
 
     def expected(self, won: Matrix, runs: Matrix) -> Matrix:
         """The rating to expect after so many runs with that sum of ratings."""

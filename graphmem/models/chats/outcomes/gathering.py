@@ -23,7 +23,7 @@ TEACHERS, MOST_RUNS = 150, 1000
 _SURELY_ALIKE = 0.5
 _FOR_THE_MEAN = 256
 # Two errors of one tool share much boilerplate, so they must share more than other results.
-_LEAST_ERROR = 0.5
+LEAST_ERROR = 0.5
 _REACH, _TEMPERATURE = 0.1, 0.07
 _MOST_MESSAGES = 50
 _AHEAD = 3
@@ -90,7 +90,7 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
     """The rated turns among the voters that are close enough to be spoken of."""
     ratings, likeness, rows = chats.ratings, habit.likeness, habit.cast.rows
     steps, own = ratings.steps, topic(asked.user)
-    least = _LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
+    least = LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
     is_near = (likeness.seen[rows] >= least) & (likeness.failed[rows] == bool(asked.errors))
     is_near &= ~np.isnan(ratings.of_episodes[steps.episode[rows]])
     order = np.argsort(-habit.cast.likeness[is_near], kind="stable")[: 2 * MOST_RUNS]

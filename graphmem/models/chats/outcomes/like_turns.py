@@ -99,6 +99,8 @@ def like_turns(
 
     is_on_its_request = pool.calls.message == chats.calls(openings).message[pool.run]
     may_match = pool.is_whole & is_on_its_request & ~habit.likeness.reverses_result[pool.rows]
+    if asked.errors:
+        may_match &= ~pool.calls.after_error | (habit.likeness.seen[pool.rows] >= gathering.LEAST_ERROR)
     if len(turns := np.flatnonzero(may_match & (kinds.chance[pool.run] > 0))):
         at_stage = stages.same_stage(pool, stages.cost_of(relevant), np.array([-1]), turns, trust)[0]
         of_turn[turns] = np.maximum(of_turn[turns], at_stage * kinds.chance[pool.run[turns]])

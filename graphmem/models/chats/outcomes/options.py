@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.models.chats.outcomes import backup, stages
-from graphmem.models.chats.outcomes.chances import Trust, log_evidence, since_change
+from graphmem.models.chats.outcomes.chances import SOME_EVIDENCE, Trust, log_evidence, since_change
 from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, OF_THE_NEAREST, LikeTurns
 from graphmem.models.chats.outcomes.moves import Moves
 from graphmem.models.chats.outcomes.pool import Matrix
@@ -21,16 +21,17 @@ GOOD = 0.45
 # A run that has faded more than this, beside the freshest of its move, is not among the recent ones.
 _STALE = 0.3
 # A move fails if it is expected to do worse than this, or if chance so seldom does as badly.
-_POOR, _BY_CHANCE = 0.2, 0.002
+_POOR, _BY_CHANCE = 0.2, 0.006
 _MOSTLY = 0.75
 
 
 class Tally(NamedTuple):
-    """Of so many like `runs`, so many `worked`. A call that `erred` did not, however its run ended."""
+    """Of so many like `runs`, so many `worked`. A call that `erred` did not, even if its run `recovered`."""
 
     runs: int
     worked: int
     erred: int
+    recovered: int
 
     @classmethod
     def total(cls, tallies: Iterable["Tally"]) -> "Tally":
@@ -106,12 +107,14 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
     freshest = np.maximum.reduceat(fades[-1] * is_like, starts[:-1])[arrays.owners(starts)]
     is_recent = is_like & (fades[-1] >= _STALE * freshest)
     erred = pool.calls.erred[turns]
-    worked = ratings.succeeded[pool.episodes][run] & ~erred
+    succeeded = ratings.succeeded[pool.episodes][run]
     # A reply after a run's last call is to blame only where runs say nothing else.
     is_last_word = (pool.is_ending[turns] & ((pool.last_call[run] == turns) | like.trust.only_calls)) | erred
 
     def tally(at: Ints) -> Tally:
-        return Tally(len(at), int(worked[at].sum()), int(erred[at].sum()))
+        return Tally(
+            len(at), *(int(each[at].sum()) for each in (succeeded & ~erred, erred, succeeded & erred))
+        )
 
     def option(each: int) -> Option:
         at = np.flatnonzero(is_like & (move == each))[::-1]
@@ -157,17 +160,20 @@ def _compared(options: list[Option], trust: Trust) -> list[Option]:
     chance = np.array([each.chance for each in options], np.float32)
     won, alone = runs * chance, log_evidence(runs * chance, runs)
     evidence = alone[:, None] + alone - log_evidence(won[:, None] + won, runs[:, None] + runs)
-    outdone = np.asarray(((evidence > trust.needed_evidence) & (chance[:, None] < chance)).any(axis=1))
+    against = np.where(chance[:, None] < chance, evidence, 0).max(axis=1, initial=0).tolist()
+    # Where runs are only calls, a wrong order costs little, but a wrong warning would mislead as much.
+    to_reorder = SOME_EVIDENCE if trust.only_calls else trust.needed_evidence
 
-    def is_failing(each: Option, is_outdone: bool) -> bool:
+    def is_failing(each: Option, against: float) -> bool:
         runs, failed, sure = each.recent.runs, each.recent.failed, each.same_task
         if each.chance > 1 - _MOSTLY or failed < max(_MOSTLY * runs, 2):
             return False
+        is_outdone = against > trust.needed_evidence
         return is_outdone or (each.is_ending and fails_for_real(failed * sure, runs * sure, trust))
 
     return [
-        replace(each, is_outdone=is_outdone, is_failing=is_failing(each, is_outdone))
-        for each, is_outdone in zip(options, outdone.tolist(), strict=True)
+        replace(each, is_outdone=odds > to_reorder, is_failing=is_failing(each, odds))
+        for each, odds in zip(options, against, strict=True)
     ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphmem.chats.actions import Deed
 from graphmem.chats.chat import CUT, Chat
-from graphmem.models.chats.calls import deed_hash
+from graphmem.models.chats.calls import deed_hash, text_hash
 from graphmem.models.chats.outcomes.like_turns import LikeTurns
 from graphmem.models.chats.outcomes.pool import REMEMBERED, Matrix
 from graphmem.models.chats.tokens import name_words
@@ -24,6 +24,7 @@ _DRASTIC = re.compile(
     r"\b(?:delete|destroy|drop|erase|format|kill|pay|purge|remove|terminate|transfer|wipe)\b"
 )
 _FITS_WELL = 0.25
+_SHAKE = 1.0
 _ID = re.compile(r"\S*\d\S*")
 
 
@@ -75,4 +76,9 @@ class Tools:
         names = [" ".join(name_words(tool)) for tool in self.names]
         cosines = self._log.name_vectors(names) @ context
         is_rash = np.array([bool(_DRASTIC.search(name)) for name in names]) & (cosines < _FITS_WELL)
-        return np.where(is_rash, -np.inf, np.log(np.exp((cosines - cosines.max()) / _FIT) + _LEAST_PROMISE))
+        fit = np.log(np.exp((cosines - cosines.max()) / _FIT) + _LEAST_PROMISE)
+        # An agent may keep ignoring one guess. So each new run shakes the order, alike in every process.
+        shaken = (
+            np.array([text_hash(f"{pool.episodes.size} {pool.rows.size} {name}") for name in names]) / 2**32
+        )
+        return np.where(is_rash, -np.inf, fit + _SHAKE * shaken)

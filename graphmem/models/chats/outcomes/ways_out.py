@@ -64,10 +64,13 @@ def way_out(
     tools, found = Tools(log, like, chat, offered), None
     if chat.turns and pool.done[-1, -1]:
         found = _step_for(pool, tools, chat.turns[-1].action, is_refused=True)
-    if not found and len(chat.turns) < _MOST_LOOKS:
-        found = _look(like, tools, runs)
+    # Where like runs got past a call's error, a way is known, and a step can only shorten it.
+    if detours := [each for each in options if 2 * each.recent.recovered >= each.recent.runs]:
+        found = found or _step_for(pool, tools, log.names.action_names[detours[0].action], is_refused=False)
+    elif len(chat.turns) < _MOST_LOOKS:
+        found = found or _look(like, tools, runs)
     # A last call that works half of the time is better than a guess, unless a look has shown another case.
-    if not found and (worth <= 0.5 if chat.turns else worth < GOOD):
+    if not (found or detours) and (worth <= 0.5 if chat.turns else worth < GOOD):
         found = _ending(pool, tools, runs, moves, [each.move for each in options if each.is_failing])
     return found and found._replace(runs=int(counted(runs).sum()), failed=failed)
 
@@ -114,7 +117,8 @@ def _step_for(pool: Pool, tools: Tools, tool: str, *, is_refused: bool) -> WayOu
     calls = np.flatnonzero((pool.deed == tools.deed_of(tool)) & pool.is_whole)
     erred, before = pool.calls.erred[calls], pool.done[calls] > 0
     may_help = np.asarray(before[~erred].all(axis=0) & ~before[erred].any(axis=0))
-    if not erred.any() or (not is_refused and (may_help & (pool.done[-1] > 0))[:-1].any()):
+    is_ready = not erred.any() or (may_help & (pool.done[-1] > 0))[:-1].any()
+    if not len(calls) or (is_ready and not is_refused):
         return None
     best = tools.best(tools.leads_on & may_help[tools.deed])
     return None if best is None else WayOut(tools.names[best], "step", refused=tool)

@@ -1,0 +1,52 @@
+import random
+
+from graphmem import Question
+from tests.support.chats import call, record_all, reply, result, user
+
+ASK = user("I gave you the wrong address")
+FAILED = [ASK, call("change_address"), result()]
+
+
+def told(policy, messages=(ASK,), **keywords):
+    return " ".join(policy.advise(list(messages), episode="new", **keywords).splitlines()[2:-1])
+
+
+def test_with_only_failures_it_warns_and_guesses_a_tool_that_is_at_hand(policy):
+    record_all(policy, [(FAILED, 0)] * 8)
+    assert told(policy) == "- Avoid `change_address`: it failed in 8 of 8 like runs."
+    tools = ["change_address", "escalate"]
+    assert told(policy, valid_actions=tools) == (
+        "- Call `escalate` next, as a guess: `change_address` failed in 8 of 8 like runs."
+    )
+    guess, failing = policy.rank_actions(messages=[ASK], valid_actions=tools)
+    assert (guess.action, guess.count, guess.worked, failing.failed) == ("escalate", 0, None, 8)
+    assert policy.plan(Question(messages=[ASK], valid_actions=tools)).steps[0].action == "escalate"
+    assert "A guess" in policy.explain(messages=[ASK], valid_actions=tools)
+
+
+def test_a_tool_that_sounds_final_is_no_guess_for_a_request_that_it_does_not_fit(policy):
+    record_all(policy, [(FAILED, 0)] * 8)
+    assert "delete" not in told(policy, valid_actions=["change_address", "delete_account"])
+
+
+def test_nothing_is_guessed_where_a_failure_may_lie_in_what_the_agent_wrote(policy):
+    draw = random.Random(0)
+    replies = (" ".join("".join(draw.choices("abcdefgh", k=6)) for _ in range(9)) for _ in range(20))
+    record_all(policy, [([*FAILED, reply(text)], 0) for text in replies])
+    assert told(policy, valid_actions=["change_address", "escalate"]) == (
+        "- Avoid `change_address`: it failed in 20 of 20 like runs."
+    )
+
+
+def test_where_a_guess_is_right_half_of_the_time_a_look_is_tried_first(policy):
+    other = [user("Is my parcel late?"), call("look_up"), result("on time"), call("reassure"), result()]
+    record_all(policy, [(FAILED, 0), (FAILED, 1), (other, 1), ([user("Sing"), call("hum")], 0)] * 6)
+    assert told(policy) == "- Call `look_up` first, to learn more: 6 of 12 like runs failed."
+
+
+def test_after_a_refusal_it_names_the_step_that_other_runs_took_before_that_call(policy):
+    refused = [ASK, call("change_address"), result("Error: refused")]
+    other = [user("Move house"), call("verify"), result(), call("change_address"), result()]
+    chatty = [user("Say hello"), call("chat"), result(), call("wave"), result()]
+    record_all(policy, [(refused, 0), (other, 1), (chatty, 1)] * 4)
+    assert told(policy, refused) == "- Call `verify` first: `change_address` gave an error without it."
