@@ -121,12 +121,12 @@ class Briefing:
             return f"Reply to the user, with no tool call: that worked in {runs}."
         what = f"Run {deed.listed}" if deed.is_command else f"Call {self._named(case, option.argument)}"
         if not recent.worked:
-            return f"{what} next: the like runs that did so went wrong only later."
+            return f"{what} now: the like runs that did so went wrong only later."
         later = ", and the others went wrong later" * (recent.worked < recent.failed and not option.is_ending)
         after, failed = "after a like error, " * bool(self._asked.errors), self._failed_turn(case)
         is_retry = failed is not None and failed.action == case.turn.action
         example = case.teller.example(case.place, failed) if deed.is_command or is_retry else ""
-        return f"{what} next: {after}it worked in {runs}{later}. {example}".rstrip()
+        return f"{what} now: {after}it worked in {runs}{later}. {example}".rstrip()
 
     def _warning(self, failing: Sequence[Option]) -> Iterator[str]:
         if told := self._failures(failing):
@@ -160,7 +160,9 @@ class Briefing:
 
     def _way_out(self, way: WayOut, failing: Sequence[Option]) -> str:
         case = None if way.row is None else self._case(way.row)
-        tool = self._named(case, way.argument) if case else code(Credentials().text(way.tool))
+        tool = self._named(case, way.argument) if case else ""
+        # A guess with a value that may not be shown is a guess of the tool.
+        tool = tool if "{" in tool else code(Credentials().text(way.tool))
         if way.purpose == "step":
             return (
                 f"Call {tool} first: {code(Credentials().text(way.refused or ''))} gave an error without it."
@@ -168,7 +170,7 @@ class Briefing:
         told = self._failures([each for each in failing[:1] if each.recent.failed >= _MOSTLY * way.failed])
         why = f"{told[0][0]} {told[1]}" if told else f"{_share(way.failed, way.runs)} failed"
         return (
-            f"Call {tool} {'first, to learn more' if way.purpose == 'look' else 'next, as a guess'}: {why}."
+            f"Call {tool} {'first, to learn more' if way.purpose == 'look' else 'now, as a guess'}: {why}."
         )
 
     def _named(self, case: _Case, argument: int) -> str:

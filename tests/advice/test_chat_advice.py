@@ -30,7 +30,7 @@ def test_it_says_what_worked_and_a_common_mistake_with_no_example(policy):
     store(policy, *[(CAREFUL, 1), (HASTY, 0)] * 5, (CAREFUL, 0))
     assert policy.advise([user("My chair came broken, please refund the order")], episode="new") == (
         "<graphmem>\nFrom past runs:\n"
-        "- Call `find_order` next: it worked in 5 of 6 like runs.\n"
+        "- Call `find_order` now: it worked in 5 of 6 like runs.\n"
         "- Avoid `send_voucher`: it failed in 5 of 5 like runs.\n</graphmem>"
     )
 
@@ -139,7 +139,7 @@ def test_a_shell_is_told_of_by_its_command_and_what_that_was_for(policy):
     policy.configure(examples="full")
     store(policy, (shell(("cd app && make -j4", "built")), 1), (shell(("ls", "Makefile")), 0))
     assert said(policy, [user("Please build this project again")]) == [
-        "- Run `make` next: it worked in 1 of 1 like run. "
+        "- Run `make` now: it worked in 1 of 1 like run. "
         'Example, for the request "Build the project": "cd app && make -j4"'
     ]
 

@@ -42,7 +42,7 @@ def test_one_rule_changes_halfway_in_one_world():
 
 def test_a_warning_is_not_read_as_advice_to_call():
     assert advised_call(ONCALL, "- Avoid `undo_release`: it failed in 3 of 3 like runs.") == []
-    told = '- Call `restart_service` with {"mode": "hard"} next, as a guess: `page_owner` failed.'
+    told = '- Call `restart_service` with {"mode": "hard"} now, as a guess: `page_owner` failed.'
     assert advised_call(ONCALL, told) == [Call("restart_service", "hard")]
 
 

@@ -18,7 +18,7 @@ def released(tmp_path):
 def test_they_get_the_new_advice_and_judge_with_no_import(released, name):
     policy = released.policy(name)
     text = policy.advise([REFUND], episode="new")
-    assert "Call `find_order` next: it worked in 4 of 4" in text
+    assert "Call `find_order` now: it worked in 4 of 4" in text
     assert "Avoid `send_voucher`: it failed in 4 of 4" in text
     assert policy.best_action(messages=CAREFUL[:3]).action == "refund"
     assert policy.judge(CAREFUL).value > 0.7 > 0.4 > policy.judge(HASTY).value

@@ -55,6 +55,9 @@ class Requests:
         vectors = self._vectors(episodes)
         return centred(vectors if asked is None else np.vstack([vectors, asked]), self._shift)
 
+    def less_the_usual(self, asked: Matrix) -> Matrix:
+        return np.asarray(asked - self._shift)
+
     def nearest(self, asked: Matrix) -> tuple[Ints, Ints]:
         """The runs to learn from, nearest first, and then others that are surely alike.
 

@@ -36,7 +36,7 @@ class LikeTurns:
     - `same_task` says, by turn, that its run had the very same task. Where agents write, tasks of one kind
       still differ in how hard they are, whichever tool is called.
     - `relevant` is the chance that each finding matters.
-    - `request` is the vector of the asker's request, if the runs were found by it.
+    - `request` is what the asker's request has beyond the usual, as a vector, if the runs were found by it.
     """
 
     pool: Pool
@@ -113,7 +113,7 @@ def like_turns(
         same_task=((cosines - _OTHER_TASK) / (_SAME_TASK - _OTHER_TASK)).clip(0, 1),
         relevant=relevant,
         trust=trust,
-        request=vector if len(eligible) else None,
+        request=requests.less_the_usual(vector) if len(eligible) and vector is not None else None,
     )
 
 

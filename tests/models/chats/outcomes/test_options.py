@@ -46,7 +46,7 @@ def test_a_look_that_is_always_right_beats_a_commoner_guess_that_is_right_half_o
     covered, expired = ("look", "It is covered."), ("look", "It has expired.")
     runs = [(run("replace"), low), (run("replace"), high)] * 4
     record_all(policy, [*runs, (run(covered, "replace"), high), (run(expired, "voucher"), high)] * 6)
-    assert told(policy).startswith("- Call `look` next: it worked in 12 of 12 like runs.")
+    assert told(policy).startswith("- Call `look` now: it worked in 12 of 12 like runs.")
     assert list(ranked(policy))[:2] == ["look", "replace"]
     values = [(each.value - low) / (high - low) for each in ranked(policy).values()]
     assert values[:2] == pytest.approx([1, 0.5], abs=0.1)
@@ -58,7 +58,7 @@ def test_a_good_step_is_not_blamed_for_a_later_slip(policy):
     look = "look", "It has expired."
     slips = [(run(look, "replace"), 0)] * 3
     record_all(policy, [*slips, (run(look, "voucher"), 1), (run("refund"), 1), (run("refund"), 0)] * 6)
-    assert told(policy).startswith("- Call `look` next: it worked in 6 of 24 like runs, and the others went")
+    assert told(policy).startswith("- Call `look` now: it worked in 6 of 24 like runs, and the others went")
     assert ranked(policy)["look"].value > 0.8
 
 
@@ -84,7 +84,7 @@ def test_ids_and_noise_in_a_result_do_not_part_like_turns_but_the_word_that_matt
         policy, [(run(look(status), ending), int(right[status] == ending)) for status, ending in cases]
     )
     for status, ending in right.items():
-        assert f"Call `{ending}` next: it worked in 8 of 8" in told(policy, run(look(status)))
+        assert f"Call `{ending}` now: it worked in 8 of 8" in told(policy, run(look(status)))
 
 
 def test_the_same_tool_with_another_argument_is_another_action_only_where_outcomes_say_so(mem):
@@ -94,9 +94,9 @@ def test_the_same_tool_with_another_argument_is_another_action_only_where_outcom
         record_all(policy, [(chats["hard"], 1), (chats["soft"], rating_of_soft)] * 5)
         return told(policy), told(policy, chats["soft"][:2]), told(policy, chats["hard"][:2])
 
-    assert advice("alike", 1) == ("- Call `restart` next: it worked in 10 of 10 like runs.", "", "")
+    assert advice("alike", 1) == ("- Call `restart` now: it worked in 10 of 10 like runs.", "", "")
     first, before_soft, before_hard = advice("apart", 0)
-    assert first.startswith('- Call `restart` with {"mode": "hard"} next: it worked in 5 of 5')
+    assert first.startswith('- Call `restart` with {"mode": "hard"} now: it worked in 5 of 5')
     assert before_soft == '- Avoid `restart` with {"mode": "soft"}: it failed in 5 of 5 like runs.'
     assert before_hard == ""
 
@@ -104,11 +104,11 @@ def test_the_same_tool_with_another_argument_is_another_action_only_where_outcom
 def test_after_a_rule_changes_the_old_call_is_soon_dropped_and_the_new_one_advised(policy):
     record_all(policy, [(run("refund"), 1)] * 30)
     record_all(policy, [(run("refund"), 0)], first=30)
-    assert told(policy) == "- Call `refund` next: it worked in 30 of 31 like runs."
+    assert told(policy) == "- Call `refund` now: it worked in 30 of 31 like runs."
     record_all(policy, [(run("refund"), 0)] * 4, first=31)
     assert told(policy) == "- Avoid `refund`: it failed in 5 of the last 5 like runs, and in 5 of all 35."
     record_all(policy, [(run("voucher"), 1)] * 2, first=35)
-    assert told(policy).startswith("- Call `voucher` next")
+    assert told(policy).startswith("- Call `voucher` now")
     assert next(iter(ranked(policy))) == "voucher"
 
 
@@ -166,4 +166,4 @@ def test_where_agents_write_their_own_replies_a_call_that_keeps_failing_is_still
             for _ in range(8)
         ][::-1],
     )
-    assert told(policy).startswith("- Call `replace` next: it worked in 8 of 8 like runs.")
+    assert told(policy).startswith("- Call `replace` now: it worked in 8 of 8 like runs.")

@@ -16,7 +16,7 @@ def test_with_only_failures_it_warns_and_guesses_a_tool_that_is_at_hand(policy):
     assert told(policy) == "- Avoid `change_address`: it failed in 8 of 8 like runs."
     tools = ["change_address", "escalate"]
     assert told(policy, valid_actions=tools) == (
-        "- Call `escalate` next, as a guess: `change_address` failed in 8 of 8 like runs."
+        "- Call `escalate` now, as a guess: `change_address` failed in 8 of 8 like runs."
     )
     guess, failing = policy.rank_actions(messages=[ASK], valid_actions=tools)
     assert (guess.action, guess.count, guess.worked, failing.failed) == ("escalate", 0, None, 8)
