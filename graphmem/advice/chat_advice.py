@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from graphmem.advice.audience import Audience
 from graphmem.advice.briefing import Briefing
+from graphmem.advice.past_calls import PastCalls
 from graphmem.chats.chat import RESPOND, Chat
 from graphmem.chats.credentials import Credentials
 from graphmem.chats.marks import marked
@@ -75,18 +76,19 @@ def _briefing(
 ) -> list[str]:
     if not len(chats.ratings.rated):
         return []
+    is_pending = bool(chat.turns and chat.turns[-1].calls and not chat.heard[len(chat.turns)])
+    so_far = chat.before(len(chat.turns) - 1) if is_pending else chat
+    asked = Situation.of_chat(so_far)
+    if is_pending:
+        question = with_chat(Question(so_far.state(), context=question.context), so_far)
+    else:
+        asked = asked.having_used(_stored_actions(log, chats, chat, episode))
+    found = assess(log, chats, question, asked)
+
     audience = Audience(chats.revision, log.snapshot.models, Items(question.context or {}), chat)
-    if chat.turns and chat.turns[-1].calls and not chat.heard[len(chat.turns)]:
-        earlier = chat.before(len(chat.turns) - 1)
-        asked, question = (
-            Situation.of_chat(earlier),
-            with_chat(Question(earlier.state(), context=question.context), earlier),
-        )
-        return Briefing(chats, audience, earlier, asked, assess(log, chats, question, asked)).before(
-            Calls.ending(chat, 1)
-        )
-    asked = Situation.of_chat(chat).having_used(_stored_actions(log, chats, chat, episode))
-    return Briefing(chats, audience, chat, asked, assess(log, chats, question, asked)).next_step()
+    like = (row for option in found.options for row in option.rows.tolist())
+    briefing = Briefing(chats, found, PastCalls(chats, audience, so_far, asked, found.habit.likeness, like))
+    return briefing.before(Calls.ending(chat, 1)) if is_pending else briefing.next_step()
 
 
 def _stored_actions(log: StoredLog, chats: StoredChats, chat: Chat, episode: str | None) -> list[str]:

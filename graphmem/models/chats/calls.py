@@ -98,6 +98,13 @@ class Calls(NamedTuple):
         return Calls._make(np.concatenate(pair) for pair in zip(self, later, strict=True))
 
 
+def have_written(written: NDArray[np.uint32], starts: Ints) -> Mask:
+    """For each run of turns, whether its agent wrote anything but a formula that many of the runs share."""
+    texts, place, counts = np.unique(written, return_inverse=True, return_counts=True)
+    is_formula = (texts == 0) | ((texts != COMMAND) & (counts >= max((len(starts) - 1) / 20, 2)))
+    return np.logical_or.reduceat(~is_formula[place], starts[:-1])
+
+
 def deed_hash(deed: Deed) -> int:
     return text_hash(f"{deed.is_command} {deed.names}")
 

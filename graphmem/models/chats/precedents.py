@@ -30,6 +30,8 @@ SAME_TOPIC = 0.45
 _NAME_BONUS = 1.5
 # Turns that are this much less alike than the best would weigh under a ten-thousandth.
 _REACH = 0.3
+# Sorting more would take longest, and change little.
+_MOST_VOTERS = 2000
 _SAME = 1 - 1e-9
 _TIE_BREAK = 1e-6
 
@@ -60,18 +62,21 @@ def habit(
     """
     chat, ratings, names = chat_of(question), chats.ratings, log.names.action_names
     steps, valid, likeness = ratings.steps, admitted(question, names), chats.likeness(asked)
-    may_vote = ratings.turns & ~(likeness.reverses_message | likeness.reverses_result)
+    may_vote = ratings.turns & (likeness.total >= 0)
     if valid is not None:
         may_vote &= np.array([name in valid for name in names])[steps.log.action]
-    eligible = np.flatnonzero(may_vote)
-    cast = voters(ratings, eligible, likeness.total[eligible])
+    near = np.flatnonzero(
+        may_vote & (likeness.total >= (likeness.total * may_vote).max() - _REACH - _TIE_BREAK)
+    )
+    cast = voters(ratings, near, likeness.total[near])
 
     is_strict = log.settings.min_similarity > PolicySettings().min_similarity
     are_like = (
-        is_like(asked, log.names.text(int(steps.log.state[row])) or "", likeness.seen[row])
+        is_like(asked, log.names.text(int(steps.log.state[row])) or "", likeness.seen.of(row))
         for row in cast.rows[:VOTERS]
     )
-    if len(eligible) and (is_strict or not any(are_like)):
+    if len(near) and (is_strict or not any(are_like)):
+        eligible = np.flatnonzero(may_vote)
         request, text = chat.request if chat and chat.turns else None, log.text(question) or ""
         meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict, request))
         eligible = eligible[meaning[eligible] != 0]
@@ -79,20 +84,22 @@ def habit(
     if not len(cast.rows):
         return Habit(likeness, cast, np.zeros(0), {})
 
-    given, taken = votes(ratings, cast, likeness, eligible), steps.log.action[cast.rows]
+    given, taken = votes(ratings, cast, likeness), steps.log.action[cast.rows]
     actions = arrays.distinct(taken).tolist()
-    offered = [names[action] for action in np.flatnonzero(np.bincount(steps.log.action[eligible])).tolist()]
-    novelty = 1 - float(likeness.user[cast.rows].max())
+    offered = [names[action] for action in np.flatnonzero(np.bincount(steps.log.action[may_vote])).tolist()]
+    novelty = 1 - float(likeness.user.of(cast.rows).max())
     totals = np.bincount(taken, given)[actions]
     totals *= name_bonuses(asked, [names[action] for action in actions], offered, novelty)
     shares = dict(zip(actions, (totals / np.abs(totals).sum()).tolist(), strict=True))
     return Habit(likeness, cast, given, shares)
 
 
-def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _REACH) -> Voters:
-    """Those of the rows whose `likeness` is within `reach` of the best, with their weights."""
+def voters(ratings: Ratings, rows: Ints, likeness: Floats) -> Voters:
+    """Those of the rows whose `likeness` is within reach of the best, with their weights."""
     likeness = likeness.round(9)
-    is_near = likeness >= likeness.max(initial=0) - reach
+    is_near = likeness >= likeness.max(initial=0) - _REACH
+    if np.count_nonzero(is_near) > _MOST_VOTERS and not ratings.steps.settings.half_life:
+        is_near = likeness >= np.partition(likeness, -_MOST_VOTERS)[-_MOST_VOTERS]
     rows, likeness = rows[is_near], likeness[is_near]
     weights = np.exp((likeness - likeness.max(initial=0)) / TEMPERATURE)
     if half_life := ratings.steps.settings.half_life:
@@ -101,7 +108,7 @@ def voters(ratings: Ratings, rows: Ints, likeness: Floats, *, reach: float = _RE
     return Voters(rows[::-1][order], likeness[::-1][order], weights[::-1][order])
 
 
-def votes(ratings: Ratings, cast: Voters, likeness: Likeness, eligible: Ints) -> Floats:
+def votes(ratings: Ratings, cast: Voters, likeness: Likeness) -> Floats:
     """Each voter's vote for its action: its weight, scaled by its run's rating.
 
     A failed run shows what is usual, but its vote must not make a mistake the advice.
@@ -110,7 +117,7 @@ def votes(ratings: Ratings, cast: Voters, likeness: Likeness, eligible: Ints) ->
     very same state.
     """
     episode, taken = ratings.steps.episode, ratings.steps.log.action[cast.rows]
-    same = eligible[(likeness.user[eligible] > _SAME) & (likeness.seen[eligible] > _SAME)]
+    same = cast.rows[(likeness.user.of(cast.rows) > _SAME) & (likeness.seen.of(cast.rows) > _SAME)]
     worth = FAILED_WEIGHT + (1 - FAILED_WEIGHT) * ratings.shares[episode[cast.rows]]
     failed = ratings.failed[episode[cast.rows]]
     if not failed.all() and ratings.succeeded.any():
@@ -124,7 +131,7 @@ def name_bonuses(asked: Situation, actions: Sequence[str], every: Sequence[str],
 
     A new request often names the tool that it needs, as "send it to Ann" does `send_email`.
     """
-    named, shared_by = topic(asked.user), Counter(word for action in every for word in _name_words(action))
+    named, shared_by = topic(asked.user), _sharing(tuple(every))
 
     def mention(action: str) -> float:
         if named.isdisjoint(_name_words(action)):
@@ -142,6 +149,11 @@ def is_like(asked: Situation, state: str, seen: float) -> bool:
         return True
     own = topic(asked.user)
     return cosine(own, topic(Situation.of_text(state).user)) >= LEAST_TOPIC if own else seen >= LEAST_SEEN
+
+
+@lru_cache(maxsize=8)
+def _sharing(actions: tuple[str, ...]) -> Counter[str]:
+    return Counter(word for action in actions for word in _name_words(action))
 
 
 @lru_cache(maxsize=4096)

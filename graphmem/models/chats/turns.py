@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphmem.chats.chat import Heard
 from graphmem.models import negation
@@ -20,9 +21,21 @@ from graphmem.values.parts import Parts, under, within
 # The user's message and the latest thing seen weigh 1 each. The last action, the tools used so far and the
 # agent's own last words each weigh this.
 _HISTORY = 0.5
+_REVERSED = 10
 _NONE = 0
 # As Python objects, tokens take many times the room that they take in the index.
 _SETS_AT_ONCE = 5000
+
+
+class ByRow(NamedTuple):
+    """A value for each row, looked up only for the rows that are asked about: that of the row's set."""
+
+    values: NDArray[Any]
+    sets: Ints
+
+    def of(self, rows: Ints | int) -> Any:
+        # The index may have given a row a later set since.
+        return self.values.take(self.sets[rows], mode="clip")
 
 
 class Likeness(NamedTuple):
@@ -30,17 +43,18 @@ class Likeness(NamedTuple):
 
     `total` is in all, `user` of the user's message, and `seen` of the latest thing seen, or its errors.
 
-    `last` says which turns came after the same action and status, and `failed` which after any error.
-    A turn `reverses` the asker's message or result if its own denies what that says, or the other way round.
+    `last` says which turns came after the same action and status, and `failed` which after any error. A turn
+    `reverses` the asker's message or result if its own denies what that says, or the other way round. Its
+    `total` is then below 0.
     """
 
     total: Floats
-    user: Floats
-    seen: Floats
-    last: Mask
-    failed: Mask
-    reverses_message: Mask
-    reverses_result: Mask
+    user: ByRow
+    seen: ByRow
+    last: ByRow
+    failed: ByRow
+    reverses_message: ByRow
+    reverses_result: ByRow
 
 
 class _Sets:
@@ -212,28 +226,38 @@ class TurnIndex(SavedIndex):
     def likeness(self, asked: Situation, size: int) -> Likeness:
         """The likeness of each of the first `size` rows."""
         self._grow(size)
-        results, errors = self._of_results(asked)
         of = {name: column[:size] for name, column in self._columns.items()}
-        stored = of["results" if asked.last else "line"]
-        user, seen = _of_texts(self._users.cosines((asked.user,)), of["user"], results, stored)
-        last, failed = (self._names.cosines((asked.last or "",)) > 0)[of["last"]], of["errors"] != _NONE
-        reversals = (
-            self._users.reversing((asked.user,))[of["user"]],
-            self._results.reversing(asked.results)[stored],
-        )
-        if asked.last is None:
-            return Likeness((user + seen) / 2, user, seen, last, failed, *reversals)
-        history = (
-            last
-            + self._names.cosines(asked.used)[of["used"]]
-            + self._replies.cosines((asked.asked,) if asked.asked else ())[of["asked"]]
-        )
-        total = user + seen + _HISTORY * history
-        if errors is not None:
+        (results, errors), stored = self._of_results(asked), of["results" if asked.last else "line"]
+        users, last = self._users.cosines((asked.user,)), self._names.cosines((asked.last or "",)) > 0
+        reversals = self._users.reversing((asked.user,)), self._results.reversing(asked.results)
+        total = (users - _REVERSED * reversals[0]).take(of["user"])
+        if results is None:  # Then the latest thing seen is the message.
+            seen = ByRow(users, np.where(stored == _NONE, of["user"], _NONE))
+            total += users.take(seen.sets)
+        else:
+            seen = ByRow(results, stored)
             # Among parallel results, the one that went wrong counts as much as all of them.
-            total += (errors[of["errors"]] - seen) / 2
-            seen = errors[of["errors"]]
-        return Likeness(total / (2 + 3 * _HISTORY), user, seen, last, failed, *reversals)
+            share = 1 if errors is None or asked.last is None else 0.5
+            total += (share * results - _REVERSED * reversals[1]).take(stored)
+            if errors is not None and asked.last is not None:
+                seen = ByRow(errors, of["errors"])
+                total += (errors / 2).take(seen.sets)
+        if asked.last is not None:
+            total += (_HISTORY * last).take(of["last"])
+            total += (_HISTORY * self._names.cosines(asked.used)).take(of["used"])
+            total += (_HISTORY * self._replies.cosines((asked.asked,) if asked.asked else ())).take(
+                of["asked"]
+            )
+        total /= 2 if asked.last is None else 2 + 3 * _HISTORY
+        return Likeness(
+            total,
+            ByRow(users, of["user"]),
+            seen,
+            ByRow(last, of["last"]),
+            ByRow(np.array([False, True]), of["errors"]),
+            ByRow(reversals[0], of["user"]),
+            ByRow(reversals[1], stored),
+        )
 
     def _of_results(self, asked: Situation) -> tuple[Floats | None, Floats | None]:
         """Each set's cosine with the asker's results, and with its errors, or `None` where it has none."""
@@ -276,15 +300,9 @@ class TextIndex:
         with self._lock:
             rests = self._rests.cosines(asked.results) if asked.results else None
             firsts = self._firsts.cosines((asked.user,))
-            user, seen = _of_texts(firsts, self._first[states], rests, self._rest[states])
-        nothing = np.zeros(len(states), bool)
-        return Likeness((user + seen) / 2, user, seen, nothing, nothing, nothing, nothing)
-
-
-def _of_texts(users: Floats, user: Ints, results: Floats | None, stored: Ints) -> tuple[Floats, Floats]:
-    """Each row's likeness of the message and of the latest thing seen, from its sets' cosines.
-
-    Where the asker has no result, the latest thing seen is the message.
-    """
-    likeness = users[user]
-    return likeness, likeness * (stored == _NONE) if results is None else results[stored]
+            first, rest = self._first[states], self._rest[states]
+        user, never = ByRow(firsts, first), ByRow(np.array([False]), first)
+        # Where the asker has no result, the latest thing seen is the message.
+        seen = ByRow(firsts, np.where(rest == _NONE, first, _NONE)) if rests is None else ByRow(rests, rest)
+        total = (firsts[first] + seen.values[seen.sets]) / 2
+        return Likeness(total, user, seen, never, never, never, never)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.models.chats.calls import have_written
 from graphmem.models.chats.outcomes.kinds import least_likeness, sigmoid
 from graphmem.models.chats.outcomes.pool import Matrix, Pool
 from graphmem.values import arrays
@@ -57,7 +58,7 @@ class Trust(NamedTuple):
         best = np.maximum(evidence(like * (last_calls[:, None] == last_calls)), evidence(like))
         posterior = _CHANCES * np.exp(best - best.max())
         made_up = float(np.exp(posterior @ np.log(_MADE_UP) / posterior.sum()))
-        only_calls = bool(pool.has_written[runs].mean() <= _FEW)
+        only_calls = bool(have_written(pool.calls.written, pool.starts)[runs].mean() <= _FEW)
         # Where most runs fail, ratings can show little, and an agent has little to lose.
         mostly_fails = usual - len(runs) ** -0.5 < _MOSTLY_FAILS
         if only_calls and made_up > 1:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.chats.chat import RESPOND, Chat, Heard
-from graphmem.models.chats.calls import Calls
+from graphmem.models.chats.calls import Calls, have_written
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes.kinds import centred, centring, least_likeness
 from graphmem.models.chats.outcomes.pool import REMEMBERED, Matrix, Pool
@@ -19,9 +19,10 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 
 # The nearest runs teach what is alike and what matters. Runs beyond those take part if they are surely alike.
-TEACHERS, MOST_RUNS = 150, 1000
+_TEACHERS, _FEW_TEACHERS, MOST_RUNS = 150, 40, 1000
 _SURELY_ALIKE = 0.5
-_FOR_THE_MEAN = 256
+_MOST_FINDINGS, _FEW_FINDINGS = 192, 64
+_FOR_THE_MEAN = 160
 # Two errors of one tool share much boilerplate, so they must share more than other results.
 LEAST_ERROR = 0.5
 _REACH, _TEMPERATURE = 0.1, 0.07
@@ -37,6 +38,26 @@ class Echoes(NamedTuple):
 
 
 NO_ECHOES = Echoes(np.zeros(0, np.int64), np.zeros(0))
+
+
+class Nearest(NamedTuple):
+    """The `episodes` of a pool. The first few are its `teachers`, and it keeps so many `findings`.
+
+    Only those that are `eligible` may be like runs by their requests.
+    """
+
+    episodes: Ints
+    teachers: int
+    eligible: Ints
+    findings: int
+
+    @classmethod
+    def of_voters(cls, chats: ChatLog, habit: Habit) -> "Nearest":
+        """The rated runs of the nearest voters. They only show how far ratings can be trusted."""
+        voters = chats.ratings.steps.episode[habit.cast.rows[: 20 * _FEW_TEACHERS]]
+        rated = voters[~np.isnan(chats.ratings.of_episodes[voters])].tolist()
+        episodes = np.array(list(dict.fromkeys(rated))[:_FEW_TEACHERS], np.int64)
+        return cls(episodes, len(episodes), episodes[:0], _FEW_FINDINGS)
 
 
 class Requests:
@@ -58,35 +79,43 @@ class Requests:
     def less_the_usual(self, asked: Matrix) -> Matrix:
         return np.asarray(asked - self._shift)
 
-    def nearest(self, asked: Matrix) -> tuple[Ints, Ints]:
-        """The runs to learn from, nearest first, and then others that are surely alike.
-
-        Then those of them that may be like runs. None may unless the nearest reaches `min_similarity`, and
-        under a strict one, each must.
-        """
+    def nearest(self, asked: Matrix) -> Nearest | None:
+        """The runs with requests near the one `asked`, or `None` if none reaches `min_similarity`."""
         matrix, places = self._log.request_vectors(self._states[self.rows[self.episodes]])
-        cosines = (matrix @ asked).round(5)[places]
-        if len(cosines) > 2 * MOST_RUNS:  # Sorting them all would take longest.
-            near = np.flatnonzero(cosines >= np.partition(cosines, -2 * MOST_RUNS)[-2 * MOST_RUNS])
-        else:
-            near = np.arange(len(cosines))
-        near = near[np.argsort(cosines[near], kind="stable")[::-1]]
-        first, rest = near[:TEACHERS], near[TEACHERS:]
-        if len(rest):
-            vectors = self.centred(self.episodes[first], asked)
-            likeness = vectors[:-1] @ vectors[-1]
-            floor = max(least_likeness(likeness), _SURELY_ALIKE)
-            # The nearest tell which cosine that likeness comes to, if it is not reached among them.
-            reach = (likeness.min() - floor) * (1 - float(self._shift @ self._shift))
-            rest = np.sort(rest[cosines[rest] >= cosines[first[-1]] - reach])[::-1][: MOST_RUNS - TEACHERS]
-        kept = np.append(first, rest)
-        least = self._log.settings.min_similarity
-        is_eligible = cosines[kept if least > PolicySettings().min_similarity else kept[:1]] >= least
-        return self.episodes[kept], self.episodes[kept][np.broadcast_to(is_eligible, kept.shape)]
+        cosines, least = (matrix @ asked).round(5)[places], self._log.settings.min_similarity
+        near = _highest(cosines, _TEACHERS)
+        if cosines[near[0]] < least:
+            return None
+        vectors = self.centred(self.episodes[near], asked)
+        likeness = vectors[:-1] @ vectors[-1]
+        surely = max(least_likeness(likeness), _SURELY_ALIKE)
+        # Past the nearest, about this much lower a cosine still makes a run surely alike.
+        reach = (likeness.min() - surely) * (1 - float(self._shift @ self._shift))
+        rest = np.flatnonzero(cosines >= cosines[near[-1]] - reach) if reach >= 0 else near[:0]
+        # Where a rating rests on what was written, further runs and words teach little for their cost.
+        if is_written := len(near) > _FEW_TEACHERS and self._mostly_write(near[:_FEW_TEACHERS]):
+            near, rest = near[:_FEW_TEACHERS], np.append(rest, near[likeness >= surely])
+        kept = np.append(near, np.setdiff1d(rest, near)[::-1][: MOST_RUNS - len(near)])
+        # By default, only the nearest must reach `min_similarity`.
+        eligible = kept[cosines[kept] >= least] if least > PolicySettings().min_similarity else kept
+        findings = _FEW_FINDINGS if is_written else _MOST_FINDINGS
+        return Nearest(self.episodes[kept], len(near), self.episodes[eligible], findings)
+
+    def _mostly_write(self, places: Ints) -> bool:
+        rows, episode = self._chats.turns_of_runs(self.episodes[places]), self._chats.ratings.steps.episode
+        rows = rows[np.argsort(episode[rows], kind="stable")]
+        return bool(have_written(self._chats.calls(rows).written, arrays.runs_of(episode[rows])).mean() > 0.5)
 
     def _vectors(self, episodes: Ints) -> Matrix:
         matrix, places = self._log.request_vectors(self._states[self.rows[episodes]])
         return np.asarray(matrix[places])
+
+
+def _highest(cosines: Matrix, count: int) -> Ints:
+    """The places of the highest cosines, in falling order. The latest wins a tie."""
+    bar = np.partition(cosines, -count)[-count] if len(cosines) > count else -np.inf
+    places = np.flatnonzero(cosines >= bar)
+    return np.asarray(places[np.argsort(cosines[places], kind="stable")[::-1][:count]])
 
 
 def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echoes:
@@ -94,7 +123,7 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
     ratings, likeness, rows = chats.ratings, habit.likeness, habit.cast.rows
     steps, own = ratings.steps, topic(asked.user)
     least = LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
-    is_near = (likeness.seen[rows] >= least) & (likeness.failed[rows] == bool(asked.errors))
+    is_near = (likeness.seen.of(rows) >= least) & (likeness.failed.of(rows) == bool(asked.errors))
     is_near &= ~np.isnan(ratings.of_episodes[steps.episode[rows]])
     order = np.argsort(-habit.cast.likeness[is_near], kind="stable")[: 2 * MOST_RUNS]
     rows, near = rows[is_near][order], habit.cast.likeness[is_near][order]
@@ -104,15 +133,15 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
         return cosine(own, topic(Heard.in_state(log.names.text(state) or "").user or ""))
 
     def is_like(row: int) -> bool:
-        if asked.errors or (asked.results and likeness.last[row]):
+        if asked.errors or (asked.results and likeness.last.of(row)):
             return True
-        if shared_topic.cache_info().currsize >= _MOST_MESSAGES and likeness.user[row] < 1 - 1e-6:
+        if shared_topic.cache_info().currsize >= _MOST_MESSAGES and likeness.user.of(row) < 1 - 1e-6:
             return False
-        shared = 1 if likeness.user[row] >= 1 - 1e-6 else shared_topic(int(steps.log.state[row]))
+        shared = 1 if likeness.user.of(row) >= 1 - 1e-6 else shared_topic(int(steps.log.state[row]))
         if asked.results:
             return shared >= LEAST_TOPIC
         return shared >= SAME_TOPIC or (
-            likeness.seen[row] >= LEAST_SEEN and (shared >= LEAST_TOPIC or not own)
+            likeness.seen.of(row) >= LEAST_SEEN and (shared >= LEAST_TOPIC or not own)
         )
 
     found: dict[int, int] = {}
@@ -126,7 +155,9 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
     return Echoes(rows[kept], np.exp((near[kept] - near[kept].max(initial=0)) / _TEMPERATURE))
 
 
-def pool_of(log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Chat | None) -> Pool:
+def pool_of(
+    log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Chat | None, findings: int
+) -> Pool:
     """The pool of those runs. Of a long one, it has the turns around the row that is `near`est."""
     ratings, steps = chats.ratings, chats.ratings.steps
     rows = chats.turns_of_runs(episodes)
@@ -149,6 +180,7 @@ def pool_of(log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Ch
     episodes = steps.episode[rows[starts[:-1]]]
     return Pool.of(
         chats.calls(rows[kept]).then(Calls.ending(chat or Chat([Heard()], []), REMEMBERED)),
+        findings,
         episodes=episodes,
         rating=ratings.goodness[episodes].astype(np.float32),
         rows=rows[kept],

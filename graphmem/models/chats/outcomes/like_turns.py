@@ -9,23 +9,20 @@ from graphmem.models.chats.calls import text_hash
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes import gathering, stages
 from graphmem.models.chats.outcomes.chances import Trust
-from graphmem.models.chats.outcomes.gathering import NO_ECHOES, TEACHERS, Requests
+from graphmem.models.chats.outcomes.gathering import NO_ECHOES, Nearest, Requests
 from graphmem.models.chats.outcomes.kinds import Kinds, kinds_of
 from graphmem.models.chats.outcomes.pool import Matrix, Pool
 from graphmem.models.chats.precedents import Habit
 from graphmem.models.chats.situation import Situation
 from graphmem.models.model import LogView
 from graphmem.values import arrays
-from graphmem.values.arrays import Ints, Mask
+from graphmem.values.arrays import Mask
 
 # A turn counts as a like one from this weight on, if it also has this share of the nearest one's.
 LEAST_WEIGHT, OF_THE_NEAREST = 0.15, 0.4
 _UNLIKE = 0.05
-_NONE = np.zeros(0, np.int64)
 # Requests with these cosines are surely of other tasks, and surely of the same one.
 _OTHER_TASK, _SAME_TASK = 0.5, 0.85
-# Where turns are found by their words, so many runs show how far ratings can be trusted.
-_FOR_TRUST = 60
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,16 +67,15 @@ def like_turns(
         return None
     requests = Requests(log, chats)
     vector = log.state_vector(Heard(chat.request).state()) if chat and chat.request else None
-    nearest, eligible = requests.nearest(vector) if is_on_request and vector is not None else (_NONE, _NONE)
-    if not (len(eligible) or len(echoes.rows)):
+    by_request = requests.nearest(vector) if is_on_request and vector is not None else None
+    if not (by_request or len(echoes.rows)):
         return None
-    episodes = nearest if len(eligible) else _runs_of_voters(chats, habit)
+    episodes, teachers, eligible, findings = by_request or Nearest.of_voters(chats, habit)
 
-    near = habit.likeness.total.copy()
+    near, echoed = habit.likeness.total.copy(), steps.episode[echoes.rows]
     near[echoes.rows] += 1
-    pool = gathering.pool_of(log, chats, np.append(episodes, steps.episode[echoes.rows]), near, chat)
-    teachers = np.append(episodes[:TEACHERS], steps.episode[echoes.rows[:1]])
-    taught = np.flatnonzero(arrays.among(pool.episodes, teachers))
+    pool = gathering.pool_of(log, chats, np.append(episodes, echoed), near, chat, findings)
+    taught = np.flatnonzero(arrays.among(pool.episodes, np.append(episodes[:teachers], echoed[:1])))
     vectors = requests.centred(pool.episodes, vector)
     usual = (ratings.goodness[ratings.rated].sum() + 1) / (len(ratings.rated) + 2)
     trust = Trust.of(pool, taught, vectors[taught], float(usual))
@@ -91,16 +87,16 @@ def like_turns(
     if len(eligible):
         kinds = kinds_of(pool, vectors, taught)
         # Ids and amounts sway an embedder, but make no other kind of request.
-        kinds.chance[habit.likeness.user[openings] > 1 - 1e-6] = 1
-        is_barred = ~arrays.among(pool.episodes, eligible) | habit.likeness.reverses_message[openings]
+        kinds.chance[habit.likeness.user.of(openings) > 1 - 1e-6] = 1
+        is_barred = ~arrays.among(pool.episodes, eligible) | habit.likeness.reverses_message.of(openings)
         kinds.chance[is_barred | (kinds.chance < _UNLIKE)] = 0
     of_run = np.maximum(kinds.chance, np.maximum.reduceat(of_turn, pool.starts[:-1]))
     relevant = stages.relevance(pool, kinds._replace(chance=of_run))
 
     is_on_its_request = pool.calls.message == chats.calls(openings).message[pool.run]
-    may_match = pool.is_whole & is_on_its_request & ~habit.likeness.reverses_result[pool.rows]
+    may_match = pool.is_whole & is_on_its_request & ~habit.likeness.reverses_result.of(pool.rows)
     if asked.errors:
-        may_match &= ~pool.calls.after_error | (habit.likeness.seen[pool.rows] >= gathering.LEAST_ERROR)
+        may_match &= ~pool.calls.after_error | (habit.likeness.seen.of(pool.rows) >= gathering.LEAST_ERROR)
     if len(turns := np.flatnonzero(may_match & (kinds.chance[pool.run] > 0))):
         at_stage = stages.same_stage(pool, stages.cost_of(relevant), np.array([-1]), turns, trust)[0]
         of_turn[turns] = np.maximum(of_turn[turns], at_stage * kinds.chance[pool.run[turns]])
@@ -129,9 +125,3 @@ def of_project(like: LikeTurns, project: str | None) -> tuple[Matrix, bool]:
     counts = is_own & (weights >= LEAST_WEIGHT)
     is_alone = bool((pool.rating[pool.run[counts]] > 0.5).any())
     return weights * (is_own if is_alone else is_own | ~np.isin(pool.deed, pool.deed[counts])), is_alone
-
-
-def _runs_of_voters(chats: ChatLog, habit: Habit) -> Ints:
-    voters = chats.ratings.steps.episode[habit.cast.rows[: 20 * _FOR_TRUST]]
-    voters = voters[~np.isnan(chats.ratings.of_episodes[voters])]
-    return np.array(list(dict.fromkeys(voters.tolist()))[:_FOR_TRUST], np.int64)

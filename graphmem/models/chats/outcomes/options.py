@@ -53,8 +53,9 @@ class Option:
       `expected` is that drawn toward the policy's usual rating, `worth` is less the cost of turns, and
       `cautious` is that drawn toward failure.
     - `argument` is the hash of the name of an argument whose value makes it another move, or 0.
-    - It `is_ending` if it was mostly a run's last call. It `is_outdone` if another did better by more than
-      chance, and `is_failing` if it is to blame for more failures than chance would give.
+    - It `is_ending` if it was the last call of most runs that failed with it, or of most if none did.
+    - It `is_outdone` if another did better by more than chance, and `is_failing` if it is to blame for more
+      failures than chance would give.
     """
 
     move: int
@@ -138,7 +139,7 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
             expected=float(expected[each]),
             worth=float(worths.worth[each]),
             cautious=float(worths.cautious[each]),
-            is_ending=bool(is_last_word[at].mean() >= 0.5),
+            is_ending=bool(is_last_word[at if succeeded[at].all() else at[~succeeded[at]]].mean() >= 0.5),
         )
 
     return _compared([option(each) for each in arrays.distinct(move[is_like]).tolist()], like.trust)

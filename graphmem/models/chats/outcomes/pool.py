@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmem.models.chats.calls import COMMAND, Calls
+from graphmem.models.chats.calls import Calls
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 
@@ -15,7 +15,6 @@ Matrix = NDArray[np.floating[Any]]
 
 # A turn's stage is what its last few calls were, and what they gave.
 REMEMBERED = 4
-_MOST_FINDINGS = 192
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -50,7 +49,9 @@ class Pool:
     own_findings: Matrix
 
     @classmethod
-    def of(cls, calls: Calls, *, episodes: Ints, rows: Ints, run: Ints, **others: Any) -> "Pool":
+    def of(
+        cls, calls: Calls, most_findings: int, *, episodes: Ints, rows: Ints, run: Ints, **others: Any
+    ) -> "Pool":
         """`calls` has the turns, and then the asker's `Calls.ending`."""
         size, chat = len(rows), np.append(run, np.full(len(calls.deed) - len(rows), len(episodes)))
         has_next = np.append(chat[1:] == chat[:-1], False)
@@ -61,7 +62,9 @@ class Pool:
         own_deed = np.zeros((len(chat), len(deeds) + 1), np.float32)
         own_deed[np.flatnonzero(has_next), outlet[has_next[:-1]]] = 1
         turn, place = np.nonzero(calls.heard[1:] * has_next[:-1, None])
-        findings, column = _commonest(outlet[turn] << 16 | calls.heard[turn + 1, place], turn >= size)
+        findings, column = _commonest(
+            outlet[turn] << 16 | calls.heard[turn + 1, place], turn >= size, most_findings
+        )
         own_findings = np.zeros((len(chat), len(findings)), np.float32)
         own_findings[turn[column >= 0], column[column >= 0]] = 1
 
@@ -123,13 +126,6 @@ class Pool:
         return found
 
     @cached_property
-    def has_written(self) -> Mask:
-        """By run, whether its agent wrote anything but a formula that many runs share."""
-        texts, place, counts = np.unique(self.calls.written, return_inverse=True, return_counts=True)
-        is_formula = (texts == 0) | ((texts != COMMAND) & (counts >= max(len(self.episodes) / 20, 2)))
-        return np.logical_or.reduceat(~is_formula[place], self.starts[:-1])
-
-    @cached_property
     def by_source(self) -> Matrix:
         """The matrix that sums findings by their deeds."""
         return one_hot(self.source, len(self.deeds))
@@ -146,11 +142,11 @@ def one_hot(places: Ints, size: int) -> Matrix:
     return found
 
 
-def _commonest(found: Ints, is_askers: Mask) -> tuple[Ints, Ints]:
+def _commonest(found: Ints, is_askers: Mask, most: int) -> tuple[Ints, Ints]:
     """The findings to keep, the asker's first, and each given one's place among them or -1."""
     distinct, place, counts = np.unique(found, return_inverse=True, return_counts=True)
     counts[place[is_askers]] += len(found)
-    kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_FINDINGS])
+    kept = np.sort(np.argsort(-counts, kind="stable")[:most])
     column = np.full(len(distinct), -1)
     column[kept] = np.arange(len(kept))
     return distinct[kept], column[place]

@@ -1,5 +1,6 @@
 import pytest
 
+from graphmem import Question
 from tests.support.chats import call, record_all, reply, result, user
 
 
@@ -53,7 +54,7 @@ def test_the_askers_own_failures_outweigh_another_projects_successes(policy):
     for number in range(8):
         policy.record_chat(chat, episode=f"own-{number}", reward=0, context={"project": "engine"})
     assert "failed in 8 of 8" in policy.advise(chat[:1], episode="a", context={"project": "engine"})
-    assert policy.best_action(messages=chat[:1], context={"project": "engine"}).count == 8
+    assert policy.best_action(Question(messages=chat[:1], context={"project": "engine"})).count == 8
 
 
 def test_a_forgotten_run_no_longer_counts(policy):

@@ -58,7 +58,7 @@ def test_a_good_step_is_not_blamed_for_a_later_slip(policy):
     look = "look", "It has expired."
     slips = [(run(look, "replace"), 0)] * 3
     record_all(policy, [*slips, (run(look, "voucher"), 1), (run("refund"), 1), (run("refund"), 0)] * 6)
-    assert told(policy).startswith("- Call `look` now: it worked in 6 of 24 like runs, and the others went")
+    assert told(policy).startswith("- Call `look` now: it worked in 6 of 24 like runs, and most others went")
     assert ranked(policy)["look"].value > 0.8
 
 

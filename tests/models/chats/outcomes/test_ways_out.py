@@ -1,7 +1,7 @@
 import random
 
 from graphmem import Question
-from tests.support.chats import call, record_all, reply, result, user
+from tests.support.chats import call, record_all, reply, result, store, user
 
 ASK = user("I gave you the wrong address")
 FAILED = [ASK, call("change_address"), result()]
@@ -48,5 +48,5 @@ def test_after_a_refusal_it_names_the_step_that_other_runs_took_before_that_call
     refused = [ASK, call("change_address"), result("Error: refused")]
     other = [user("Move house"), call("verify"), result(), call("change_address"), result()]
     chatty = [user("Say hello"), call("chat"), result(), call("wave"), result()]
-    record_all(policy, [(refused, 0), (other, 1), (chatty, 1)] * 4)
+    store(policy, *[(refused, 0), (other, 1), (chatty, 1)] * 4)
     assert told(policy, refused) == "- Call `verify` first: `change_address` gave an error without it."
