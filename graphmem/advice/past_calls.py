@@ -92,10 +92,12 @@ class PastCalls:
 
         Likeness is not enough, since a shell's errors read alike whatever went wrong.
         """
+        if not any(map(str.strip, self.asked.errors)):
+            return False
         if self._chat.turns and deed_of(source.turns[place - 1]) == deed_of(self._chat.turns[-1]):
             return True
         seen = self._likeness.seen.of(row)
-        if seen >= _SAME_ERROR and any(map(str.strip, self.asked.errors)):
+        if seen >= _SAME_ERROR:
             return True
         # A fix that uses a name from its error carries over to other names, as `pip install yaml` does.
         errors = Situation.of_chat(source.before(place)).errors

@@ -38,7 +38,8 @@ class RequestIndex(Index):
         """A matrix whose rows never change, and the row of each of the states. `space` is the embedder's."""
         if space != self._space:
             self._start(space)
-        self._places = arrays.padded(self._places, max(len(self._places), states.max(initial=0) + 1), _ABSENT)
+        if (size := int(states.max(initial=0)) + 1) > len(self._places):
+            self._places = arrays.padded(self._places, size + size // 8, _ABSENT)
         if len(lacking := arrays.distinct(states[self._places[states] == _ABSENT])):
             found = read(lacking)
             new, end = np.array(list(found.values()), np.float32), self._size + len(found)

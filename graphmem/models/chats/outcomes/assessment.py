@@ -22,8 +22,8 @@ from graphmem.models.model import LogView
 from graphmem.models.negation import forbidden
 from graphmem.records.question import Question, admitted, chat_of
 
-# A successful run of the very same task weighs so many times all the votes of habit, and another like run so.
-_OF_THE_TASK, _OF_THE_KIND = 0.5, 0.002
+# Where agents write, a like run that succeeded weighs this share of all its votes.
+_PER_SUCCESS = 0.001
 # Where calls decide, habit counts by this power, and an action that no like run took has this much of it.
 _HABIT, _UNTRIED = 0.1, 0.02
 _OVERRULED = 1e-3
@@ -80,7 +80,7 @@ def assess(log: LogView, chats: ChatLog, question: Question, asked: Situation) -
     options.sort(key=lambda each: -_score(each, 0, like.trust))
     best = {names[each.action]: each for each in reversed(options)}
     if is_projects_alone:
-        votes = {action: share * _OVERRULED for action, share in votes.items()}
+        votes = {action: share * _OVERRULED**2 for action, share in votes.items()}
     scores = {action: share * (_UNTRIED if like.trust.calls_decide else 1) for action, share in votes.items()}
     scores |= {
         action: _score(each, max(votes.get(action, 0), 0), like.trust) for action, each in best.items()
@@ -104,13 +104,11 @@ def assess(log: LogView, chats: ChatLog, question: Question, asked: Situation) -
 
 
 def _score(option: Option, votes: float, trust: Trust) -> float:
-    """What successful runs did, times how it went. Where calls decide, how it went is nearly all."""
+    """What successful runs did, unless outcomes overrule it. Where calls decide, outcomes are nearly all."""
     standing, successes = _OVERRULED ** (option.is_outdone + option.is_failing), option.runs * option.worth
     if trust.calls_decide:
         return float(standing * (successes + votes + 1e-6) ** _HABIT * option.cautious**2)
-    sure = option.same_task**4
-    support = votes + (_OF_THE_KIND + _OF_THE_TASK * sure) * successes + 1e-9
-    return float(standing * support * (option.expected / trust.usual) ** (2 * sure))
+    return standing * (votes + (1 if trust.only_calls else _PER_SUCCESS) * successes + 1e-9)
 
 
 def _in_order(scores: dict[str, float], options: dict[str, Option]) -> list[Candidate]:

@@ -12,17 +12,20 @@ from graphmem.values.arrays import Ints
 
 # So many made-up runs at the policy's usual rating join an action's like runs, with these prior chances.
 _MADE_UP = np.array([0.5, 2, 8, 32], np.float32)
-_CHANCES = np.array([0.2, 0.05, 0.05, 0.7])
+_CHANCES, _CHANCES_OF_WRITERS = np.array([[0.2, 0.05, 0.05, 0.7], [0.02, 0.02, 0.06, 0.9]])
 # The chance that the world changes at any one like run, and at most at any of them.
 _PER_RUN, _AT_ALL = 0.02, 0.2
 _ODDS_OF_A_CHANGE = 3
 _NEAR = 0.08
+# Like runs that agree by so many standard deviations do so by more than chance.
 _SIGMAS = 2.5
 # The logarithm of odds of ten to one.
 SOME_EVIDENCE = 2.3
 # Where agents write, a few failures may lie in what they wrote, however well like runs foretell each other.
 _FOR_WRITERS = 4
-_FEW, _TRUSTED, _MOSTLY_FAILS = 0.25, 6, 0.25
+# The share of runs that may have written where runs are only calls, and the success where most runs fail.
+_FEW, _MOSTLY_FAILS = 0.25, 0.25
+_TRUSTED = 6
 
 
 class Trust(NamedTuple):
@@ -56,9 +59,9 @@ class Trust(NamedTuple):
             return np.asarray(np.log(expected) @ ratings + np.log1p(-expected) @ (1 - ratings), float)
 
         best = np.maximum(evidence(like * (last_calls[:, None] == last_calls)), evidence(like))
-        posterior = _CHANCES * np.exp(best - best.max())
-        made_up = float(np.exp(posterior @ np.log(_MADE_UP) / posterior.sum()))
         only_calls = bool(have_written(pool.calls.written, pool.starts)[runs].mean() <= _FEW)
+        posterior = (_CHANCES if only_calls else _CHANCES_OF_WRITERS) * np.exp(best - best.max())
+        made_up = float(np.exp(posterior @ np.log(_MADE_UP) / posterior.sum()))
         # Where most runs fail, ratings can show little, and an agent has little to lose.
         mostly_fails = usual - len(runs) ** -0.5 < _MOSTLY_FAILS
         if only_calls and made_up > 1:
@@ -67,6 +70,10 @@ class Trust(NamedTuple):
             made_up = 1 if _agreement(alike, ratings) > _SIGMAS else made_up
         made_up = made_up if only_calls else max(made_up, _FOR_WRITERS)
         return cls(usual, made_up, only_calls, only_calls and (made_up < _TRUSTED or mostly_fails))
+
+    @property
+    def is_earned(self) -> bool:
+        return self.made_up < _TRUSTED
 
     @property
     def needed_evidence(self) -> float:

@@ -20,8 +20,9 @@ from graphmem.values.arrays import Ints
 GOOD = 0.45
 # A run that has faded more than this, beside the freshest of its move, is not among the recent ones.
 _STALE = 0.3
-# A move fails if it is expected to do worse than this, or if chance so seldom does as badly.
-_POOR, _BY_CHANCE = 0.2, 0.006
+# A move fails if chance so seldom does as badly, or if it is expected to do this badly. The second figure is
+# for where ratings may be luck.
+_BY_CHANCE, _POOR, _VERY_POOR = 0.006, 0.2, 0.1
 _MOSTLY = 0.75
 
 
@@ -49,9 +50,8 @@ class Option:
     - `rows` are their turns, the recent and most like first, with their `weights`. `tally` is of them all,
       and `recent` of those since the world changed, or within about two half-lives.
     - `runs` is their weight in all, and `same_task` how surely they had the asker's very task.
-    - `value` is the rating to expect if the best known moves follow. From 0 to 1, `chance` is the same,
-      `expected` is that drawn toward the policy's usual rating, `worth` is less the cost of turns, and
-      `cautious` is that drawn toward failure.
+    - `value` is the rating to expect if the best known moves follow, and `chance` the same from 0 to 1.
+      `worth` is that less the cost of turns, and `cautious` is the worth drawn toward failure.
     - `argument` is the hash of the name of an argument whose value makes it another move, or 0.
     - It `is_ending` if it was the last call of most runs that failed with it, or of most if none did.
     - It `is_outdone` if another did better by more than chance, and `is_failing` if it is to blame for more
@@ -70,7 +70,6 @@ class Option:
     same_task: float
     value: float
     chance: float
-    expected: float
     worth: float
     cautious: float
     is_ending: bool
@@ -99,7 +98,6 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
         fades *= ages.faded(moments, np.fmax.reduce(moments[own >= LEAST_WEIGHT]))
     stars = ratings.of_episodes[pool.episodes].clip(ratings.scale.low, ratings.scale.high)
     worths = backup.back_up(pool, stars, turns, move, count, followed, likeness * fades)
-    expected = like.trust.expected(worths.chance * worths.runs, worths.runs)
 
     starts = arrays.runs_of(move)
     nearest = np.maximum.reduceat(own * fades[-1], starts[:-1])[arrays.owners(starts)]
@@ -136,7 +134,6 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
             else float(np.average(like.same_task[turns[at]], weights=own[at])),
             value=float(worths.value[each]),
             chance=float(worths.chance[each]),
-            expected=float(expected[each]),
             worth=float(worths.worth[each]),
             cautious=float(worths.cautious[each]),
             is_ending=bool(is_last_word[at if succeeded[at].all() else at[~succeeded[at]]].mean() >= 0.5),
@@ -153,29 +150,40 @@ def fails_for_real(failed: float, runs: float, trust: Trust) -> bool:
     # Chernoff's bound on the chance of so few successes at the usual rate.
     distance = (share and share * log(share / usual)) + (1 - share) * log((1 - share) / (1 - usual))
     is_unlikely = share < usual and runs * distance > -log(_BY_CHANCE)
-    return is_unlikely or (runs - failed + trust.made_up * usual) / (runs + trust.made_up) < _POOR
+    poor = _POOR if trust.is_earned or trust.calls_decide else _VERY_POOR
+    return is_unlikely or (runs - failed + trust.made_up * usual) / (runs + trust.made_up) < poor
 
 
 def _compared(options: list[Option], trust: Trust) -> list[Option]:
-    runs = np.array([each.runs * each.same_task for each in options], np.float32)
-    chance = np.array([each.chance for each in options], np.float32)
-    won, alone = runs * chance, log_evidence(runs * chance, runs)
-    evidence = alone[:, None] + alone - log_evidence(won[:, None] + won, runs[:, None] + runs)
-    against = np.where(chance[:, None] < chance, evidence, 0).max(axis=1, initial=0).tolist()
+    def failures(each: Option) -> int:
+        """An error that its run got past may lie in the call's arguments, unless the calls decide."""
+        return each.recent.failed - (0 if trust.calls_decide else each.recent.recovered)
+
+    runs = np.array([each.runs * each.same_task for each in options])
+    by_value = _evidence_against(runs, np.array([each.chance for each in options]))
+    # The best of many noisy values is too high, so a warning rests on the ratings themselves.
+    by_rating = _evidence_against(runs, np.array([1 - failures(each) / each.recent.runs for each in options]))
     # Where runs are only calls, a wrong order costs little, but a wrong warning would mislead as much.
     to_reorder = SOME_EVIDENCE if trust.only_calls else trust.needed_evidence
 
     def is_failing(each: Option, against: float) -> bool:
-        runs, failed, sure = each.recent.runs, each.recent.failed, each.same_task
+        runs, failed, sure = each.recent.runs, failures(each), each.same_task
         if each.chance > 1 - _MOSTLY or failed < max(_MOSTLY * runs, 2):
             return False
         is_outdone = against > trust.needed_evidence
         return is_outdone or (each.is_ending and fails_for_real(failed * sure, runs * sure, trust))
 
     return [
-        replace(each, is_outdone=odds > to_reorder, is_failing=is_failing(each, odds))
-        for each, odds in zip(options, against, strict=True)
+        replace(each, is_outdone=value > to_reorder, is_failing=is_failing(each, rating))
+        for each, value, rating in zip(options, by_value, by_rating, strict=True)
     ]
+
+
+def _evidence_against(runs: Matrix, chance: Matrix) -> list[float]:
+    """For each move, the logarithm of the odds that some other move truly does better."""
+    won, alone = runs * chance, log_evidence(runs * chance, runs)
+    evidence = alone[:, None] + alone - log_evidence(won[:, None] + won, runs[:, None] + runs)
+    return list(map(float, np.where(chance[:, None] < chance, evidence, 0).max(axis=1, initial=0)))
 
 
 def _once_a_run(weights: Matrix, move: Ints, run: Ints) -> Matrix:
