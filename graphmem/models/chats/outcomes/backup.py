@@ -14,7 +14,7 @@ _BEST_AFTERWARDS = 0.85
 _PER_TURN, _AFTER_ERROR = 0.95, 0.3
 # Half a made-up run at this rating keeps one lucky run, or a few unlike ones, from looking sure.
 _DOUBT, _DOUBTED = 0.5, 0.15
-_MOST_STATES = 40
+_MOST_STATES = 64
 
 
 class Worths(NamedTuple):

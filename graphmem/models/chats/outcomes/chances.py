@@ -15,6 +15,8 @@ _MADE_UP = np.array([0.5, 2, 8, 32], np.float32)
 _CHANCES, _CHANCES_OF_WRITERS = np.array([[0.2, 0.05, 0.05, 0.7], [0.02, 0.02, 0.06, 0.9]])
 # The chance that the world changes at any one like run, and at most at any of them.
 _PER_RUN, _AT_ALL = 0.02, 0.2
+# Where calls decide, luck explains less of a streak, so a change is so many times as likely.
+_WHERE_CALLS_DECIDE = 6
 _ODDS_OF_A_CHANGE = 3
 _NEAR = 0.08
 # Like runs that agree by so many standard deviations do so by more than chance.
@@ -99,7 +101,7 @@ def log_evidence(won: Matrix, runs: Matrix) -> Matrix:
     return np.asarray(won * np.log(rate) + lost * np.log1p(-rate) - 0.5 * np.log1p(won + lost))
 
 
-def since_change(weights: Matrix, ratings: Matrix, actions: Ints) -> Matrix:
+def since_change(weights: Matrix, ratings: Matrix, actions: Ints, trust: Trust) -> Matrix:
     """By state and turn, the chance that the turn's action has not changed its worth since.
 
     The turns are sorted by `actions`, and then oldest first. It is 1 unless a change beats chance.
@@ -119,6 +121,7 @@ def since_change(weights: Matrix, ratings: Matrix, actions: Ints) -> Matrix:
     gain -= log_evidence(all_won, all_runs)[:, owner]
     prior = np.minimum(_PER_RUN, _AT_ALL / (all_runs + 1e-9))[:, owner] * weights
     prior[:, starts[1:] - 1] = 0
+    prior *= _WHERE_CALLS_DECIDE if trust.calls_decide else 1
     # Each action's odds are scaled to at most 1, or a sure change would swamp the sums of the next action.
     scale = np.maximum.reduceat(gain, starts[:-1], axis=1).clip(0)
     odds = prior * np.exp(gain - scale[:, owner])

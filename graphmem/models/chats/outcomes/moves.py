@@ -10,7 +10,7 @@ from graphmem.values.arrays import Ints
 
 # An argument with more values, or with a new one in most calls, holds data and no choice.
 _MOST_VALUES, _CALLS_A_VALUE = 6, 1.5
-_APART = 0.25
+_APART = 0.15
 
 
 class Moves(NamedTuple):

@@ -14,7 +14,7 @@ from graphmem.models.chats.outcomes.moves import Moves
 from graphmem.models.chats.outcomes.pool import Matrix
 from graphmem.models.chats.ratings import Ratings
 from graphmem.values import ages, arrays
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Ints, Mask
 
 # A move is good enough to be advised from this cautious worth on.
 GOOD = 0.45
@@ -90,18 +90,18 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
     followed = backup.turns_to_follow(pool, turns, move, like.of_run[run] + 2 * own)
     later = stages.same_stage(pool, stages.cost_of(like.relevant), turns[followed] + 1, turns, like.trust)
     likeness = np.vstack([later * like.of_run[run], own])
-    fades = np.ones_like(likeness)
+    fades, starts = np.ones_like(likeness), arrays.runs_of(move)
     if np.ptp(pool.rating[run]):
-        fades = since_change(likeness, pool.rating[run], move)
+        fades = since_change(
+            _are_like(likeness, starts).astype(np.float32), pool.rating[run], move, like.trust
+        )
     if half_life := ratings.steps.settings.half_life:
         moments = ages.in_half_lives(ratings.steps.log.time[pool.rows[turns]], half_life)
         fades *= ages.faded(moments, np.fmax.reduce(moments[own >= LEAST_WEIGHT]))
     stars = ratings.of_episodes[pool.episodes].clip(ratings.scale.low, ratings.scale.high)
     worths = backup.back_up(pool, stars, turns, move, count, followed, likeness * fades)
 
-    starts = arrays.runs_of(move)
-    nearest = np.maximum.reduceat(own * fades[-1], starts[:-1])[arrays.owners(starts)]
-    is_like = own >= np.maximum(OF_THE_NEAREST * nearest, LEAST_WEIGHT)
+    is_like = _are_like(own, starts)
     # Under a half-life, an action that nobody took lately still has its latest runs.
     freshest = np.maximum.reduceat(fades[-1] * is_like, starts[:-1])[arrays.owners(starts)]
     is_recent = is_like & (fades[-1] >= _STALE * freshest)
@@ -184,6 +184,12 @@ def _evidence_against(runs: Matrix, chance: Matrix) -> list[float]:
     won, alone = runs * chance, log_evidence(runs * chance, runs)
     evidence = alone[:, None] + alone - log_evidence(won[:, None] + won, runs[:, None] + runs)
     return list(map(float, np.where(chance[:, None] < chance, evidence, 0).max(axis=1, initial=0)))
+
+
+def _are_like(weights: Matrix, starts: Ints) -> Mask:
+    """Which turns count as like ones, beside the nearest of their move. Each move's begin at its start."""
+    nearest = np.maximum.reduceat(weights, starts[:-1], axis=-1)[..., arrays.owners(starts)]
+    return np.asarray(weights >= np.maximum(OF_THE_NEAREST * nearest, LEAST_WEIGHT))
 
 
 def _once_a_run(weights: Matrix, move: Ints, run: Ints) -> Matrix:

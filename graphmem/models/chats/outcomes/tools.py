@@ -23,8 +23,8 @@ _FIT, _LEAST_PROMISE = 0.125, 0.05
 _DRASTIC = re.compile(
     r"\b(?:delete|destroy|drop|erase|format|kill|pay|purge|remove|terminate|transfer|wipe)\b"
 )
-_FITS_WELL = 0.25
-_SHAKE = 1.0
+_FITS_WELL = 0.12
+_SHAKE = 0.5
 _ID = re.compile(r"\S*\d\S*")
 
 
