@@ -11,6 +11,7 @@ from benchmarks.chats.cost import print_cost
 from benchmarks.chats.folds import draw_figures
 from benchmarks.chats.importing import print_import_rates
 from benchmarks.chats.logs import HashedWords, made_up_runs, read_runs, write_runs
+from benchmarks.chats.texts import print_texts
 from benchmarks.decisions.model import CachedModel
 
 _ADVICE = ("commonest", "nearest")
@@ -57,6 +58,7 @@ def main() -> int:
         help="time the calls on so many reworded turns of the logs instead",
     )
     add("--as-steps", action="store_true", help="give the logs as plain steps, before and after an analysis")
+    add("--texts", action="store_true", help="count what `advise` says, with true and with shuffled ratings")
     add("--import", dest="imports", action="store_true", help="time `graphmem import` on the logs instead")
     add("--quick", action="store_true", help="one draw on a made-up log; fails unless it beats the baselines")
     options = parser.parse_args()
@@ -80,7 +82,9 @@ def main() -> int:
             continue
         runs = read_runs(log)
         model = HashedWords() if options.hashed_words else CachedModel()
-        if options.as_steps:
+        if options.texts:
+            print_texts(log.name, runs, model)
+        elif options.as_steps:
             print_as_steps(log.name, runs, model)
         else:
             _print_table(log.name, [draw_figures(runs, model, seed) for seed in range(options.draws)])

@@ -95,7 +95,9 @@ class Calls(NamedTuple):
         return Calls._make(column[rows] for column in self)
 
     def then(self, later: "Calls") -> "Calls":
-        return Calls._make(np.concatenate(pair) for pair in zip(self, later, strict=True))
+        return Calls._make(
+            np.concatenate([getattr(self, name), getattr(later, name)]) for name in self._fields
+        )
 
 
 def have_written(written: NDArray[np.uint32], starts: Ints) -> Mask:

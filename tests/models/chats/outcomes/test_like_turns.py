@@ -1,7 +1,8 @@
 import pytest
 
-from graphmem import Question
+from graphmem import AgentMemory, Question
 from tests.support.chats import call, record_all, reply, result, user
+from tests.support.embedders import WordEmbedder
 
 
 def advised(policy, messages, **keywords):
@@ -63,3 +64,13 @@ def test_a_forgotten_run_no_longer_counts(policy):
     assert policy.best_action(messages=chat[:1]).worked == 3
     policy.forget(episodes=["chat-0"])
     assert policy.best_action(messages=chat[:1]).worked == 2
+
+
+def test_another_process_reads_the_requests_vectors_and_embeds_none_again(mem, config):
+    asks = [user(f"Release the new {thing}") for thing in ("version", "image", "package")]
+    record_all(mem.policy(), [([ask, call("push_tag"), result()], 1) for ask in asks])
+    expected = mem.policy().rank_actions(messages=asks[:1])
+    with AgentMemory(config, embedder := WordEmbedder()) as other:
+        assert other.policy().rank_actions(messages=asks[:1]) == expected
+    assert expected[0].worked == 3
+    assert not any("Release" in text for text in embedder.texts)
