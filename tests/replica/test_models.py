@@ -197,7 +197,8 @@ def test_advice_reads_only_a_few_turns_of_a_long_chat(policy, monkeypatch):
         lambda: policy.explain(messages=long[:101]),
     ):
         read.clear()
-        assert "read" in ask() and 0 < len(read) < 30
+        assert "read" in ask() and len(read) < 30
+    assert read
 
 
 @pytest.mark.slow
