@@ -145,7 +145,7 @@ def test_the_turn_whose_tool_raised_is_stored(framework, remote, policy):
 
 @pytest.mark.slow
 def test_killing_the_server_costs_each_agent_its_advice_and_one_warning(config, real_mem, caplog):
-    real_mem.policy().record_chat([REFUND, ("ai", "Sorry.")], episode="past", reward=1)
+    real_mem.policy().record_chat(CAREFUL, episode="past", reward=1)
     command = [sys.executable, "-m", "graphmem", "serve", "--port", "0"]
     with subprocess.Popen(command, env=os.environ | environment(config), stderr=subprocess.PIPE) as server:
         try:
