@@ -9,6 +9,9 @@ from benchmarks.live.texts import Messages, Run, replayed, summary
 from benchmarks.live.world import World
 from graphmem import AgentMemory, Embedder, MemoryConfig
 
+# A model copies an unlike run too. Of the cosines from 0.3 to 0.7, this floor did best with the script.
+_CLOSE = 0.5
+
 
 class Memory(Protocol):
     def examples(self, request: str) -> tuple[Messages, str]:
@@ -38,8 +41,11 @@ class PastedRuns(Memory):
     ways to paste a run, SmolLM2 followed this one to the end most often: in 65% of tasks, against 24%.
     """
 
-    def __init__(self, world: World, embedder: Embedder, *, count: int, solved_only: bool) -> None:
+    def __init__(
+        self, world: World, embedder: Embedder, *, count: int, solved_only: bool, least_cosine: float = -1
+    ) -> None:
         self._world, self._embedder, self._count, self._solved_only = world, embedder, count, solved_only
+        self._least_cosine = least_cosine
         self._runs: list[Run] = []
         self._vectors: list[np.ndarray] = []
 
@@ -48,6 +54,7 @@ class PastedRuns(Memory):
             return [], ""
         cosines = (np.array(self._vectors) @ self._vector(request)).round(4)
         nearest = np.argsort(cosines, kind="stable")[-self._count :].tolist()  # The newest wins a tie.
+        nearest = [at for at in nearest if cosines[at] >= self._least_cosine]
         solved = (
             replayed(self._world, self._runs[at], f"past_{at}") for at in nearest if self._runs[at].is_solved
         )
@@ -83,12 +90,16 @@ class Graphmem(Memory):
 ARMS: dict[str, Callable[[World, Embedder], Memory]] = {
     "none": NoMemory,
     "nearest": lambda world, embedder: PastedRuns(world, embedder, count=1, solved_only=True),
+    "close": lambda world, embedder: PastedRuns(
+        world, embedder, count=1, solved_only=True, least_cosine=_CLOSE
+    ),
     "three": lambda world, embedder: PastedRuns(world, embedder, count=3, solved_only=False),
     "graphmem": Graphmem,
 }
 TITLES = {
     "none": "No memory",
     "nearest": "The nearest successful run",
+    "close": "The same, only if it is close",
     "three": "The three nearest runs, with outcomes",
     "graphmem": "graphmem's advice",
 }

@@ -12,7 +12,13 @@ from benchmarks.live.play import Played
 # By world and then by arm, each seed's tasks.
 Results = Mapping[str, Mapping[str, Sequence[Sequence[Played]]]]
 _WINDOW = 25
-_COLOURS = {"none": "#8a8a8a", "nearest": "#d98e04", "three": "#7b5ea7", "graphmem": "#0b7a53"}
+_COLOURS = {
+    "none": "#8a8a8a",
+    "nearest": "#d98e04",
+    "close": "#c2452d",
+    "three": "#7b5ea7",
+    "graphmem": "#0b7a53",
+}
 
 
 def second_half(runs: Sequence[Sequence[Played]]) -> np.ndarray:
@@ -80,6 +86,6 @@ def draw_curves(results: Results, title: str, path: Path) -> None:
         panel.set(title=world, xlabel="Tasks played", ylim=(0, 102))
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel(f"Solved of the last {window}, %")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     figure.suptitle(title, fontsize=10)
     figure.savefig(path, dpi=110)

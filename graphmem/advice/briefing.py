@@ -24,6 +24,7 @@ _COMMON_MISTAKE = 4
 # Beside a guess, a failing tool is named only if it has this share of the failures, since a name misleads.
 _MOSTLY = 0.6
 _MOST_NAMED, _MOST_EXAMPLES_TRIED = 3, 3
+_PURPOSES = {"look": "first, to learn more", "step": "first, as a guess", "ending": "now, as a guess"}
 
 
 class Briefing:
@@ -36,9 +37,9 @@ class Briefing:
     def next_step(self) -> list[str]:
         """What to do next and what to avoid, or nothing."""
         found = self._found
-        if found.way_out:
-            return [self._way_out(found.way_out)]
-        option = found.candidates[0].option if found.candidates else None
+        option, way = found.candidates[0].option if found.candidates else None, found.way_out
+        if way and not (option and option.cautious >= GOOD and way.row is None):
+            return [self._way_out(way)]
         if option and self._is_worth_saying(option) and (advice := self._advice(option)):
             is_reply = found.candidates[0].action == RESPOND
             least = 0 if is_reply else max(_COMMON_MISTAKE, option.recent.worked / 4)
@@ -46,7 +47,7 @@ class Briefing:
                 advice,
                 *self._warning([each for each in self._failing[:1] if each.recent.failed >= least]),
             ]
-        return self._warning(self._failing) or self._dead_end()
+        return [self._way_out(way)] if way else self._warning(self._failing) or self._dead_end()
 
     def before(self, call: Calls) -> list[str]:
         """A warning of the first turn of `call`, which has not run yet, or nothing."""
@@ -94,8 +95,8 @@ class Briefing:
         if way.refused:
             return f"Call {tool} first: {code(Credentials().text(way.refused))} gave an error without it."
         names, how = self._failures([o for o in self._failing[:1] if o.recent.failed >= _MOSTLY * way.failed])
-        why = f"{names[0]} {how}" if names else f"{_share(way.failed, way.runs)} failed"
-        return f"Call {tool} {'first, to learn more' if way.purpose == 'look' else 'now, as a guess'}: {why}."
+        why = f"{names[0]} {how}" if names and names != [tool] else f"{_share(way.failed, way.runs)} failed"
+        return f"Call {tool} {_PURPOSES[way.purpose]}: {why}."
 
     def _warning(self, failing: Sequence[Option]) -> list[str]:
         names, how = self._failures(failing)

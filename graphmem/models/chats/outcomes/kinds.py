@@ -10,13 +10,13 @@ from graphmem.values.arrays import Ints
 # What all of a policy's requests share says nothing, so most of their mean is taken off. But where all are
 # of one kind, no more is taken off than the cosine of two unrelated requests.
 _CENTRING, _UNRELATED = 0.8, 0.3
-_RIDGE = 0.5
-_LEARNED = 0.45
+_RIDGE = 1.5
+_LEARNED = 0.38
 # A run is as likely to be of the kind as not at this likeness, or this far below the tenth nearest run.
-EVEN, _BELOW_TENTH = 0.25, 0.3
-_SOFTNESS = 0.08
-_OF_TOOLS, _OF_FINDINGS, _OF_FAILURE = 0.5, 1.2, 0.3
-_PER_SHARED_FINDING = 2.0
+EVEN, _BELOW_TENTH = 0.2, 0.3
+_SOFTNESS = 0.09
+_OF_TOOLS, _OF_FINDINGS, _OF_FAILURE = 0.9, 0.7, 0.3
+_PER_SHARED_FINDING = 1.2
 
 
 class Kinds(NamedTuple):

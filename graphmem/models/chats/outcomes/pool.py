@@ -118,6 +118,13 @@ class Pool:
         return np.asarray((seen - self.share) * np.vstack([self.could_see, could]))
 
     @cached_property
+    def surprise(self) -> Matrix:
+        """By run and deed, how much more unusual its result was than most. The asker has the last row."""
+        spread = (self.share * (1 - self.share)) @ self.by_source
+        could = np.vstack([self.run_done, self.done[-1]])
+        return np.asarray((self.news**2 @ self.by_source - spread * could) / (spread + 1))
+
+    @cached_property
     def last_call(self) -> Ints:
         """By run, the turn that is its last call, or else the last of its stretch."""
         found = self.starts[1:] - 1

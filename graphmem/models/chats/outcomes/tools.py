@@ -17,14 +17,12 @@ from graphmem.values.arrays import Mask
 
 UNKNOWN = -1
 _MOST_TOOLS = 200
-# A name that fits better by this cosine is e times as promising. The worst fit keeps this much promise.
-_FIT, _LEAST_PROMISE = 0.125, 0.05
 # A tool that sounds as if it cannot be undone is a guess only where its name fits by this cosine.
 _DRASTIC = re.compile(
     r"\b(?:delete|destroy|drop|erase|format|kill|pay|purge|remove|terminate|transfer|wipe)\b"
 )
 _FITS_WELL = 0.12
-_SHAKE = 0.5
+_OF_A_RESULT, _SHAKE = 0.75, 0.06
 _ID = re.compile(r"\S*\d\S*")
 
 
@@ -46,6 +44,7 @@ class Tools:
             )
 
         self.names = sorted(filter(is_open, offered))[:_MOST_TOOLS]
+        self._words = [" ".join(name_words(tool)) for tool in self.names]
         self.deed = np.array(list(map(self.deed_of, self.names)), np.int64)
         ended = np.where(pool.calls.erred, 0, np.where(pool.is_ending, 1, -1))
         self.leads_on = (np.bincount(pool.deed, ended, len(pool.deeds))[self.deed] < 0) & (
@@ -55,16 +54,23 @@ class Tools:
     def deed_of(self, tool: str) -> int:
         return self._places.get(deed_hash(Deed((tool,))), UNKNOWN)
 
-    def best(self, among: Mask, promise: Matrix | float = 0) -> int | None:
-        """The place of the tool whose name and `promise`, a logarithm, speak most for it."""
-        if not among.any():
-            return None
-        total = np.where(among, self._fit + promise, -np.inf).round(3)
-        return int(total.argmax()) if np.isfinite(total.max()) else None
+    def fit(self, sharpness: float, among: Mask) -> Matrix:
+        """How well each name fits the request and the results so far. The best `among` those has 1."""
+        cosines = self._shaken - self._shaken.max(where=among, initial=-2)
+        return np.asarray(np.exp(sharpness * cosines.clip(max=0)))
 
     @cached_property
-    def _fit(self) -> Matrix:
-        """The logarithm of how well each name fits the request, and the unusual results so far."""
+    def may_guess(self) -> Mask:
+        is_drastic = np.array([bool(_DRASTIC.search(name)) for name in self._words], bool)
+        return ~is_drastic | (self._cosines >= _FITS_WELL)
+
+    def best(self, among: Mask, promise: Matrix) -> int | None:
+        among = among & self.may_guess
+        return int(np.where(among, promise, -np.inf).round(3).argmax()) if among.any() else None
+
+    @cached_property
+    def _cosines(self) -> Matrix:
+        """Of each name with the request, and with the unusual results so far."""
         pool, context = self._like.pool, np.array(self._like.request)
         unusual = (pool.seen[-1] * self._like.relevant * (1 - pool.share)) @ pool.by_source
         for turn, heard in zip(
@@ -72,13 +78,12 @@ class Tools:
         ):
             if (deed := self.deed_of(turn.action)) != UNKNOWN and unusual[deed] > 0.1 and heard.results:
                 result = _ID.sub("", heard.results[-1].text[:CUT])
-                context += min(2 * unusual[deed], 1) * self._log.text_vector(result)
-        names = [" ".join(name_words(tool)) for tool in self.names]
-        cosines = self._log.name_vectors(names) @ context
-        is_rash = np.array([bool(_DRASTIC.search(name)) for name in names]) & (cosines < _FITS_WELL)
-        fit = np.log(np.exp((cosines - cosines.max()) / _FIT) + _LEAST_PROMISE)
-        # An agent may keep ignoring one guess. So each new run shakes the order, alike in every process.
-        shaken = (
-            np.array([text_hash(f"{pool.episodes.size} {pool.rows.size} {name}") for name in names]) / 2**32
-        )
-        return np.where(is_rash, -np.inf, fit + _SHAKE * shaken)
+                context += _OF_A_RESULT * min(2 * unusual[deed], 1) * self._log.text_vector(result)
+        return np.asarray(self._log.name_vectors(self._words) @ context)
+
+    @cached_property
+    def _shaken(self) -> Matrix:
+        """An agent may keep ignoring one guess. So each run shakes the order, alike in every process."""
+        pool = self._like.pool
+        draws = [text_hash(f"{pool.episodes.size} {pool.rows.size} {name}") for name in self._words]
+        return np.asarray(self._cosines + _SHAKE * np.array(draws) / 2**32)

@@ -50,3 +50,30 @@ def test_after_a_refusal_it_names_the_step_that_other_runs_took_before_that_call
     chatty = [user("Say hello"), call("chat"), result(), call("wave"), result()]
     store(policy, *[(refused, 0), (other, 1), (chatty, 1)] * 4)
     assert told(policy, refused) == "- Call `verify` first: `change_address` gave an error without it."
+
+
+def test_a_last_call_that_keeps_failing_is_tried_after_a_step_that_no_error_asks_for(policy):
+    elsewhere = [user("Reset my password"), call("verify"), result(), call("reset"), result()]
+    refuted = [[ASK, call(tool), result()] for tool in ("change_address", "reset")]
+    record_all(policy, [(elsewhere, 1), *((chat, 0) for chat in refuted)] * 6)
+    assert told(policy).startswith("- Call `verify` first")
+    verified = [ASK, call("verify"), result()]
+    assert told(policy, verified).startswith("- Call `change_address` now, as a guess")
+    record_all(policy, [([*verified, *refuted[0][1:]], 0)] * 3, first=18)
+    assert "Call `change_address`" not in told(policy, verified)
+
+
+def test_a_last_call_that_worked_after_other_looks_is_the_guess_and_not_an_untried_one(policy):
+    def run(*tools):
+        return [ASK, *(message for tool in tools for message in (call(tool), result()))]
+
+    worked = [(run("find", "read", "escalate"), 1), (run("read", "ask", "escalate"), 1)]
+    record_all(policy, [(run("change_address"), 0)] * 8 + worked)
+    tools = ["change_address", "escalate", "update_address"]
+    assert told(policy, run("read"), valid_actions=tools).startswith("- Call `escalate` now")
+
+
+def test_a_call_that_has_stopped_working_is_not_guessed_again_after_other_steps(policy):
+    other = [user("Move house"), call("verify"), result(), call("escalate"), result()]
+    record_all(policy, [(FAILED, 1)] * 6 + [(other, 0), (FAILED, 0)] * 4)
+    assert "Call `change_address`" not in told(policy, [ASK, call("verify"), result()])
