@@ -120,7 +120,7 @@ class StoredLog:
         return (None if stored is None else self.names.text(stored)) or question.text
 
     def vector(self, question: Question) -> Vectors:
-        return self._core.embedding.embed_for_store([normalized(self.text(question) or "")])[0]
+        return self.text_vector(self.text(question) or "")
 
     def of_plain_steps(self) -> Self:
         view = copy.copy(self)

@@ -28,8 +28,9 @@ class Ratings:
         """
         steps, size = self.steps, int(self.steps.episode.max(initial=0)) + 1
         is_chat, is_rated = np.zeros(size, bool), np.zeros(size, bool)
-        is_chat[steps.episode[self.turns]] = True
         rows = np.flatnonzero(steps.counted & (steps.ended | (steps.log.reward != 0)))
+        # Only a rating that is on a plain step takes a look at all turns.
+        is_chat[steps.episode[rows if self.turns[rows].all() else self.turns]] = True
         is_rated[steps.episode[rows[steps.ended[rows]]]] = True
         if len(unended := steps.episode[rows][~is_rated[steps.episode[rows]]]):
             own = np.flatnonzero(steps.counted & arrays.among(steps.episode, unended))

@@ -14,6 +14,7 @@ from graphmem.models.chats.outcomes.chances import Trust
 from graphmem.models.chats.outcomes.like_turns import LikeTurns, counted, like_turns, of_project
 from graphmem.models.chats.outcomes.moves import moves_of
 from graphmem.models.chats.outcomes.options import Option, fails_for_real, options_of
+from graphmem.models.chats.outcomes.pool import Matrix
 from graphmem.models.chats.outcomes.ways_out import WayOut, way_out
 from graphmem.models.chats.precedents import Habit
 from graphmem.models.chats.situation import Situation
@@ -98,7 +99,7 @@ def assess(log: LogView, chats: ChatLog, question: Question, asked: Situation) -
         candidates=candidates,
         options=options,
         way_out=found,
-        dead_end=_dead_end(like),
+        dead_end=_dead_end(like, weights) if like.trust.only_calls else None,
         trust=like.trust,
     )
 
@@ -117,12 +118,12 @@ def _in_order(scores: dict[str, float], options: dict[str, Option]) -> list[Cand
     return sorted(found, key=lambda each: (-float(f"{each.score:.5g}"), each.action))
 
 
-def _dead_end(like: LikeTurns) -> DeadEnd | None:
-    """Where agents write, a run's last call is seldom what failed, so none is named."""
+def _dead_end(like: LikeTurns, weights: Matrix) -> DeadEnd | None:
+    """It is for runs that are only calls. Where agents write, a run's last call is seldom what failed."""
     pool = like.pool
-    runs = np.flatnonzero(counted(np.maximum.reduceat(like.of_turn, pool.starts[:-1])))
+    runs = np.flatnonzero(counted(np.maximum.reduceat(weights, pool.starts[:-1])))
     failed = runs[pool.rating[runs] < 0.5]
-    if not (like.trust.only_calls and len(failed) > 1 and fails_for_real(len(failed), len(runs), like.trust)):
+    if not (len(failed) > 1 and fails_for_real(len(failed), len(runs), like.trust)):
         return None
     ends = pool.last_call[failed]
     ends = ends[pool.is_ending[ends]]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.models.chats.outcomes.chances import Trust
 from graphmem.models.chats.outcomes.pool import REMEMBERED, Matrix, Pool, one_hot
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
@@ -14,7 +15,8 @@ _BEST_AFTERWARDS = 0.85
 _PER_TURN, _AFTER_ERROR = 0.95, 0.3
 # Half a made-up run at this rating keeps one lucky run, or a few unlike ones, from looking sure.
 _DOUBT, _DOUBTED = 0.5, 0.15
-_MOST_STATES = 64
+# Where agents write, values tell little for their cost, so fewer next states are valued.
+_MOST_STATES, _FEW_STATES = 64, 16
 
 
 class Worths(NamedTuple):
@@ -31,13 +33,14 @@ class Worths(NamedTuple):
     cautious: Matrix
 
 
-def turns_to_follow(pool: Pool, turns: Ints, moves: Ints, like: Matrix) -> Ints:
+def turns_to_follow(pool: Pool, turns: Ints, moves: Ints, like: Matrix, trust: Trust) -> Ints:
     """The places among `turns` of those whose next state is valued. Each move gets its most like ones."""
     going = np.flatnonzero(_goes_on(pool)[turns])[::-1]
     going = going[np.lexsort((-like[going].round(3), moves[going]))]
     starts = arrays.runs_of(moves[going])
     rank = np.arange(len(going)) - starts[arrays.owners(starts)]
-    return np.sort(going[np.argsort((rank + 1) / (like[going] + 1e-6), kind="stable")[:_MOST_STATES]])
+    most = _MOST_STATES if trust.only_calls else _FEW_STATES
+    return np.sort(going[np.argsort((rank + 1) / (like[going] + 1e-6), kind="stable")[:most]])
 
 
 def back_up(

@@ -71,7 +71,8 @@ class Trust(NamedTuple):
             alike = (cosines + news @ news.T + 0.1) * (last_calls[:, None] == last_calls)
             made_up = 1 if _agreement(alike, ratings) > _SIGMAS else made_up
         made_up = made_up if only_calls else max(made_up, _FOR_WRITERS)
-        return cls(usual, made_up, only_calls, only_calls and (made_up < _TRUSTED or mostly_fails))
+        found = cls(usual, made_up, only_calls, calls_decide=False)
+        return found._replace(calls_decide=only_calls and (found.is_earned or mostly_fails))
 
     @property
     def is_earned(self) -> bool:
@@ -82,7 +83,7 @@ class Trust(NamedTuple):
         """The logarithm of the odds that it takes to say that one action does worse than another."""
         return SOME_EVIDENCE if self.calls_decide else float(3 + 0.6 * np.log(self.made_up))
 
-    def expected(self, won: Matrix, runs: Matrix) -> Matrix:
+    def expected(self, won: Matrix | float, runs: Matrix | float) -> Matrix:
         """The rating to expect after so many runs with that sum of ratings."""
         return np.asarray((won + self.made_up * self.usual) / (runs + self.made_up))
 

@@ -9,8 +9,9 @@ from graphmem.models.chats.calls import text_hash
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes import gathering, stages
 from graphmem.models.chats.outcomes.chances import Trust
-from graphmem.models.chats.outcomes.gathering import NO_ECHOES, Nearest, Requests
+from graphmem.models.chats.outcomes.gathering import NO_ECHOES
 from graphmem.models.chats.outcomes.kinds import Kinds, kinds_of
+from graphmem.models.chats.outcomes.nearest import Nearest, Requests
 from graphmem.models.chats.outcomes.pool import Matrix, Pool
 from graphmem.models.chats.precedents import Habit
 from graphmem.models.chats.situation import Situation
@@ -19,7 +20,7 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Mask
 
 # A turn counts as a like one from this weight on, if it also has this share of the nearest one's.
-LEAST_WEIGHT, OF_THE_NEAREST = 0.15, 0.4
+LEAST_WEIGHT, _OF_THE_NEAREST = 0.15, 0.4
 _UNLIKE = 0.05
 # Requests with these cosines are surely of other tasks, and surely of the same one.
 _OTHER_TASK, _SAME_TASK = 0.5, 0.85
@@ -45,9 +46,10 @@ class LikeTurns:
     request: Matrix | None
 
 
-def counted(weights: Matrix) -> Mask:
-    """Which of the runs with those weights count as like runs."""
-    return np.asarray(weights >= max(LEAST_WEIGHT, OF_THE_NEAREST * weights.max()))
+def counted(weights: Matrix, nearest: Matrix | None = None) -> Mask:
+    """Which weights are those of like runs, beside the `nearest`. By default that is the heaviest."""
+    nearest = weights.max() if nearest is None else nearest
+    return np.asarray(weights >= np.maximum(_OF_THE_NEAREST * nearest, LEAST_WEIGHT))
 
 
 def like_turns(
@@ -98,7 +100,7 @@ def like_turns(
     if asked.errors:
         may_match &= ~pool.calls.after_error | (habit.likeness.seen.of(pool.rows) >= gathering.LEAST_ERROR)
     if len(turns := np.flatnonzero(may_match & (kinds.chance[pool.run] > 0))):
-        at_stage = stages.same_stage(pool, stages.cost_of(relevant), np.array([-1]), turns, trust)[0]
+        at_stage = stages.same_stage(pool, relevant, np.array([-1]), turns, trust)[0]
         of_turn[turns] = np.maximum(of_turn[turns], at_stage * kinds.chance[pool.run[turns]])
 
     cosines = habit.likeness.total[pool.rows] if vector is None else (vectors[:-1] @ vectors[-1])[pool.run]

@@ -9,7 +9,7 @@ import numpy as np
 
 from graphmem.models.chats.outcomes import backup, stages
 from graphmem.models.chats.outcomes.chances import SOME_EVIDENCE, Trust, log_evidence, since_change
-from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, OF_THE_NEAREST, LikeTurns
+from graphmem.models.chats.outcomes.like_turns import LEAST_WEIGHT, LikeTurns, counted
 from graphmem.models.chats.outcomes.moves import Moves
 from graphmem.models.chats.outcomes.pool import Matrix
 from graphmem.models.chats.ratings import Ratings
@@ -87,8 +87,8 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
     if not len(turns) or own.max() < LEAST_WEIGHT:
         return []
 
-    followed = backup.turns_to_follow(pool, turns, move, like.of_run[run] + 2 * own)
-    later = stages.same_stage(pool, stages.cost_of(like.relevant), turns[followed] + 1, turns, like.trust)
+    followed = backup.turns_to_follow(pool, turns, move, like.of_run[run] + 2 * own, like.trust)
+    later = stages.same_stage(pool, like.relevant, turns[followed] + 1, turns, like.trust)
     likeness = np.vstack([later * like.of_run[run], own])
     fades, starts = np.ones_like(likeness), arrays.runs_of(move)
     if np.ptp(pool.rating[run]):
@@ -151,7 +151,7 @@ def fails_for_real(failed: float, runs: float, trust: Trust) -> bool:
     distance = (share and share * log(share / usual)) + (1 - share) * log((1 - share) / (1 - usual))
     is_unlikely = share < usual and runs * distance > -log(_BY_CHANCE)
     poor = _POOR if trust.is_earned or trust.calls_decide else _VERY_POOR
-    return is_unlikely or (runs - failed + trust.made_up * usual) / (runs + trust.made_up) < poor
+    return bool(is_unlikely or trust.expected(runs - failed, runs) < poor)
 
 
 def _compared(options: list[Option], trust: Trust) -> list[Option]:
@@ -188,8 +188,7 @@ def _evidence_against(runs: Matrix, chance: Matrix) -> list[float]:
 
 def _are_like(weights: Matrix, starts: Ints) -> Mask:
     """Which turns count as like ones, beside the nearest of their move. Each move's begin at its start."""
-    nearest = np.maximum.reduceat(weights, starts[:-1], axis=-1)[..., arrays.owners(starts)]
-    return np.asarray(weights >= np.maximum(OF_THE_NEAREST * nearest, LEAST_WEIGHT))
+    return counted(weights, np.maximum.reduceat(weights, starts[:-1], axis=-1)[..., arrays.owners(starts)])
 
 
 def _once_a_run(weights: Matrix, move: Ints, run: Ints) -> Matrix:

@@ -39,26 +39,27 @@ def relevance(pool: Pool, kinds: Kinds) -> Matrix:
     return sigmoid(np.log(prior / (1 - prior)) + evidence[0] + evidence[1] - evidence[2])
 
 
-def cost_of(relevant: Matrix) -> Matrix:
+def _cost(relevant: Matrix) -> Matrix:
     """The logarithm of the weight that a turn loses by differing in a finding."""
     return np.asarray(-np.log(1 - relevant.clip(0, 0.95)))
 
 
-def conflicts(pool: Pool, cost: Matrix, states: Ints) -> Matrix:
+def conflicts(pool: Pool, relevant: Matrix, states: Ints) -> Matrix:
     """By state and run, how much they differ in findings. A run that never looked may have differed too.
 
     A state is a turn's place, or -1 for the asker.
     """
+    cost = _cost(relevant)
     seen, could = pool.seen[states] * cost, pool.done[states][:, pool.source] * cost
     # An error is part of the turn after it, and says nothing of the rest of its run.
     lasting = pool.source < len(pool.deeds) - 1
     return _apart(seen * lasting, could * lasting, pool.run_seen, pool.could_see, pool.share)
 
 
-def same_stage(pool: Pool, cost: Matrix, states: Ints, turns: Ints, trust: Trust) -> Matrix:
+def same_stage(pool: Pool, relevant: Matrix, states: Ints, turns: Ints, trust: Trust) -> Matrix:
     """By state and turn, from 0 to 1, how well the turn's action and what followed it apply in that state."""
     done, stored = pool.done[states], pool.done[turns]
-    apart = conflicts(pool, cost, states)[:, pool.run[turns]]
+    apart = conflicts(pool, relevant, states)[:, pool.run[turns]]
     has_failed = (
         trust.calls_decide
         & (pool.last_call[pool.run[turns]] == turns)
@@ -76,9 +77,10 @@ def same_stage(pool: Pool, cost: Matrix, states: Ints, turns: Ints, trust: Trust
     deed = pool.deed[turns]
     apart += _NEVER * done[:, deed] * (1 - stored[np.arange(len(turns)), deed])
     if len(errors := np.flatnonzero(pool.source == len(pool.deeds) - 1)):
-        seen, own = pool.seen[states][:, errors] * cost[errors], pool.seen[turns][:, errors]
+        cost = _cost(relevant[errors])
+        seen, own = pool.seen[states][:, errors] * cost, pool.seen[turns][:, errors]
         could = np.broadcast_to(stored[:, -1:], own.shape)
-        apart += _apart(seen, done[:, -1:] * cost[errors], own, could, pool.share[errors])
+        apart += _apart(seen, done[:, -1:] * cost, own, could, pool.share[errors])
     return np.asarray(np.exp(-apart))
 
 

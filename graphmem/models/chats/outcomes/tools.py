@@ -62,7 +62,7 @@ class Tools:
     @cached_property
     def may_guess(self) -> Mask:
         is_drastic = np.array([bool(_DRASTIC.search(name)) for name in self._words], bool)
-        return ~is_drastic | (self._cosines >= _FITS_WELL)
+        return np.asarray(~is_drastic | (self._cosines >= _FITS_WELL))
 
     def best(self, among: Mask, promise: Matrix) -> int | None:
         among = among & self.may_guess

@@ -56,7 +56,7 @@ def way_out(
     if any(each.cautious >= _SURE for each in options):
         return None
     pool = like.pool
-    runs = like.of_run * np.exp(-stages.conflicts(pool, stages.cost_of(like.relevant), np.array([-1]))[0])
+    runs = like.of_run * np.exp(-stages.conflicts(pool, like.relevant, np.array([-1]))[0])
     failed = int(np.count_nonzero(counted(runs) & (pool.rating < 0.5)))
     if failed < (1 if len(runs) >= _ENOUGH_RUNS else 2) or runs @ (1 - pool.rating) < 0.5:
         return None
