@@ -35,10 +35,11 @@ class Chat(NamedTuple):
 
 
 def chats(texts: Sequence[str], name: str) -> list[Chat]:
-    """Chats that hear those texts. A text's longest words mostly pick the tool, so advice is possible."""
+    """Chats that hear those texts. A text's longest words pick the right tool, and two slips fail a chat."""
     draw, found = random.Random(name), []
     for start in range(0, len(texts) - TURNS + 1, TURNS):
         messages: list[dict[str, Any]] = []
+        slips = 0
         for turn, text in enumerate(texts[start : start + TURNS]):
             is_result = bool(messages) and "tool_calls" in messages[-1]
             messages.append({"role": "tool" if is_result else "user", "content": text})
@@ -48,9 +49,10 @@ def chats(texts: Sequence[str], name: str) -> list[Chat]:
                 continue
             usual = TOOLS[zlib.crc32(" ".join(words).encode()) % len(TOOLS)]
             tool = usual if draw.random() < 0.8 else draw.choice(TOOLS)
+            slips += tool != usual
             call = {"name": tool, "arguments": json.dumps({"about": words[0], "id": draw.randrange(10**6)})}
             messages.append({"role": "assistant", "tool_calls": [{"function": call}]})
-        found.append(Chat(f"{name} {start // TURNS}", messages, float(draw.random() < 0.5)))
+        found.append(Chat(f"{name} {start // TURNS}", messages, float(slips < 2)))
     return found
 
 

@@ -79,19 +79,21 @@ class Briefing:
         runs = _shares(option.tally.worked, option.tally.runs, recent.worked, recent.runs)
         if not call.deed.listed:
             return f"Reply to the user, with no tool call: that worked in {runs}."
-        what = f"{'Run' if call.deed.is_command else 'Call'} {call.name} now"
+        # A value that may not be shown is no order, but the count is of that value.
+        unshown = "" if call.shows_its_setting else call.setting
+        what = f"{'Run' if call.deed.is_command else 'Call'} {call.name.removesuffix(unshown)} now"
         if not recent.worked:
             return None if option.is_ending else f"{what}: the like runs that did so went wrong only later."
         after = "after a like error, " * bool(self._past.asked.errors)
         later = ", and most others went wrong later" * (
             recent.worked < recent.failed and not option.is_ending
         )
-        return f"{what}: {after}it worked in {runs}{later}. {call.example}".rstrip()
+        return f"{what}: {after}it worked{unshown} in {runs}{later}. {call.example}".rstrip()
 
     def _way_out(self, way: WayOut) -> str:
         call = None if way.row is None else self._past.at(way.row, way.argument)
         # A guess with a value that may not be shown is a guess of the tool.
-        tool = call.name if call and "{" in call.setting else code(Credentials().text(way.tool))
+        tool = call.name if call and call.shows_its_setting else code(Credentials().text(way.tool))
         if way.refused:
             return f"Call {tool} first: {code(Credentials().text(way.refused))} gave an error without it."
         names, how = self._failures([o for o in self._failing[:1] if o.recent.failed >= _MOSTLY * way.failed])

@@ -35,6 +35,10 @@ class PastCall(NamedTuple):
     example: str = ""
 
     @property
+    def shows_its_setting(self) -> bool:
+        return "{" in self.setting
+
+    @property
     def name(self) -> str:
         together = " together" * (len(self.deed.names) > 1 and not self.deed.is_command)
         return f"{self.deed.listed}{together}{self.setting}" or "replying with no tool call"

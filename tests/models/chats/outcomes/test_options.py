@@ -101,6 +101,13 @@ def test_the_same_tool_with_another_argument_is_another_action_only_where_outcom
     assert before_hard == ""
 
 
+def test_an_argument_that_matters_but_may_not_be_shown_is_named_without_its_value(policy):
+    policy.configure(examples="none")
+    chats = {mode: [ASK, call("restart", mode=mode), result()] for mode in ("hard", "soft")}
+    record_all(policy, [(chats["hard"], 1), (chats["soft"], 0)] * 5)
+    assert told(policy).startswith("- Call `restart` now: it worked with one value of `mode` in 5 of 5")
+
+
 def test_after_a_rule_changes_the_old_call_is_soon_dropped_and_the_new_one_advised(policy):
     record_all(policy, [(run("refund"), 1)] * 30)
     record_all(policy, [(run("refund"), 0)], first=30)
