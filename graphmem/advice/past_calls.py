@@ -13,8 +13,9 @@ from graphmem.chats.credentials import Credentials
 from graphmem.models.chats.calls import COMMAND, short_hash
 from graphmem.models.chats.precedents import SAME_TOPIC
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.tokens import cosine, topic
+from graphmem.models.chats.tokens import cosine, name_words, topic
 from graphmem.models.chats.turns import Likeness
+from graphmem.models.negation import lacked
 from graphmem.replica.stored_chats import StoredChats
 from graphmem.store.turns import StoredTurn, chat_of_turns
 
@@ -63,11 +64,15 @@ class PastCalls:
         """The turn at that row, with the value of the argument whose name has that hash.
 
         It has an example only where arguments matter: for a command, or a call that mended its own error.
-        It is `None` if the turn does not bear on the asker, or another process has deleted it since.
+        It is `None` if the turn does not bear on the asker, needs what the user has just said they do not
+        have, or has been deleted by another process.
         """
         revision, steps = self._chats.revision, self._chats.ratings.steps
         follows_error = bool(self.asked.errors and self._likeness.failed.of(row))
-        if not (argument or follows_error or self._chats.calls(np.array([row])).written[0] == COMMAND):
+        lacking = [] if self.asked.results else lacked(self.asked.user)
+        if not (
+            argument or follows_error or lacking or self._chats.calls(np.array([row])).written[0] == COMMAND
+        ):
             tools = tools_of(revision.action_names[steps.log.action[row]])
             return PastCall(Deed(tuple(map(Credentials().text, tools))))
 
@@ -83,6 +88,8 @@ class PastCalls:
             bears = self._is_on_its_topic(row) or (failed and self._shares_the_cause(row, source, place))
             return PastCall(deed, "", teller.example(place, failed)) if bears and deed.names else None
         given = turn.calls[0].arguments if turn.calls and isinstance(turn.calls[0].arguments, dict) else {}
+        if any(name_words(name) == each[: len(name_words(name))] for name in given for each in lacking):
+            return None
         setting = next((teller.setting(place, name) for name in given if short_hash(name) == argument), "")
         is_retry = failed and turn.calls and failed.action == turn.action
         return PastCall(deed, setting, teller.example(place, failed) if is_retry else "")

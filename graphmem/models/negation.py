@@ -15,6 +15,9 @@ _FORBIDDEN = re.compile(
 )
 # "I cannot log in" asks for the same as "help me log in". It reverses only "I can".
 _CANNOT = re.compile(r"\b(?:can ?not|can['’]?t|could ?not|couldn['’]?t)\b")
+_LACKED = re.compile(
+    r"(?:\bnot|n['’]?t) (?:have|know|remember|recall|find) (?:my|our|the|an?|any) ((?:[a-z]+ ?){1,3})"
+)
 _WORD = re.compile(r"[a-z]+")
 # They follow a "no" that answers a question, or a "not" that is no denial.
 _NOT_DENIED = frozenset(
@@ -43,6 +46,15 @@ def forbidden(text: str) -> set[str]:
     ({'refund'}, set())
     """
     return set(_FORBIDDEN.findall(text.lower())) & denied(text)
+
+
+def lacked(text: str) -> list[list[str]]:
+    """The first words of each thing that a text says its writer does not have.
+
+    >>> lacked("I can't find my order number. My name is Ann."), lacked("I have my order number")
+    ([['order', 'number']], [])
+    """
+    return [found.split() for found in _LACKED.findall(text.lower())]
 
 
 def affirmed(text: str) -> set[str]:

@@ -1,5 +1,6 @@
 """Finds the runs that bear on a question by the words of one turn, and gathers runs into a pool."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ LEAST_ERROR = 0.5
 _REACH, _TEMPERATURE = 0.1, 0.07
 _MOST_MESSAGES = 50
 _AHEAD = 3
+_SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+|\n")
 
 
 class Echoes(NamedTuple):
@@ -34,10 +36,10 @@ class Echoes(NamedTuple):
 NO_ECHOES = Echoes(np.zeros(0, np.int64), np.zeros(0))
 
 
-def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echoes:
+def echoes(log: LogView, chats: ChatLog, chat: Chat | None, asked: Situation, habit: Habit) -> Echoes:
     """The rated turns among the voters that are close enough to be spoken of."""
     ratings, likeness, rows = chats.ratings, habit.likeness, habit.cast.rows
-    steps, own = ratings.steps, topic(asked.user)
+    steps, own = ratings.steps, topic(_unsigned(asked.user, chat))
     least = LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
     is_near = (likeness.seen.of(rows) >= least) & (likeness.failed.of(rows) == bool(asked.errors))
     is_near &= ~np.isnan(ratings.of_episodes[steps.episode[rows]])
@@ -69,6 +71,12 @@ def echoes(log: LogView, chats: ChatLog, asked: Situation, habit: Habit) -> Echo
             found[episode], floor = at, max(floor, near[at] - _REACH)
     kept = np.array(sorted(found.values(), key=rows.item), np.int64)
     return Echoes(rows[kept], np.exp((near[kept] - near[kept].max(initial=0)) / _TEMPERATURE))
+
+
+def _unsigned(message: str, chat: Chat | None) -> str:
+    """A later message less the sentences that it repeats from the request, such as a signature."""
+    repeated = set(_SENTENCE_END.split(chat.request)) if chat and chat.request != message else set()
+    return " ".join(each for each in _SENTENCE_END.split(message) if each not in repeated)
 
 
 def pool_of(

@@ -64,7 +64,9 @@ def like_turns(
     if not len(ratings.rated):
         return None
     is_on_request = chat is not None and chat.request == asked.user != ""
-    echoes = gathering.echoes(log, chats, asked, habit) if asked.errors or not is_on_request else NO_ECHOES
+    echoes = (
+        gathering.echoes(log, chats, chat, asked, habit) if asked.errors or not is_on_request else NO_ECHOES
+    )
     if not (is_on_request or len(echoes.rows)):
         return None
     requests = Requests(log, chats)

@@ -74,3 +74,22 @@ def test_another_process_reads_the_requests_vectors_and_embeds_none_again(mem, c
         assert other.policy().rank_actions(messages=asks[:1]) == expected
     assert expected[0].worked == 3
     assert not any("Release" in text for text in embedder.texts)
+
+
+def test_a_call_is_not_advised_if_the_user_has_just_said_that_they_lack_its_argument(policy):
+    opening = [user("Change my flight"), reply("Who are you?")]
+    has_an_id = user("My user ID is ann_1, but I don't have the booking ID")
+    record_all(policy, [([*opening, has_an_id, call("get_user", user_id="ann_1"), result()], 1)] * 4)
+    assert "`get_user`" in policy.advise([*opening, has_an_id], episode="with")
+    lacks_it = user("My booking ID is B7, but I don't have the user ID")
+    assert policy.advise([*opening, lacks_it], episode="without") == ""
+
+
+def test_a_signature_that_a_user_repeats_makes_no_turns_alike(policy):
+    def signed(text):
+        return user(f"{text}\nKind regards from Fairweather Marine Insurance Brokers, accounts department")
+
+    opening = [signed("I have a question."), reply("Go on.")]
+    record_all(policy, [([*opening, signed("Cancel it."), call("cancel"), result()], 1)] * 4)
+    assert "`cancel`" in policy.advise([*opening, signed("Cancel it.")], episode="same")
+    assert policy.advise([*opening, signed("What does it cost?")], episode="other") == ""
