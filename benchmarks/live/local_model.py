@@ -91,7 +91,7 @@ class LocalModel:
             for name, child in parent.named_children():
                 if isinstance(child, torch.nn.Linear):
                     setattr(parent, name, _Linear8(child))
-        return model.float().eval()
+        return torch.nn.Module.float(model).eval()  # Its own `float` refuses a model from a GGUF file.
 
 
 class _Linear8(torch.nn.Module):
