@@ -99,7 +99,7 @@ ARMS: dict[str, Callable[[World, Embedder], Memory]] = {
 TITLES = {
     "none": "No memory",
     "nearest": "The nearest successful run",
-    "close": "The same, only if it is close",
+    "close": "The nearest successful run, if close",
     "three": "The three nearest runs, with outcomes",
     "graphmem": "graphmem's advice",
 }

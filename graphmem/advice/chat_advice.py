@@ -83,7 +83,7 @@ def _briefing(
         question = with_chat(Question(so_far.state(), context=question.context), so_far)
     else:
         asked = asked.having_used(_stored_actions(log, chats, chat, episode))
-    found = assess(log, chats, question, asked)
+    found = assess(log, chats, question, asked, needs_like_turns=True)
 
     audience = Audience(chats.revision, log.snapshot.models, Items(question.context or {}), chat)
     like = (row for option in found.options for row in option.rows.tolist())

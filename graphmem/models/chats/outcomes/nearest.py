@@ -8,7 +8,7 @@ import numpy as np
 from graphmem.models.chats.calls import have_written
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes.kinds import centred, centring, least_likeness
-from graphmem.models.chats.outcomes.pool import Matrix
+from graphmem.models.chats.outcomes.pool import MANY_DEEDS, Matrix
 from graphmem.models.chats.precedents import Habit
 from graphmem.models.index import Changed, Index, Rows
 from graphmem.models.model import LogView
@@ -109,19 +109,21 @@ class Requests:
         # Past the nearest, about this much lower a cosine still makes a run surely alike.
         reach = (likeness.min() - surely) * (1 - float(self._shift @ self._shift))
         rest = np.flatnonzero(cosines >= cosines[near[-1]] - reach) if reach >= 0 else near[:0]
-        # Where a rating rests on what was written, further runs and words teach little for their cost.
-        if is_written := len(near) > _FEW_TEACHERS and self._mostly_write(near[:_FEW_TEACHERS]):
+        if teach_little := len(near) > _FEW_TEACHERS and self._teach_little(near[:_FEW_TEACHERS]):
             near, rest = near[:_FEW_TEACHERS], np.append(rest, near[likeness >= surely])
         kept = np.append(near, np.setdiff1d(rest, near)[::-1][: MOST_RUNS - len(near)])
         # By default, only the nearest must reach `min_similarity`.
         eligible = kept[cosines[kept] >= least] if least > PolicySettings().min_similarity else kept
-        findings = _FEW_FINDINGS if is_written else _MOST_FINDINGS
+        findings = _FEW_FINDINGS if teach_little else _MOST_FINDINGS
         return Nearest(self.episodes[kept], len(near), self.episodes[eligible], findings)
 
-    def _mostly_write(self, places: Ints) -> bool:
+    def _teach_little(self, places: Ints) -> bool:
+        """Whether more runs and words are not worth their cost: agents write, or runs share few tools."""
         rows, episode = self._chats.turns_of_runs(self.episodes[places]), self._chats.ratings.steps.episode
         rows = rows[np.argsort(episode[rows], kind="stable")]
-        return bool(have_written(self._chats.calls(rows).written, arrays.runs_of(episode[rows])).mean() > 0.5)
+        calls = self._chats.calls(rows)
+        mostly_write = have_written(calls.written, arrays.runs_of(episode[rows])).mean() > 0.5
+        return bool(mostly_write or len(np.unique(calls.deed)) > MANY_DEEDS)
 
     def _vectors(self, episodes: Ints) -> Matrix:
         matrix, places = self._log.request_vectors(self._states[self.rows[episodes]])

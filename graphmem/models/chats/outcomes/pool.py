@@ -15,6 +15,8 @@ Matrix = NDArray[np.floating[Any]]
 
 # A turn's stage is what its last few calls were, and what they gave.
 REMEMBERED = 4
+# Near runs with more deeds than this have little in common.
+MANY_DEEDS = 60
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
