@@ -23,6 +23,8 @@ _MOST_LOOKS, _ENOUGH_NEWS = 2, 0.5
 # A look's promise for each unit of its news, before any like run made it, and before any failed with it.
 _PER_NEWS, _UNTRIED, _UNFAILED, _LEAST_PROMISE = 1.7, 1.15, 0.37, 0.09
 _SHARPNESS = 5.5
+# A tool that was called so often, and only ever after an error, is a remedy and no look.
+_CALLS_OF_A_REMEDY = 3
 
 
 class WayOut(NamedTuple):
@@ -88,7 +90,10 @@ def _look(pool: Pool, tools: Tools, runs: Matrix) -> WayOut | None:
     news = _PER_NEWS * (runs @ pool.surprise[:-1])[tools.deed]
     promise = (news + _UNTRIED * tools.fit(_SHARPNESS, tools.leads_on)) / (made[tools.deed] + 0.7)
     promise += _UNFAILED / (1 + failed[tools.deed])
-    best = tools.best(tools.leads_on & (promise > _LEAST_PROMISE), promise)
+    calls = np.bincount(pool.deed, minlength=len(pool.deeds))
+    unprompted = np.bincount(pool.deed[~pool.calls.after_error], minlength=len(pool.deeds))
+    is_remedy = (calls >= _CALLS_OF_A_REMEDY) & (unprompted == 0)
+    best = tools.best(tools.leads_on & ~is_remedy[tools.deed] & (promise > _LEAST_PROMISE), promise)
     return None if best is None else WayOut(tools.names[best], "look")
 
 

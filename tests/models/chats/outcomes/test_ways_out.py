@@ -77,3 +77,11 @@ def test_a_call_that_has_stopped_working_is_not_guessed_again_after_other_steps(
     other = [user("Move house"), call("verify"), result(), call("escalate"), result()]
     record_all(policy, [(FAILED, 1)] * 6 + [(other, 0), (FAILED, 0)] * 4)
     assert "Call `change_address`" not in told(policy, [ASK, call("verify"), result()])
+
+
+def test_a_tool_that_only_ever_mends_an_error_is_not_tried_as_a_look(policy):
+    expired = [user("Is my parcel late?"), call("look_up"), result("Error: the session has expired")]
+    mended = [*expired, call("sign_in"), result(), call("look_up"), result(), call("reassure"), result()]
+    record_all(policy, [(FAILED, 0), (mended, 1)] * 6)
+    assert told(policy).startswith("- Call `look_up` first, to learn more")
+    assert "to learn more" not in told(policy, valid_actions=["change_address", "sign_in"])
