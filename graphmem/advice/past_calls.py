@@ -1,6 +1,7 @@
 """The calls of like runs, as much of each as one asker may see."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,10 @@ class PastCalls:
         self._chats, self._audience, self._chat, self.asked = chats, audience, chat, asked
         self._likeness, self._is_common = likeness, audience.vocabulary.beside(like)
 
+    @cached_property
+    def _lacking(self) -> list[list[str]]:
+        return [] if self.asked.results else lacked(self.asked.user)
+
     def at(self, row: int, argument: int = 0) -> PastCall | None:
         """The turn at that row, with the value of the argument whose name has that hash.
 
@@ -69,7 +74,7 @@ class PastCalls:
         """
         revision, steps = self._chats.revision, self._chats.ratings.steps
         follows_error = bool(self.asked.errors and self._likeness.failed.of(row))
-        lacking = [] if self.asked.results else lacked(self.asked.user)
+        lacking = self._lacking
         if not (
             argument or follows_error or lacking or self._chats.calls(np.array([row])).written[0] == COMMAND
         ):

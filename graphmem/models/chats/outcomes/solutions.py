@@ -35,11 +35,11 @@ _REFUTED, _PER_SUCCESS = 1.5, 3
 
 
 class Solution(NamedTuple):
-    """The `ending` with its `move`, and the `steps` still to take. Tools are given by their places."""
+    """The `ending` with its `move`, and the next `step` to take before it. Tools are given by their places."""
 
     ending: int
     move: int
-    steps: list[int]
+    step: int | None
 
 
 def likeliest(pool: Pool, tools: Tools, runs: Matrix, moves: Moves, spare_calls: int) -> Solution | None:
@@ -68,8 +68,8 @@ def likeliest(pool: Pool, tools: Tools, runs: Matrix, moves: Moves, spare_calls:
     if not worth.any():
         return None
     best, chosen = np.unravel_index(worth.astype(np.float32).argmax(), worth.shape)
-    left = [step for step in steps.tolist() if needs[chosen, tools.deed[step]]]
-    return Solution(int(tool[best]), int(move[best]) if move[best] < len(moves.turn) else UNKNOWN, left)
+    step = next((each for each in steps.tolist() if needs[chosen, tools.deed[each]]), None)
+    return Solution(int(tool[best]), int(move[best]) if move[best] < len(moves.turn) else UNKNOWN, step)
 
 
 def _sets_of_steps(pool: Pool, tools: Tools) -> tuple[Ints, Matrix, Matrix]:

@@ -102,8 +102,8 @@ def _toward(pool: Pool, tools: Tools, moves: Moves, solution: Solution) -> WayOu
     ending, move = tools.names[solution.ending], solution.move
     if found := _step_for(pool, tools, ending, is_refused=False):
         return found._replace(refused=None)
-    if solution.steps:
-        return WayOut(tools.names[solution.steps[0]], "step")
+    if solution.step is not None:
+        return WayOut(tools.names[solution.step], "step")
     if move == UNKNOWN or not moves.argument[move]:
         return WayOut(ending, "ending")
     return WayOut(ending, "ending", row=int(pool.rows[moves.turn[move]]), argument=int(moves.argument[move]))
