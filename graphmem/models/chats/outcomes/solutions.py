@@ -35,7 +35,7 @@ _REFUTED, _PER_SUCCESS = 1.5, 3
 
 
 class Solution(NamedTuple):
-    """The `ending` with its `move`, and the next `step` to take before it. Tools are given by their places."""
+    """The `ending` with its `move`, and the next `step` before it. Tools are given by their places."""
 
     ending: int
     move: int
