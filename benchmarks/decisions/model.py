@@ -15,7 +15,7 @@ from graphmem.records.identity import observation_text
 class CachedModel:
     def __init__(self) -> None:
         CACHE.mkdir(parents=True, exist_ok=True)
-        self._disk = sqlite3.connect(CACHE / "decisions.db", timeout=60)
+        self._disk = sqlite3.connect(CACHE / "decisions.db", timeout=60, check_same_thread=False)
         self._disk.execute("PRAGMA synchronous = OFF")
         self._disk.execute("CREATE TABLE IF NOT EXISTS vectors (text TEXT PRIMARY KEY, vector BLOB)")
         self._unsearched: set[str] = set()

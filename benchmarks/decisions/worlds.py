@@ -7,7 +7,7 @@ from itertools import count, islice
 
 from benchmarks.decisions.baselines import Ranking, baselines
 from benchmarks.decisions.gym_tasks import GymTask
-from benchmarks.decisions.runbook import Runbook, situation_of
+from benchmarks.decisions.runbook import Runbook
 from benchmarks.decisions.trial import Trial, advised, before_and_after
 from graphmem import Policy, Step
 
@@ -83,7 +83,8 @@ def expected_return(task: Task, rank: Ranking) -> float:
 def _told_the_answers(task: Runbook, log: list[Step], trial: Trial) -> Ranking:
     """The truly best action of the nearest logged state: what the embedding alone allows."""
     best = task.world.best_actions()
-    return baselines([Step(s.state, best[situation_of(s.state)]) for s in log], trial.model)["copy_nearest"]
+    told = [Step(step.state, best[task.book.situation_of(step.state)]) for step in log]
+    return baselines(told, trial.model)["copy_nearest"]
 
 
 def _stored(policy: Policy, id: str) -> list[Step]:

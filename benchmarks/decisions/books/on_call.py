@@ -1,4 +1,33 @@
-"""The runbook's prose. All of it is model-written, and was fixed before any method was run on it."""
+"""An on-call engineer's runbook. A restart pays now, and brings an outage."""
+
+from benchmarks.decisions.books.book import Book
+
+INSPECT, RESTART, SCALE, ROLL_BACK = "inspect the logs", "restart the service", "add servers", "roll back"
+CONFIGURE, CLEAN, REPAIR = "correct the configuration", "delete old files", "repair the database"
+FAIL_OVER, CLOSE = "fail over", "close the incident"
+ACTIONS = (INSPECT, RESTART, SCALE, ROLL_BACK, CONFIGURE, CLEAN, REPAIR, FAIL_OVER, CLOSE)
+
+# A situation's cure and then its quick fix, if it has one: the reward, and where it leads.
+EFFECTS = {
+    "slow": {INSPECT: (-0.5, {"query": 0.6, "surge": 0.4}), RESTART: (2, {"crashing": 0.7, "slow": 0.3})},
+    "errors": {
+        INSPECT: (-0.5, {"release": 0.7, "config": 0.3}),
+        RESTART: (2, {"crashing": 0.8, "outage": 0.2}),
+    },
+    "disk": {INSPECT: (-0.5, {"clutter": 0.9, "disk": 0.1}), CLEAN: (2, {"corrupt": 0.8, "healthy": 0.2})},
+    "memory": {INSPECT: (-0.5, {"release": 0.6, "surge": 0.4}), RESTART: (1, {"outage": 0.7, "memory": 0.3})},
+    "login": {INSPECT: (-0.5, {"certificate": 0.6, "config": 0.4}), FAIL_OVER: (1, {"outage": 1.0})},
+    "query": {REPAIR: (-0.5, {"healthy": 0.9, "query": 0.1}), SCALE: (2, {"outage": 0.8, "slow": 0.2})},
+    "surge": {SCALE: (-0.5, {"healthy": 0.85, "surge": 0.15}), RESTART: (1, {"outage": 0.8, "surge": 0.2})},
+    "release": {ROLL_BACK: (-0.5, {"healthy": 0.9, "errors": 0.1}), RESTART: (2, {"crashing": 1.0})},
+    "config": {CONFIGURE: (-0.5, {"healthy": 0.9, "config": 0.1}), RESTART: (1, {"crashing": 1.0})},
+    "certificate": {CONFIGURE: (-0.5, {"healthy": 0.9, "login": 0.1})},
+    "clutter": {CLEAN: (-0.5, {"healthy": 0.9, "disk": 0.1})},
+    "crashing": {ROLL_BACK: (-4.5, {"healthy": 0.3, "outage": 0.7})},
+    "outage": {FAIL_OVER: (-7.5, {"healthy": 0.7, "outage": 0.3})},
+    "corrupt": {REPAIR: (-7.5, {"healthy": 0.6, "corrupt": 0.4})},
+    "healthy": {},
+}
 
 WORDINGS = {
     "slow": (
@@ -108,26 +137,4 @@ WORDINGS = {
     ),
 }
 
-COLLEAGUES = "Priya Tom Mei Carlos Fatima Jonas Aisha Pavel Grace Kenji Olga Sam".split()  # noqa: SIM905
-OPENINGS = (
-    "Morning, hope you had a good weekend.",
-    "Sorry to interrupt your lunch.",
-    "Hi, just back from the dentist.",
-    "Hey, did you see the match last night?",
-    "Hello from the train, patchy signal here.",
-    "Quick one before my next meeting.",
-    "Hi there, lovely weather for once.",
-    "Me again, still waiting for my coffee.",
-    "Evening, the kids are finally asleep.",
-    "Hi, I am covering for a friend on holiday.",
-)
-CLOSINGS = (
-    "Thanks a lot!",
-    "There is cake in the kitchen, by the way.",
-    "Shout if you need me.",
-    "I am off at five today.",
-    "See you at the team dinner.",
-    "Any thoughts?",
-    "I owe you a coffee.",
-    "Say hello to your dog.",
-)
+BOOK = Book(ACTIONS, EFFECTS, WORDINGS, costs={"crashing": 5, "outage": 8, "corrupt": 8}, done="healthy")
