@@ -70,6 +70,10 @@ def text(field: str, value: object) -> str:
     return checked
 
 
+def optional_text(field: str, value: object) -> str | None:
+    return None if value is None else text(field, value)
+
+
 def name(field: str, value: object) -> str:
     """Check an id, a key or a policy's name: a text of limited length, without NUL."""
     checked = text(field, value)
@@ -152,11 +156,13 @@ def names(field: str, value: object) -> list[str]:
     return list(dict.fromkeys(name(field, each) for each in items(field, value)))
 
 
+def texts(field: str, value: object) -> tuple[str, ...] | None:
+    """Check a list of texts, and give them sorted and distinct, so that their order decides nothing."""
+    return None if value is None else tuple(sorted({text(field, each) for each in items(field, value)}))
+
+
 def valid_actions(value: object) -> tuple[str, ...] | None:
-    """Check a list of actions, and give them sorted and distinct, so that their order decides nothing."""
-    if value is None:
-        return None
-    return tuple(sorted({text("valid_actions", action) for action in items("valid_actions", value)}))
+    return texts("valid_actions", value)
 
 
 def page_key(field: str, value: object, shape: tuple[type, ...]) -> tuple[Any, ...]:
@@ -184,29 +190,34 @@ def half_life(seconds: object) -> timedelta | None:
     return None if seconds is None else timedelta(seconds=number("half_life", seconds, 0, 1e12))
 
 
-def context_json(value: object) -> str:
+def context_json(value: object, field: str = "context") -> str:
     """Check a context, and give it as JSON text that reads back equal."""
     if value is None:
         return "{}"
     if not isinstance(value, dict):
-        raise invalid("context", "a dict", value)
+        raise invalid(field, "a dict", value)
     if not value:
         return "{}"
-    _check_nesting(value, MAX_CONTEXT_DEPTH)
+    _check_nesting(field, value, MAX_CONTEXT_DEPTH)
     try:
-        return string("context", _encode_json(value))
+        return string(field, _encode_json(value))
     except (TypeError, ValueError) as error:
-        raise InvalidInputError(f"context must be plain JSON: {error}", field="context") from None
+        raise InvalidInputError(f"{field} must be plain JSON: {error}", field=field) from None
 
 
-def _check_nesting(value: object, levels_left: int) -> None:
+def context_items(field: str, value: object) -> dict[str, Any] | None:
+    """Check some items of a context, if they are given, and give a copy of them."""
+    return None if value is None else json.loads(context_json(value, field))
+
+
+def _check_nesting(field: str, value: object, levels_left: int) -> None:
     if isinstance(value, dict):
         for key in value:
             if not isinstance(key, str):
-                raise invalid("context", "JSON, whose keys are strings", key)
+                raise invalid(field, "JSON, whose keys are strings", key)
         value = list(value.values())
     if isinstance(value, list | tuple):
         if not levels_left:
-            raise InvalidInputError(f"context may nest {MAX_CONTEXT_DEPTH} levels at most.", field="context")
+            raise InvalidInputError(f"{field} may nest {MAX_CONTEXT_DEPTH} levels at most.", field=field)
         for item in value:
-            _check_nesting(item, levels_left - 1)
+            _check_nesting(field, item, levels_left - 1)

@@ -131,6 +131,7 @@ class MemoryConfig:
     Give `path` for the embedded store or `arango` for a server; with neither, it is `./graphmem.db`.
     With `create=False`, a store that does not exist is an error. `timeout` is the seconds that a call waits
     for a busy or slow store. `cache_mb` bounds the memory for policies' tables, and again for their vectors.
+    With `auto_analyze=False`, no question starts an analysis that is due.
     """
 
     path: str | os.PathLike[str] | None = None
@@ -139,6 +140,7 @@ class MemoryConfig:
     create: bool = True
     timeout: float = 30.0
     cache_mb: int = 1024
+    auto_analyze: bool = True
 
     def __post_init__(self) -> None:
         if self.path is not None:
@@ -152,6 +154,7 @@ class MemoryConfig:
         checks.flag("create", self.create)
         checks.number("timeout", self.timeout, 0.001, 86400)
         checks.count("cache_mb", self.cache_mb)
+        checks.flag("auto_analyze", self.auto_analyze)
 
     @classmethod
     def from_env(cls, **overrides: Any) -> "MemoryConfig":
@@ -161,6 +164,7 @@ class MemoryConfig:
             "create": parse_flag,
             "timeout": float,
             "cache_mb": int,
+            "auto_analyze": parse_flag,
         }
         settings = read_variables("GRAPHMEM_", parsers)
         if not overrides.keys() & {"path", "arango"}:

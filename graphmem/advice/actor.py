@@ -3,7 +3,7 @@
 import json
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from graphmem.models.plain import PLAIN
 from graphmem.models.ranker import Ranker
 from graphmem.records.question import Question, state_id_of
 from graphmem.replica.core import Core
+from graphmem.replica.narrowing import narrowed
 from graphmem.replica.replica import Replica
 from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.stored_log import StoredLog
@@ -23,6 +24,7 @@ from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values
 from graphmem.values.exploration import Record
 from graphmem.values.graph import END
+from graphmem.values.wary import wary
 
 _NEVER_TRIED = 2**31
 
@@ -39,10 +41,15 @@ class _Situation(NamedTuple):
 
 
 class Actor:
-    """Chooses the actions of one episode. It keeps a snapshot, so that no step waits for a backup."""
+    """Chooses the actions of one episode. It keeps a snapshot, so that no step waits for a backup.
 
-    def __init__(self, core: Core, policy: str, episode: str) -> None:
-        self._core, self._policy, self._episode = core, policy, episode
+    `analysed` gives a new snapshot back, or a later one if an analysis was due.
+    """
+
+    def __init__(
+        self, core: Core, policy: str, episode: str, analysed: Callable[[Snapshot], Snapshot]
+    ) -> None:
+        self._core, self._policy, self._episode, self._analysed = core, policy, episode, analysed
         self._snapshot: Snapshot | None = None
 
     def act(self, question: Question, *, explore: bool, epsilon: float, seed: int | None) -> str | None:
@@ -52,10 +59,15 @@ class Actor:
         """
         with self._core.view(self._policy) as view:
             records, taken = self._records(view, question)
-            snapshot = self._snapshot = self._usable_snapshot(view, question, records)
+            snapshot = self._usable_snapshot(view, question, records)
             if question.valid_actions is None and (explore or epsilon):
                 tried = arrays.distinct(snapshot.values.graph.whole.action).tolist()
                 question = replace(question, valid_actions=[view.table.actions.items[a] for a in tried])
+        snapshot = self._snapshot = snapshot if snapshot is self._snapshot else self._analysed(snapshot)
+        log = narrowed(StoredLog(self._core, snapshot), question)
+        if log.barriers and question.valid_actions is not None:
+            barred = log.closed(question)[0].union(question.avoid or ())
+            question = replace(question, valid_actions=set(question.valid_actions) - barred)
         if question.valid_actions == ():
             return None
         # One seed serves a whole run: the draw differs from step to step, and is the same on any store.
@@ -65,7 +77,7 @@ class Actor:
             random.Random(None if seed is None else f"{seed} {place}"),
             [*(question.valid_actions or ())],
         )
-        situation = _Situation(StoredLog(self._core, snapshot), question, records, taken, draw, explore)
+        situation = _Situation(log, question, records, taken, draw, explore)
         if valid and epsilon and draw.random() < epsilon:
             return draw.choice(valid)
         if valid and explore:
@@ -109,10 +121,7 @@ class Actor:
         return view.snapshot()
 
     def _offers(self) -> Ints:
-        """For each live row, its state and the number of its valid actions, as `state << 32
-
-        offer`.
-        """
+        """For each live row, its state and the number of its offer, as `state << 32 | offer`."""
         with self._core.view(self._policy) as view:
             rows = view.table.rows
             is_same = self._snapshot is not None and view.table is self._snapshot.table
@@ -176,9 +185,9 @@ def _guarded(situation: _Situation, preferred: list[str], advised: Sequence[Choi
     if not is_repeat and not _is_spent(situation, preferred[0], choices):
         return preferred[0]
     state = log.known(question)
-    own = [] if state is None else Ranker(log.values(), log.names.action_names, None).own(state)
+    own = [] if state is None else Ranker(wary(log.values()), log.names.action_names, None).own(state)
     if others := [action for action in question.valid_actions or () if action not in preferred]:
-        borrowed = log.model.borrowed(log, replace(question, valid_actions=others))
+        borrowed = log.rank(replace(question, valid_actions=others), as_new=True)
         choices |= {choice.action: choice for choice in borrowed}
         preferred = list(dict.fromkeys(preferred + [choice.action for choice in borrowed] + others))
     preferred = [action for action in preferred if not _is_spent(situation, action, choices)] or preferred

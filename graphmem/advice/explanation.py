@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.advice.audience import Audience
+from graphmem.advice.plans import NO_ADVICE, why_none
 from graphmem.advice.track_record import TrackRecords
 from graphmem.chats.chat import ARGUMENTS, REPLY
 from graphmem.chats.commands import command_of
@@ -18,6 +19,7 @@ from graphmem.models.choices import Choice
 from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import TrackRecord
 from graphmem.replica.core import Core
+from graphmem.replica.narrowing import narrowed
 from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.stored_log import StoredLog
 from graphmem.replica.vocabulary import MOST_LIKE_STEPS
@@ -32,7 +34,6 @@ _LEGEND = (
     "The order also weighs how close and how sure the evidence is."
 )
 _CHAT_LEGEND = "Value is the rating to expect if the best known actions follow."
-_NO_ADVICE = "No advice: nothing like this situation has been recorded."
 # A readable example is worth more than a fourth action. With fewer, quotes shrink before an action goes.
 _ENOUGH_ACTIONS = 3
 _QUOTE_LENGTHS = (300, 160, 80)
@@ -52,6 +53,7 @@ class _Entry(NamedTuple):
     record: TrackRecord
     example: _Example | None
     details: dict[str, object]
+    std_error: float
 
 
 def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
@@ -59,15 +61,30 @@ def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> s
 
     It is never cut off, so no quote is left open.
     """
+    whole, log = log, narrowed(log, question)
     choices = list(log.rank(question)[:MAX_ACTIONS])
     records = map(TrackRecords(log.snapshot, choices).at, range(len(choices)))
     examples = _examples(core, log.snapshot, choices)
     snapshot, asked = log.snapshot, chat_of(question) or question.text or ""
     audience = Audience(snapshot.revision, snapshot.models, Items(question.context or {}), asked)
     details = _details(snapshot, audience, choices, examples)
-    entries = list(map(_Entry, choices, records, examples, details))
-    drafts = _drafts(entries) if entries else [_NO_ADVICE]
+    entries = list(map(_Entry, choices, records, examples, details, map(_std_error, choices)))
+    drafts = _drafts(entries) if entries else [_no_advice(whole, question)]
     return next((draft for draft in map(marked, drafts) if len(draft) <= max_chars), "")
+
+
+def _std_error(choice: Choice) -> float:
+    return (
+        choice.outlook.std_error()
+        if choice.outlook and choice.std_error is not None
+        else choice.std_error or 0
+    )
+
+
+def _no_advice(log: StoredLog, question: Question) -> str:
+    is_limited = question.avoid or question.avoid_states or question.where
+    reason = (why_none(log, question, None) if is_limited else None) or NO_ADVICE
+    return f"No advice: {reason[0].lower()}{reason[1:]}"
 
 
 def _examples(core: Core, snapshot: Snapshot, choices: list[Choice]) -> list[_Example | None]:
@@ -167,7 +184,7 @@ def _verdict(rank: int, entry: _Entry, length: int) -> str:
     if choice.worked is not None:
         luck = " That may be luck." if choice.count == 1 else ""
         return f"{start}; worked in {choice.worked} of {_counted(choice.count, 'like run')}.{luck}"
-    spread = choice.std_error or 0
+    spread = entry.std_error
     error = f" ± {_figure(spread)}" if spread > abs(choice.value) / 1000 and episodes > 1 else ""
     where = (
         "this very situation" if choice.exact else f"similar situations (similarity {choice.similarity:.2f})"

@@ -11,10 +11,11 @@ from graphmem.models.choices import Choice
 from graphmem.models.steps import Steps
 from graphmem.records.steps import TrackRecord
 from graphmem.replica.revision import Past
-from graphmem.replica.snapshot import Snapshot
+from graphmem.replica.snapshot import Selection, Snapshot
 from graphmem.timers import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
+from graphmem.values.solver import FINEST
 
 
 class TrackRecords:
@@ -25,7 +26,7 @@ class TrackRecords:
 
     def __init__(self, snapshot: Snapshot, choices: Sequence[Choice]) -> None:
         self._records: list[TrackRecord] | Callable[[], list[TrackRecord]]
-        self._records = partial(_work_out, weakref.ref(snapshot), snapshot.past, choices)
+        self._records = partial(_work_out, weakref.ref(snapshot), snapshot.past, snapshot.selection, choices)
         self._lock = threading.Lock()
 
     def at(self, place: int) -> TrackRecord:
@@ -36,7 +37,9 @@ class TrackRecords:
             return self._records[place]
 
 
-def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]) -> list[TrackRecord]:
+def _work_out(
+    held: weakref.ref[Snapshot], past: Past, selection: Selection | None, choices: Sequence[Choice]
+) -> list[TrackRecord]:
     """Each choice's mean return and number of episodes.
 
     An episode counts once, from the first time that it took the action in a voter's state.
@@ -46,6 +49,7 @@ def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]
     with past.held() as table:
         voters = [np.array(choice.voters, np.int64) for choice in choices]
         rows = table.rows_of(arrays.distinct(np.concatenate(voters)), past.settings.finished_only)
+        rows = rows[selection.counted[rows]] if selection else rows
         state, action = table.rows["state"][rows], table.rows["action"][rows]
         taken = []
         for choice, own in zip(choices, voters, strict=True):
@@ -59,10 +63,15 @@ def _work_out(held: weakref.ref[Snapshot], past: Past, choices: Sequence[Choice]
         snapshot = held()
         steps, returns = snapshot.derived("returns", partial(_returns, past)) if snapshot else _returns(past)
 
+    largest = max(steps.log.reward.max(initial=0), -steps.log.reward.min(initial=0))
+
     def record(rows: Ints) -> TrackRecord:
         firsts = returns[rows[np.unique(steps.runs[rows], return_index=True)[1]]]
         ended = firsts[~np.isnan(firsts)]
-        return TrackRecord(float(ended.mean()), len(ended)) if len(ended) else TrackRecord(None, len(firsts))
+        if not len(ended):
+            return TrackRecord(None, len(firsts))
+        is_rounding = abs(earned := float(ended.mean())) <= FINEST * largest
+        return TrackRecord(0.0 if is_rounding else earned, len(ended))
 
     return list(map(record, taken))
 

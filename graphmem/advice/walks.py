@@ -1,94 +1,35 @@
-"""Walks through the state graph: moves, successors and plans."""
+"""Walks through the state graph, level by level: what follows a state, and what leads to it."""
 
-import math
-from collections import defaultdict
+from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.models.choices import Choice
-from graphmem.models.ranker import Ranker
+from graphmem.advice.moves import Branch, branches, branches_of
+from graphmem.advice.road_map import RoadMap, road_map
 from graphmem.records.question import Question
-from graphmem.records.steps import Move, Plan, StopReason
+from graphmem.records.steps import Listing, Move
+from graphmem.replica.state_finder import states_near
 from graphmem.replica.stored_log import StoredLog
 from graphmem.replica.table import Table
+from graphmem.values import arrays
+from graphmem.values.arrays import Floats, Ints
 from graphmem.values.backup import Values
-from graphmem.values.graph import END, UNFINISHED
-
-
-class Branch(NamedTuple):
-    """A move, and the number of the state that it leads to, or END or UNFINISHED."""
-
-    move: Move
-    next: int
-
-
-def branches(
-    table: Table, values: Values, states: list[int], depth: int = 1, only: str | None = None
-) -> dict[int, dict[str, list[Branch]]]:
-    """For each state that was acted in, its actions, best first, with their outcomes, likeliest first."""
-    graph = values.graph.select(np.array(states, np.int64))
-    outcomes: dict[tuple[int, str], dict[int, list[float]]] = defaultdict(dict)
-    pair = graph.outcome_pair
-    columns = graph.states[graph.pair_owner[pair]], graph.action[pair], graph.next, graph.share
-    wanted = slice(None) if only is None else graph.action[pair] == table.actions.numbers[only]
-    for state, action, next, share, reward, seen in zip(
-        *(column[wanted].tolist() for column in (*columns, graph.reward, graph.seen)), strict=True
-    ):
-        totals = outcomes[state, table.actions.items[action]].setdefault(next, [0, 0, 0])
-        totals[:] = totals[0] + share, totals[1] + share * reward, totals[2] + seen
-
-    def branches_of(state: int, choice: Choice) -> list[Branch]:
-        ways = outcomes[state, choice.action]
-        if len(ways) > 1:
-            ways.pop(UNFINISHED, None)
-        whole = sum(share for share, _, _ in ways.values())
-        found = [
-            Branch(
-                Move(
-                    state=table.label(state),
-                    state_key=table.key(state),
-                    action=choice.action,
-                    next_state=table.label(next) if next > UNFINISHED else None,
-                    next_state_key=table.key(next),
-                    probability=share / whole,
-                    count=int(seen),
-                    mean_reward=earned / share,
-                    value=choice.value,
-                    depth=depth,
-                    unfinished=next == UNFINISHED,
-                ),
-                next,
-            )
-            for next, (share, earned, seen) in ways.items()
-        ]
-        return sorted(found, key=lambda branch: _likeliest_first(branch.move))
-
-    return {
-        state: {choice.action: branches_of(state, choice) for choice in choices}
-        for state, choices in Ranker(values, table.action_names, None if only is None else {only})
-        .own_of(states)
-        .items()
-    }
+from graphmem.values.graph import END, UNFINISHED, Graph
 
 
 def successors(
     log: StoredLog, question: Question, action: str | None, depth: int, limit: int | None
-) -> list[Move]:
+) -> Listing[Move]:
     """The moves within `depth` steps of the question's state, breadth first.
 
     `action` and the question's valid actions restrict only the first level.
     """
-    start, valid, values = (
-        log.model.place(log, question),
-        question.valid_actions,
-        log.values(question.horizon),
-    )
-    moves: list[Move] = []
+    start, valid = log.model.place(log, question), question.valid_actions
+    values, moves = log.values(question.horizon), list[Move]()
     level, seen = [] if start is None else [start], {start, END, UNFINISHED}
     for distance in range(1, depth + 1):
-        if not level or (limit is not None and len(moves) >= limit):
+        if not level or (limit is not None and len(moves) > limit):
             break
         expanded = branches(log.names, values, level, distance)
         found = [
@@ -101,86 +42,81 @@ def successors(
         moves += [branch.move for branch in found]
         level = [state for state in dict.fromkeys(branch.next for branch in found) if state not in seen]
         seen.update(level)
-    return moves[:limit]
+    return Listing.of(moves, limit)
 
 
-def plan(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
-    """The likeliest path under the best actions through the model's graph, or `None` with no advice.
+def predecessors(log: StoredLog, question: Question, depth: int, limit: int | None) -> Listing[Move]:
+    """The moves from which the question's state is within `depth` steps, breadth first, in the model's graph.
 
-    The question's valid actions restrict only the first step.
+    The question's valid actions restrict only the moves into that state.
     """
-    table, chart = log.names, log.model.chart(log, question.horizon)
-    steps: list[Move] = []
-    choices: list[Choice] = []
-    visited = {chart.node(log.known(question))}
-    ranked = log.rank(question)
-    stop: StopReason | None = None
-    while stop is None:
-        if not ranked:
-            return None
-        choice = ranked[0]
-        node = chart.node(choice.source)
-        move, state = _likeliest(table, chart.values, question, choice, node)
-        choices.append(choice)
-        steps.append(replace(move, depth=len(steps) + 1))
-        visited.add(node)
-        if state == END:
-            stop = "end"
-        elif not chart.values.acted_in(state):
-            stop = "dead_end"
-        elif state in visited:
-            stop = "loop"
-        elif len(steps) == max_steps:
-            stop = "limit"
-        else:
-            visited.add(state)
-            text, key = table.text(state), table.key(state)
-            question = replace(question, state=text, state_key=key, messages=None, valid_actions=None)
-            is_situation = len(chart.members_of(state)) > 1
-            # The state only stands for its situation, so its own record says little.
-            ranked = log.model.borrowed(log, question) if is_situation else log.rank(question)
-            ranked = [replace(each, exact=each.exact and not is_situation) for each in ranked[:1]]
-    return Plan(
-        steps=steps,
-        value=choices[0].value,
-        probability=math.prod(move.probability for move in steps),
-        support=min(0 if move.unfinished else move.count for move in steps),
-        exact=all(choice.exact for choice in choices),
-        stop_reason=stop,
-    )
+    known, valid = log.find(question), question.valid_actions
+    states = states_near(log, question).states if known is None else np.array([known])
+    chart = log.model.chart_for_walks(log, question.horizon)
+    roads, moves = road_map(log, chart), list[Move]()
+    level, seen = [chart.nodes(states)] if len(states) else [], set(chart.nodes(states).tolist())
+    for distance in range(1, depth + 1):
+        if not level or (limit is not None and len(moves) > limit):
+            break
+        found = [
+            branch
+            for ways in arrivals(log.names, roads, level, distance, is_last=distance == 1)
+            for branch in ways
+            if distance > 1 or valid is None or branch.move.action in valid
+        ]
+        moves += [branch.move for branch in found]
+        earlier = [state for state in dict.fromkeys(branch.next for branch in found) if state not in seen]
+        level = [np.array([state]) for state in earlier]
+        seen.update(earlier)
+    return Listing.of(moves, limit)
 
 
-def _likeliest(table: Table, values: Values, question: Question, choice: Choice, node: int | None) -> Branch:
-    """The likeliest outcome of a choice at that node.
+def arrivals(
+    table: Table, roads: RoadMap, places: list[Ints], depth: int = 1, *, is_last: bool = True
+) -> list[list[Branch]]:
+    """For each place, which is some nodes, the moves into it, commonest first. `next` is where each starts.
 
-    A borrowed step's probability is lowered, since what came of it elsewhere need not come of it here.
+    A move's probability is its share of them. One that ended an episode counts only if the place `is_last`.
     """
-    if node is not None:
-        ways = branches(table, values, [node], only=choice.action)[node][choice.action]
-        move, state = ways[0]
-        trust = 1 if choice.exact else _trust(sum(way.move.count for way in ways))
-        return Branch(replace(move, probability=move.probability * trust), state)
-    # A learned model can advise an action that no similar state tried.
-    untried = Move(
-        state=question.text or question.state_key or "",
-        state_key=question.state_key,
-        action=choice.action,
-        next_state=None,
-        next_state_key=None,
-        probability=_trust(0),
-        count=0,
-        mean_reward=choice.mean_reward,
-        value=choice.value,
-        depth=1,
-        unfinished=True,
-    )
-    return Branch(untried, UNFINISHED)
+    place_of = {
+        node: at for at, own in enumerate(places) for node in (roads.nodes(own) if is_last else own).tolist()
+    }
+    nodes = np.array(sorted(place_of), np.int64)
+    graph = roads.graph.select(arrays.distinct(roads.graph.sources.of(nodes)))
+    graph = graph.only(arrays.distinct(graph.outcome_pair[arrays.find(nodes, graph.next)[1]]))
+    ways = branches_of(table, graph, _values_of(graph, roads), depth, size=roads.size, into=place_of)
+    moves: list[dict[tuple[int, str, int], Move]] = [{} for _ in places]
+    totals = Counter[int]()
+    for (state, action), own in ways.items():
+        for move, next in own:
+            found, key = moves[place_of[next]], (state, action, next % roads.size)
+            totals[place_of[next]] += move.count
+            found[key] = _together(found[key], move) if key in found else move
+    return [
+        sorted(
+            (
+                Branch(replace(move, probability=move.count / totals[at]), key[0])
+                for key, move in found.items()
+            ),
+            key=lambda each: (-each.move.count, each.move.state, each.move.action, each.move.next_state),
+        )
+        for at, found in enumerate(moves)
+    ]
 
 
-def _trust(sightings: int) -> float:
-    """How far to trust a step that was seen so often elsewhere, by Laplace's rule of succession."""
-    return (sightings + 1) / (sightings + 2)
+def _together(one: Move, other: Move) -> Move:
+    """A move that sometimes ended its episode, and sometimes did not."""
+    count = one.count + other.count
+    earned = one.count * one.mean_reward + other.count * other.mean_reward
+    return replace(one, count=count, mean_reward=earned / count)
 
 
-def _likeliest_first(move: Move) -> tuple[float, str, str]:
-    return -round(move.probability, 9), move.next_state or "", move.next_state_key or ""
+def _values_of(graph: Graph, roads: RoadMap) -> Floats:
+    """The plain Q of those pairs. One that barriers leave with no way on keeps the Q that it has without."""
+
+    def looked_up(values: Values, otherwise: Floats) -> Floats:
+        own = values.graph.select(graph.states).in_order()
+        places, is_found = arrays.find(own.keys, graph.keys)
+        return np.where(is_found, np.append(values.tidied(values.q(own)), 0)[places], otherwise)
+
+    return looked_up(roads.chart.values, looked_up(roads.chart.recorded, graph.mean_reward))

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from graphmem.analysis.excerpt import Excerpt
+from graphmem.analysis.header import LEAST_STEPS
 from graphmem.analysis.holdout import Answers, Learner, Trial, Way, asking
 from graphmem.models import scores
 from graphmem.models.chats.turns import TextIndex
@@ -19,7 +20,6 @@ from graphmem.models.situations.model import SituationModel, Use
 from graphmem.models.situations.values import blurring
 from graphmem.records.question import Question
 
-LEAST_STEPS = 100
 # The share by which situations must cut the squared error of each action's mean reward. Less can come of
 # the action giving the reward away.
 _EXPLAINED = 0.4

@@ -5,6 +5,12 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from graphmem.records.reports import Analysis, Comparison, Estimate, JudgeTrial
+from graphmem.store.documents import Head
+from graphmem.store.settings import settings_of
+
+# A smaller log keeps the plain model.
+LEAST_STEPS = 100
+OUTDATED_AFTER = 0.25
 
 
 class ChatFigures(NamedTuple):
@@ -47,3 +53,20 @@ def header_from(stored: dict[str, Any]) -> Header:
     own["report"] = Analysis(**report)
     own["chats"] = own.get("chats") and ChatFigures(own["chats"][0])
     return Header(**own)
+
+
+def changed_steps(head: Head, nodes: int, written_then: int, nodes_then: int) -> int:
+    """How many steps a policy that now has so many `nodes` has gained or lost since an analysis."""
+    # A policy that drops its old steps as new ones come keeps its size, and still becomes another log.
+    return max(head.written - written_then, nodes_then - nodes)
+
+
+def value_settings(head: Head) -> dict[str, Any]:
+    """The policy's settings that a model depends on, as JSON values."""
+    settings = settings_of(head)
+    return {
+        "discount": settings.discount,
+        "min_similarity": settings.min_similarity,
+        "half_life": settings.half_life.total_seconds() if settings.half_life else None,
+        "finished_only": settings.finished_only,
+    } | ({} if settings.success is None else {"success": settings.success})

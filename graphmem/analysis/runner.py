@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +12,7 @@ from graphmem.analysis import holdout
 from graphmem.analysis.excerpt import Material
 from graphmem.analysis.findings import findings
 from graphmem.analysis.geometry import geometry_of
-from graphmem.analysis.header import Header, header_from
+from graphmem.analysis.header import OUTDATED_AFTER, Header, changed_steps, header_from, value_settings
 from graphmem.analysis.trials import learn
 from graphmem.embedders.protocol import Vectors
 from graphmem.embedders.scripts import UNREADABLE
@@ -33,7 +33,6 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Ints
 from graphmem.values.graph import FIRST_STATE
 
-OUTDATED_AFTER = 0.25
 _FIRST_RELEASE = "An earlier release made this analysis, and its model is no longer used."
 
 
@@ -83,7 +82,7 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
         nodes=nodes,
         written=head.written,
         removals=head.removals,
-        settings=_value_settings(head),
+        settings=value_settings(head),
         revision=head.revision,
         chats=learned.chats,
         reason=learned.reason,
@@ -234,17 +233,5 @@ def _is_outdated(core: Core, head: Head, header: Header) -> bool:
     nodes = header.nodes + head.written - header.written
     if head.removals != header.removals:
         nodes = sum(totals.nodes for totals in core.store.action_totals(head.policy))
-    # A policy that drops its old steps as new ones come keeps its size, and still becomes another log.
-    changed = max(head.written - header.written, header.nodes - nodes)
-    return changed >= max(OUTDATED_AFTER * header.nodes, 1) or _value_settings(head) != header.settings
-
-
-def _value_settings(head: Head) -> dict[str, Any]:
-    """The policy's settings that a model depends on, as JSON values."""
-    settings = settings_of(head)
-    return {
-        "discount": settings.discount,
-        "min_similarity": settings.min_similarity,
-        "half_life": settings.half_life.total_seconds() if settings.half_life else None,
-        "finished_only": settings.finished_only,
-    } | ({} if settings.success is None else {"success": settings.success})
+    changed = changed_steps(head, nodes, header.written, header.nodes)
+    return changed >= max(OUTDATED_AFTER * header.nodes, 1) or value_settings(head) != header.settings

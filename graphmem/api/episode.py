@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, Unpack
 
 from graphmem import checks
 from graphmem.advice.actor import Actor
+from graphmem.analysis.schedule import analysed
 from graphmem.episodes import erasure, updates
 from graphmem.episodes.steps import record
 from graphmem.errors import ConflictError
 from graphmem.lessons import credit
 from graphmem.records.identity import StateRef, state_id
-from graphmem.records.question import Question, as_question, state_id_of
+from graphmem.records.question import Limits, Question, as_question, state_id_of, with_fields
 from graphmem.records.steps import RewardMemory, Step
 from graphmem.replica.core import Core
 from graphmem.store.nodes import node_from_step, to_record
@@ -27,7 +29,7 @@ class Episode:
 
     def __init__(self, core: Core, policy: str, id: str) -> None:
         self._core, self._policy = core, policy
-        self._actor = Actor(core, policy, id)
+        self._actor = Actor(core, policy, id, partial(analysed, core))
         self._offered: dict[int, Collection[str] | None] = {}
         self.id = id
 
@@ -40,6 +42,7 @@ class Episode:
     def __exit__(self, *exception: object) -> None:
         pass
 
+    @with_fields
     def act(
         self,
         state: str | Question | None = None,
@@ -48,14 +51,14 @@ class Episode:
         explore: bool = False,
         epsilon: float = 0.0,
         seed: int | None = None,
-        state_key: str | None = None,
+        **fields: Unpack[Limits],
     ) -> str | None:
         """The action to take, avoiding loops within this episode. It writes nothing.
 
         `explore` tries what is least known; `epsilon` is the chance of a random action instead. With neither,
         and no advice, it gives `None`. One `seed` may serve every step of a run.
         """
-        question = as_question(state, valid_actions=valid_actions, state_key=state_key)
+        question = as_question(state, valid_actions=valid_actions, **fields)
         action = self._actor.act(
             question,
             explore=checks.flag("explore", explore),

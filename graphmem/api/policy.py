@@ -6,6 +6,7 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 from graphmem import checks
+from graphmem.analysis.schedule import analysed
 from graphmem.api.episode import Episode
 from graphmem.api.questions import PolicySnapshot
 from graphmem.api.review import Reviewing
@@ -137,6 +138,8 @@ class Policy(Reviewing):
     def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Analysis:
         """Test the log against itself, and store the model that does best on held-out episodes.
 
+        A question does this by itself when it is due, so call it for the report, or to give `group_by`.
+
         `group_by` names a `context` item: episodes that share it stay on one side of the held-out split.
         `progress` gets a stage's name, and the share of it that is done.
         """
@@ -242,8 +245,7 @@ class Policy(Reviewing):
         self._core.views.discard(self.name)
         return existed
 
-    def _log(self, question: Question | None) -> StoredLog:
+    def _log(self, question: Question | None, *, for_advice: bool = True) -> StoredLog:
         core = self._core
-        return StoredLog(
-            core, core.snapshot_for(self.name, question) if question else core.snapshot(self.name)
-        )
+        snapshot = core.snapshot_for(self.name, question) if question else core.snapshot(self.name)
+        return StoredLog(core, analysed(core, snapshot) if for_advice else snapshot)

@@ -51,6 +51,10 @@ class ValueBackup:
         """For each state, how those actions turned out: best action first, then likeliest outcome first."""
         return self._states.moves(_checked(states))
 
+    def predecessors(self, states: Iterable[State]) -> list[list[Move]]:
+        """For each state, the moves that led to it, each with its share of the arrivals, commonest first."""
+        return self._states.predecessors(_checked(states))
+
 
 def _checked(states: object) -> list[State]:
     return [checks.instance("states", state, State) for state in checks.items("states", states)]

@@ -26,6 +26,7 @@ _VERBS: list[Callable[..., None]] = [
     files.export,
     advice.best,
     advice.plan,
+    advice.predecessors,
     chats.explain,
     chats.record,
     chats.finish,

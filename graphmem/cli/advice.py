@@ -1,4 +1,4 @@
-"""The verbs that ask a policy: `best`, `plan`, `stats` and `analyze`."""
+"""The verbs that ask a policy: `best`, `plan`, `predecessors`, `stats` and `analyze`."""
 
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
@@ -31,6 +31,7 @@ _STOPS = {
     "dead_end": "It stops where nobody recorded what followed.",
     "loop": "It stops because it would go round in a loop.",
     "limit": "It goes on past the limit on steps.",
+    "goal": "It reaches the goal.",
 }
 
 
@@ -53,18 +54,20 @@ def best(
         ranked = memory.policy(policy).rank_actions(question)
         # While the memory is open, these come from the graph that it has built already.
         records = [{"earned": advice.earned, "episodes": advice.episodes} for advice in ranked]
+        why_not = None if ranked else memory.policy(policy).why_no_plan(question)
     if not ranked:
-        note(_NO_ADVICE)
+        _note_no_advice(why_not)
     if as_json:
         print_json([asdict(advice) | record for advice, record in zip(ranked, records, strict=True)])
     elif ranked:
         print_table(
-            ["action", "value", "+/-", "earned", "episodes", "from"],
+            ["action", "value", "+/-", "downside", "earned", "episodes", "from"],
             [
                 (
                     a.action,
                     a.value,
                     a.std_error,
+                    a.downside,
                     a.earned,
                     a.episodes,
                     "this state" if a.exact else f"similar ({a.similarity:.2f})",
@@ -73,7 +76,12 @@ def best(
             ],
         )
         note("value: the return with the best choices after it. earned: what the logged agent really got.")
+        note("downside: the mean of the worst tenth of the returns to expect.")
         note("The order also weighs how sure each value is, and how similar its states are.")
+
+
+def _note_no_advice(reason: str | None) -> None:
+    note(f"No advice: {reason[0].lower()}{reason[1:]}" if reason else _NO_ADVICE)
 
 
 def _recall(memory: "AgentMemory | RemoteMemory", policy: str, intent: str, *, as_json: bool) -> None:
@@ -92,23 +100,28 @@ def _recall(memory: "AgentMemory | RemoteMemory", policy: str, intent: str, *, a
         )
 
 
-@asks(without=["valid_actions"])
+@asks()
 def plan(
     question: Question,
+    goal: Annotated[
+        str | None, typer.Option("--goal", metavar="TEXT", help="Find the best route to a state like it.")
+    ] = None,
     max_steps: Annotated[int, typer.Option("--max-steps", metavar="N", help="Stop after N steps.")] = 50,
     policy: PolicyName = "default",
     as_json: Json = False,
     *,
     store: StoreOrServer,
 ) -> None:
-    """Follow the best action and its likeliest outcome, step after step."""
+    """Follow the best action and its likeliest outcome, step after step, or find a route to a goal."""
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
-        found = memory.policy(policy).plan(question, max_steps=max_steps)
-    if found is None:
-        note(_NO_ADVICE)
+        found = memory.policy(policy).plan(question, goal=goal, max_steps=max_steps)
+        if found is None:
+            _note_no_advice(memory.policy(policy).why_no_plan(question, goal=goal))
     if as_json:
         print_json(found)
+    elif found and not found.steps:
+        say("That is the goal already.")
     elif found:
         print_table(
             ["", "state", "action", "reward", "value", "chance", "seen"],
@@ -118,12 +131,42 @@ def plan(
             ],
         )
         say()
+        downside = "" if found.downside is None else f", downside {figure(found.downside)}"
+        chance = "this very path has a chance of" if goal is None else "the chance of arriving is"
         say(
-            f"Value {figure(found.value)}; this very path has a chance of {found.probability:.0%}. "
-            f"{_STOPS[found.stop_reason]}"
+            f"Value {figure(found.value)}{downside}; {chance} {found.probability:.0%}. {_STOPS[found.stop_reason]}"
         )
         if not found.exact:
             say("It borrows from similar states.")
+        if found.stop_reason == "goal" and found.steps[-1].next_state != goal:
+            say(f"It ends at {checks.quoted(found.steps[-1].next_state)}.")
+
+
+@asks(without=["valid_actions", "horizon"])
+def predecessors(
+    question: Question,
+    depth: Annotated[int, typer.Option("--depth", metavar="N", help="Go back N steps.")] = 1,
+    limit: Annotated[int, typer.Option("--limit", metavar="N", help="The most moves to show.")] = 50,
+    policy: PolicyName = "default",
+    as_json: Json = False,
+    *,
+    store: StoreOrServer,
+) -> None:
+    """Show the moves that have led to a situation, the commonest first."""
+    with store.reach(create=False) as memory:
+        require_policy(memory, policy)
+        moves = memory.policy(policy).predecessors(question, depth, limit=limit)
+    if as_json:
+        print_json(list(moves))
+    elif moves:
+        print_table(
+            ["back", "from", "action", "to", "share", "seen"],
+            [(m.depth, m.state, m.action, m.next_state, m.probability, m.count) for m in moves],
+        )
+    if moves.truncated:
+        note(f"There are more than these {len(moves):,}. Raise --limit to see them.")
+    elif not moves:
+        note("No recorded step leads to a state like this.")
 
 
 def stats(

@@ -36,9 +36,6 @@ def _question(state: str | None, state_key: str | None, chat: str | None, **more
 def explain(
     question: Question,
     max_chars: Annotated[int, typer.Option("--max-chars", metavar="N", help="The longest text.")] = 2000,
-    context: Annotated[
-        str | None, typer.Option("--context", metavar="JSON", help='Who asks, such as {"user": "ann"}.')
-    ] = None,
     policy: PolicyName = "default",
     as_json: Json = False,
     *,
@@ -47,7 +44,7 @@ def explain(
     """Print advice as a text for a prompt: on a situation, or else on the chat on standard input."""
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
-        text = memory.policy(policy).explain(question, max_chars=max_chars, context=context_items(context))
+        text = memory.policy(policy).explain(question, max_chars=max_chars)
     if as_json:
         print_json(text)
     else:

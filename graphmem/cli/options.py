@@ -35,7 +35,17 @@ _QUESTION = {
     ),
     "horizon": typer.Option("--horizon", metavar="N", help="Look N steps ahead. Else to the end."),
     "state_key": typer.Option("--state-key", metavar="KEY", help="The state's key, if it has one."),
+    "context": typer.Option("--context", metavar="JSON", help='Who asks, such as {"user": "ann"}.'),
+    "avoid": typer.Option("--avoid", metavar="ACTION", help="Never take it. May be repeated."),
+    "avoid_states": typer.Option("--avoid-state", metavar="TEXT", help="Never enter it. May be repeated."),
+    "where": typer.Option(
+        "--where",
+        metavar="NAME=VALUE",
+        help="Count only the steps with this context item, or a JSON object's. May be repeated.",
+    ),
 }
+# These are typed as text, and parsed.
+_AS_TYPED = {"context": str | None, "where": list[str] | None}
 
 
 def asks(without: Collection[str] = (), of_chat: Callable[..., Question] | None = None) -> Decorator[None]:
@@ -47,11 +57,15 @@ def asks(without: Collection[str] = (), of_chat: Callable[..., Question] | None 
     def annotate(each: Argument) -> object:
         if each.name == "chat":
             return ChatFile
-        return Annotated[each.type, _QUESTION.get(each.name) or typer.Option(help=each.description)]
+        kind = _AS_TYPED.get(each.name, each.type)
+        return Annotated[kind, _QUESTION.get(each.name) or typer.Option(help=each.description)]
 
-    fields = arguments_of(Question, [*without, "messages", "context"])
+    def build(context: str | None, where: list[str] | None, **more: Any) -> Question:
+        return (of_chat or Question)(context=context_items(context), where=_wanted_items(where), **more)
+
+    fields = arguments_of(Question, [*without, "messages"])
     chat = [Argument("chat", str | None, None, None)] if of_chat else []
-    return spread("question", [*fields, *chat], annotate, of_chat or Question)
+    return spread("question", [*fields, *chat], annotate, build)
 
 
 def flattened(verb: Callable[..., None]) -> Callable[..., None]:
@@ -69,6 +83,28 @@ def context_items(context: str | None) -> Any:
         return None if context is None else json.loads(context)
     except (ValueError, RecursionError):
         raise checks.invalid("--context", 'a JSON object, such as {"repo": "shop"}', context) from None
+
+
+def _wanted_items(options: list[str] | None) -> dict[str, Any] | None:
+    """Parse the `--where` options. A value is JSON if it reads as that, and else a text.
+
+    >>> _wanted_items(["region=north", "urgent=true", '{"depot": 7}'])
+    {'region': 'north', 'urgent': True, 'depot': 7}
+    """
+    items: dict[str, Any] = {}
+    for option in options or ():
+        name, has_value, value = option.partition("=")
+        is_object = option.lstrip().startswith("{")
+        try:
+            parsed = json.loads(option if is_object else value, parse_constant=str)
+        except (ValueError, RecursionError):
+            parsed = None if is_object else value.strip()
+        if not (parsed is not None if is_object else has_value and name.strip()):
+            raise checks.invalid(
+                "--where", 'NAME=VALUE, or a JSON object such as {"region": "north"}', option
+            )
+        items |= parsed if is_object else {name.strip(): parsed}
+    return items or None
 
 
 def moment(option: str, text: str | None) -> datetime | None:

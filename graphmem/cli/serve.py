@@ -1,5 +1,6 @@
 """The verb `serve`, which starts the HTTP server."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -64,11 +65,13 @@ def serve(
         from graphmem.server.http.runner import open_memory, serve_memory, serve_tenants
         from graphmem.server.tenants import read_tenants
 
+    common = store.config()
+    if not config.analysis_interval or config.workers > 1:  # Else several would analyse the same policy.
+        common = replace(common, auto_analyze=False)
     if not config.tenants:
-        with open_memory(store.config()) as memory:
+        with open_memory(common) as memory:
             serve_memory(memory, config, _announce)
     elif store.db is None and store.arango_database is None:
-        common = store.config()
         serve_tenants(read_tenants(config.tenants, common, config.metrics_token), config, _announce)
     else:
         raise InvalidInputError(

@@ -21,8 +21,8 @@ from graphmem.records.steps import EpisodeKind, PolicySettings, State, Step, new
 
 Check = Callable[[str, Any], object]
 
-# Only `explain` reads a question's `context`, and it sends that itself.
-_QUESTION = [each.name for each in fields(Question) if each.init and each.name != "context"]
+_QUESTION = [each.name for each in fields(Question) if each.init]
+_LIMITS = ("context", "avoid", "avoid_states", "where")
 _SITUATION = ("state", "state_key", "messages")
 
 
@@ -56,8 +56,12 @@ def with_question(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_optional_question(arguments: dict[str, Any]) -> dict[str, Any]:
-    """As `with_question`, for a call that may name no situation."""
-    return with_question(arguments) if arguments.keys() & _SITUATION else arguments
+    """As `with_question`, for a call that may name no situation, and has a `context` of its own."""
+    if not arguments.keys() & _SITUATION:
+        return arguments
+    asked = with_question({name: value for name, value in arguments.items() if name in _SITUATION})
+    others = {name: value for name, value in arguments.items() if name not in _SITUATION}
+    return {name: value for name, value in asked.items() if name not in _LIMITS} | others
 
 
 def with_new(name: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
@@ -121,7 +125,7 @@ def _texts(field: str, value: object) -> list[str]:
 
 
 def _object(field: str, value: object) -> object:
-    checks.context_json(value)
+    checks.context_json(value, field)
     return value or {}
 
 
@@ -172,7 +176,7 @@ _BY_TYPE = {
 # The arguments whose annotation does not say enough, and those of the calls that are written out by hand.
 PARAMETERS = {
     **_alike("policy name lessons state_key next_state_key group_by by", "String", checks.name),
-    **_alike("action intent experience query", "String", checks.text),
+    **_alike("action intent experience query goal", "String", checks.text),
     **_alike("state after", "String", checks.string),
     **_alike("id episode request_id from_id to_id", "ID", checks.name),
     **_alike("snapshot", "ID", checks.string),

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from graphmem.client import shapes
 from graphmem.client.arguments import given, of_question
@@ -12,7 +12,7 @@ from graphmem.client.connection import Steps
 from graphmem.client.handle import Handle, Mode, call
 from graphmem.errors import ConflictError
 from graphmem.records.identity import StateRef, state_id
-from graphmem.records.question import Question, as_question, state_id_of
+from graphmem.records.question import Limits, Question, as_question, state_id_of, with_fields
 from graphmem.records.steps import RewardMemory, Step
 
 
@@ -41,6 +41,7 @@ class RemoteEpisode(Handle[Mode]):
         pass
 
     @call
+    @with_fields
     def act(
         self,
         state: str | Question | None = None,
@@ -49,9 +50,9 @@ class RemoteEpisode(Handle[Mode]):
         explore: bool = False,
         epsilon: float = 0.0,
         seed: int | None = None,
-        state_key: str | None = None,
+        **fields: Unpack[Limits],
     ) -> Steps[str | None]:
-        question = as_question(state, valid_actions=valid_actions, state_key=state_key)
+        question = as_question(state, valid_actions=valid_actions, **fields)
         asked = of_question(question) | given(seed=seed)
         action: str | None = yield from self._query(
             "act", policy=self._policy, episode=self.id, explore=explore, epsilon=epsilon, **asked

@@ -10,6 +10,7 @@ from typing import Any
 from graphmem import errors
 from graphmem.client.connection import Connection, Pause, Post, Start, Steps
 from graphmem.errors import GraphmemError, InvalidInputError, StoreError, StoreUnavailableError
+from graphmem.records.steps import Listing
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 5.0
 _PASSING = (408, 429, 502, 503, 504)
@@ -74,7 +75,11 @@ def _data_of(outcome: Any, url: str, timeout: float) -> Any:
     try:
         reply = outcome.json()
         if not reply.get("errors"):
-            return dict(reply["data"])
+            data = dict(reply["data"])
+            for name in reply.get("extensions", {}).get("truncated", ()):
+                data[name] = Listing(data[name])
+                data[name].truncated = True
+            return data
         failure = _error_of(reply["errors"], url)
     except (ValueError, LookupError, TypeError, AttributeError):
         if outcome.status_code in _PASSING:

@@ -1,25 +1,17 @@
 """The calls that ask a remote policy, as `graphmem.api.questions` describes them."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 from graphmem import checks
 from graphmem.client import shapes
-from graphmem.client.arguments import (
-    given,
-    with_question,
-)
+from graphmem.client.arguments import given, of_question, with_question
 from graphmem.client.connection import Steps
 from graphmem.client.declarations import query
 from graphmem.client.handle import Field, Handle, Mode, call
 from graphmem.client.value_backup import RemoteValueBackup
-from graphmem.records.question import Question
-from graphmem.records.steps import Advice, Judgement, Move, Plan, Situation
-
-
-def _with_asker(arguments: dict[str, Any]) -> dict[str, Any]:
-    """As `with_question`, and with a whole question's `context`, unless the call has its own."""
-    return given(context=getattr(arguments.get("state"), "context", None)) | with_question(arguments)
+from graphmem.records.question import Fields, Question, as_question, with_fields
+from graphmem.records.steps import Advice, Judgement, Listing, Move, Plan, Situation
 
 
 class RemoteQuestions(Handle[Mode]):
@@ -33,72 +25,70 @@ class RemoteQuestions(Handle[Mode]):
         return f"{type(self).__name__}({self.name!r})"
 
     @call
+    @with_fields
     def rank_actions(
-        self,
-        state: str | Question | None = None,
-        *,
-        messages: Sequence[Any] | None = None,
-        valid_actions: Iterable[str] | None = None,
-        horizon: int | None = None,
-        state_key: str | None = None,
-        limit: int | None = None,
-    ) -> Steps[list[Advice]]:
+        self, state: str | Question | None = None, *, limit: int | None = None, **fields: Unpack[Fields]
+    ) -> Steps[Listing[Advice]]:
         """The actions that there is advice on, best first: all, or the first `limit`."""
-        asked = with_question({name: value for name, value in locals().items() if name != "self"})
+        asked = of_question(as_question(state, **fields))
         # It is cut here, since a server refuses a `limit` past its size of a page.
-        limit = checks.optional_count("limit", asked.pop("limit"))
-        ranked: list[Advice] = yield from self._query(
-            "rankActions", shapes.of(Advice), **self._where, **asked
-        )
-        return ranked[:limit]
+        limit = checks.optional_count("limit", limit)
+        ranked = yield from self._query("rankActions", shapes.of(Advice), **self._where, **asked)
+        return Listing.of(ranked, limit)
 
     @query("bestAction", with_question)
-    def best_action(
-        self,
-        state: str | Question | None = None,
-        *,
-        messages: Sequence[Any] | None = None,
-        valid_actions: Iterable[str] | None = None,
-        horizon: int | None = None,
-        state_key: str | None = None,
-    ) -> Advice | None:
+    @with_fields
+    def best_action(self, state: str | Question | None = None, **fields: Unpack[Fields]) -> Advice | None:
         """The first of `rank_actions`, or `None` if nothing similar is known."""
 
     @query("successors", with_question)
+    @with_fields
     def successors(
         self,
         state: str | Question | None = None,
         *,
         action: str | None = None,
         depth: int = 1,
-        horizon: int | None = None,
-        state_key: str | None = None,
         limit: int | None = None,
-    ) -> list[Move]:
+        **fields: Unpack[Fields],
+    ) -> Listing[Move]:
         """The recorded moves within `depth`, breadth first, from this state or the nearest similar one."""
 
+    @query("predecessors", with_question)
+    @with_fields
+    def predecessors(
+        self,
+        state: str | Question | None = None,
+        depth: int = 1,
+        *,
+        limit: int | None = None,
+        **fields: Unpack[Fields],
+    ) -> Listing[Move]:
+        """The recorded moves that lead to this state or one like it, within `depth`, breadth first."""
+
     @query("plan", with_question)
+    @with_fields
     def plan(
         self,
         state: str | Question | None = None,
         *,
-        messages: Sequence[Any] | None = None,
+        goal: str | None = None,
         max_steps: int = 50,
-        horizon: int | None = None,
-        state_key: str | None = None,
+        **fields: Unpack[Fields],
     ) -> Plan | None:
-        """Follow `best_action` and its likeliest outcome. Gives `None` if there is no advice."""
+        """Follow `best_action` and its likeliest outcome, or take the best route to a state like `goal`."""
 
-    @query("explain", _with_asker)
+    @query("whyNoPlan", with_question)
+    @with_fields
+    def why_no_plan(
+        self, state: str | Question | None = None, *, goal: str | None = None, **fields: Unpack[Fields]
+    ) -> str | None:
+        """Why `plan` gives `None` for these arguments, in a sentence. `None` if it gives a plan."""
+
+    @query("explain", with_question)
+    @with_fields
     def explain(
-        self,
-        state: str | Question | None = None,
-        *,
-        messages: Sequence[Any] | None = None,
-        valid_actions: Iterable[str] | None = None,
-        max_chars: int = 2000,
-        state_key: str | None = None,
-        context: dict[str, Any] | None = None,
+        self, state: str | Question | None = None, *, max_chars: int = 2000, **fields: Unpack[Fields]
     ) -> str:
         """The advice and its evidence, as a text to put in a prompt."""
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from graphmem.client.arguments import camel_case
 from graphmem.records.reports import CacheInfo, Statistics
-from graphmem.records.steps import Advice, Move, RewardMemory, Situation, State
+from graphmem.records.steps import Advice, Listing, Move, RewardMemory, Situation, State
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,13 @@ class Shape:
     """How to ask for a field and read its value, or each item if that is a list. Null stays `None`.
 
     `make` gets a leaf's value, or else its parts by Python's names. `asked` is the field as it is written in
-    a query, where that is not its name in camel case.
+    a query, where that is not its name in camel case. One that `is_listing` is read as a `Listing`.
     """
 
     make: Callable[[Any], Any] = lambda value: value
     parts: Mapping[str, "Shape"] = field(default_factory=dict)
     asked: str = ""
+    is_listing: bool = False
 
     @functools.cached_property
     def selection(self) -> str:
@@ -35,6 +36,10 @@ class Shape:
         """The Python value of the field's JSON in an answer."""
         if value is None or self is PLAIN:
             return value
+        if isinstance(value, list) and self.is_listing:
+            listing = Listing(map(self.read, value))
+            listing.truncated = isinstance(value, Listing) and value.truncated
+            return listing
         if isinstance(value, list):
             return list(map(self.read, value))
         if not self.parts:
@@ -91,6 +96,8 @@ def of(kind: Any) -> Shape:
     origin = get_origin(kind)
     if origin in (Union, UnionType, list, Sequence):
         return of(next(each for each in get_args(kind) if each is not NoneType))
+    if origin is Listing:
+        return replace(of(get_args(kind)[0]), is_listing=True)
     if origin is Literal:
         return Shape(str.lower)
     if is_dataclass(kind):

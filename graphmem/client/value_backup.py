@@ -57,6 +57,10 @@ class RemoteValueBackup(Handle[Mode]):
     def moves(self, states: Iterable[State]) -> Steps[list[list[Move]]]:
         return self._of_each(states, "moves", shapes.of(Move))
 
+    @call
+    def predecessors(self, states: Iterable[State]) -> Steps[list[list[Move]]]:
+        return self._of_each(states, "predecessors", shapes.of(Move))
+
     def _of_each(self, states: Iterable[State], name: str, shape: shapes.Shape) -> Steps[list[Any]]:
         return self._in_parts(
             checks.items("states", states), lambda part: self._within(self._backup, name, shape, states=part)

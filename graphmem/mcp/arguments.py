@@ -16,6 +16,10 @@ _OF_A_STATE = {
     "messages": f"{_CHAT}, in place of state.",
     "valid_actions": "The actions that are possible here.",
     "horizon": "Look only this many steps ahead. 1: immediate reward.",
+    "context": "Who asks, and in which project, as in advise.",
+    "avoid": "Actions that may not be taken, now or later.",
+    "avoid_states": "Situations that may not be entered, now or later, each in plain words.",
+    "where": "Count only the steps that were recorded with these context items.",
 }
 OF_A_CHAT = {
     "messages": f"{_CHAT}.",
@@ -61,9 +65,7 @@ def takes(call: Callable[..., object], /, **descriptions: str) -> Decorator[Any]
 
 def asks(without: Collection[str] = ()) -> Decorator[Any]:
     """A decorator that gives a tool the fields of a `Question`, in place of its `question`."""
-    return spread(
-        "question", arguments_of(Question, [*without, "context"]), _annotator(_OF_A_STATE), Question
-    )
+    return spread("question", arguments_of(Question, without), _annotator(_OF_A_STATE), Question)
 
 
 def takes_step() -> Decorator[Any]:

@@ -67,6 +67,7 @@ def build_server(
         tools.get_advice,
         tools.explain,
         tools.plan,
+        tools.predecessors,
         tools.judge,
         tools.recall_lessons,
     ]

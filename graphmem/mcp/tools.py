@@ -9,7 +9,7 @@ from graphmem import checks
 from graphmem.client.policy import RemotePolicy
 from graphmem.mcp.arguments import OF_A_CHAT, Domain, RetryId, Reward, asks, takes, takes_step
 from graphmem.records.question import Question
-from graphmem.records.steps import Advice, Lesson, Plan, Step
+from graphmem.records.steps import Advice, Lesson, Move, Plan, Step
 
 if TYPE_CHECKING:
     from graphmem import AgentMemory, Policy, RemoteMemory
@@ -41,12 +41,26 @@ class TrackedAdvice(Advice):
 
 @dataclass(frozen=True)
 class Ranking:
+    """It is `truncated` if the limit has cut it short."""
+
     advice: list[TrackedAdvice]
+    truncated: bool
+
+
+@dataclass(frozen=True)
+class Causes:
+    """It is `truncated` if the limit has cut it short."""
+
+    moves: list[Move]
+    truncated: bool
 
 
 @dataclass(frozen=True)
 class Planned:
+    """With no plan, `why_not` has the reason."""
+
     plan: Plan | None
+    why_not: str | None
 
 
 @dataclass(frozen=True)
@@ -93,35 +107,55 @@ class Tools:
         """Rank the actions for a situation by how they worked out in the end, best first.
 
         `value` is the return to expect if the best actions follow. `earned` is what past episodes really got,
-        and `episodes` how many there were: one may be luck. Advice that is not `exact` is borrowed from
-        similar situations. An empty list means that nothing similar is known.
+        and `episodes` how many there were: one may be luck. `downside` is the mean of the worst tenth of the
+        returns. Advice that is not `exact` is borrowed from similar situations. An empty list means that
+        nothing similar is known.
         """
         ranked = self._policy(policy).rank_actions(question, limit=limit)
-        return Ranking([TrackedAdvice(**asdict(a), earned=a.earned, episodes=a.episodes) for a in ranked])
+        tracked = [TrackedAdvice(**asdict(a), earned=a.earned, episodes=a.episodes) for a in ranked]
+        return Ranking(tracked, ranked.truncated)
 
     @asks(without=["horizon"])
     def explain(
         self,
         question: Question,
         max_chars: Annotated[int, Field(description="The answer's greatest length.")] = 2000,
-        context: Annotated[dict[str, Any] | None, Field(description="Who asks, as in advise.")] = None,
         policy: Domain = None,
     ) -> str:
         """Advice for a situation as a short text: the best actions, how sure each is, and a past example."""
-        return self._policy(policy).explain(question, max_chars=max_chars, context=context)
+        return self._policy(policy).explain(question, max_chars=max_chars)
 
-    @asks(without=["valid_actions"])
+    @asks()
     def plan(
         self,
         question: Question,
+        goal: Annotated[str | None, Field(description="A situation to reach, in plain words.")] = None,
         max_steps: Annotated[int, Field(description="The plan's greatest length.")] = 50,
         policy: Domain = None,
     ) -> Planned:
-        """The best path from a situation: each step's action, and its likeliest outcome.
+        """The best path from a situation, or the best route to a goal: each action, and its likeliest outcome.
 
-        Things may turn out otherwise, so ask again after each step. Null if nothing similar is known.
+        Things may turn out otherwise, so ask again after each step. If a way is closed, name it in `avoid`.
+        On a route, `probability` is the chance of arriving.
         """
-        return Planned(self._policy(policy).plan(question, max_steps=max_steps))
+        asked = self._policy(policy)
+        found = asked.plan(question, goal=goal, max_steps=max_steps)
+        return Planned(found, None if found else asked.why_no_plan(question, goal=goal))
+
+    @asks(without=["valid_actions", "horizon"])
+    def predecessors(
+        self,
+        question: Question,
+        depth: Annotated[int, Field(description="How many steps to go back.")] = 1,
+        limit: Annotated[int, Field(description="The most moves to give.")] = 20,
+        policy: Domain = None,
+    ) -> Causes:
+        """How runs have come to be in a situation: the moves that led there, the commonest first.
+
+        A move's `probability` is its share of the arrivals. An empty list means that none is known.
+        """
+        moves = self._policy(policy).predecessors(question, depth, limit=limit)
+        return Causes(list(moves), moves.truncated)
 
     @takes(
         RemotePolicy.advise,

@@ -1,14 +1,15 @@
 """What a model answers with, and the order in which it is given."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, overload
 
 import numpy as np
 
 from graphmem.values.arrays import Ints
-from graphmem.values.backup import Option
+from graphmem.values.options import Option
+from graphmem.values.outlook import Outlook
 from graphmem.values.solver import FINEST
 
 TIE = 1e-5
@@ -19,7 +20,8 @@ class Choice:
     """A model's advice on one action, as `Advice` has it.
 
     `rows` are its evidence, and `voters` the states behind it, nearest first. Advice on a chat rests on
-    the rows `turns`, one of each like run, of which so many `worked` and `failed`.
+    the rows `turns`, one of each like run, of which so many `worked` and `failed`. Where it has an
+    `outlook`, that gives the `downside`, and the `std_error` too unless this is `None`.
     """
 
     action: str
@@ -36,6 +38,8 @@ class Choice:
     turns: Ints | None = None
     worked: int | None = None
     failed: int | None = None
+    downside: float | None = None
+    outlook: Outlook | None = field(default=None, compare=False)
 
     @property
     def source(self) -> int | None:
@@ -68,6 +72,10 @@ class Ranking(Sequence[Choice]):
     def places(self) -> Iterator[int]:
         """The actions' places in `actions`, best first."""
         return map(self._place, range(len(self)))
+
+    def actions(self) -> Iterator[str]:
+        """The actions, best first."""
+        return (self._actions[place] for place in self.places())
 
     def of(self, action: str) -> Choice | None:
         """The choice of that action, if it has one."""

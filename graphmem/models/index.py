@@ -92,6 +92,9 @@ class Rows(Protocol):
     def preludes(self, rows: Ints, previous: Ints) -> list[Prelude]:
         """Read what led to the turns at `rows`. `previous` has the row before each, or `NO_ROW`."""
 
+    def item_digests(self, rows: Sequence[int]) -> dict[int, list[int]]:
+        """Read the steps at `rows`, and give a digest of each of their `context` items."""
+
     def sources(self, rows: Sequence[int]) -> dict[int, Source]:
         """Read the texts of the steps at `rows`, and whose they are."""
 

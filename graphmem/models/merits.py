@@ -15,6 +15,8 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 from graphmem.values.backup import Values
 from graphmem.values.graph import Graph
+from graphmem.values.lookahead import means
+from graphmem.values.wary import wary
 
 _ALIKE_ACTIONS, _TEMPERATURE = 20, 0.1
 # A policy with more actions than this writes them as free text, and its rarest teach nothing.
@@ -73,8 +75,8 @@ class MeritModel(PlainModel):
         return self._compared[1].nbytes + sum(200 + vector.nbytes for vector in self._vectors.copy().values())
 
     def _table(self, log: LogView, horizon: int | None) -> _Table:
-        values, names = log.values(horizon).wary, log.names.action_names
-        is_plain, actions = values is log.values(), len(names)
+        values, names = wary(log.values(horizon)), log.names.action_names
+        is_plain, actions = horizon is None, len(names)
         earlier = self._carry.changes(log) if is_plain else None
         totals = _carried_on(*earlier, values, actions) if earlier else None
         totals = _totals(values, values.graph.whole, actions) if totals is None else totals
@@ -120,7 +122,7 @@ def _totals(values: Values, graph: Graph, actions: int) -> Floats:
 
     A merit is r + Q − V/2: it pays now, leads somewhere good, and is not only taken where all is well.
     """
-    q = values.q(graph)
+    q = means(graph, values.returns(graph))
     merits = graph.mean_reward + q - values.summary.best[graph.states[graph.pair_owner]] / 2
     columns = np.ones(len(q)), merits, q, graph.mean_reward
     return np.column_stack([np.bincount(graph.action, each, actions) for each in columns]).astype(float)

@@ -21,6 +21,7 @@ from graphmem.records.question import Question
 from graphmem.records.steps import PolicySettings
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values
+from graphmem.values.barriers import Barriers
 from graphmem.values.graph import Log
 
 if TYPE_CHECKING:
@@ -54,7 +55,13 @@ class LogView(Protocol):
     def settings(self) -> PolicySettings: ...
 
     def values(self, horizon: int | None = None) -> Values:
-        """The graph of exact states, backed up."""
+        """The graph of exact states, backed up without what the `barriers` bar."""
+
+    def recorded(self, horizon: int | None = None) -> Values:
+        """The same, as if there were no barriers."""
+
+    @property
+    def barriers(self) -> Barriers | None: ...
 
     def steps(self) -> Steps: ...
 
@@ -95,7 +102,7 @@ class LogView(Protocol):
     def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
         """The other states that are similar enough and were acted in, nearest first.
 
-        It first embeds the chats' turns that lack a vector, which can take long.
+        One whose text reverses the question's is left out. It first embeds the chats' turns that lack a vector, which can take long.
         """
 
     def of_plain_steps(self) -> "LogView":
@@ -142,13 +149,14 @@ class Dump(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """The graph that a model's walks go through.
+    """The graph that a model's walks go through, with plain `values`; and as `recorded`, with no barriers.
 
     Where it has situations, the most typical state of each stands for it. `leaders` has that state for each
     state number. `members` has all the states that count, by ascending leader, the more typical ones first.
     """
 
     values: Values
+    recorded: Values
     leaders: Ints | None = None
     members: Ints = np.empty(0, np.int64)
 
@@ -158,6 +166,10 @@ class Chart(NamedTuple):
 
     def node(self, state: int | None) -> int | None:
         return state if state is None or self.leaders is None else int(self.leaders[state])
+
+    def fellows(self, state: int) -> Ints:
+        """The states that have one node with that one."""
+        return self.members_of(state if self.leaders is None else int(self.leaders[state]))
 
     def members_of(self, node: int) -> Ints:
         """The states that a node stands for. It is a view and no copy, since each answer keeps one."""
@@ -183,6 +195,9 @@ class Model(Protocol):
         """The recorded state at which a walk from the question's state starts."""
 
     def chart(self, log: LogView, horizon: int | None) -> Chart: ...
+
+    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
+        """The `chart`, unless states that have a record of their own are advised by that."""
 
     def describe(self) -> str:
         """What the model found and what it does, in words for a report. It quotes nothing from the log."""

@@ -1,6 +1,7 @@
 """What an English text denies. Embeddings and shared words take "do not cancel" for "cancel"."""
 
 import re
+from typing import NamedTuple
 
 _NOT = r"(?:\b(?:not|never|no\ longer|no|without|nor|dont|didnt|doesnt|isnt|wont|hasnt)\b|n['’]t\b)"
 _BETWEEN = r"""(?:\ +(?:be|been|being|yet|even|ever|really|actually|just|currently|already|a|an|any|the|to
@@ -25,6 +26,43 @@ _NOT_DENIED = frozenset(
         r"\w+", "please thanks thank it that this you we he she they my me only in on at for of but and so"
     )
 )
+
+# What follows is for a planner's states, which say what is so. A chat's request says what is wanted too.
+_MOST_READ, _ALIKE = 2000, 0.6
+_CUES = frozenset(
+    re.findall(
+        r"\w+",
+        """not never no without nor t dont didnt doesnt isnt wont hasnt cannot cant couldnt unable nothing nobody
+        none failed fails""",
+    )
+)
+# These deny what follows, but often in a text that another says without them: "cannot log in", "login fails".
+_WEAK = re.compile(
+    rf"""{_CANNOT.pattern}|\b(?:no(?!\ longer)|without|unable\ to|fail(?:ed|s)\ to
+    |(?:nothing|nobody|none)(?:\ (?:is|was|has|are|were))?)\b""",
+    re.VERBOSE,
+)
+_NONE_DID = re.compile(rf"{_NONE_THAT}\ +([a-z]+)", re.VERBOSE)
+_SLIGHT = frozenset(
+    re.findall(
+        r"\w+", "a an the is are was were be been has have had do does did it to of at in yet still now"
+    )
+)
+_ENDING = re.compile(r"(?:(?<=(\w))\1)?(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$|(?<=(\w))\2$")
+_PREFIXES = ("un", "in", "im", "dis", "non", "de")
+_CONTRASTS = """
+    succeeded succeeds successful success passed passes passing / failed fails failing failure
+    open opened / closed shut blocked locked; on online / off offline; up / down; full / empty
+    enabled / disabled; accepted approved allowed granted / rejected denied refused declined
+    present found / absent missing lost; started running / stopped; high above / low below
+    true yes / false; increased rising / decreased falling; working healthy / broken; valid / expired
+    before / after; inside / outside; won / lost; right correct / wrong; early / late
+"""
+_SIDES = [[side.split() for side in each.split("/")] for each in re.split("[;\n]", _CONTRASTS.strip())]
+_OPPOSITES = {
+    word: [other for sides in _SIDES for at in (0, 1) if word in sides[at] for other in sides[1 - at]]
+    for word in _WORD.findall(_CONTRASTS)
+}
 
 
 def denied(text: str) -> set[str]:
@@ -67,3 +105,80 @@ def affirmed(text: str) -> set[str]:
 def forms(word: str) -> list[str]:
     """A word with the endings by which a plain statement differs from its denial: "did not arrive"."""
     return [word, f"{word}s", f"{word}d", f"{word}ed"]
+
+
+class Stance:
+    """What a state's text says is so and is not so, to tell the stored texts that say the opposite.
+
+    >>> asked = Stance("The truck has not arrived, and the gate is unlocked")
+    >>> [asked.is_reversed_by(text) for text in ("It arrived", "The gate is locked", "It never arrived")]
+    [True, True, False]
+    """
+
+    def __init__(self, text: str) -> None:
+        self._reading = reading = _read(text)
+        self._cues = {*_CUES, *(form for stem in reading.denied for form in _inflected(stem))}
+        self._cues.update(other for word in reading.words for other in _opposites(word))
+
+    def is_reversed_by(self, text: str) -> bool:
+        if self._cues.isdisjoint(_WORD.findall(text[:_MOST_READ].lower())):
+            return False
+        one, other = self._reading, _read(text)
+        clashes = (one.denied & other.stated) | (other.denied & one.stated)
+        if clashes & (one.outright | other.outright):
+            return True
+        for word in one.words - other.words:
+            for opposite in _opposites(word) & (other.words - one.words):
+                stems = _stem(word), _stem(opposite)
+                if (stems[0] in one.denied) == (stems[1] in other.denied):
+                    clashes.update(stems)
+        # "No space on the disk" and "Disk space is low" clash in a word, and agree. So the rest must be alike.
+        rests = one.stated - clashes, other.stated - clashes
+        return bool(clashes) and len(rests[0] & rests[1]) >= _ALIKE * max(map(len, rests))
+
+
+class _Reading(NamedTuple):
+    """A text's `words`, and the stems that are `stated` or `denied` in it; `outright` by a "not" or "never"."""
+
+    words: set[str]
+    stated: set[str]
+    denied: set[str]
+    outright: set[str]
+
+
+def _read(text: str) -> _Reading:
+    text = text[:_MOST_READ].lower()
+    words = set(_WORD.findall(text))
+    if words.isdisjoint(_CUES):
+        return _Reading(words, set(map(_stem, words - _SLIGHT)), set(), set())
+    outright = denied(_WEAK.sub(" ", text)) | (denied(text) & set(_NONE_DID.findall(text)))
+    stems = set(map(_stem, denied(text) | denied(_WEAK.sub(" not ", text))))
+    return _Reading(words, set(map(_stem, words - _SLIGHT - _CUES)) - stems, stems, set(map(_stem, outright)))
+
+
+def _stem(word: str) -> str:
+    return _ENDING.sub("", word) if len(word) > 3 else word
+
+
+def _inflected(stem: str) -> list[str]:
+    endings = (
+        "",
+        "e",
+        "s",
+        "es",
+        "ed",
+        "ing",
+        "y",
+        "ies",
+        "ied",
+        f"{stem[-1]}ed",
+        f"{stem[-1]}ing",
+        stem[-1:],
+    )
+    return [stem + ending for ending in endings]
+
+
+def _opposites(word: str) -> set[str]:
+    found = {*_OPPOSITES.get(word, ()), *(prefix + word for prefix in _PREFIXES if len(word) > 3)}
+    bare = (word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix))
+    return found.union(each for each in bare if len(each) > 3)

@@ -8,12 +8,14 @@ from graphmem.models.model import Chart, Dump, LogView, Model, Names
 from graphmem.models.ranker import Ranker
 from graphmem.records.question import Question, admitted
 from graphmem.values.arrays import Ints
+from graphmem.values.backup import Values
+from graphmem.values.wary import wary
 
 
-def ranker_for(log: LogView, question: Question) -> Ranker:
-    """A ranker over the log's values, for the question's horizon and valid actions."""
+def ranker_for(log: LogView, question: Question, values: Values | None = None) -> Ranker:
+    """A ranker for the question's valid actions, over those plain `values` or else the log's."""
     names, fade = log.names.action_names, log.settings.half_life is not None
-    return Ranker(log.values(question.horizon), names, admitted(question, names), fade)
+    return Ranker(wary(values or log.values(question.horizon)), names, admitted(question, names), fade)
 
 
 class PlainModel:
@@ -35,7 +37,10 @@ class PlainModel:
         return next((near.state for near in log.neighbours(question)), None) if state is None else state
 
     def chart(self, log: LogView, horizon: int | None) -> Chart:
-        return Chart(log.values(horizon))
+        return Chart(log.values(horizon), log.recorded(horizon))
+
+    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
+        return self.chart(log, horizon)
 
     def describe(self) -> str:
         return "Advice comes from a state's own record, or else from those of the most similar states."

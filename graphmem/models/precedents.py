@@ -43,7 +43,7 @@ class PrecedentModel(PlainModel):
         if not self._for_all or (state := log.known(question)) is None:
             return super().rank(log, question)
         ranker = ranker_for(log, question)
-        records, found = ranker.by_name(ranker.values.options([state])[state]), self.borrowed(log, question)
+        records, found = ranker.records_of(state), self.borrowed(log, question)
         return ranker.ordered(with_dominance(found, records, ranker.values.scale))
 
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:

@@ -10,7 +10,9 @@ from graphmem.models.choices import Choice, Ranking, clearly_above, ordered
 from graphmem.models.votes import Ballots, Tally, Vote, own_tally
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
-from graphmem.values.backup import Option, Options, Values
+from graphmem.values.backup import Values
+from graphmem.values.graph import Graph
+from graphmem.values.options import Option, Options, options_in
 from graphmem.values.solver import FINEST, TOLERANCE
 
 NEIGHBOURS_ASKED = 200
@@ -36,7 +38,7 @@ Search = Callable[[int], Sequence[Neighbour]]
 
 @dataclass(frozen=True)
 class Ranker:
-    """Ranks actions for one question, by those `values`.
+    """Ranks actions for one question, by those wary `values`.
 
     `names` are the actions' by number, and `valid` is `None` if all are valid.
 
@@ -53,7 +55,7 @@ class Ranker:
 
         Neighbours are sought only if the state's record is poor.
         """
-        tally = self._record(state, self.values.figures(self.values.graph.select(np.array([state]))))
+        tally = self._record(state, options_in(self.values, self.values.graph.select(np.array([state]))))
         if 0 < len(tally.action) < self._offered and self._is_poor(tally):
             tally = self._with_borrowed(tally, self._electorate(search))
         return self._ranking(tally)
@@ -65,7 +67,7 @@ class Ranker:
     def own_of(self, states: list[int]) -> dict[int, Ranking]:
         """For each of the states that was acted in, the valid actions that it tried, best first."""
         graph = self.values.graph.select(np.array(states, np.int64))
-        options, starts = self.values.figures(graph), graph.pair_starts.tolist()
+        options, starts = options_in(self.values, graph), graph.pair_starts.tolist()
         return {
             state: self._ranking(self._record(state, options.take(slice(starts[i], starts[i + 1]))))
             for i, state in enumerate(graph.states.tolist())
@@ -98,15 +100,19 @@ class Ranker:
         """The choice of an action, pooled over distinct states that all tried it, the nearest first."""
         place, options = replace(self, valid={action})._options_of(states)
         vote = Vote(Ballots(states[place], similarities[place], weights[place], options), fade=False)
-        return vote.tally(self.names, np.zeros(1)).dress(0)
+        return vote.tally(self.values, self.names, np.zeros(1)).dress(0)
 
     def ordered(self, choices: Iterable[Choice]) -> list[Choice]:
         return ordered(choices, self.values.scale)
 
-    def by_name(self, options: list[Option]) -> dict[str, Option]:
-        """The valid ones of those options, by their actions' names."""
-        named = ((self.names[option.action], option) for option in options)
-        return {name: option for name, option in named if self.valid is None or name in self.valid}
+    def records(self, graph: Graph) -> dict[str, Option]:
+        """The valid options in the graph of one state, by their actions' names."""
+        options = options_in(self.values, graph)
+        places = range(len(graph.action)) if self.valid is None else self._valid_places(graph.action).tolist()
+        return {self.names[graph.action[place]]: options.at(place) for place in places}
+
+    def records_of(self, state: int) -> dict[str, Option]:
+        return self.records(self.values.graph.select(np.array([state])))
 
     @property
     def _offered(self) -> int:
@@ -121,7 +127,7 @@ class Ranker:
 
     def _record(self, state: int, options: Options) -> Tally:
         valid = options if self.valid is None else options.take(self._valid_places(options.action))
-        return own_tally(state, valid, self.names, self.values.scale)
+        return own_tally(self.values, state, valid, self.names)
 
     def _options_of(self, states: Ints) -> tuple[Ints, Options]:
         """For each valid option of those states, in their order, its state's place; and the options."""
@@ -129,7 +135,7 @@ class Ranker:
         place = order[states[order].searchsorted(graph.states)][graph.pair_owner]
         kept = np.arange(len(place)) if self.valid is None else self._valid_places(graph.action)
         kept = kept[place[kept].argsort(kind="stable")]
-        return place[kept], self.values.figures(graph).take(kept)
+        return place[kept], options_in(self.values, graph).take(kept)
 
     def _electorate(self, search: Search) -> Ballots:
         """The nearest voters' ballots.
@@ -165,7 +171,9 @@ class Ranker:
         total = vote.total(options.score if cautious else options.q)
         mean = total / vote.weight
         prior = mean[vote.weight >= MIN_WEIGHT_FOR_PRIOR].min(initial=0)
-        tally = vote.tally(self.names, (total + PRIOR_WEIGHT * prior) / (vote.weight + PRIOR_WEIGHT))
+        tally = vote.tally(
+            self.values, self.names, (total + PRIOR_WEIGHT * prior) / (vote.weight + PRIOR_WEIGHT)
+        )
         crowds = np.flatnonzero((vote.voters >= _CROWD) & ~self._pays(vote.highest(options.q)))
         if not len(crowds):
             return tally

@@ -9,8 +9,10 @@ import numpy as np
 from graphmem.models.choices import Choice, Ranking, dominant_scores, in_order
 from graphmem.values import ages, arrays
 from graphmem.values.arrays import Floats, Ints, Mask
-from graphmem.values.backup import Option, Options
+from graphmem.values.backup import Values
 from graphmem.values.graph import EVIDENCE_ROWS
+from graphmem.values.options import Option, Options
+from graphmem.values.outlook import Outlook, worst_tenth
 
 
 class Tally(NamedTuple):
@@ -92,43 +94,47 @@ class Vote:
         """For each action, the highest of its ballots' figures."""
         return arrays.reduce_runs(np.maximum, figures[self._order], self._starts)
 
-    def tally(self, names: Sequence[str], score: Floats) -> Tally:
+    def tally(self, values: Values, names: Sequence[str], score: Floats) -> Tally:
         ballots, options = self._ballots, self._ballots.options
         value, reward = self.total(options.q) / self.weight, self.total(options.mean_reward) / self.weight
         support, nodes = self.total(options.support), arrays.sums(options.nodes[self._order], self._starts)
 
         def dress(place: int) -> Choice:
-            cast = self._order[self._starts[place] : self._starts[place + 1]]
+            own = slice(self._starts[place], self._starts[place + 1])
+            cast, weights, q = self._order[own], self._weight[own], values.tidy(value.item(place))
+            voters, action = ballots.state[cast].tolist(), self.action.item(place)
             rows = options.rows[cast[:EVIDENCE_ROWS]].ravel().tolist()
             return Choice(
-                action=names[self.action[place]],
-                value=value.item(place),
+                action=names[action],
+                value=q,
                 score=score.item(place),
-                mean_reward=reward.item(place),
+                mean_reward=values.tidy(reward.item(place)),
                 count=nodes.item(place),
                 support=support.item(place),
                 similarity=ballots.similarity.item(cast[0]),
                 rows=[row for row in rows if row >= 0][:EVIDENCE_ROWS],
-                voters=ballots.state[cast].tolist(),
+                voters=voters,
+                downside=min(worst_tenth(options.q[cast], weights), q),
+                outlook=Outlook(values, action, q, voters, weights.tolist()) if values.has_chance else None,
             )
 
         return Tally(self.action, score, value, reward, support, nodes, dress)
 
 
-def own_tally(state: int, options: Options, names: Sequence[str], scale: float) -> Tally:
+def own_tally(values: Values, state: int, options: Options, names: Sequence[str]) -> Tally:
     """The tally of one state's own record."""
 
     def dress(place: int) -> Choice:
-        return exact(state, names[options.action[place]], options.at(place))
+        return exact(values, state, names[options.action[place]], options.at(place))
 
     score = options.score
     if len(score) > 1 and options.nodes.max() > 1:
         columns = score, options.mean_reward, options.worst, options.best, options.nodes
-        score = np.array(dominant_scores(scale, *(column.tolist() for column in columns)))
+        score = np.array(dominant_scores(values.scale, *(column.tolist() for column in columns)))
     return Tally(options.action, score, options.q, options.mean_reward, options.support, options.nodes, dress)
 
 
-def exact(state: int, action: str, option: Option) -> Choice:
+def exact(values: Values, state: int, action: str, option: Option) -> Choice:
     """The choice of an action that the state itself tried."""
     return Choice(
         action=action,
@@ -137,9 +143,11 @@ def exact(state: int, action: str, option: Option) -> Choice:
         mean_reward=option.mean_reward,
         count=option.nodes,
         support=option.support,
-        std_error=option.std_error,
+        std_error=0.0,
         exact=True,
         similarity=1.0,
         rows=option.rows,
         voters=[state],
+        downside=option.q,
+        outlook=Outlook(values, option.action, option.q, [state]) if values.has_chance else None,
     )

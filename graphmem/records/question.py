@@ -1,16 +1,18 @@
 """What a caller asks about. Every surface builds this one record, and the engine passes it on whole."""
 
-import json
-from collections.abc import Collection, Iterable, Sequence
+import inspect
+from collections.abc import Callable, Collection, Iterable, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
+from typing import Any, TypedDict, TypeVar
 
 from graphmem import checks
 from graphmem.chats.chat import Chat, tools_of
 from graphmem.chats.reader import read_chat
 from graphmem.records.chat_steps import require_one
 from graphmem.records.identity import StateRef, state_id
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +22,10 @@ class Question:
     The situation is a `state` in words, or the `messages` of a chat so far; `text` is what either comes to.
     A `state_key` may stand beside them, or alone. `valid_actions` are those to choose from there. `horizon`
     looks that many steps ahead; without it, values are backed up to convergence. `context` says who asks,
-    as in `advise`: `explain` quotes that user's own steps whole.
+    as in `advise`: `explain` quotes that user's own steps whole, and that project's steps weigh most.
+
+    `avoid` has actions that may not be taken, and `avoid_states` states that may not be entered, now or
+    later. Only the steps whose `context` has all the items of `where` count.
 
     >>> Question(messages=[{"role": "user", "content": "Cancel it"}]).text
     'User: Cancel it'
@@ -33,6 +38,9 @@ class Question:
     valid_actions: Collection[str] | None = None
     horizon: int | None = None
     context: dict[str, Any] | None = field(default=None, hash=False)
+    avoid: Collection[str] | None = None
+    avoid_states: Collection[str] | None = None
+    where: dict[str, Any] | None = field(default=None, hash=False)
     text: str | None = field(init=False, repr=False, compare=False)
     _chat: Chat | None = field(init=False, repr=False, compare=False)
 
@@ -48,10 +56,41 @@ class Question:
             "messages": messages,
             "valid_actions": checks.valid_actions(self.valid_actions),
             "horizon": checks.horizon(self.horizon),
-            "context": None if self.context is None else json.loads(checks.context_json(self.context)),
+            "context": checks.context_items("context", self.context),
+            "avoid": checks.texts("avoid", self.avoid),
+            "avoid_states": checks.texts("avoid_states", self.avoid_states),
+            "where": checks.context_items("where", self.where),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+
+class Limits(TypedDict, total=False):
+    """The fields of a `Question` that `act` takes as keywords."""
+
+    state_key: str | None
+    messages: Sequence[Any] | None
+    horizon: int | None
+    context: dict[str, Any] | None
+    avoid: Iterable[str] | None
+    avoid_states: Iterable[str] | None
+    where: dict[str, Any] | None
+
+
+class Fields(Limits, total=False):
+    """The fields of a `Question` that other calls take as keywords."""
+
+    valid_actions: Iterable[str] | None
+
+
+def with_fields(call: F) -> F:
+    """A decorator that shows a call's `**fields` as one keyword for each field of a `Question`."""
+    signature = inspect.signature(call)
+    *own, _ = signature.parameters.values()
+    fields = inspect.signature(Question).parameters.values()
+    added = [each for each in fields if each.name not in signature.parameters]
+    vars(call)["__signature__"] = signature.replace(parameters=[*own, *added])
+    return call
 
 
 def as_question(state: str | Question | None, **keywords: Any) -> Question:
@@ -79,12 +118,18 @@ def with_chat(question: Question, chat: Chat) -> Question:
 def admitted(question: Question, actions: Iterable[str]) -> set[str] | None:
     """The actions that may be advised for a question, or `None` if any may.
 
-    They are its valid actions and, in a chat, those of `actions` that are parallel calls of valid tools.
+    They are its valid actions or else all `actions`, less those to avoid. In a chat, parallel calls count as
+    valid if all of their tools are, and as avoided if any is.
     """
-    if question.valid_actions is None:
+    valid, avoided = question.valid_actions, set(question.avoid or ())
+    if valid is None and not avoided:
         return None
-    valid = set(question.valid_actions)
-    return valid | {a for a in (actions if question._chat else ()) if valid.issuperset(tools_of(a) or [a])}
+    allowed = set(actions if valid is None else valid) - avoided
+    if not question._chat:
+        return allowed
+    offered = allowed.issuperset if valid is not None else avoided.isdisjoint
+    calls = {action for action in actions if offered(tools_of(action) or [action])} - avoided
+    return calls if valid is None else allowed | calls
 
 
 def state_id_of(question: Question, policy: str) -> int:

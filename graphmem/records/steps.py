@@ -108,6 +108,19 @@ class PolicySettings:
     success: float | None = None
 
 
+class Listing(list[T]):
+    """A list that says whether a limit cut it short: then it is `truncated`."""
+
+    truncated = False
+
+    @classmethod
+    def of(cls, items: Sequence[T], limit: int | None) -> "Listing[T]":
+        """The first `limit` of the items, or all for `None`."""
+        listing = cls(items[:limit])
+        listing.truncated = len(listing) < len(items)
+        return listing
+
+
 class TrackRecord(NamedTuple):
     earned: float | None = None
     episodes: int = 0
@@ -142,15 +155,18 @@ _EPISODES: Any = _OfTrackRecord("episodes")
 class Advice(_Tracked):
     """One action's prospects in one state.
 
-    `value` is the discounted return to expect (Q), and `score` only orders one answer. `exact` advice comes
-    from this very state; other advice is borrowed from similar ones, the nearest of them at `similarity`, and
-    has no `std_error`. `count` is the number of observations behind it, `support` the same weighted by
-    similarity and age, less those whose outcome nobody saw, and `evidence` the ids of a few.
+    `value` is the discounted return to expect (Q), with luck discounted, and `score` only orders one answer.
+    `std_error` is that of the value, with the doubt of the steps ahead. `downside` is the mean of the worst
+    tenth of the returns to expect, or `None` if no step was seen to take the action in a like state.
+
+    `exact` advice comes from this very state; other advice is borrowed from similar ones, the nearest of them
+    at `similarity`, and has no `std_error`. `count` is the number of observations behind it, `support` the
+    same weighted by similarity and age, less those whose outcome nobody saw, and `evidence` the ids of a few.
 
     `value` assumes the best choices afterwards. `earned` is the mean discounted return that the episodes
     behind the advice really got from there, of those that ended. `episodes` counts them, and a step that has
-    none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two are as of
-    the question, but are worked out only when one is first read.
+    none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two, `std_error`
+    and `downside` are computed when they are first read. They describe the memory as it was when you asked.
 
     For a chat, `value` is the rating to expect if the best known actions follow. `count` is the number of
     like runs that took the action, of which so many `worked` and `failed`. Those two are `None` if no rated
@@ -169,6 +185,7 @@ class Advice(_Tracked):
     evidence: list[str]
     worked: int | None = None
     failed: int | None = None
+    downside: float | None = None
     earned: _OnDemand[float | None] = _EARNED
     episodes: _OnDemand[int] = _EPISODES
 
@@ -179,6 +196,30 @@ class Advice(_Tracked):
         """A copy gets the two figures themselves, and not the means to work them out."""
         names = [each.name for each in fields(self)] + ["earned", "episodes"]
         return partial(type(self), **{name: getattr(self, name) for name in names}), ()
+
+
+class _Deferrable:
+    """A field's slot, which may hold a function that gives its value."""
+
+    def __init__(self, slot: Any) -> None:
+        self._slot = slot
+
+    def __get__(self, advice: Advice | None, owner: type) -> Any:
+        held = self._slot.__get__(advice, owner)
+        return held() if callable(held) else held
+
+    def __set__(self, advice: Advice, value: object) -> None:
+        self._slot.__set__(advice, value)
+
+
+for _name in ("std_error", "downside"):
+    setattr(Advice, _name, _Deferrable(vars(Advice)[_name]))
+
+
+def with_deferred(advice: Advice, **figures: Callable[[], float]) -> Advice:
+    for name, compute in figures.items():
+        object.__setattr__(advice, name, compute)
+    return advice
 
 
 def with_track_record(advice: Advice, look_up: Callable[[], TrackRecord]) -> Advice:
@@ -205,7 +246,8 @@ class Move:
     """One way in which an action turned out.
 
     `next_state` is `None` where the path ends, or where nobody saw what followed (`unfinished`).
-    `probability`, `count` and `mean_reward` describe this outcome; `value` is the action's Q.
+    `probability`, `count` and `mean_reward` describe this outcome; `value` is the action's Q. Among
+    `predecessors`, `probability` is the move's share of the arrivals.
     """
 
     state: str
@@ -221,16 +263,19 @@ class Move:
     unfinished: bool = False
 
 
-StopReason = Literal["end", "dead_end", "loop", "limit"]
+StopReason = Literal["end", "dead_end", "loop", "limit", "goal"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
-    """The best action and its likeliest outcome, step after step.
+    """The best action and its likeliest outcome, step after step; or the best route to a goal.
 
-    `value` is the first action's. `probability` is that of this very path, lowered for each borrowed step,
-    and `support` the smallest count of an outcome on it. It is `exact` when no action was borrowed from a
-    similar state.
+    `value` and `downside` are the first action's. `probability` is that of this very path, lowered for each
+    borrowed step, and `support` the smallest count of an outcome on it. It is `exact` when no action was
+    borrowed from a similar state.
+
+    On a route, `steps` are the likeliest path that arrives, and `probability` is that of arriving by any.
+    `value` and `downside` count the rewards up to the goal. It is `exact` only if the goal is too.
     """
 
     steps: list[Move]
@@ -239,6 +284,7 @@ class Plan:
     support: int
     exact: bool
     stop_reason: StopReason
+    downside: float | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

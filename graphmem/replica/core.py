@@ -47,8 +47,12 @@ class Core:
         self.views = BoundedCache[str, Replica](config.cache_mb * 2**20)
         # The policies whose snapshot files `close` brings up to date.
         self.in_use: set[str] = set()
+        # What stops the work in the background, and waits for it.
+        self.on_close: set[Callable[[], None]] = set()
 
     def close(self) -> None:
+        for stop in self.on_close.copy():
+            stop()
         policies, self.in_use = list(self.in_use), set()
         try:
             for policy in policies if self.store.keeps_snapshots else ():

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class _Analysis(NamedTuple):
 
     revision: int = 0
     model: Model = PLAIN
-    group_by: str | None = None
+    header: dict[str, Any] | None = None
 
 
 @dataclass(eq=False)
@@ -75,7 +75,12 @@ class Models:
 
     def group_by(self, head: Head) -> str | None:
         """The `context` item that names the tasks, as that head's analysis was told."""
-        return self._analysis_at(head).group_by
+        header = self.header(head)
+        return header["report"]["group_by"] if header else None
+
+    def header(self, head: Head) -> dict[str, Any] | None:
+        """That head's analysis's header as it is stored, or `None` if there is none that can be read."""
+        return self._analysis_at(head).header
 
     @contextmanager
     def index(self, kind: type[AnIndex], at: Revision, seed: _Seed | None = None) -> Iterator[AnIndex]:
@@ -150,7 +155,7 @@ class Models:
                 from graphmem.models import archive  # It would slow the first answer of any other policy.
 
                 stored = archive.decode(self._store.analysis(head.policy))
-                learned = (stored.model, stored.header["report"]["group_by"]) if stored else (PLAIN, None)
+                learned = (stored.model, stored.header) if stored else (PLAIN, None)
                 self._analysis = _Analysis(head.analyzed, *learned)
                 self._stored_traits = stored.traits if stored and not self._has_traits else {}
             return self._analysis

@@ -17,7 +17,7 @@ from graphmem.store.documents import Head, Saved
 from graphmem.store.protocol import SNAPSHOT_FROM, SNAPSHOT_LAG, Store
 from graphmem.store.settings import require_kind, settings_of, valued_by
 from graphmem.timers import timed
-from graphmem.values import arrays
+from graphmem.values import arrays, wary
 from graphmem.values.arrays import Ints
 from graphmem.values.backup import Values, back_up
 from graphmem.values.graph import Graph, build_graph
@@ -46,7 +46,7 @@ class Replica:
     @property
     def nbytes(self) -> int:
         snapshot = self._snapshot
-        return self.table.nbytes + self._models.nbytes + (snapshot.values.nbytes if snapshot else 0)
+        return self.table.nbytes + self._models.nbytes + (wary.nbytes(snapshot.values) if snapshot else 0)
 
     @contextmanager
     def current(self) -> Iterator["Replica"]:
@@ -175,7 +175,7 @@ class Replica:
         table, settings, last, states = self.table, self.settings, self._snapshot, self._touched
         if last and valued_by(last.settings) == valued_by(settings):
             graph = self.graph_of(table.rows_of(states, settings.finished_only))
-            values = last.values.updated(states, graph, len(table.states))
+            values = wary.updated(last.values, states, graph, len(table.states))
         else:
             graph = self.graph_of(np.flatnonzero(table.counted(settings.finished_only)))
             values = back_up(graph, nothing_ahead(len(table.states)), settings.discount)

@@ -75,6 +75,11 @@ class Revision:
     def live(self) -> Mask:
         return self._column("live")
 
+    @property
+    def endings(self) -> Ints:
+        """By row, the state in which it ended its episode, or END if it did not, or names none."""
+        return self._column("ending")
+
     @cached_property
     def turns(self) -> Mask:
         return np.asarray(self.live & self._column("chatty") & (self._column("episode") != NO_EPISODE))
@@ -157,6 +162,10 @@ class Revision:
                 project = Items.of(own.node).identity(key) if quoted_key in own.node.context else None
                 found.append(Prelude(*prelude, own.turn, own.after, project))
         return found
+
+    def item_digests(self, rows: Sequence[int]) -> dict[int, list[int]]:
+        nodes = self.nodes(rows).items()
+        return {row: Items.of(node).all_digests() for row, node in nodes if node.context != "{}"}
 
     def sources(self, rows: Sequence[int]) -> dict[int, Source]:
         return {row: Source(_texts(of.step), of.messages, of.users) for row, of in self.origins(rows).items()}

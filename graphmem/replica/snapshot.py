@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,13 +15,22 @@ from graphmem.replica.revision import Past, Revision
 from graphmem.replica.table import Table
 from graphmem.store.documents import Head, Hit
 from graphmem.timers import timed
+from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values, back_up
+from graphmem.values.barriers import Barriers
 from graphmem.values.graph import END
 from graphmem.values.lookahead import nothing_ahead
 
 T = TypeVar("T")
 
-_REMEMBERED = 6
+_REMEMBERED = 12
+
+
+class Selection(NamedTuple):
+    """By row: the steps that are `counted` for a question, and those of the asker's project, if it names one."""
+
+    counted: Mask
+    favoured: Mask | None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -29,6 +38,7 @@ class Snapshot:
     """A policy's values, models and rows at one revision.
 
     Use `table` only for names: it goes on growing, and may know states that are newer than `values`.
+    For one question, it may have a `selection` of the steps, which `values` are of, and `barriers`.
     """
 
     policy: str
@@ -38,6 +48,8 @@ class Snapshot:
     values: Values
     revision: Revision
     models: Models
+    selection: Selection | None = None
+    barriers: Barriers | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
@@ -57,9 +69,20 @@ class Snapshot:
     def find(self, question: Question) -> int | None:
         """The state's number, if it was acted in or reached."""
         state = self.number(question)
-        if state is None or self.values.acted_in(state) or len(self.values.graph.sources(np.array([state]))):
+        if state is None or self.values.acted_in(state):
             return state
-        return None
+        states = np.array([state])
+        return state if len(self.values.graph.sources(states)) or len(self.rows_ending_in(states)) else None
+
+    def rows_ending_in(self, states: Ints) -> Ints:
+        """The rows that count and have ended their episodes in one of those states."""
+        with self.past.held() as table:
+            rows = table.rows.where("ending", states)
+            return self.selected(rows[table.counted(self.settings.finished_only, rows)])
+
+    def selected(self, rows: Ints) -> Ints:
+        """Those of the rows that its selection has."""
+        return rows[self.selection.counted[rows]] if self.selection else rows
 
     def neighbours(self, hits: Iterable[Hit], but: int | None) -> list[Neighbour]:
         """The hits that are similar enough and were acted in. Rounding makes the stores' cosines equal."""

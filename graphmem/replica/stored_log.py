@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import TYPE_CHECKING, Protocol, Self, TypeVar
@@ -13,17 +14,20 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.models.chats.requests import RequestIndex
 from graphmem.models.choices import Choice
 from graphmem.models.model import AnIndex, Model
+from graphmem.models.negation import Stance
 from graphmem.models.plain import PLAIN
 from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
 from graphmem.models.steps import Steps
 from graphmem.records.identity import action_id, normalized
-from graphmem.records.question import Question
+from graphmem.records.question import Question, chat_of
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Hit
+from graphmem.timers import timed
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.backup import Values
+from graphmem.values.barriers import Barriers, behind
 from graphmem.values.graph import Log
 
 if TYPE_CHECKING:
@@ -39,6 +43,10 @@ _ALWAYS_EMBEDDED = 8
 # More vectors than this are read by reading all of a policy's.
 _BY_KEY = 2000
 _ROUNDING = 1e-9
+# Behind so many states that say the opposite of a question, no others are sought.
+_MOST_REVERSED = 500
+# Where barriers leave the nearest state no action, one that is this much further off is no stand-in.
+_ALMOST_AS_NEAR = 0.1
 
 
 class Search(Protocol):
@@ -55,6 +63,10 @@ class StoredLog:
         self.names, self.settings = snapshot.table, snapshot.settings
         self._model: Model | None = None
         self._is_of_plain_steps = False
+
+    def of(self, snapshot: Snapshot) -> "StoredLog":
+        """The log of another view of the same revision."""
+        return StoredLog(self._core, snapshot)
 
     @property
     def model(self) -> Model:
@@ -75,36 +87,93 @@ class StoredLog:
     def _chats(self, counted: Mask | None = None) -> "StoredChats | None":
         from graphmem.replica.stored_chats import StoredChats
 
+        counted = self.steps().counted if self.snapshot.selection else counted
         chats = StoredChats(self._core.store, self.snapshot, counted)
         return chats if chats.ratings.turns.any() else None
 
     def index(self, kind: type[AnIndex]) -> AbstractContextManager[AnIndex]:
         return self.snapshot.models.index(kind, self.snapshot.revision)
 
-    def rank(self, question: Question) -> Sequence[Choice]:
-        """The advice, best first. Every ranking that is served or tried comes from here."""
-        return [] if question.valid_actions == () else self.model.rank(self, question)
+    def rank(self, question: Question, *, as_new: bool = False) -> Sequence[Choice]:
+        """The advice, best first; or `as_new`, as if the state had no record of its own.
+
+        Every ranking that is served or tried comes from here.
+        """
+        rank, least = self.model.borrowed if as_new else self.model.rank, -1.0
+        if self.barriers and not chat_of(question):
+            question, least = self._past_barriers(question)
+        if question.valid_actions == () or least > 1:
+            return []
+        ranked = rank(self, question)
+        return ranked if least < 0 else [choice for choice in ranked if choice.similarity >= least]
+
+    def closed(self, question: Question) -> tuple[set[str], bool]:
+        """The actions that barriers close where the question's state is, and whether they are all it has."""
+        chart = self.model.chart_for_walks(self, None)
+        node = chart.node(self.model.place(self.of_plain_steps(), question))
+        if node is None or chart.values is chart.recorded:
+            return set(), False
+        tried, left = (
+            set(each.graph.select(np.array([node])).action.tolist())
+            for each in (chart.recorded, chart.values)
+        )
+        return {self.names.action_names[action] for action in tried - left}, bool(tried and not left)
+
+    def _past_barriers(self, question: Question) -> tuple[Question, float]:
+        """The question without the actions that are closed here, and the least similarity to borrow from."""
+        closed, is_stuck = self.closed(question)
+        least, valid, avoided = -1.0, question.valid_actions, closed.union(question.avoid or ())
+        if is_stuck:
+            near = [] if self.known(question) is not None else self.of_plain_steps().neighbours(question, 1)
+            is_situation = self.model.chart_for_walks(self, None).leaders is not None
+            least = near[0].similarity - _ALMOST_AS_NEAR if near and not is_situation else np.inf
+        if valid is not None:
+            return replace(question, valid_actions=set(valid) - avoided), least
+        return replace(question, avoid=avoided) if len(avoided) > len(
+            question.avoid or ()
+        ) else question, least
 
     def values(self, horizon: int | None = None) -> Values:
+        recorded, barriers = self.recorded(horizon), self.barriers
+        if barriers is None:
+            return recorded
+
+        def compute() -> Values:
+            with timed("backup"):
+                return behind(barriers, recorded, self.settings.discount)
+
+        return self.derived((Barriers, horizon), compute)
+
+    def recorded(self, horizon: int | None = None) -> Values:
         return self.snapshot.backed_up(horizon=horizon)
+
+    @property
+    def barriers(self) -> Barriers | None:
+        return self.snapshot.barriers
 
     def steps(self) -> Steps:
         with self.snapshot.past.held() as table:
-            return table.steps(self.settings)
+            steps = table.steps(self.settings)
+        if (selection := self.snapshot.selection) is None:
+            return steps
+        log = replace(steps.log, favoured=selection.favoured)
+        return replace(steps, log=log, counted=steps.counted & selection.counted)
 
     @property
     def revision(self) -> int | None:
-        return self.snapshot.head.revision if self.snapshot.head else None
+        head, is_whole = self.snapshot.head, not self.snapshot.selection and not self.barriers
+        return head.revision if head and is_whole else None
 
     def touched_since(self, revision: int) -> Ints:
         with self.snapshot.past.held() as table:
             states = table.touched_since(revision)
-        return states[states < len(self.values().ahead)]
+        return states[states < len(self.snapshot.values.ahead)]
 
     def steps_of(self, states: Ints) -> tuple[Ints, Log]:
         with self.snapshot.past.held() as table:
-            rows = table.rows_of(states, self.settings.finished_only)
-            return rows, table.log(rows, lent=True)
+            rows = self.snapshot.selected(table.rows_of(states, self.settings.finished_only))
+            log, selection = table.log(rows, lent=True), self.snapshot.selection
+        return rows, replace(log, favoured=selection.favoured) if selection else log
 
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         return self.snapshot.derived(name, compute)
@@ -143,7 +212,13 @@ class StoredLog:
         search = self._search_for(text)
         if state is not None and is_stored and not core.turn_vectors.are_held(snapshot.policy):
             search = partial(core.store.nearest_to_state, snapshot.policy, table.state_id(state))
-        return self._nearest(search, limit, self.settings.min_similarity, keep, but=state)
+        stance, wanted = Stance(text), limit
+        while True:
+            found = self._nearest(search, wanted, self.settings.min_similarity, keep, but=state)
+            alike = [near for near in found if not stance.is_reversed_by(table.label(near.state))]
+            if len(alike) >= limit or len(found) < wanted or len(found) - len(alike) >= _MOST_REVERSED:
+                return alike[:limit]
+            wanted += 4 * (len(found) - len(alike))
 
     def like_text(self, text: str) -> list[Neighbour]:
         keep = self._plain_among if self.names.may_hold_chats else None
@@ -173,6 +248,9 @@ class StoredLog:
         cosines = (round(float(query @ vector), 5) for vector in vectors)
         found = map(Neighbour, states, cosines)
         return [near for near in found if near.similarity >= self.settings.min_similarity]
+
+    def embed_states(self, states: Sequence[int]) -> list[Vectors]:
+        return self._embed([self.names.label(state) for state in states])
 
     def _embed(self, texts: Sequence[str]) -> list[Vectors]:
         return self._core.embedding.embed_for_store(texts)

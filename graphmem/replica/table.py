@@ -43,6 +43,7 @@ class Table:
             **dict.fromkeys(("position", "state", "action", "next", "episode", "offer", "time"), np.int64),
             **dict.fromkeys(("live", "terminated", "ended"), bool),
             reward=float,
+            ending=np.int64,  # The state that it names as its next, if it ended its episode there; else END.
             finished=bool,  # Whether its episode's last step ended it, or it has no episode.
             revised=np.int64,  # The revision at which it was last seen to change.
             chatty=bool,  # Whether it is a chat's turn.
@@ -84,6 +85,10 @@ class Table:
     def nbytes(self) -> int:
         named = len(self.states) + len(self.actions) + len(self.episodes)
         return 4096 + 180 * self.rows.size + 16 * self.links.size + 170 * named + self._named.nbytes
+
+    @property
+    def live_rows(self) -> int:
+        return self.rows.size - self.dead_rows
 
     @property
     def action_names(self) -> list[str]:
@@ -274,6 +279,7 @@ class Table:
         state, next = self.states.number(given["state_id"]), self.states.number(given["next_state_id"])
         episode = self.episodes.number(given["episode"])
         next[(next == END) & (truncated | (episode != NO_EPISODE))] = UNFINISHED
+        ending = np.where(terminated & (next >= FIRST_STATE), next, END)
         next[terminated] = END
         columns = {
             "position": np.array(given["position"]),
@@ -281,6 +287,7 @@ class Table:
             "action": self.actions.number(given["action"]),
             "reward": np.array(given["total_reward"]),
             "next": next,
+            "ending": ending,
             "episode": episode,
             "offer": self.offers.number(given["valid_actions"]),
             "time": np.array(given["created_at"]),
@@ -305,4 +312,8 @@ class Table:
         self._named.grow(len(self.states))
         self._named.add(state, given["state"], given["state_key"], given["position"], side=0)
         self._named.add(next, given["next_state"], given["next_state_key"], given["position"], side=1)
+        if ending.any():  # A keyed state is embedded as its earliest text, which an ending must not change.
+            keys = given["next_state_key"]
+            texts = [None if key else text for text, key in zip(given["next_state"], keys, strict=True)]
+            self._named.add(ending, texts, keys, given["position"], side=1)
         return np.concatenate([updated, added])

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from graphmem import checks
-from graphmem.advice.walks import branches
+from graphmem.advice.moves import branches
 from graphmem.errors import NotFoundError
 from graphmem.records.maps import MAP_NODES
 from graphmem.records.reports import PublishReport
@@ -73,7 +73,10 @@ def _graph(table: Table, values: Values, situations: Mapping[int, Situation]) ->
         if situation := situations.get(state):
             return PublishedState(text, key, situation.value, situation.best_action, situation.wordings)
         return PublishedState(
-            text, key, float(values.summary.best[state]) if state in best else None, best.get(state)
+            text,
+            key,
+            values.tidy(float(values.summary.best[state])) if state in best else None,
+            best.get(state),
         )
 
     return PublishedGraph(list(map(vertex, places)), moves)

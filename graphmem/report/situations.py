@@ -5,6 +5,7 @@ from collections import defaultdict
 from graphmem.models.ranker import Ranker
 from graphmem.records.steps import Situation
 from graphmem.replica.stored_log import StoredLog
+from graphmem.values.wary import wary
 
 
 def situations(log: StoredLog) -> dict[int, Situation]:
@@ -13,7 +14,7 @@ def situations(log: StoredLog) -> dict[int, Situation]:
     wordings = defaultdict(list)
     for node, state in zip(chart.nodes(chart.members).tolist(), chart.members.tolist(), strict=True):
         wordings[node].append(table.label(state))
-    tried = Ranker(chart.values, table.action_names, None).own_of(list(wordings))
+    tried = Ranker(wary(chart.values), table.action_names, None).own_of(list(wordings))
     found = {
         node: Situation(
             text=texts[0],

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from graphmem.advice.walks import branches
+from graphmem.advice.moves import branches
 from graphmem.replica.snapshot import Snapshot
 from graphmem.values.graph import END, UNFINISHED
 
@@ -36,7 +36,9 @@ def to_networkx(snapshot: Snapshot) -> "nx.MultiDiGraph[GraphNode]":
     ).items():
         source = add(state)
         graph.add_node(
-            source, value=float(snapshot.values.summary.best[state]), best_action=next(iter(actions))
+            source,
+            value=snapshot.values.tidy(float(snapshot.values.summary.best[state])),
+            best_action=next(iter(actions)),
         )
         for ways in actions.values():
             for move, target in ways:

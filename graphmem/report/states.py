@@ -2,12 +2,16 @@
 
 import heapq
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from graphmem.advice import walks
 from graphmem.advice.advisor import as_advice
+from graphmem.advice.moves import branches
+from graphmem.advice.road_map import RoadMap
+from graphmem.advice.walks import arrivals
+from graphmem.models.model import Chart
 from graphmem.models.ranker import Ranker
 from graphmem.records.question import Question
 from graphmem.records.steps import Advice, Move, State
@@ -15,6 +19,7 @@ from graphmem.replica.stored_log import StoredLog
 from graphmem.values.arrays import Floats
 from graphmem.values.backup import Values
 from graphmem.values.graph import END, Graph
+from graphmem.values.wary import wary
 
 
 class ValuedStates:
@@ -32,11 +37,12 @@ class ValuedStates:
         if not len(graph.states):
             return None
         q = self._values.q(graph)
-        return float(np.average(q, weights=graph.weight) if self._observed else q.max())
+        return self._values.tidy(float(np.average(q, weights=graph.weight) if self._observed else q.max()))
 
     def q(self, question: Question, action: str) -> float | None:
         graph, wanted = self._select(question), self._table.actions.numbers.get(action)
-        return dict(zip(graph.action.tolist(), self._values.q(graph).tolist(), strict=True)).get(wanted)
+        q = self._values.tidied(self._values.q(graph))
+        return dict(zip(graph.action.tolist(), q.tolist(), strict=True)).get(wanted)
 
     def find(self, question: Question, *, or_nearest: bool) -> State | None:
         number = self._log.model.place(self._log, question) if or_nearest else self._log.find(question)
@@ -53,8 +59,16 @@ class ValuedStates:
 
     def actions(self, states: Sequence[State]) -> list[list[Advice]]:
         numbers = self._numbers(states)
-        tried = Ranker(self._values, self._table.action_names, None).own_of(sorted(set(numbers)))
-        advice = iter(as_advice(self._log.snapshot, list(chain.from_iterable(tried.values()))))
+        values, action_numbers = self._values, self._table.actions.numbers
+        tried = Ranker(wary(values), self._table.action_names, None).own_of(sorted(set(numbers)))
+        graph = values.graph.select(np.array(list(tried), np.int64))
+        q = dict(zip(graph.keys.tolist(), values.tidied(values.q(graph)).tolist(), strict=True))
+        plain = [
+            replace(choice, value=q[number << 32 | action_numbers[choice.action]])
+            for number, choices in tried.items()
+            for choice in choices
+        ]
+        advice = iter(as_advice(self._log.snapshot, plain))
         found = {number: [next(advice) for _ in choices] for number, choices in tried.items()}
         return [found.get(number, []) for number in numbers]
 
@@ -62,9 +76,21 @@ class ValuedStates:
         numbers = self._numbers(states)
         found = {
             number: [branch.move for ways in actions.values() for branch in ways]
-            for number, actions in walks.branches(self._table, self._values, sorted(set(numbers))).items()
+            for number, actions in branches(self._table, self._values, sorted(set(numbers))).items()
         }
         return [found.get(number, []) for number in numbers]
+
+    def predecessors(self, states: Sequence[State]) -> list[list[Move]]:
+        numbers = self._numbers(states)
+        known = sorted(set(numbers) - {END})
+        ways = arrivals(self._table, self._roads, [np.array([number]) for number in known])
+        found = {number: [branch.move for branch in own] for number, own in zip(known, ways, strict=True)}
+        return [found.get(number, []) for number in numbers]
+
+    @cached_property
+    def _roads(self) -> RoadMap:
+        values = self._values
+        return self._log.derived((RoadMap, values), lambda: RoadMap(self._log, Chart(values, values)))
 
     def _numbers(self, states: Sequence[State]) -> list[int]:
         return [self._table.states.numbers.get(state.id, END) for state in states]
@@ -78,5 +104,5 @@ class ValuedStates:
         if self._by_number is None:
             self._by_number = values.averages() if self._observed else values.summary.best
         # A dead end has no value of its own: each step into it is priced by the state that it left.
-        value = float(self._by_number[number]) if values.acted_in(number) else 0.0
+        value = values.tidy(float(self._by_number[number])) if values.acted_in(number) else 0.0
         return State(id=table.state_id(number), text=table.label(number), key=table.key(number), value=value)

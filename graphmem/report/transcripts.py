@@ -21,6 +21,7 @@ from graphmem.report.search import summary
 from graphmem.store.assignments import assignment_of
 from graphmem.store.documents import Node
 from graphmem.store.turns import TurnFacts, chat_of_turns, turns_among, whole_chat
+from graphmem.values.wary import wary
 
 # Each takes a fit of its own.
 _MOST_JUDGED = 16
@@ -47,7 +48,8 @@ def transcript(
     else:
         lines, parting = _of_steps(runs, nodes), parting_of_steps(runs, log, run)
         chart = log.model.chart(log, None)
-        best = chart.values.summary.best[chart.nodes(runs.steps.log.state[runs.rows[list(nodes)]])]
+        states = chart.nodes(runs.steps.log.state[runs.rows[list(nodes)]])
+        best = chart.values.tidied(wary(chart.values).summary.best[states])
         values[:-1] = [None if np.isnan(value) else value for value in best.tolist()]
     marked = places_having(runs, log, having) if having else runs.starts[:0]
     return Transcript(

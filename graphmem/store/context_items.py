@@ -39,6 +39,14 @@ class Items(NamedTuple):
             for name, value in wanted.items()
         )
 
+    def all_digests(self) -> list[int]:
+        """A signed 64-bit digest of each item, and of the value that was given for each hidden one."""
+        digests = [
+            *(_digest(name, _plain(value)) for name, value in self.stored.items()),
+            *self.digests.values(),
+        ]
+        return [int(digest, 16) - 2**63 for digest in digests]
+
     def identity(self, name: str) -> str | None:
         """A text that is the same for steps of the same user or project. `None` if the item names none."""
         value = self.stored.get(name)
@@ -71,6 +79,11 @@ def _digest(name: str, value: object) -> str:
     """Stores keep these, so the recipe may not change. A table has as text what JSON has as a number."""
     text = json.dumps([name, str(value) if type(value) is int else value], sort_keys=True)
     return blake2b(text.encode(), digest_size=8).hexdigest()
+
+
+def _plain(value: object) -> object:
+    """JSON holds that 2.0 is 2, and a store may give either for the other."""
+    return int(value) if type(value) is float and value.is_integer() else value
 
 
 def _typed(value: object) -> tuple[object, bool]:

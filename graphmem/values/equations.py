@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphmem.values import arrays
-from graphmem.values.arrays import Floats, Ints, Sources, ratio, sums
-from graphmem.values.graph import UNFINISHED, Graph
+from graphmem.values.arrays import Floats, Ints, Sources, sums
+from graphmem.values.graph import Graph
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -140,17 +140,14 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
     unknown, fixed = column == _UNKNOWN, np.flatnonzero(column == _GIVEN)
     constant = np.zeros(len(column))
     constant[fixed] = given[graph.next[fixed]]
-    flow, reward, row_starts = graph.share, graph.mean_reward, graph.pair_starts
+    flow, reward, row_starts = graph.share, graph.mean_reward - graph.luck, graph.pair_starts
 
     nothing = np.empty(0, np.int64)
     fallback_of, known_pairs, known_outcomes = nothing, nothing, nothing
     known_flow = known_reward = np.empty(0)
     if unknown.any():
         owner = graph.pair_owner[pair]
-        # An unfinished step hands its share to its pair's other outcomes, if there are any.
-        finished = np.where(graph.next == UNFINISHED, 0, graph.share)
-        finished_total = sums(finished, starts)[pair]
-        flow = np.where(finished_total > 0, ratio(finished, finished_total, 0), graph.share)
+        flow = graph.flow
 
         needs, knows = np.zeros(states, bool), np.zeros(states, bool)
         needs[owner[unknown & (flow > 0)]] = True

@@ -71,7 +71,7 @@ def optimistic_values(values: Values, offered: Ints) -> Values:
     """
     graph = values.graph.whole
     enough = graph.count >= (TRIES_UNDER_CHANCE if graph.varied.any() else 1)
-    pairs = graph.states[graph.pair_owner] << 32 | graph.action
+    pairs = graph.keys
     is_open = np.isnan(values.ahead)
     is_open[pairs[~enough] >> 32] = True
     is_open[offered[~arrays.find(pairs, offered)[1]] >> 32] = True

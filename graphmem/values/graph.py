@@ -22,6 +22,7 @@ class Log:
     """The recorded steps as columns, with one row for each node in the order written.
 
     A row leads to its `next` state. If it is the source of links, it leads to their targets' states instead.
+    Where a pair has `favoured` rows, all of its other rows together weigh half as much as one of those.
     """
 
     state: Ints
@@ -31,6 +32,7 @@ class Log:
     time: Ints  # In microseconds.
     link_source: Ints
     link_target: Ints
+    favoured: Mask | None = None
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,6 +49,7 @@ class Graph:
     count: Ints
     weight: Floats  # The effective count, which decay lowers.
     mean_reward: Floats
+    luck: Floats  # What a backup takes off its Q. It is 0 but in the graphs of wary values.
     newest: Floats  # When it was last seen, in half-lives; 0 without decay.
     evidence: Ints  # Its latest rows, newest first, padded with -1.
     outcome_starts: Ints
@@ -82,12 +85,24 @@ class Graph:
         return np.where(self.support > 0, np.maximum(self.support, 1), self.weight)
 
     @cached_property
+    def flow(self) -> Floats:
+        """Each outcome's chance. An unfinished step hands its share to its pair's other outcomes, if any."""
+        finished = self.share * (self.next != UNFINISHED)
+        total = sums(finished, self.outcome_starts)[self.outcome_pair]
+        return np.where(total > 0, arrays.ratio(finished, total, 0), self.share)
+
+    @cached_property
+    def keys(self) -> Ints:
+        """Each pair's `state << 32 | action`. They ascend if the states do."""
+        return np.asarray(self.states[self.pair_owner] << 32 | self.action)
+
+    @cached_property
     def sources(self) -> Sources:
         return Sources(self.states[self.pair_owner[self.outcome_pair]], self.next)
 
     @property
     def nbytes(self) -> int:
-        return 24 * len(self.states) + 104 * len(self.action) + 48 * len(self.next)
+        return 24 * len(self.states) + 112 * len(self.action) + 48 * len(self.next)
 
     def take(self, places: Ints) -> "Graph":
         """The subgraph of the states at those `places` in `self.states`, in that order."""
@@ -100,6 +115,24 @@ class Graph:
             **{name: getattr(self, name)[pairs] for name in _OF_PAIRS},
             **{name: getattr(self, name)[outcomes] for name in _OF_OUTCOMES},
         )
+
+    def only(self, pairs: Ints) -> "Graph":
+        """The subgraph of the pairs at those ascending places. A state that has none of them is left out."""
+        outcomes, outcome_starts = arrays.gather(self.outcome_starts, pairs)
+        owners = self.pair_owner[pairs]
+        pair_starts = arrays.runs_of(owners)
+        return Graph(
+            states=self.states[owners[pair_starts[:-1]]],
+            pair_starts=pair_starts,
+            outcome_starts=outcome_starts,
+            **{name: getattr(self, name)[pairs] for name in _OF_PAIRS},
+            **{name: getattr(self, name)[outcomes] for name in _OF_OUTCOMES},
+        )
+
+    def in_order(self) -> "Graph":
+        """The same graph, with its states in ascending order."""
+        is_sorted = (self.states[1:] > self.states[:-1]).all()
+        return self if is_sorted else self.take(self.states.argsort())
 
     def select(self, states: Ints) -> "Graph":
         """The subgraph of those `states` that this graph has. `self.states` must be in ascending order."""
@@ -139,7 +172,7 @@ class Graph:
         return both.take(places[np.argsort(both.states[places], kind="stable")])
 
 
-_OF_PAIRS = ("action", "count", "weight", "mean_reward", "newest", "evidence")
+_OF_PAIRS = ("action", "count", "weight", "mean_reward", "luck", "newest", "evidence")
 _OF_OUTCOMES = ("next", "reward", "share", "seen")
 
 
@@ -161,6 +194,14 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None, nodes:
         moments = ages.in_half_lives(log.time[rows], half_life)
         newest = arrays.reduce_runs(np.fmax, moments, row_starts)
         weight = ages.faded(moments, newest[pair_of])
+    if log.favoured is not None:
+        is_own = log.favoured[rows]
+        own, others = (
+            arrays.reduce_runs(np.maximum, weight * is_own, row_starts),
+            sums(weight * ~is_own, row_starts),
+        )
+        scaling = np.where(own > 0, np.minimum(arrays.ratio(own / 2, others, 1), 1), 1)
+        weight = weight * np.where(is_own, 1, scaling[pair_of])
     total = sums(weight, row_starts)
     share = weight / total[pair_of]
 
@@ -185,6 +226,7 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None, nodes:
         count=np.diff(row_starts),
         weight=total**2 / sums(weight**2, row_starts),
         mean_reward=sums(weight * log.reward[rows], row_starts) / total,
+        luck=np.zeros(len(firsts)),
         newest=newest,
         evidence=np.where(latest >= row_starts[:-1, None], rows[np.maximum(latest, 0)], -1),
         outcome_starts=arrays.runs_of(keys[outcomes] >> 32),

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from graphmem.values.backup import Summary, Values
+from graphmem.values.backup import Values
 from graphmem.values.graph import Graph
 from graphmem.values.layers import LayeredGraph
+from graphmem.values.summary import Summary
 
 Parts = dict[str, NDArray[Any]]
 
@@ -36,7 +37,6 @@ def load_values(parts: Parts) -> Values:
         graph=LayeredGraph.of(Graph(**within("graph", parts))),
         discount=discount,
         ahead=parts["ahead"],
-        optimal=True,
         converged=bool(converged),
         iterations=int(iterations),
         residual=residual,

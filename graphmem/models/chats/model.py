@@ -17,6 +17,7 @@ from graphmem.models.plain import PLAIN
 from graphmem.records.question import Question, chat_of
 from graphmem.values.arrays import Ints
 from graphmem.values.graph import EVIDENCE_ROWS
+from graphmem.values.outlook import worst_tenth
 
 _LEAST_WEIGHT = 0.1
 
@@ -64,6 +65,9 @@ class ChatModel:
 
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return self.others.chart(log, horizon)
+
+    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
+        return self.others.chart_for_walks(log, horizon)
 
     def describe(self) -> str:
         text = (
@@ -134,9 +138,11 @@ def _choice(
     earned = float(np.average(stars[is_rated], weights=weights[is_rated])) if is_rated.any() else 0.0
     is_exact = known is not None and known in states
     has_error = is_exact and is_rated.sum() > 1
+    value = option.value if option else earned
     return Choice(
         action=each.action,
-        value=option.value if option else earned,
+        value=value,
+        downside=min(worst_tenth(stars[is_rated], weights[is_rated]), value) if is_rated.any() else None,
         score=each.score,
         mean_reward=float(np.average(steps.log.reward[rows], weights=weights)) if len(rows) else 0.0,
         count=len(rows),

@@ -19,7 +19,7 @@ from graphmem.records.question import Question
 from graphmem.timers import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
-from graphmem.values.backup import Option
+from graphmem.values.options import Option
 
 # For every state; for those with no record of their own; or for those, with the usual actions first.
 Use = Literal["all", "new", "usual"]
@@ -65,6 +65,9 @@ class SituationModel(PlainModel):
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return self._charted(log, horizon)[0]
 
+    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
+        return self.chart(log, horizon)
+
     def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         return self.borrowed(log, question) if self._use == "all" else super().rank(log, question)
 
@@ -81,7 +84,7 @@ class SituationModel(PlainModel):
         def compute() -> tuple[Chart, Placed, Ints]:
             pooling = log.derived(self._atlas, lambda: self._pooled(log))
             with timed("backup"):
-                chart = chart_of(pooling, log.settings.discount, horizon)
+                chart = chart_of(pooling, log.settings.discount, horizon, log.barriers)
             return chart, pooling.placed, pooling.nodes
 
         return log.derived((self._atlas, horizon), compute)
@@ -106,7 +109,7 @@ class _Asking:
             placed,
             nodes,
         )
-        self.chart, self.ranker = chart, replace(ranker_for(log, question), values=chart.values)
+        self.chart, self.ranker = chart, ranker_for(log, question, chart.values)
 
     def choices(self) -> list[Choice]:
         """The choices in the question's situation, in no particular order."""
@@ -128,7 +131,7 @@ class _Asking:
         return choices if state is None else self._with_own_record(choices, state)
 
     def _options(self, node: int) -> dict[str, Option]:
-        return self.ranker.by_name(self.chart.values.options([node]).get(node, []))
+        return self.ranker.records_of(node)
 
     def _likeliest(self, among: Ints) -> int | None:
         """The situation `among` those that the question is most likely in, if any.
@@ -150,7 +153,11 @@ class _Asking:
         members = self.chart.members_of(node)
         choices = (
             replace(
-                exact(node, name, option), exact=False, std_error=None, voters=members, similarity=similarity
+                exact(self.ranker.values, node, name, option),
+                exact=False,
+                std_error=None,
+                voters=members,
+                similarity=similarity,
             )
             for name, option in options.items()
         )
@@ -178,11 +185,11 @@ class _Asking:
 
         A situation may lump unlike states together.
         """
-        values, own = self.chart.values, self._log.values().graph.select(np.array([state]))
+        values, own = self.chart.values, self._log.recorded().graph.select(np.array([state]))
         pooled = replace(own, states=self.chart.nodes(own.states), next=self.chart.nodes(own.next))
-        records = self.ranker.by_name(values.options_in(pooled))
+        records = self.ranker.records(pooled)
         return [
-            replace(choice, exact=True, rows=record.rows, std_error=record.std_error)
+            replace(choice, exact=True, rows=record.rows, std_error=0.0)
             if (record := records.get(choice.action))
             else choice
             for choice in with_dominance(choices, records, values.scale)

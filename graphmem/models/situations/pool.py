@@ -38,7 +38,7 @@ class Pooling(NamedTuple):
 
 def pooled(log: LogView, atlas: Atlas) -> Pooling:
     """Pool the whole log by the atlas's situations."""
-    steps, exact = log.steps(), log.values().graph.whole
+    steps, exact = log.steps(), log.recorded().graph.whole
     rows = np.flatnonzero(steps.counted)
     placed = atlas.placed(log, steps.log.state[rows])
     standing = np.zeros(max(steps.states, len(placed.rank)), np.int8)
@@ -85,7 +85,7 @@ def carried_on(earlier: Pooling, touched: Ints, log: LogView, atlas: Atlas) -> P
 
     moved = touched[now.leaders[touched] != was_led_by]
     nodes = np.concatenate([was_led_by, now.leaders[touched], now.leaders[values.graph.sources(moved)]])
-    nodes, chart = arrays.distinct(nodes), Chart(values, now.leaders, members)
+    nodes, chart = arrays.distinct(nodes), Chart(values, values, now.leaders, members)
     states = [chart.members_of(node) for node in nodes[now.leaders[nodes] == nodes].tolist()]
     rows, steps = log.steps_of(np.concatenate([nodes[:0], *states]))
     anew = condensed(build_graph(steps, rows, log.settings.half_life, now.leaders))

@@ -133,11 +133,14 @@ class Api:
         # A level that fails does so once for each of its objects.
         distinct = {id(error.original_error or error): error for error in reversed(result.errors or ())}
         shown = list(reversed(distinct.values()))[:_MAX_ERRORS]
+        more = {"extensions": {"truncated": run.levels.truncated}} if run.levels.truncated else {}
         if not (errors := [formatted(error, hidden=run.store.hidden) for error in shown]):
-            return reply_of({"data": result.data})
+            return reply_of({"data": result.data} | more)
         if is_strict and result.data is None and not any(error.path for error in shown):
             return reply_of({"errors": errors}, _UNPROCESSABLE)  # The variables do not fit, so nothing ran.
-        return reply_of({"data": result.data, "errors": errors}, _PARTIAL_SUCCESS if is_strict else 200)
+        return reply_of(
+            {"data": result.data, "errors": errors} | more, _PARTIAL_SUCCESS if is_strict else 200
+        )
 
 
 def _parts_of(request: bytes | Mapping[str, str], is_strict: bool) -> tuple[str, dict[str, Any], str | None]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from graphql import GraphQLResolveInfo, OperationType, get_named_type, is_leaf_type
 from graphql.pyutils import Path
 
+from graphmem.records.steps import Listing
 from graphmem.server import limits
 from graphmem.server.config import ServerConfig
 from graphmem.server.errors import Refusal
@@ -38,6 +39,8 @@ class Levels:
         self.nodes_left = config.max_result_nodes
         self._bytes_left = config.max_result_bytes
         self._written = ""
+        # The root fields whose lists a limit has cut short.
+        self.truncated: list[str] = []
 
     def resolve(
         self,
@@ -59,6 +62,8 @@ class Levels:
                 results = [error] * len(parents)
             else:
                 self._charge(place, results, is_leaf=is_leaf_type(get_named_type(info.return_type)))
+            if len(place) == 1 and isinstance(results[0], Listing) and results[0].truncated:
+                self.truncated.append(place[0])
             self._results[place] = dict(zip(map(id, parents), results, strict=True))
         return self._results[place][id(parent)]
 
@@ -81,7 +86,7 @@ class Levels:
         else:
             objects = self._objects[place] = []
             for result in results:
-                if type(result) in (list, tuple):
+                if type(result) in (list, tuple, Listing):
                     objects += chain.from_iterable(result) if result and type(result[0]) is list else result
                 elif result is not None:
                     objects.append(result)

@@ -101,6 +101,41 @@ SAVED_QUERIES = [
         limit=250,
     ),
     _saved(
+        "predecessors to a depth",
+        f"""
+        WITH state_nodes{_ORIGIN}
+          FOR near, edge, path IN 0..@depth INBOUND origin state_moves
+            OPTIONS {{order: "bfs", uniqueVertices: "global"}}
+            FILTER LENGTH(path.edges) < @depth
+            LET arrivals = SUM(FOR m IN state_moves FILTER m._to == near._id RETURN m.count)
+            FOR before, move IN 1..1 INBOUND near state_moves
+              SORT LENGTH(path.edges), move.count DESC, move._key
+              LIMIT @limit
+              {_LABELS}
+              LET shared = MERGE(move, {{share_of_arrivals: move.count / arrivals}})
+              RETURN {{vertices: [before, near]{_LABELLED}, edges: [shared]}}""",
+        state="",
+        depth=2,
+        limit=250,
+    ),
+    _saved(
+        "a route to a goal",
+        f"""
+        WITH state_nodes{_ORIGIN}
+          // The fewest moves to a state that has the goal as its key, or in its text.
+          LET goal = TO_STRING(@goal)
+          FOR last, edge, path IN 1..@depth OUTBOUND origin state_moves
+            OPTIONS {{order: "bfs", uniqueVertices: "global"}}
+            FILTER last.stop == null AND (last.state_key == goal OR CONTAINS(LOWER(last.state), LOWER(goal)))
+            SORT last.state_key == goal DESC, last.state == goal DESC, LENGTH(path.edges), last._key
+            LIMIT 1
+            {_LABELS}
+            RETURN {{vertices: path.vertices{_LABELLED}, edges: path.edges}}""",
+        state="",
+        goal="",
+        depth=50,
+    ),
+    _saved(
         "a path to a reward",
         f"""
         WITH state_nodes{_ORIGIN}{_NEARBY}

@@ -27,7 +27,7 @@ from graphmem.store.sqlite.database import Database
 from graphmem.values.parts import Parts
 
 # Raise it whenever the parts, or what they mean, change.
-VERSION = 2
+VERSION = 3
 TABLE = "table"
 
 _NAMES = (TABLE, "state", "observation")

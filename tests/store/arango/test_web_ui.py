@@ -201,6 +201,22 @@ def test_saved_path_to_a_reward(saved):
     assert saved("a path to a reward", state="battery low", depth=2) == []
 
 
+def test_saved_route_to_a_goal(saved):
+    (path,) = saved("a route to a goal", state="battery low", goal="Plugged in")
+    assert [move["action"] for move in path["edges"]] == ["dock", "plug in"]
+    assert path["vertices"][-1]["_key"] == "docked and plugged in (8)"
+    assert saved("a route to a goal", state="battery low", goal="plugged in", depth=1) == []
+    assert saved("a route to a goal", state="docked", goal="asleep") == []
+
+
+def test_saved_predecessors(saved):
+    def moves(depth):
+        rows = saved("predecessors to a depth", state="plugged in", depth=depth)
+        return [(row["edges"][0]["action"], row["edges"][0]["share_of_arrivals"]) for row in rows]
+
+    assert (moves(1), moves(2)) == ([("plug in", 1)], [("plug in", 1), ("dock", 1)])
+
+
 def test_saved_worst_actions(saved):
     rows = saved("the worst actions", limit=2)
     assert [(row["action"], round(row["loss"]), row["better"]) for row in rows] == [

@@ -20,10 +20,13 @@ CHAT = "The chat so far, as a list of messages in the dialect of any common SDK.
 # An argument's description, unless its field gives another.
 _DESCRIPTIONS = {
     "alpha": "How far a utility moves toward the reward, from 0 to 1.",
+    "avoid": "Actions that may not be taken, now or later.",
+    "avoid_states": "States that may not be entered, now or later, each in any wording or by its key.",
     "before": "Only episodes that have had no step since then.",
     "depth": "How many transitions to follow.",
     "dry_run": "Only count.",
     "episode": "The episode's id, within its policy.",
+    "goal": "A state to reach, in any wording or by its key.",
     "having": "The `key` of a habit, an error, an arm or a part of the map.",
     "horizon": "How many steps to look ahead, from 1. Null: to convergence.",
     "intent": "The task, in words.",
@@ -36,7 +39,9 @@ _DESCRIPTIONS = {
     "state_key": "The key that the state was recorded with.",
     "until": "Only episodes that began before then.",
     "valid_actions": "The actions to choose from. Null: any.",
+    "where": "An object of `context` items. Only the steps that have them all count.",
 }
+_ASKER = "Who asks, as in `advise`. That user's steps are quoted whole, and that project's weigh most."
 
 PolicyName = Annotated[str, argument(_DESCRIPTIONS["policy"])]
 StateText = Annotated[str | None, argument(_DESCRIPTIONS["state"])]
@@ -49,8 +54,9 @@ NodeId = Annotated[ID, argument("The reward node's id.")]
 NodeIds = Annotated[list[ID], argument("The reward nodes' ids.")]
 Held = Annotated[ID | None, argument("What `snapshot` gave, to answer as of then. Null: as of now.")]
 
-# Only `explain` reads a question's `context`, and it has an argument of that name itself.
-_QUESTION = arguments_of(Question, without=["context"])
+_QUESTION = arguments_of(Question)
+# The fields of a question that only a decision has a use for.
+LIMITS = ("context", "avoid", "avoid_states", "where")
 
 
 def takes(
@@ -72,14 +78,22 @@ def takes(
 
 
 def asks(
-    call: Callable[..., object], build: Callable[..., object] | None = None, /, **descriptions: str
+    call: Callable[..., object],
+    build: Callable[..., object] | None = None,
+    without: Collection[str] = (),
+    /,
+    **descriptions: str,
 ) -> Decorator[Any]:
     """As `takes`, for a call that takes a `Question`. The resolver gets that apart, as `question`.
 
-    `build` makes it from its fields, and is `question_of` by default.
+    `build` makes it from its fields but those `without`, and is `question_of` by default.
     """
-    others = takes(call, [each.name for each in _QUESTION], **descriptions)
-    question: Decorator[Any] = spread("question", _QUESTION, _annotator(descriptions), build or question_of)
+    fields = [each for each in _QUESTION if each.name not in without]
+    others, annotate = (
+        takes(call, [each.name for each in fields], **descriptions),
+        _annotator({"context": _ASKER} | descriptions),
+    )
+    question: Decorator[Any] = spread("question", fields, annotate, build or question_of)
     return lambda resolver: question(others(resolver))
 
 

@@ -1,5 +1,6 @@
 """The fields that read."""
 
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -55,9 +56,31 @@ class ImmediateAdvice:
     mean_reward: float = doc("Its mean immediate reward in the similar states.")
 
 
+def _walked(
+    info: Info,
+    asked: graphmem.PolicySnapshot,
+    walk: Callable[..., graphmem.Listing[graphmem.Move]],
+    question: Question,
+    arguments: Arguments,
+) -> list[Record]:
+    """The moves of a walk, which stops once it has more than the request may give."""
+    budget = info.context.levels.nodes_left
+    if arguments["limit"] is None:
+        arguments["limit"] = min(budget + 1, checks.MAX_COUNT)
+    found = walk(question, **arguments)
+    if len(found) > budget:
+        raise info.context.levels.too_many_nodes()
+    moves = graphmem.Listing(with_ends(asked.value_backup(horizon=question.horizon), found))
+    moves.truncated = found.truncated
+    return moves
+
+
 @output
 class Query(ReviewFields):
-    """Reads. Each reflects every write that was acknowledged before it."""
+    """Reads. Each reflects every write that was acknowledged before it.
+
+    Where a `limit` has cut a field's list short, the response's `extensions.truncated` names the field.
+    """
 
     @gives(Advice | None)
     @asks(graphmem.Policy.best_action)
@@ -95,12 +118,28 @@ class Query(ReviewFields):
         policy: PolicyName = "default",
         snapshot: Held = None,
     ) -> Record | None:
-        """The best action and its likeliest outcome, step after step. Null if there is no advice."""
+        """The best action and its likeliest outcome, step after step; or the best route to `goal`.
+
+        Null if there is no advice, or if the log shows no way: `whyNoPlan` says which.
+        """
         asked = info.context.snapshot(policy, snapshot)
         plan = asked.plan(question, **arguments)
         if plan is None:
             return None
         return Record(plan, steps=with_ends(asked.value_backup(horizon=question.horizon), plan.steps))
+
+    @gives(str | None)
+    @asks(graphmem.Policy.why_no_plan)
+    def why_no_plan(
+        self,
+        info: Info,
+        question: Question,
+        arguments: Arguments,
+        policy: PolicyName = "default",
+        snapshot: Held = None,
+    ) -> str | None:
+        """Why `plan` is null for these arguments, in a sentence. Null if there is a plan."""
+        return info.context.snapshot(policy, snapshot).why_no_plan(question, **arguments)
 
     @gives(State | None)
     def state(
@@ -134,13 +173,26 @@ class Query(ReviewFields):
         snapshot: Held = None,
     ) -> list[Record]:
         """The recorded moves, breadth first, from this state or else the nearest similar one."""
-        asked, budget = info.context.snapshot(policy, snapshot), info.context.levels.nodes_left
-        if arguments["limit"] is None:
-            arguments["limit"] = min(budget + 1, checks.MAX_COUNT)
-        found = asked.successors(question, **arguments)
-        if len(found) > budget:
-            raise info.context.levels.too_many_nodes()
-        return with_ends(asked.value_backup(horizon=question.horizon), found)
+        asked = info.context.snapshot(policy, snapshot)
+        return _walked(info, asked, asked.successors, question, arguments)
+
+    @gives(list[Move])
+    @asks(
+        graphmem.Policy.predecessors,
+        depth="How many transitions to go back.",
+        limit="Give only this many moves, the nearest. Null: all.",
+    )
+    def predecessors(
+        self,
+        info: Info,
+        question: Question,
+        arguments: Arguments,
+        policy: PolicyName = "default",
+        snapshot: Held = None,
+    ) -> list[Record]:
+        """The recorded moves that lead to this state or one like it, breadth first, the commonest first."""
+        asked = info.context.snapshot(policy, snapshot)
+        return _walked(info, asked, asked.predecessors, question, arguments)
 
     @gives(list[Situation])
     def situations(
@@ -151,7 +203,8 @@ class Query(ReviewFields):
         snapshot: Held = None,
     ) -> list[graphmem.Situation]:
         """The learned situations, the most visited first. There are none unless an analysis chose them."""
-        return info.context.snapshot(policy, snapshot).situations()[: checks.optional_count("limit", limit)]
+        found = info.context.snapshot(policy, snapshot).situations()
+        return graphmem.Listing.of(found, checks.optional_count("limit", limit))
 
     @gives(ValueBackup)
     @takes(
@@ -162,15 +215,11 @@ class Query(ReviewFields):
     def value_backup(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default", snapshot: Held = None
     ) -> graphmem.ValueBackup:
-        """Every state's value."""
+        """Every state's plain value, with no discount for luck."""
         return info.context.snapshot(policy, snapshot).value_backup(**arguments)
 
     @gives(str)
-    @asks(
-        graphmem.Policy.explain,
-        max_chars="The most characters to give.",
-        context="Who asks, as in `advise`. That user's own steps are quoted whole.",
-    )
+    @asks(graphmem.Policy.explain, max_chars="The most characters to give.")
     def explain(
         self,
         info: Info,

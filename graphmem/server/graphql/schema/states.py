@@ -69,12 +69,13 @@ class Advice:
     """One action's prospects in one state."""
 
     action = "The action."
-    value = "The discounted return to expect, with the best choices afterwards (Q). For a chat, the rating."
-    score = "It only orders one answer, highest first. For a planner, the value less a margin for luck."
+    value = "The discounted return to expect, with the best choices afterwards, less luck. For a chat, the rating."
+    score = "It only orders one answer, highest first. For a planner, the value less a margin for doubt."
     mean_reward = "The mean immediate reward."
     count = "The number of observations behind it."
     support = "The same, weighted by similarity and age, less those whose outcome nobody saw."
-    std_error = "The standard error of the value. Null unless `exact`."
+    std_error = "The standard error of the value, with the doubt of the steps ahead. Null unless `exact`."
+    downside = "The mean of the worst tenth of the returns to expect. Null if no like state tried it."
     exact = "Whether it comes from this very state, and is not borrowed from similar ones."
     similarity = "The cosine to the nearest state behind it: 1 if `exact`."
     worked = "For a chat, the like runs in which it worked. Null if no rated run took it, or for a planner."
@@ -108,11 +109,12 @@ class StateAction:
     """An action that was tried in a state."""
 
     action: str = doc("The action.")
-    value: float = doc("The discounted return to expect (Q).")
-    score: float = doc("The value less a margin for luck. It only orders one state's actions.")
+    value: float = doc("The discounted return to expect (Q), with no discount for luck.")
+    score: float = doc("The value less luck and a margin for doubt. It only orders one state's actions.")
     mean_reward: float = doc("The mean immediate reward.")
     count: int = doc("How often it was tried here.")
-    std_error: float = doc("The standard error of the value.")
+    std_error: float = doc("The standard error of the value, with the doubt of the steps ahead.")
+    downside: float = doc("The mean of the worst tenth of the returns to expect.")
 
     @gives(list[Outcome])
     def outcomes(self) -> ForEach:
@@ -149,6 +151,11 @@ class State:
         """The actions that were tried here, best first."""
         return ForEach(_actions)
 
+    @gives(list["Move"])
+    def predecessors(self) -> ForEach:
+        """The moves that led to exactly this state, the commonest first."""
+        return ForEach(_predecessors)
+
 
 StateConnection = connection_of(State)
 
@@ -175,6 +182,11 @@ def _actions(level: list[Place]) -> list[list[Record]]:
     return [found.get(place, []) for place in level]
 
 
+def _predecessors(level: list[Place]) -> list[list[Record]]:
+    found = _for_each(level, graphmem.ValueBackup.predecessors)
+    return [with_ends(place.backup, found.get(place, ())) for place in level]
+
+
 def _outcomes(level: list[Record]) -> list[list[Record]]:
     found: dict[tuple[Place, str], list[Record]] = defaultdict(list)
     place_of = functools.cache(Place.named)
@@ -194,7 +206,7 @@ class Move:
     action = "The action."
     next_state: State | None = doc("Where it led. Null: the episode ends, or it is `unfinished`.")
     next_state_key = "That state's key, if it has one."
-    probability = "The share of the action's observations that went this way, from 0 to 1."
+    probability = "The share of the action's tries that went this way; in `predecessors`, of the arrivals."
     count = "The number of those observations."
     mean_reward = "Their mean immediate reward."
     value = "The action's discounted return, over all of its outcomes (Q)."
@@ -223,18 +235,22 @@ enum_of(
     dead_end="Nobody has acted from there on.",
     loop="It comes back to a state that it has passed.",
     limit="It has `maxSteps` steps.",
+    goal="It has reached its `goal`.",
 )
 
 
 @mirror_of(graphmem.Plan)
 class Plan:
-    """The best action and its likeliest outcome, step after step."""
+    """The best action and its likeliest outcome, step after step; or the best route to a goal."""
 
     steps = "Its moves, in order."
-    value = "The first action's value."
-    probability = "The chance of this very path, from 0 to 1. A borrowed step lowers it."
+    value = "The first action's value. On a route, it counts the rewards up to the goal."
+    downside = "The mean of the worst tenth of those returns. Null if no like state tried the first action."
+    probability = (
+        "The chance of this very path or, on a route, of arriving by any. A borrowed step lowers it."
+    )
     support = "The smallest count of an outcome on the way."
-    exact = "Whether no action was borrowed from a similar state."
+    exact = "Whether no action was borrowed from a similar state, and any goal was recorded as it was given."
     stop_reason = "Why it stops."
 
 
@@ -277,6 +293,12 @@ class ValueBackup:
     def moves(backup: Parent[graphmem.ValueBackup], states: StateIds) -> list[list[Record]]:
         """For each state, how those actions turned out: best action first, then likeliest outcome first."""
         return [with_ends(backup, moves) for moves in backup.moves(map(_state_with_id, states))]
+
+    @gives(list[list[Move]])
+    @staticmethod
+    def predecessors(backup: Parent[graphmem.ValueBackup], states: StateIds) -> list[list[Record]]:
+        """For each state, the moves that led to it, the commonest first."""
+        return [with_ends(backup, moves) for moves in backup.predecessors(map(_state_with_id, states))]
 
     @gives(StateConnection)
     @staticmethod
