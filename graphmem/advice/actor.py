@@ -195,12 +195,32 @@ def _guarded(situation: _Situation, preferred: list[str], advised: Sequence[Choi
     return exploration.guard_loop(preferred, records, q, log.settings.discount)
 
 
+def _is_futile(situation: _Situation, action: str) -> bool | None:
+    """Under merits, whether the whole log shows that the action seldom helps. `None` if it shows neither.
+
+    Such an episode searches states that nobody knows, where an action that has not helped yet proves nothing.
+    """
+    log, number = situation.log, situation.log.names.actions.numbers.get(action)
+    if "merits" not in log.model.verdicts or number is None:
+        return None
+    shares, state = (
+        log.derived("helpfulness", lambda: exploration.helpfulness(log.values())),
+        log.known(situation.question),
+    )
+    if number >= len(shares) or np.isnan(shares[number]):
+        return None
+    is_proven = state is not None and exploration.has_helped(log.values(), np.array([state]), number)
+    return bool(shares[number] < exploration.FUTILE and not is_proven)
+
+
 def _is_spent(situation: _Situation, action: str, choices: dict[str, Choice]) -> bool:
     """Whether this episode has tried it enough, and it never helped in the states that speak for it.
 
     A retry may go round several states, or change the text each time, so its tries anywhere count.
     """
     log, question, records, taken, _, explores = situation
+    if not explores and (is_futile := _is_futile(situation, action)) is not None:
+        return is_futile
     # Until an explorer finds the first reward nothing has helped, and chance needs its retries.
     if taken[action] < exploration.PATIENCE or (explores and action in records and records[action].varied):
         return False

@@ -66,7 +66,7 @@ def why_none(log: StoredLog, question: Question, goal: str | None) -> str | None
 
 def _by_best_actions(log: StoredLog, question: Question, max_steps: int) -> Plan | None:
     """The question's valid actions restrict only the first step."""
-    table, chart = log.names, log.model.chart_for_walks(log, question.horizon)
+    table, chart = log.names, log.model.chart(log, question.horizon)
     steps: list[Move] = []
     choices: list[Choice] = []
     nodes: list[int | None] = []

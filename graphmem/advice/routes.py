@@ -27,7 +27,7 @@ def plan_to(log: StoredLog, question: Question, goal: str, max_steps: int) -> Pl
     start, (goals, is_exact) = log.model.place(log, question), states_like(log, goal)
     if start is None or not len(goals):
         return None
-    chart, valid = log.model.chart_for_walks(log, None), question.valid_actions
+    chart, valid = log.model.chart(log, None), question.valid_actions
     roads, first = road_map(log, chart), None
     if valid is not None:
         first = np.array([action in valid for action in log.names.action_names])

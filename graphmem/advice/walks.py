@@ -52,7 +52,7 @@ def predecessors(log: StoredLog, question: Question, depth: int, limit: int | No
     """
     known, valid = log.find(question), question.valid_actions
     states = states_near(log, question).states if known is None else np.array([known])
-    chart = log.model.chart_for_walks(log, question.horizon)
+    chart = log.model.chart(log, question.horizon)
     roads, moves = road_map(log, chart), list[Move]()
     level, seen = [chart.nodes(states)] if len(states) else [], set(chart.nodes(states).tolist())
     for distance in range(1, depth + 1):

@@ -1,7 +1,7 @@
 """The chooser: a learned model is served only where it beats the plain one on held-out episodes."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from graphmem.analysis.excerpt import Excerpt
@@ -64,8 +64,6 @@ class _Contest:
         self._trial, self._plain, self._plain_agrees = trial, plain, trial.agreement(plain).value
         self._has_new = trial.is_new.mean() >= _FEW_NEW
         self._atlas = cache(lambda log: (survey := fit(log, log.geometry)) and Atlas(survey))
-        self._index = TextIndex()
-        self._tried: dict[bool, Chosen] = {}
 
     def blurs(self) -> bool:
         """Whether situations lump states that pay alike but lead apart, as the squares of a grid do."""
@@ -97,7 +95,7 @@ class _Contest:
 
     def usual_first(self) -> Chosen | None:
         """Situations with their usual actions first, if that nearly always agrees with better episodes."""
-        if not self._has_new:
+        if not self._has_new or self._trial.material.steps.settings.half_life:
             return None
         learner = self._situations("usual")
         answers = self._for_new(learner)
@@ -111,7 +109,7 @@ class _Contest:
     def merits(self) -> Chosen | None:
         """The actions' merits, if they tell episodes apart and precedents seldom agree."""
         trial = self._trial
-        if not self._has_new or (agrees := trial.agreement(self._precedents(False).answers).value) >= _SELDOM:
+        if not self._has_new or (agrees := trial.agreement(self._precedents[1]).value) >= _SELDOM:
             return None
         learner = cache(_merits)
         separation = trial.separation(trial.answers(_merit_of_the_action_taken(learner)))
@@ -126,42 +124,35 @@ class _Contest:
 
     def by_agreement(self) -> Chosen:
         """Precedents if they agree clearly more often with better episodes, or else the plain model."""
-        trial, separation = self._trial, self._trial.separation(self._plain)
-        best, agrees = Chosen(plainly, self._plain, ""), self._plain_agrees
-        # A state's own record gives way only if the log's values are luck, and its habits are plain to see.
-        is_luck = separation is not None and not scores.beats_a_coin(separation)
-        tried = {False: 0.0} if self._has_new else {}
-        for for_all, least in (tried | ({True: _SELDOM} if is_luck else {})).items():
-            other = self._precedents(for_all)
-            if (found := trial.agreement(other.answers).value) > max(agrees + _TIED_AGREEMENTS, least):
-                best, agrees = other._replace(reason=self._agreed("Precedents", found)), found
-        if best.reason:
-            return best
-        return best._replace(
-            reason="The plain model was chosen: no learned one did clearly better on held-out episodes, "
+        trial = self._trial
+        if self._may_follow_habit:
+            learner, answers = self._precedents
+            if (agrees := trial.agreement(answers).value) > self._plain_agrees + _TIED_AGREEMENTS:
+                return Chosen(learner, answers, self._agreed("Precedents", agrees))
+        reason = (
+            "The plain model was chosen: no learned one did clearly better on held-out episodes, "
             f"where {trial.is_new.mean():.0%} of the steps were in new states."
         )
+        return Chosen(plainly, self._plain, reason)
+
+    @cached_property
+    def _may_follow_habit(self) -> bool:
+        """Whether what was usual may go before values: only if these are luck, and old habits still count."""
+        separation = self._trial.separation(self._plain)
+        is_luck = separation is not None and not scores.beats_a_coin(separation)
+        return is_luck and self._has_new and not self._trial.material.steps.settings.half_life
 
     def _situations(self, use: Use) -> Learner:
         return lambda log: SituationModel(atlas, use) if (atlas := self._atlas(log)) else PLAIN
 
-    def _precedents(self, for_all: bool) -> Chosen:
-        """Precedents and their answers, for all states or only for new ones."""
-        # A `cache` would make a cycle, which keeps the trial's vectors in memory after the analysis.
-        if for_all not in self._tried:
-            self._tried[for_all] = self._try_precedents(for_all)
-        return self._tried[for_all]
-
-    def _try_precedents(self, for_all: bool) -> Chosen:
-        index = self._index
+    @cached_property
+    def _precedents(self) -> tuple[Learner, Answers]:
+        index = TextIndex()
 
         def learner(log: Excerpt) -> Model:
-            return PrecedentModel(for_all=for_all, index=index)
+            return PrecedentModel(index)
 
-        if not for_all:
-            return Chosen(learner, self._for_new(learner), "")
-        answers = self._trial.answers(asking(learner), ~self._trial.is_new)
-        return Chosen(learner, self._precedents(False).answers.where(self._trial.is_new, answers), "")
+        return learner, self._for_new(learner)
 
     def _for_new(self, learner: Learner) -> Answers:
         """That model's answers in new states, and the plain model's in the others."""

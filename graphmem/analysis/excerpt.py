@@ -10,7 +10,7 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.models.nearby import Geometry, Nearby
 from graphmem.models.negation import Stance
 from graphmem.models.plain import PLAIN
-from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
+from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour, Neighbours, unreversed
 from graphmem.models.steps import Steps
 from graphmem.records.identity import normalized
 from graphmem.records.question import Question
@@ -53,26 +53,15 @@ class Excerpt(StoredLog):
         self._material, self.geometry = material, material.geometry
         vectors, states = material.geometry
         self._acted_in = states[~np.isnan(self.values().ahead[states])]
-        # By state: its stance, its neighbours that were not compared with that yet, and those that passed.
-        self._neighbours: dict[int, tuple[Stance, list[Neighbour], list[Neighbour]]] = {}
         self.nearby = Nearby(
             vectors, states[:0] if asked is None else np.intersect1d(states, asked), self._acted_in
         )
 
-    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> Neighbours:
         """The nearest plain states. There are at most `NEIGHBOURS_ASKED`, whatever the `limit`."""
         state = self.snapshot.number(question) or END
-        if state not in self._neighbours:
-            stance, near = (
-                Stance(self.names.label(state)),
-                self.nearby.of(state, self.settings.min_similarity),
-            )
-            self._neighbours[state] = stance, near, []
-        stance, unread, alike = self._neighbours[state]
-        while unread and len(alike) < limit:
-            if not stance.is_reversed_by(self.names.label((near_one := unread.pop(0)).state)):
-                alike.append(near_one)
-        return alike[:limit]
+        near = self.nearby.of(state, self.settings.min_similarity, limit)
+        return unreversed(near, Stance(self.names.label(state)), self.names.label, limit)
 
     def like_text(self, text: str) -> list[Neighbour]:
         geometry, states = self.geometry, self._acted_in

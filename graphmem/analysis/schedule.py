@@ -1,4 +1,4 @@
-"""Analyses that no call asks for. A question starts one when it is due, and waits for it if the log is small."""
+"""Analyses that no call asks for. A question starts one that is due, and waits if the log is small."""
 
 import atexit
 import logging
@@ -13,7 +13,7 @@ from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
 
 WAITS_UP_TO = 10_000
-# An analysis that questions wait for is due once the log has doubled, so all of them cost about twice the last.
+# An analysis that questions wait for is due once the log has doubled, so that all cost twice the last.
 _DUE_AFTER = 1.0
 # While questions keep coming, one in the background rests this many times as long as it has worked.
 _RESTS, _FIRST_REST, _QUIET = 9, 5.0, 0.25

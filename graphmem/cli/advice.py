@@ -133,9 +133,8 @@ def plan(
         say()
         downside = "" if found.downside is None else f", downside {figure(found.downside)}"
         chance = "this very path has a chance of" if goal is None else "the chance of arriving is"
-        say(
-            f"Value {figure(found.value)}{downside}; {chance} {found.probability:.0%}. {_STOPS[found.stop_reason]}"
-        )
+        stop = _STOPS[found.stop_reason]
+        say(f"Value {figure(found.value)}{downside}; {chance} {found.probability:.0%}. {stop}")
         if not found.exact:
             say("It borrows from similar states.")
         if found.stop_reason == "goal" and found.steps[-1].next_state != goal:

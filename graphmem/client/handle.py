@@ -119,7 +119,8 @@ class call(Generic[P, T]):
         async def awaited(*first: Any, **named: Any) -> Any:
             return await blocking(*first, **named)
 
-        return functools.wraps(steps)(awaited if isinstance(connection, Awaiting) else blocking)
+        # A method's own `__signature__` would bring back `self`.
+        return functools.wraps(steps, updated=())(awaited if isinstance(connection, Awaiting) else blocking)
 
 
 def _request(operation: str, path: list[Field], selection: str) -> tuple[str, dict[str, Any]]:

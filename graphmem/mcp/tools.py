@@ -133,7 +133,7 @@ class Tools:
         max_steps: Annotated[int, Field(description="The plan's greatest length.")] = 50,
         policy: Domain = None,
     ) -> Planned:
-        """The best path from a situation, or the best route to a goal: each action, and its likeliest outcome.
+        """The best path from a situation, or route to a goal: each action, and its likeliest outcome.
 
         Things may turn out otherwise, so ask again after each step. If a way is closed, name it in `avoid`.
         On a route, `probability` is the chance of arriving.

@@ -70,5 +70,5 @@ def _model_of_steps(dump: Dump) -> Model:
         case "merits":
             return MeritModel()
         case "precedents":
-            return PrecedentModel(for_all=dump.facts["for_all"])
+            return PrecedentModel()
     return PLAIN

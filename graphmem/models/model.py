@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from graphmem.embedders.protocol import Vectors
 from graphmem.models.choices import Choice
 from graphmem.models.index import Index
-from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
+from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour, Neighbours
 from graphmem.models.steps import Steps
 from graphmem.records.question import Question
 from graphmem.records.steps import PolicySettings
@@ -99,10 +99,11 @@ class LogView(Protocol):
     def vector(self, question: Question) -> Vectors:
         """The vector of what `text` gives for the question, which must not be `None`."""
 
-    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> Neighbours:
         """The other states that are similar enough and were acted in, nearest first.
 
-        One whose text reverses the question's is left out. It first embeds the chats' turns that lack a vector, which can take long.
+        One whose text reverses the question's is left out. It first embeds the chats' turns that lack a
+        vector, which can take long.
         """
 
     def of_plain_steps(self) -> "LogView":
@@ -195,9 +196,6 @@ class Model(Protocol):
         """The recorded state at which a walk from the question's state starts."""
 
     def chart(self, log: LogView, horizon: int | None) -> Chart: ...
-
-    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
-        """The `chart`, unless states that have a record of their own are advised by that."""
 
     def describe(self) -> str:
         """What the model found and what it does, in words for a report. It quotes nothing from the log."""

@@ -32,8 +32,8 @@ _MOST_READ, _ALIKE = 2000, 0.6
 _CUES = frozenset(
     re.findall(
         r"\w+",
-        """not never no without nor t dont didnt doesnt isnt wont hasnt cannot cant couldnt unable nothing nobody
-        none failed fails""",
+        """not never no without nor t dont didnt doesnt isnt wont hasnt cannot cant couldnt unable
+        nothing nobody none failed fails""",
     )
 )
 # These deny what follows, but often in a text that another says without them: "cannot log in", "login fails".
@@ -110,9 +110,9 @@ def forms(word: str) -> list[str]:
 class Stance:
     """What a state's text says is so and is not so, to tell the stored texts that say the opposite.
 
-    >>> asked = Stance("The truck has not arrived, and the gate is unlocked")
-    >>> [asked.is_reversed_by(text) for text in ("It arrived", "The gate is locked", "It never arrived")]
-    [True, True, False]
+    >>> asked = Stance("The truck has not arrived")
+    >>> asked.is_reversed_by("It arrived"), asked.is_reversed_by("It never arrived")
+    (True, False)
     """
 
     def __init__(self, text: str) -> None:
@@ -132,13 +132,19 @@ class Stance:
                 stems = _stem(word), _stem(opposite)
                 if (stems[0] in one.denied) == (stems[1] in other.denied):
                     clashes.update(stems)
-        # "No space on the disk" and "Disk space is low" clash in a word, and agree. So the rest must be alike.
+        # "No space on the disk" and "Disk space is low" clash in a word and agree, so the rest must match.
         rests = one.stated - clashes, other.stated - clashes
         return bool(clashes) and len(rests[0] & rests[1]) >= _ALIKE * max(map(len, rests))
 
 
+def denies(text: str) -> bool:
+    """Whether a state's text says outright that something is not so."""
+    text = text[:_MOST_READ].lower()
+    return ("not" in text or "n't" in text or "never" in text or "no " in text) and bool(_read(text).outright)
+
+
 class _Reading(NamedTuple):
-    """A text's `words`, and the stems that are `stated` or `denied` in it; `outright` by a "not" or "never"."""
+    """A text's `words`, and the stems that are `stated` or `denied` in it; `outright` by a "not"."""
 
     words: set[str]
     stated: set[str]

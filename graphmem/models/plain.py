@@ -39,9 +39,6 @@ class PlainModel:
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return Chart(log.values(horizon), log.recorded(horizon))
 
-    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
-        return self.chart(log, horizon)
-
     def describe(self) -> str:
         return "Advice comes from a state's own record, or else from those of the most similar states."
 

@@ -11,9 +11,9 @@ from graphmem.models.chats.precedents import Voters
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.turns import Likeness, TextIndex
-from graphmem.models.choices import Choice, Ranking, choice_of, with_dominance
+from graphmem.models.choices import Choice, Ranking, choice_of
 from graphmem.models.model import Dump, LogView
-from graphmem.models.plain import PLAIN, PlainModel, ranker_for
+from graphmem.models.plain import PlainModel, ranker_for
 from graphmem.models.ranker import VOTERS
 from graphmem.records.question import Question, chat_of
 from graphmem.values.arrays import Floats, Ints
@@ -34,31 +34,26 @@ class _Texts:
 
 
 class PrecedentModel(PlainModel):
-    """Advises by precedents in states with no record of their own or, with `for_all`, in all states."""
+    """Advises by precedents in states with no record of their own."""
 
-    def __init__(self, *, for_all: bool, index: TextIndex | None = None) -> None:
-        self._for_all, self.index = for_all, index or TextIndex()
-
-    def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
-        if not self._for_all or (state := log.known(question)) is None:
-            return super().rank(log, question)
-        ranker = ranker_for(log, question)
-        records, found = ranker.records_of(state), self.borrowed(log, question)
-        return ranker.ordered(with_dominance(found, records, ranker.values.scale))
+    def __init__(self, index: TextIndex | None = None) -> None:
+        self.index = index or TextIndex()
 
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         if question.horizon is None:
             texts = log.derived(self.index, lambda: self._texts(log))
             if found := _by_votes(log, texts, question):
                 return found
-        return PLAIN.rank(log, question)
+        return super().borrowed(log, question)
 
     def describe(self) -> str:
-        whose = "Advice" if self._for_all else "Advice for a state with no record of its own"
-        return f"{whose} comes from precedents: what was done in like states, in good episodes above all."
+        return (
+            "Advice for a state with no record of its own comes from precedents: what was done in like "
+            "states, in good episodes above all."
+        )
 
     def dump(self) -> Dump:
-        return Dump({"model": "precedents", "for_all": self._for_all}, {})
+        return Dump({"model": "precedents"}, {})
 
     @property
     def verdicts(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from graphmem.models.choices import Choice, Ranking, clearly_above, ordered
+from graphmem.models.negation import Stance
 from graphmem.models.votes import Ballots, Tally, Vote, own_tally
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
@@ -30,6 +31,28 @@ class Neighbour(NamedTuple):
 
     state: int
     similarity: float
+
+
+class Neighbours(list[Neighbour]):
+    """Neighbours, nearest first. The `opposites` are states that are nearer still, but say the reverse."""
+
+    opposites: Sequence[int] = ()
+
+
+def unreversed(
+    near: Iterable[Neighbour], stance: Stance, text_of: Callable[[int], str], limit: int
+) -> Neighbours:
+    """The first `limit` of the neighbours whose texts do not reverse that stance."""
+    found, opposites = Neighbours(), []
+    for each in near:
+        if len(found) == limit:
+            break
+        if not stance.is_reversed_by(text_of(each.state)):
+            found.append(each)
+        elif not found:
+            opposites.append(each.state)
+    found.opposites = opposites
+    return found
 
 
 # It gives so many neighbours, nearest first, or fewer if there are no more.

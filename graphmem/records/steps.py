@@ -165,8 +165,9 @@ class Advice(_Tracked):
 
     `value` assumes the best choices afterwards. `earned` is the mean discounted return that the episodes
     behind the advice really got from there, of those that ended. `episodes` counts them, and a step that has
-    none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two, `std_error`
-    and `downside` are computed when they are first read. They describe the memory as it was when you asked.
+    none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two,
+    `std_error` and `downside` are computed when first read. They describe the memory as it was when you
+    asked.
 
     For a chat, `value` is the rating to expect if the best known actions follow. `count` is the number of
     like runs that took the action, of which so many `worked` and `failed`. Those two are `None` if no rated

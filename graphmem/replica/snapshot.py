@@ -27,7 +27,7 @@ _REMEMBERED = 12
 
 
 class Selection(NamedTuple):
-    """By row: the steps that are `counted` for a question, and those of the asker's project, if it names one."""
+    """By row: the steps that are `counted` for a question, and any of the asker's project."""
 
     counted: Mask
     favoured: Mask | None

@@ -70,7 +70,8 @@ def states_near(log: StoredLog, question: Question) -> Found:
     nothing, plain = Found(np.empty(0, np.int64), False), log.of_plain_steps()
     if (text := log.text(question)) is None or log.snapshot.head is None:
         return nothing
-    acted_in, last = plain.neighbours(question), _last_states_like(log, text)
+    acted_in: list[Neighbour] = plain.neighbours(question)
+    last = _last_states_like(log, text)
     if acted_in and not (last and last[0].similarity > acted_in[0].similarity):
         state = log.model.place(plain, question)
         if state is not None and len(log.model.chart(log, None).fellows(state)) > 1:

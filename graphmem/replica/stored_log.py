@@ -16,7 +16,7 @@ from graphmem.models.choices import Choice
 from graphmem.models.model import AnIndex, Model
 from graphmem.models.negation import Stance
 from graphmem.models.plain import PLAIN
-from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour
+from graphmem.models.ranker import NEIGHBOURS_ASKED, Neighbour, Neighbours, unreversed
 from graphmem.models.steps import Steps
 from graphmem.records.identity import action_id, normalized
 from graphmem.records.question import Question, chat_of
@@ -109,7 +109,7 @@ class StoredLog:
 
     def closed(self, question: Question) -> tuple[set[str], bool]:
         """The actions that barriers close where the question's state is, and whether they are all it has."""
-        chart = self.model.chart_for_walks(self, None)
+        chart = self.model.chart(self, None)
         node = chart.node(self.model.place(self.of_plain_steps(), question))
         if node is None or chart.values is chart.recorded:
             return set(), False
@@ -125,7 +125,7 @@ class StoredLog:
         least, valid, avoided = -1.0, question.valid_actions, closed.union(question.avoid or ())
         if is_stuck:
             near = [] if self.known(question) is not None else self.of_plain_steps().neighbours(question, 1)
-            is_situation = self.model.chart_for_walks(self, None).leaders is not None
+            is_situation = self.model.chart(self, None).leaders is not None
             least = near[0].similarity - _ALMOST_AS_NEAR if near and not is_situation else np.inf
         if valid is not None:
             return replace(question, valid_actions=set(valid) - avoided), least
@@ -196,16 +196,16 @@ class StoredLog:
         view._is_of_plain_steps = True
         return view
 
-    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> list[Neighbour]:
+    def neighbours(self, question: Question, limit: int = NEIGHBOURS_ASKED) -> Neighbours:
         core, snapshot, table = self._core, self.snapshot, self.snapshot.table
         state, text = snapshot.known(question), self.text(question)
         if text is None or snapshot.head is None or not table.ids:
-            return []
+            return Neighbours()
         keep: _Filter | None = None
         is_stored = state is not None and bool(table.text(state))
         if table.may_hold_chats and self._is_of_plain_steps:
             if not (plain := snapshot.revision.plain_states).any():
-                return []
+                return Neighbours()
             keep, is_stored = self._plain_among, is_stored and bool(plain[state])
         elif table.may_hold_chats:
             core.turn_vectors.complete(snapshot.head, "state")
@@ -215,9 +215,9 @@ class StoredLog:
         stance, wanted = Stance(text), limit
         while True:
             found = self._nearest(search, wanted, self.settings.min_similarity, keep, but=state)
-            alike = [near for near in found if not stance.is_reversed_by(table.label(near.state))]
+            alike = unreversed(found, stance, table.label, limit)
             if len(alike) >= limit or len(found) < wanted or len(found) - len(alike) >= _MOST_REVERSED:
-                return alike[:limit]
+                return alike
             wanted += 4 * (len(found) - len(alike))
 
     def like_text(self, text: str) -> list[Neighbour]:

@@ -39,6 +39,7 @@ class Values:
     fallback: Floats | None = None
     horizon: int | None = None
     observed: bool = False
+    pessimism: float = 0.0  # If set, its wary values count this much of a try at the lowest Q as doubt.
     converged: bool = True
     iterations: int = 0
     residual: float = 0.0
@@ -90,7 +91,7 @@ class Values:
 
     def q(self, graph: Graph) -> Floats:
         """The Q of each state-action pair in `graph`, which may be any part of the whole graph."""
-        return means(graph, self.returns(graph)) - graph.luck
+        return means(graph, self.returns(graph)) - graph.allowance
 
     def averages(self) -> Floats:
         """Each state's Q, averaged over the actions as they were taken. It is NaN where nobody acted."""

@@ -32,7 +32,7 @@ class Barriers(NamedTuple):
 
 
 def behind(barriers: Barriers, values: Values, discount: float) -> Values:
-    """The values backed up without the barred pairs, and without those that lead only where all are barred."""
+    """The values backed up without the barred pairs, or those that lead only where all are barred."""
     graph = values.graph.whole
     is_open = ~barriers.bar(graph)
     if is_open.all():

@@ -1,6 +1,4 @@
-"""Chains: the part of a graph that is left once each state has one chosen action."""
-
-from collections.abc import Callable
+"""Chains: the part of a graph that is left once each state takes its best action."""
 
 import numpy as np
 
@@ -8,18 +6,16 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
 from graphmem.values.backup import Values
 from graphmem.values.graph import END, FIRST_STATE, Graph
+from graphmem.values.summary import best_pairs
 
 # Past any of these, taking the whole graph is quicker than finding the part that can be reached.
 _SMALL_GRAPH, _MOST_LEVELS, _MOST_WALKED = 2000, 16, 20_000
 _DENSE_UP_TO = 200
 _PRECISION = 1e-12
 
-# It gives the chosen pair of each state in a graph.
-Chooser = Callable[[Graph], Ints]
 
-
-def chain_from(values: Values, roots: Ints, choose: Chooser) -> Graph:
-    """The chosen pairs of all states that they reach from `roots`, and maybe of more. Its states ascend."""
+def chain_from(values: Values, roots: Ints) -> Graph:
+    """The best pairs of all states that they reach from `roots`, and maybe of more. Its states ascend."""
     if len(values.graph.base.next) > _SMALL_GRAPH:
         seen, parts, onward = {END}, list[Graph](), values.summary.onward
         for _ in range(_MOST_LEVELS):
@@ -37,10 +33,16 @@ def chain_from(values: Values, roots: Ints, choose: Chooser) -> Graph:
             part = values.graph.select(np.array(level, np.int64))
             if not len(part.states):
                 return sum(parts, part).in_order()
-            parts.append(part.only(choose(part)))
+            parts.append(best_of(values, part))
             roots = arrays.distinct(parts[-1].next[parts[-1].next >= FIRST_STATE])
-    whole = values.graph.whole
-    return whole.only(choose(whole))
+    if (whole := values.memo.get(chain_from)) is None:
+        whole = values.memo[chain_from] = best_of(values, values.graph.whole)
+    return whole
+
+
+def best_of(values: Values, graph: Graph) -> Graph:
+    """The best pair of each state in `graph`."""
+    return graph.only(best_pairs(graph, values.q(graph)))
 
 
 def solve(row: Ints, column: Ints, weight: Floats, constant: Floats) -> Floats:

@@ -140,7 +140,7 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
     unknown, fixed = column == _UNKNOWN, np.flatnonzero(column == _GIVEN)
     constant = np.zeros(len(column))
     constant[fixed] = given[graph.next[fixed]]
-    flow, reward, row_starts = graph.share, graph.mean_reward - graph.luck, graph.pair_starts
+    flow, reward, row_starts = graph.share, graph.mean_reward - graph.allowance, graph.pair_starts
 
     nothing = np.empty(0, np.int64)
     fallback_of, known_pairs, known_outcomes = nothing, nothing, nothing

@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.values import arrays
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.backup import Values, back_up
-from graphmem.values.graph import END, FIRST_STATE
+from graphmem.values.graph import END, FIRST_STATE, Graph
 from graphmem.values.lookahead import nothing_ahead
 from graphmem.values.solver import TOLERANCE
 
 TRIES_UNDER_CHANCE = 3
 # An episode gives up on an action that has never helped after this many tries.
 PATIENCE = 3
+# Where advice ignores the state, an action is futile if it helps less than this share as often as others do.
+FUTILE, _ENOUGH_TRIES = 0.5, 20
 
 
 class Record(NamedTuple):
@@ -51,10 +53,22 @@ def guard_loop(
 def has_helped(values: Values, states: Ints, action: int) -> bool:
     """Whether `action` ever paid in `states`, or led to a state or an end worth more than they are."""
     graph = values.graph.select(states)
+    return bool(_helps(values, graph)[graph.action[graph.outcome_pair] == action].any())
+
+
+def helpfulness(values: Values) -> Floats:
+    """By action: how often it has helped, over how often any step did. It is NaN with few tries."""
+    graph = values.graph.whole
+    helped = np.bincount(graph.action[graph.outcome_pair], _helps(values, graph) * graph.seen)
+    tries = np.bincount(graph.action, graph.count)
+    usual = max(helped.sum(), 1) / max(tries.sum(), 1)
+    return np.where(tries >= _ENOUGH_TRIES, helped / np.maximum(tries, 1) / usual, np.nan)
+
+
+def _helps(values: Values, graph: Graph) -> Mask:
     here = values.ahead[graph.states][graph.pair_owner[graph.outcome_pair]]
     reached = np.where(graph.next == END, graph.reward, values.ahead[graph.next])
-    helps = (graph.reward > 0) | (reached > here + 2 * TOLERANCE * np.abs(here))
-    return bool(helps[graph.action[graph.outcome_pair] == action].any())
+    return np.asarray((graph.reward > 0) | (reached > here + 2 * TOLERANCE * np.abs(here)))
 
 
 def short_of_tries(tries: Mapping[str, int], visits: int, chance: bool) -> list[str]:

@@ -49,7 +49,9 @@ class Graph:
     count: Ints
     weight: Floats  # The effective count, which decay lowers.
     mean_reward: Floats
-    luck: Floats  # What a backup takes off its Q. It is 0 but in the graphs of wary values.
+    # A backup takes both off its Q. They are 0 but in the graphs of wary values.
+    luck: Floats
+    margin: Floats
     newest: Floats  # When it was last seen, in half-lives; 0 without decay.
     evidence: Ints  # Its latest rows, newest first, padded with -1.
     outcome_starts: Ints
@@ -92,6 +94,11 @@ class Graph:
         return np.where(total > 0, arrays.ratio(finished, total, 0), self.share)
 
     @cached_property
+    def allowance(self) -> Floats:
+        """What a backup takes off each pair's Q."""
+        return self.luck + self.margin
+
+    @cached_property
     def keys(self) -> Ints:
         """Each pair's `state << 32 | action`. They ascend if the states do."""
         return np.asarray(self.states[self.pair_owner] << 32 | self.action)
@@ -102,7 +109,7 @@ class Graph:
 
     @property
     def nbytes(self) -> int:
-        return 24 * len(self.states) + 112 * len(self.action) + 48 * len(self.next)
+        return 24 * len(self.states) + 128 * len(self.action) + 48 * len(self.next)
 
     def take(self, places: Ints) -> "Graph":
         """The subgraph of the states at those `places` in `self.states`, in that order."""
@@ -172,7 +179,7 @@ class Graph:
         return both.take(places[np.argsort(both.states[places], kind="stable")])
 
 
-_OF_PAIRS = ("action", "count", "weight", "mean_reward", "luck", "newest", "evidence")
+_OF_PAIRS = ("action", "count", "weight", "mean_reward", "luck", "margin", "newest", "evidence")
 _OF_OUTCOMES = ("next", "reward", "share", "seen")
 
 
@@ -227,6 +234,7 @@ def build_graph(log: Log, rows: Ints, half_life: timedelta | None = None, nodes:
         weight=total**2 / sums(weight**2, row_starts),
         mean_reward=sums(weight * log.reward[rows], row_starts) / total,
         luck=np.zeros(len(firsts)),
+        margin=np.zeros(len(firsts)),
         newest=newest,
         evidence=np.where(latest >= row_starts[:-1, None], rows[np.maximum(latest, 0)], -1),
         outcome_starts=arrays.runs_of(keys[outcomes] >> 32),

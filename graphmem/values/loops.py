@@ -5,7 +5,6 @@ values of the graph without the loop, where n is the number of rounds on record.
 """
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from graphmem.values import arrays, chains
 from graphmem.values.arrays import Floats, Ints, Mask, reduce_runs, sums
 from graphmem.values.backup import Values
 from graphmem.values.graph import END, FIRST_STATE, Graph
-from graphmem.values.summary import best_pairs
 
 # Rounds are counted over this many times the discount's own horizon. A loop with more on record stands.
 _FORESIGHT = 10
@@ -67,10 +65,6 @@ def limited(values: Values, roots: Ints | None) -> Limited:
     return Limited(values.updated(part.states, _leaking(part, cuts, spent), size), firsts)
 
 
-def _by_value(values: Values, graph: Graph) -> Ints:
-    return best_pairs(graph, values.q(graph))
-
-
 def _overused(values: Values, roots: Ints | None) -> tuple[_Cuts, Mask]:
     """A cut for each loop that the best actions would go round more often than the log did, for a gain.
 
@@ -80,7 +74,7 @@ def _overused(values: Values, roots: Ints | None) -> tuple[_Cuts, Mask]:
     if not (summary.pays.any() and summary.turns_back.any()):
         return nothing
     roots = np.flatnonzero(summary.turns_back) if roots is None else roots
-    chain = chains.chain_from(values, roots, partial(_by_value, values))
+    chain = chains.chain_from(values, roots)
     if not (summary.pays[chain.states].any() and summary.turns_back[chain.states].any()):
         return nothing
     source, (target, is_known) = chain.outcome_pair, arrays.find(chain.states, chain.next)
@@ -102,7 +96,7 @@ def _overused(values: Values, roots: Ints | None) -> tuple[_Cuts, Mask]:
     if not len(cut):
         return nothing
 
-    # The cut is where there is a way out, at the step that was seen least, or else the one that was seen last.
+    # The cut is where there is a way out, at the step that was seen least, or else seen last.
     states, whole = chain.states[members[cut]], values.graph.select(chain.states[members[cut]]).in_order()
     can_leave = np.bincount(columns, flow, len(members))[cut] < 1 - _ROUNDING
     preference = chain.evidence[members[cut], 0], use[cut].round(6), can_leave, np.diff(whole.pair_starts) > 1
@@ -124,7 +118,7 @@ def _without(graph: Graph, keys: Ints, is_inside: Mask) -> Graph:
 
 
 def _all_unpaid(graph: Graph, states: Ints) -> tuple[_Cuts, Graph]:
-    """Cuts at every step that pays on a way from those `states` back to them, and its states without that pay."""
+    """Cuts at every paid step on a loop from which `states` can be reached, and their states unpaid."""
     owner, (target, is_known) = graph.pair_owner[graph.outcome_pair], arrays.find(graph.states, graph.next)
     region = chains.components(owner[is_known], target[is_known], len(graph.states))
     pays = is_known & (graph.reward > 0) & (region[owner] == region[target])

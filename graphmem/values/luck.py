@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.values.arrays import Floats, Ints, Mask, ratio, sums
+from graphmem.values.arrays import Floats, Ints, Mask, ratio, reduce_runs, sums
 from graphmem.values.backup import Values
 from graphmem.values.graph import END, FIRST_STATE, Graph
 from graphmem.values.lookahead import means
@@ -22,13 +22,14 @@ _PRIOR_ACTIONS, _PRIOR_SPREAD = 10, 0.25
 _LENT_TRIES, _UNLIKE = 10, 100
 # An action with one result is sure after this many tries for each action beside it that has varied.
 _SURE_AFTER = 10
-CAUTION = 1.0
+# An action that is less well known than the best known one gives up this many standard errors more.
+_CAUTION = 1.25
 # The most sure steps through which an action is followed to the first step by chance.
 LONGEST_RUN = 32
 
 
 class Luck(NamedTuple):
-    """For each pair: the `excess` of its mean return over the one to expect, and its `margin` in a ranking.
+    """For each pair: the good luck in its mean return, as `excess`, and its `margin` for doubt beyond that.
 
     `noise` is the variance of its mean from its own outcomes, and `noise_ahead` from those that it leads to.
     """
@@ -66,7 +67,7 @@ def luck_of(values: Values, graph: Graph, returns: Floats) -> Luck:
         if variance.any():
             ahead, pooled_ahead = variances(variance * (tries - 1), tries, ~graph.varied)
             noise_ahead, pooled = ahead / tries * (tries < MOST_TRIES), pooled + pooled_ahead
-    if not pooled.any():
+    if not pooled.any() and not values.pessimism:
         return Luck(nothing, nothing, nothing, nothing)
 
     doubt, actions = noise + noise_ahead, np.diff(graph.pair_starts)[graph.pair_owner]
@@ -74,7 +75,15 @@ def luck_of(values: Values, graph: Graph, returns: Floats) -> Luck:
     seen = np.maximum(total(surplus**2) - total(doubt) * (actions - 1) / actions, 0)
     spread = (seen + _PRIOR_ACTIONS * _PRIOR_SPREAD * pooled) / (actions - 1 + _PRIOR_ACTIONS)
     distrust = ratio(doubt, spread + doubt, 0)
-    return Luck(distrust * surplus, CAUTION * distrust * np.sqrt(doubt), noise, noise_ahead)
+    if values.pessimism:
+        margin = values.pessimism * (q - values.q_range[0]) / (graph.sample + values.pessimism)
+    else:
+        margin = _CAUTION * distrust * np.sqrt(doubt)
+    # Margins would add up along a path, so the best known action has none.
+    margin -= reduce_runs(np.minimum, margin, graph.pair_starts)[graph.pair_owner]
+    # Bad luck only offsets the margin, so that no value exceeds the plain one.
+    excess = distrust * surplus
+    return Luck(np.maximum(excess, 0), np.maximum(margin + np.minimum(excess, 0), 0), noise, noise_ahead)
 
 
 def _first_chances(values: Values, graph: Graph) -> tuple[Floats, Floats]:

@@ -8,14 +8,13 @@ from graphmem.values.arrays import Floats, Ints, reduce_runs
 from graphmem.values.backup import Values
 from graphmem.values.graph import Graph
 from graphmem.values.lookahead import means
-from graphmem.values.luck import luck_of
 
 
 class Option(NamedTuple):
     """The figures of one action that was tried in a state.
 
-    `q` is its mean return less its good luck. `score` also allows for bad luck, and has a margin for doubt
-    taken off. `worst` and `best` are its lowest and highest returns. `newest` is when it was last seen, in
+    `q` is its mean return less its good luck. `score` also has a margin for doubt taken off.
+    `worst` and `best` are its lowest and highest returns. `newest` is when it was last seen, in
     half-lives, and `rows` are its latest rows in the log.
     """
 
@@ -54,12 +53,10 @@ class Options(NamedTuple):
 
 
 def options_in(values: Values, graph: Graph) -> Options:
-    """The `Options` of all state-action pairs in `graph`, which has whole states of the values' graph."""
+    """The `Options` of all state-action pairs in `graph`, which may be any part of the values' graph."""
     returns = values.returns(graph)
-    q = score = means(graph, returns)
-    if values.has_chance:
-        luck = luck_of(values, graph, returns)
-        q, score = q - np.maximum(luck.excess, 0), q - luck.excess - luck.margin
+    mean = means(graph, returns)
+    q, score = mean - graph.luck, mean - graph.allowance
     worst, best = (reduce_runs(bound, returns, graph.outcome_starts) for bound in (np.minimum, np.maximum))
     own = values.tidied(q), values.tidied(graph.mean_reward), graph.count, graph.support
     return Options(graph.action, *own, score, worst, best, graph.newest, graph.evidence)

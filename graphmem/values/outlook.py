@@ -10,8 +10,6 @@ from graphmem.values.arrays import Floats, Ints
 from graphmem.values.backup import Values
 from graphmem.values.graph import UNFINISHED, Graph
 from graphmem.values.luck import luck_of
-from graphmem.values.options import options_in
-from graphmem.values.summary import best_pairs
 
 TAIL = 0.1
 # The paths are followed for so many steps at least, and then until what is left weighs this little.
@@ -121,12 +119,8 @@ class Outlook:
     @cached_property
     def _chain(self) -> Graph:
         """The advised action of each state ahead, and of those where it starts."""
-        values, roots = self.values, np.append(self._start.states, self._start.next)
-
-        def advised(graph: Graph) -> Ints:
-            return best_pairs(graph, options_in(values, graph).score)
-
-        return chains.chain_from(values, roots[roots > UNFINISHED], advised)
+        roots = np.append(self._start.states, self._start.next)
+        return chains.chain_from(self.values, roots[roots > UNFINISHED])
 
 
 def _merged(at: Ints, so_far: Floats, chance: Floats) -> tuple[Ints, Floats, Floats]:

@@ -182,7 +182,7 @@ class Roads:
         graph, states = self.graph, np.flatnonzero(chosen >= 0)
         chosen, totals, place = chosen.copy(), given.copy(), np.full(self.size, -1)
         place[states], could_loop = np.arange(len(states)), bool((pay > 0).any())
-        for rounds in range(1, _MOST_ROUNDS + 1):
+        for rounds in range(1, _MOST_ROUNDS + 1) if len(states) else ():
             ways, starts = arrays.gather(graph.outcome_starts, chosen[states])
             row, column, flow = arrays.owners(starts), place[graph.next[ways]], graph.flow[ways]
             stays = column >= 0
@@ -217,7 +217,7 @@ def _has_trap(row: Ints, column: Ints, flow: Floats) -> bool:
 
 
 def _toward(backward: "csr_array[np.float64]", goals: Ints) -> Ints:
-    """For each state, the next one on its cheapest path to a goal. It is negative at a goal, and with none."""
+    """For each state, the next one on its cheapest path to a goal. It is negative where there is none."""
     return np.asarray(dijkstra(backward, indices=goals, min_only=True, return_predecessors=True)[1])
 
 

@@ -38,7 +38,7 @@ class Summary(NamedTuple):
     def fill(self, graph: Graph, of_outcomes: Floats) -> None:
         """Write the summary of each state of `graph`, given the return of each of its outcomes."""
         mean, states, starts = means(graph, of_outcomes), graph.states, graph.pair_starts
-        q, scatter = mean - graph.luck, scatters(graph, of_outcomes, mean)
+        q, scatter = mean - graph.allowance, scatters(graph, of_outcomes, mean)
         self.best[states] = highest = reduce_runs(np.maximum, q, starts)
         self.worst[states] = reduce_runs(np.minimum, q, starts)
         self.scatter[states], self.freedom[states] = sums(scatter, starts), sums(graph.sample - 1, starts)
@@ -60,7 +60,7 @@ BLANK = (np.nan, np.nan, 0.0, 0.0, 0.0, END, 0.0, 0.0, False, False)
 
 
 def scatters(graph: Graph, of_outcomes: Floats, mean: Floats) -> Floats:
-    """For each pair, the sum of the squared residuals of its returns. Those of a solver's last digits are 0."""
+    """For each pair, the sum of its returns' squared residuals, or 0 if only a solver's digits differ."""
     if len(of_outcomes) == len(mean):
         return np.zeros(len(mean))
     variance = means(graph, (of_outcomes - mean[graph.outcome_pair]) ** 2)

@@ -41,7 +41,7 @@ class _Trail(NamedTuple):
 
 
 def wary(values: Values) -> Values:
-    """The wary values for those plain ones. Where nothing is by chance and no loop gains, they are the same."""
+    """The wary values for those plain ones. With no chance and no loop that gains, they are the same."""
     stages: _Stages | None = values.memo.get(_Stages)
     if stages is None:
         stages = values.memo[_Stages] = _worked_out(values, values.memo.pop(_Trail, None))
@@ -88,23 +88,23 @@ def _shrunk(values: Values, trail: _Trail | None) -> tuple[Values | None, Ints |
         return None, trail.changed if trail and not trail.shrunk else None
     if trail is None or trail.changed is None:
         graph = _with_luck(values, values.graph.whole)
-        if not graph.luck.any():
+        if not graph.allowance.any():
             return None, None
         start = arrays.padded(trail.shrunk.ahead, size, np.nan) if trail and trail.shrunk else values.ahead
         return back_up(graph, nothing_ahead(size), values.discount, horizon=values.horizon, start=start), None
     states = arrays.distinct(np.append(trail.changed, _behind(values, trail.stirred)))
     part = _with_luck(values, values.graph.select(states).in_order())
-    if not trail.shrunk and not part.luck.any():
+    if not trail.shrunk and not part.allowance.any():
         return None, states
     shrunk = (trail.shrunk or values).updated(states, part, size)
     return shrunk, shrunk.changed
 
 
 def _with_luck(values: Values, graph: Graph) -> Graph:
-    """The graph with its good luck marked. Bad luck stands, so that no value exceeds the plain one."""
     if len(graph.action) == len(graph.states):
         return graph
-    return replace(graph, luck=np.maximum(luck.luck_of(values, graph, values.returns(graph)).excess, 0))
+    found = luck.luck_of(values, graph, values.returns(graph))
+    return replace(graph, luck=found.excess, margin=found.margin)
 
 
 def _behind(values: Values, states: Ints) -> Ints:

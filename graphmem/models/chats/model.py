@@ -66,9 +66,6 @@ class ChatModel:
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return self.others.chart(log, horizon)
 
-    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
-        return self.others.chart_for_walks(log, horizon)
-
     def describe(self) -> str:
         text = (
             "Advice on chats comes from precedents: what runs like the one at hand did next, and how they "

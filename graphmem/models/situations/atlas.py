@@ -8,7 +8,6 @@ import numpy as np
 from graphmem.embedders.protocol import Vectors
 from graphmem.models.model import LogView
 from graphmem.models.situations.clusters import Whitening
-from graphmem.models.situations.unions import SHARPNESS
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints, Mask
 from graphmem.values.graph import END
@@ -16,7 +15,11 @@ from graphmem.values.graph import END
 # A text belongs to a situation if its cosine there is this share of the members' own.
 ALIKE = 0.6
 NOWHERE = -1
-_PRIOR_POWER = 0.75
+# How steeply a situation's likelihood falls with a text's distance from it, and rises with the text's cosine
+# to the name of its best action. So a near copy is placed by its words, and a far one by what is usual.
+_STEEPNESS, _NEAREST, _BY_NAME = 16, 0.02, 5
+# Every situation is also taken to have this share of an even part of the visits.
+_UNSEEN_VISITS = 0.2
 # Past this many founded situations, a stray stands for itself alone.
 _MOST_FOUNDED = 1000
 
@@ -25,7 +28,8 @@ class Survey(NamedTuple):
     """What an analysis found.
 
     By situation: its whitened centre, the least cosine of a member, and its share of the visits. Then the
-    states' ids, the more typical ones first, and their situations.
+    states' ids, the more typical ones first, and their situations. The last two are the situations' `Cures`,
+    which are empty if they are not known.
     """
 
     origin: Vectors
@@ -35,6 +39,8 @@ class Survey(NamedTuple):
     shares: Floats
     ids: Ints
     labels: Ints
+    cure_names: Vectors = np.empty((0, 0), np.float32)
+    lenders: Ints = np.empty(0, np.int64)
 
 
 class Placed(NamedTuple):
@@ -89,10 +95,12 @@ class Atlas:
 
         A founded situation takes only what is much like its founder.
         """
-        cosines, surveyed = placed.centres @ self._whiten(vector[None])[0], len(self.survey.shares)
-        shares = np.full(len(cosines), np.median(self.survey.shares))
+        point, surveyed = self._whiten(vector[None])[0], len(self.survey.shares)
+        cosines, shares = placed.centres @ point, np.full(len(placed.centres), np.median(self.survey.shares))
         shares[:surveyed] = self.survey.shares
-        found = SHARPNESS * cosines + _PRIOR_POWER * np.log(shares + 1e-12)
+        found = np.log(shares + _UNSEEN_VISITS / surveyed) - _STEEPNESS * np.log(1 + _NEAREST - cosines)
+        if len(self.survey.cure_names):
+            found[:surveyed] += _BY_NAME * (self.survey.cure_names @ point)
         found[surveyed:][cosines[surveyed:] < ALIKE] = -np.inf
         return np.asarray(found)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from graphmem.embedders.protocol import Vectors, unit
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Ints, Mask
 
 _FEWEST_GROUPS, _MOST_GROUPS = 128, 384
 _ROUNDS, _SWEEPS = 3, 10
@@ -35,17 +35,21 @@ class Whitening(NamedTuple):
         return unit(points, out=points)
 
 
-def grouped(vectors: Vectors) -> tuple[Ints, Vectors]:
-    """Each text's group, and the sum of each group's whitened vectors."""
+def grouped(vectors: Vectors, denies: Mask) -> tuple[Ints, Vectors]:
+    """Each text's group, and the sum of each group's whitened vectors.
+
+    A text that `denies` something shares no group with one that does not: "not" barely moves a vector.
+    """
     draw, sample = np.random.default_rng(0), _sample(vectors)
     size = int(np.clip(2 * len(vectors) ** 0.5, _FEWEST_GROUPS, _MOST_GROUPS))
     groups, _ = _k_means(unit(sample - sample.mean(axis=0)), size, draw)
     for _ in range(_ROUNDS):
-        whitening = Whitening.of(sample, groups)
+        whitening = Whitening.of(sample, renumbered(2 * groups + _sample(denies)))
         groups, centres = _k_means(whitening(sample), size, draw)
     points = whitening(vectors)
     if len(sample) < len(vectors):
         groups = _nearest(points, centres)
+    groups = renumbered(2 * groups + denies)
     return groups, sums(points, groups)
 
 

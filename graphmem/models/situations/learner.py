@@ -5,8 +5,10 @@ import numpy as np
 from graphmem.embedders.protocol import Vectors, unit
 from graphmem.models.model import LogView
 from graphmem.models.nearby import Geometry
+from graphmem.models.negation import denies
 from graphmem.models.situations.atlas import ALIKE, Atlas, Survey
 from graphmem.models.situations.clusters import Whitening, grouped, sums
+from graphmem.models.situations.cures import cures
 from graphmem.models.situations.pool import pooled
 from graphmem.models.situations.unions import merged
 from graphmem.models.situations.values import chart_of, shares_of_visits
@@ -20,7 +22,8 @@ def fit(log: LogView, geometry: Geometry) -> Survey | None:
     if not len(states):
         return None
     vectors = geometry.vectors[states]
-    groups, totals = grouped(vectors)
+    denying = np.array([denies(log.names.text(state) or "") for state in states.tolist()])
+    groups, totals = grouped(vectors, denying)
     group_of = np.full(steps.states, -1)
     group_of[states] = groups
     labels = merged(graph, group_of, totals)[groups]
@@ -38,7 +41,9 @@ def fit(log: LogView, geometry: Geometry) -> Survey | None:
     survey = Survey(*whitening, centres, bars, np.ones(len(bars)), log.names.ids_of(states[kept]), labels)
 
     chart = chart_of(pooled(log, Atlas(survey)), steps.settings.discount, None)
-    return survey._replace(shares=shares_of_visits(chart, steps)[chart.nodes(states[kept][_firsts(labels)])])
+    nodes = chart.nodes(states[kept][_firsts(labels)])
+    names, lenders = cures(log, survey, chart, nodes)
+    return survey._replace(shares=shares_of_visits(chart, steps)[nodes], cure_names=names, lenders=lenders)
 
 
 def _likeness_to_the_rest(points: Vectors, labels: Ints) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from graphmem.models.choices import Choice, lifted, with_dominance
 from graphmem.models.model import Chart, Dump, LogView, Model, Names
 from graphmem.models.plain import PlainModel, ranker_for
-from graphmem.models.ranker import VOTERS
+from graphmem.models.ranker import VOTERS, Neighbour, Ranker
 from graphmem.models.revision_cache import Carry
-from graphmem.models.situations.atlas import Atlas, Placed, Survey
+from graphmem.models.situations.atlas import NOWHERE, Atlas, Placed, Survey
 from graphmem.models.situations.pool import Pooling, carried_on, pooled
 from graphmem.models.situations.values import chart_of
 from graphmem.models.votes import exact
@@ -19,12 +20,16 @@ from graphmem.records.question import Question
 from graphmem.timers import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
+from graphmem.values.chains import best_of
+from graphmem.values.graph import END
 from graphmem.values.options import Option
 
 # For every state; for those with no record of their own; or for those, with the usual actions first.
 Use = Literal["all", "new", "usual"]
 
 _NEIGHBOURS_OF_THIN = 2000
+# With so many tries, an action is no slip, and its value says what it is worth.
+_NO_SLIP = 5
 
 
 class SituationModel(PlainModel):
@@ -36,7 +41,10 @@ class SituationModel(PlainModel):
 
     @classmethod
     def load(cls, dump: Dump) -> Model:
-        return cls(Atlas(Survey(*(dump.arrays[name] for name in Survey._fields))), dump.facts["use"])
+        return cls(
+            Atlas(Survey(**{name: dump.arrays[name] for name in Survey._fields if name in dump.arrays})),
+            dump.facts["use"],
+        )
 
     def dump(self) -> Dump:
         return Dump({"model": "situations", "use": self._use}, self._atlas.survey._asdict())
@@ -65,11 +73,14 @@ class SituationModel(PlainModel):
     def chart(self, log: LogView, horizon: int | None) -> Chart:
         return self._charted(log, horizon)[0]
 
-    def chart_for_walks(self, log: LogView, horizon: int | None) -> Chart:
-        return self.chart(log, horizon)
-
     def rank(self, log: LogView, question: Question) -> Sequence[Choice]:
         return self.borrowed(log, question) if self._use == "all" else super().rank(log, question)
+
+    def place(self, log: LogView, question: Question) -> int | None:
+        if (state := log.find(question)) is not None:
+            return state
+        found = _Asking(log, question, self._atlas, *self._charted(log, question.horizon)).placed()
+        return found.state if found else super().place(log, question)
 
     def borrowed(self, log: LogView, question: Question) -> Sequence[Choice]:
         asking = _Asking(log, question, self._atlas, *self._charted(log, question.horizon))
@@ -102,49 +113,54 @@ class _Asking:
     def __init__(
         self, log: LogView, question: Question, atlas: Atlas, chart: Chart, placed: Placed, nodes: Ints
     ) -> None:
-        self._log, self._question, self._atlas, self._placed, self._nodes = (
-            log,
-            question,
-            atlas,
-            placed,
-            nodes,
-        )
-        self.chart, self.ranker = chart, ranker_for(log, question, chart.values)
+        self._log, self._question, self._atlas = log, question, atlas
+        self.chart, self._placed, self._nodes = chart, placed, nodes
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        return ranker_for(self._log, self._question, self.chart.values)
 
     def choices(self) -> list[Choice]:
         """The choices in the question's situation, in no particular order."""
-        log, question = self._log, self._question
-        state = log.known(question)
-        node = self.chart.node(state)
+        state = self._log.known(self._question)
+        node, similarity = self.chart.node(state), 1.0
         if node is None or not self._options(node):
-            near = log.neighbours(question, VOTERS)
-            if not near or (node := self._likeliest(self._nodes)) is None:
+            if (found := self.placed()) is None:
                 return []
-            if len(near) == VOTERS and all(self.chart.node(each.state) != node for each in near):
-                near = log.neighbours(question) or near
-            alike = (each for each in near if self.chart.node(each.state) == node)
-            similarity = next(alike, near[0]).similarity
-        else:
-            similarity = 1.0
-        options = self._options(node)
-        choices = self._of(node, options, similarity) + self._untried(node, options)
+            node, similarity = self.chart.nodes(np.array([found.state])).item(), found.similarity
+        if not (options := self._options(node)):
+            return []
+        choices = self._of(node, options, similarity)
+        choices += self._untried(node, options) or self._cure(node, options, similarity)
         return choices if state is None else self._with_own_record(choices, state)
+
+    def placed(self) -> Neighbour | None:
+        """The nearest state of the situation that the question's text is most likely in, if any."""
+        log, question, chart = self._log, self._question, self.chart
+        near = log.neighbours(question, VOTERS)
+        opposed = chart.nodes(np.array(near.opposites, np.int64))
+        among = np.setdiff1d(self._nodes, opposed) if len(opposed) else None
+        if not near or (node := self._likeliest(among)) is None:
+            return None
+        if len(near) == VOTERS and all(chart.node(each.state) != node for each in near):
+            near = log.neighbours(question) or near
+        return next((each for each in near if chart.node(each.state) == node), near[0]._replace(state=node))
 
     def _options(self, node: int) -> dict[str, Option]:
         return self.ranker.records_of(node)
 
-    def _likeliest(self, among: Ints) -> int | None:
-        """The situation `among` those that the question is most likely in, if any.
+    def _likeliest(self, among: Ints | None) -> int | None:
+        """The situation that the question is most likely in, of all or `among` some, if any.
 
         One that mostly took actions which are not valid here is unlikely.
         """
-        graph, ranker = self.chart.values.graph.whole, self.ranker
-        is_valid = np.array([ranker.valid is None or name in ranker.valid for name in ranker.names])
-        valid, taken = (
-            arrays.sums(n, graph.pair_starts) for n in (graph.count * is_valid[graph.action], graph.count)
-        )
+        graph, valid = self.chart.recorded.graph.whole, self._question.valid_actions
         places, found = arrays.find(graph.states, self._nodes)
-        shares: Floats = (valid / taken)[places] * (found & np.isin(self._nodes, among))
+        shares: Floats = (found if among is None else found & np.isin(self._nodes, among)).astype(float)
+        if valid is not None and len(graph.states):
+            is_valid = np.array([name in valid for name in self._log.names.action_names])[graph.action]
+            counts = (arrays.sums(n, graph.pair_starts) for n in (graph.count * is_valid, graph.count))
+            shares *= np.divide(*counts)[places]
         with np.errstate(divide="ignore"):
             scores = self._atlas.likelihoods(self._log.vector(self._question), self._placed) + np.log(shares)
         return int(self._nodes[scores.argmax()]) if scores.max() > -np.inf else None
@@ -180,6 +196,26 @@ class _Asking:
         found = self._of(other, self._options(other), similarity[other])
         return [choice for choice in found if choice.action not in options and (is_stray or choice.score > 0)]
 
+    def _cure(self, node: int, options: dict[str, Option], similarity: float) -> list[Choice]:
+        """An untried action whose name fits the situation, if the best one tried only makes matters worse."""
+        lenders, values = self._atlas.survey.lenders, self.ranker.values
+        label = self._placed.label_of(node)
+        if not 0 <= label < len(lenders) or lenders[label] == NOWHERE or self._question.horizon:
+            return []
+        lender = int(self._nodes[lenders[label]])
+        own, lent = (best_of(values, values.graph.select(np.array([each]))) for each in (node, lender))
+        if not len(lent.action) or (name := self.ranker.names[lent.action[0]]) in options:
+            return []
+        here, option = values.ahead[node], self._options(lender).get(name)
+        after_own, after_lent = (each.flow @ np.nan_to_num(values.ahead[each.next]) for each in (own, lent))
+        if option is None or (own.next == END).any() or not after_own < here < after_lent:
+            return []
+        # It is taken to lead where it does for the lender, at what a step usually costs here.
+        reward = float(np.median([each.mean_reward for each in options.values()]))
+        q = reward + values.discount * after_lent
+        guess = option._replace(q=q, score=q, mean_reward=reward, worst=-np.inf, best=np.inf)
+        return self._of(lender, {name: guess}, similarity) if q > here else []
+
     def _with_own_record(self, choices: list[Choice], state: int) -> list[Choice]:
         """The choices, corrected by what the state itself has shown beyond doubt.
 
@@ -199,9 +235,9 @@ class _Asking:
 def _usual_first(choices: list[Choice], scale: float) -> list[Choice]:
     """The choices, with the rare actions' scores lowered below the usual ones'.
 
-    An action is usual if it has half the count of the commonest.
+    An action is usual if it has half the count of the commonest, or too many tries to be a slip.
     """
-    enough = max(choice.count for choice in choices) / 2
+    enough = min(max(choice.count for choice in choices) / 2, _NO_SLIP)
     usual, rare = ([c for c in choices if (c.count >= enough) == wanted] for wanted in (True, False))
     if not rare:
         return usual

@@ -11,7 +11,7 @@ from graphmem.values.arrays import Floats, Ints
 from graphmem.values.graph import UNFINISHED, Graph
 
 # What a whole unit of cosine is worth, as a log likelihood.
-SHARPNESS = 40
+_SHARPNESS = 40
 # Above it the texts speak for a merge, and below it against.
 _EVEN_COSINE = 0.5
 _REWARD_LEVELS = 16
@@ -48,7 +48,7 @@ def merged(graph: Graph, group_of: Ints, totals: Vectors) -> Ints:
         evidence += np.minimum(pairs.log_bayes_factors(action, onward), 0)
         scores = np.full((size, size), -np.inf)
         scores[pairs.left, pairs.right] = scores[pairs.right, pairs.left] = evidence
-        scores += SHARPNESS * (cosines - _EVEN_COSINE)
+        scores += _SHARPNESS * (cosines - _EVEN_COSINE)
         each, best = np.arange(size), scores.argmax(axis=1)
         joins = (best[best] == each) & (scores[each, best] > 0)
         if not joins.any():

@@ -1,5 +1,7 @@
 """The graph of situations, backed up."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from graphmem.models.model import Chart
@@ -15,6 +17,9 @@ from graphmem.values.lookahead import nothing_ahead
 from graphmem.values.options import options_in
 from graphmem.values.wary import wary
 
+# Each action also counts this much of a try at the lowest Q, since a situation has more ways to go wrong
+# than one lucky try shows.
+PESSIMISM = 0.1
 _SWEEPS = 60
 _AS_LOGGED = 0.1
 
@@ -24,7 +29,8 @@ def chart_of(
 ) -> Chart:
     recorded = back_up(pooling.graph, nothing_ahead(len(pooling.leaders)), discount, horizon=horizon)
     values = behind(barriers.pooled(pooling.leaders), recorded, discount) if barriers else recorded
-    return Chart(values, recorded, pooling.leaders, pooling.members)
+    cautious = replace(values, pessimism=PESSIMISM)
+    return Chart(cautious, recorded if barriers else cautious, pooling.leaders, pooling.members)
 
 
 def shares_of_visits(chart: Chart, steps: Steps) -> Floats:
@@ -49,7 +55,8 @@ def shares_of_visits(chart: Chart, steps: Steps) -> Floats:
 def blurring(chart: Chart, graph: Graph) -> float:
     """How much likelier two steps with one action are to go the same way from a state than from a situation.
 
-    `graph` is of states. A step whose state and action never repeat counts as 0.
+    `graph` is of states. A step whose state and action never repeat counts as 0, unless the log is a map: its
+    states recur, and no step has ever gone two ways. Such a step is then taken to be sure.
     """
     known = graph.next != UNFINISHED
     pairs, seen, onward = graph.outcome_pair[known], graph.seen[known], chart.nodes(graph.next[known])
@@ -64,4 +71,8 @@ def blurring(chart: Chart, graph: Graph) -> float:
     (own, own_alike), (pooled, pooled_alike) = others(state), others(chart.nodes(state))
     repeats = own > 0
     lost = own_alike[repeats] / own[repeats] - pooled_alike[repeats] / pooled[repeats]
-    return float(lost @ seen[repeats] / max(seen.sum(), 1))
+    total = float(lost @ seen[repeats])
+    if not graph.varied.any() and 2 * len(graph.states) <= len(graph.action):
+        alone = ~repeats & (pooled > 0)
+        total += float((1 - pooled_alike[alone] / pooled[alone]).sum())
+    return total / max(int(seen.sum()), 1)

@@ -69,7 +69,7 @@ class Advice:
     """One action's prospects in one state."""
 
     action = "The action."
-    value = "The discounted return to expect, with the best choices afterwards, less luck. For a chat, the rating."
+    value = "The discounted return to expect, by the best choices, less luck. For a chat, the rating."
     score = "It only orders one answer, highest first. For a planner, the value less a margin for doubt."
     mean_reward = "The mean immediate reward."
     count = "The number of observations behind it."
