@@ -19,7 +19,7 @@ def main() -> int:
     add(
         "--quick",
         action="store_true",
-        help="five rows, without Java; fails if the mean of a row's seeds misses its target",
+        help="six rows, without Java; fails if the mean of a row's seeds misses its target",
     )
     add("--only", nargs="+", metavar="TEXT", help="the rows whose names have one of these in them")
     add(
@@ -27,7 +27,7 @@ def main() -> int:
         type=int,
         nargs="+",
         metavar="N",
-        help="default: from 0, ten for the runbook and three elsewhere",
+        help="default: from 0, as many as the row has",
     )
     add(
         "--tau-bench",

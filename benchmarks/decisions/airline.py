@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from benchmarks.decisions.baselines import Ranking, baselines
-from benchmarks.decisions.trial import Trial, advised, before_and_after
+from benchmarks.decisions.trial import Trial, advised, plain_and_default
 from graphmem import Step, steps_from_messages
 
 FOLDS = 5
@@ -32,7 +32,7 @@ def airline(file: Path, trial: Trial) -> dict[str, object]:
                 (run, steps) for run, steps in runs if run["task_id"] % FOLDS == fold and run["reward"] == 1
             ]
             policy = trial.record(memory, log, f"fold {fold}")
-            columns = before_and_after(policy, partial(_answers, asked, partial(advised, policy)))
+            columns = plain_and_default(policy, partial(_answers, asked, partial(advised, policy)))
             verdicts.update(columns.pop("verdicts"))
             columns |= {name: _answers(asked, rank) for name, rank in baselines(log, trial.model).items()}
             for name, found in columns.items():

@@ -53,6 +53,11 @@ def baselines(steps: Sequence[Step], model: CachedModel, discount: float = 0.95)
     }
 
 
+def mean_return(steps: Sequence[Step]) -> float:
+    """What the logged operator got in an episode."""
+    return sum(step.reward for step in steps) / len({step.episode for step in steps})
+
+
 def _returns(steps: Sequence[Step], discount: float) -> list[float]:
     """What each step's episode got from there on."""
     later, returns = defaultdict(float), []

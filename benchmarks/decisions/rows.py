@@ -8,18 +8,19 @@ from pathlib import Path
 from benchmarks.decisions.airline import airline
 from benchmarks.decisions.gym_tasks import GymTask
 from benchmarks.decisions.lessons import lessons
-from benchmarks.decisions.runbook import Runbook
+from benchmarks.decisions.runbook import BOOKS, Runbook
 from benchmarks.decisions.text_games import text_game
+from benchmarks.decisions.thin_worlds import LAYERS, ThinWorld
 from benchmarks.decisions.trial import Trial
-from benchmarks.decisions.worlds import from_log, online
+from benchmarks.decisions.worlds import coverage, from_log, online
 
 
 @dataclass(frozen=True)
 class Figure:
     """A line of the table. `pick` names it where a row's columns have several.
 
-    The target is for the last column, and for the one before it too unless `analyzed_only`. It is a share of
-    the optimum if `relative`, and a gain over the nearest-neighbour column if `gain`.
+    The target is graphmem's. It is a share of the optimum if `relative`, and a gain over the
+    nearest-neighbour column if `gain`.
     """
 
     title: str
@@ -28,7 +29,6 @@ class Figure:
     pick: str | None = None
     relative: bool = False
     gain: bool = False
-    analyzed_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,15 @@ class Row:
 
 def rows(tau_bench: Path | None, lifelong: Path | None) -> list[Row]:
     """Those that need a data file are left out without it."""
-    found = [*_gymnasium(), *_runbook(), *_text_games()]
+    found = [*_gymnasium(), *_thin_worlds(), *_runbooks(), *_text_games()]
     if tau_bench:
         figures = [
-            Figure("tau-bench: agreement with successful runs", 0.58, pick="agreement", analyzed_only=True),
+            Figure("tau-bench: agreement with successful runs", 0.58, pick="agreement"),
             Figure("tau-bench: the same, on tool steps", pick="tool_steps"),
             Figure(
                 "tau-bench: runs advised a risky tool, of 84",
                 at_most=15,
                 pick="risky_runs",
-                analyzed_only=True,
             ),
         ]
         found.append(Row("airline", partial(airline, tau_bench), figures, seeds=1))
@@ -62,7 +61,7 @@ def rows(tau_bench: Path | None, lifelong: Path | None) -> list[Row]:
 
 def quick_rows() -> list[Row]:
     """One of each kind that needs neither Java nor a data file, on the same seeds as the table."""
-    names = {"cliff-log", "blackjack-log", "cliff-online", "runbook-log", "runbook-reworded"}
+    names = {"cliff-log", "blackjack-log", "cliff-online", "thin-12-0.8", "on-call-log", "on-call-plain"}
     return [row for row in rows(None, None) if row.name in names]
 
 
@@ -86,43 +85,74 @@ def _gymnasium() -> list[Row]:
     ]
 
 
-def _runbook() -> list[Row]:
-    def row(name: str, run: Callable[[Trial], dict[str, object]], figure: Figure) -> Row:
-        return Row(name, run, [figure], seeds=10)
+def _thin_worlds() -> list[Row]:
+    def thin(
+        actions: int, right: float, target: float | None, episodes: int = 200, noise: float = 3
+    ) -> list[Row]:
+        make, steps = partial(ThinWorld, actions, noise), LAYERS * episodes
+        name = f"{actions}-{right:g}" + f"-{episodes}" * (episodes != 200) + "-quiet" * (noise != 3)
+        play = f"operator right {right:.0%} of the time" if right else "random play"
+        title = f"{actions} actions, {play}, {episodes} episodes" + f", noise {noise:g}" * (noise != 3)
+        covered = Figure(f"Error bars that hold the truth: {title}", 0.9, 0.99, relative=True)
+        return [
+            Row(
+                f"thin-{name}",
+                partial(from_log, make, steps, habit=right),
+                [Figure(f"Thin, {title}", target, relative=True)],
+                40,
+            ),
+            Row(f"errors-{name}", partial(coverage, make, steps, right), [covered], 100),
+        ]
 
-    def reworded(title: str, target: float | None) -> Figure:
-        return Figure(f"{title}, new wordings", target, relative=True, analyzed_only=True)
-
-    def dressed(style: str, habit: str | None, target: float | None, steps: int = 2000) -> Row:
-        run = partial(from_log, partial(Runbook, style, new_wordings=True), steps, habit=habit)
-        title = f"Runbook, {style}, {steps:,} {habit or 'random'} steps"
-        return row(f"{style}-{habit or 'random'}-{steps}", run, reworded(title, target))
-
-    same, new = (partial(Runbook, "plain", new_wordings=new) for new in (False, True))
-    logged, explored = "Runbook, 2,000 random steps", "Runbook, 300 exploring episodes"
-    return [
-        row(
-            "runbook-log",
-            partial(from_log, same, 2000),
-            Figure(logged, 0.97, relative=True, analyzed_only=True),
-        ),
-        row("runbook-online", partial(online, same, 300), Figure(explored, 0.94, relative=True)),
-        row("runbook-reworded", partial(from_log, new, 2000), reworded(logged, 0.9)),
-        dressed("tickets", None, 0.85),
-        dressed("chatter", None, 0.82),
-        dressed("chatter", "expert", 0.82),
-        dressed("tickets", "hasty", 0.55),
-        dressed("chatter", "hasty", 0.45),
-        dressed("tickets", "hasty", None, 500),
-        dressed("chatter", "hasty", None, 500),
+    worlds = [
+        (4, 0, None),
+        (12, 0, None),
+        (12, 0.5, 0.8),
+        (12, 0.5, None, 200, 1),
+        (12, 0.8, 0.88),
+        (4, 0.5, 0.78, 60),
     ]
+    decided, covered = zip(*(thin(*world) for world in worlds), strict=True)
+    blackjack = partial(coverage, partial(GymTask, "blackjack"), 20_000, None)
+    title = "Error bars that hold the truth: Blackjack, 20,000 random steps"
+    return [*decided, *covered, Row("errors-blackjack", blackjack, [Figure(title, 0.9, 0.99, relative=True)])]
+
+
+def _runbooks() -> list[Row]:
+    def row(name: str, run: Callable[[Trial], dict[str, object]], title: str, target: float | None) -> Row:
+        return Row(name, run, [Figure(title, target, relative=True)], seeds=10)
+
+    def reworded(book: str, style: str, habit: str | None, target: float | None, steps: int = 2000) -> Row:
+        run = partial(
+            from_log, partial(Runbook, style, new_wordings=True, book=BOOKS[book]), steps, habit=habit
+        )
+        name = "-".join(filter(None, [book, style, habit, str(steps) * (steps != 2000)]))
+        return row(
+            name,
+            run,
+            f"{book.capitalize()}, new wordings, {style}, {steps:,} {habit or 'random'} steps",
+            target,
+        )
+
+    found = []
+    for book in BOOKS:
+        same, title = partial(Runbook, "plain", new_wordings=False, book=BOOKS[book]), book.capitalize()
+        found.append(row(f"{book}-log", partial(from_log, same, 2000), f"{title}, 2,000 random steps", 0.97))
+        if book == "on-call":
+            found.append(
+                row(f"{book}-online", partial(online, same, 300), f"{title}, 300 exploring episodes", 0.94)
+            )
+        found += [reworded(book, style, None, 0.9) for style in ("plain", "tickets", "chatter")]
+        found.append(reworded(book, "chatter", "expert", None))
+        found += [reworded(book, style, "hasty", 0.7) for style in ("tickets", "chatter")]
+    return [*found, reworded("on-call", "tickets", "hasty", None, 500)]
 
 
 def _text_games() -> list[Row]:
     found = []
     for game, games, target in (("coin", 150, 0.7), ("twc", 60, 0.32)):
         logged = Figure(f"TextWorldExpress `{game}`, the log's 100 games", 0.85)
-        unseen = Figure(f"TextWorldExpress `{game}`, {games} test games", target, analyzed_only=True)
+        unseen = Figure(f"TextWorldExpress `{game}`, {games} test games", target)
         found.append(Row(f"{game}-logged", partial(text_game, game, logged=100), [logged]))
         found.append(Row(f"{game}-unseen", partial(text_game, game, unseen=games), [unseen]))
     return found

@@ -12,13 +12,15 @@ from benchmarks.decisions.rows import Figure, Row
 Results = list[dict[str, Any]]
 
 _COLUMNS = {
+    "operator": "The log's operator",
     "told": "Told the answers",
     "reward_memory": "Reward Memory",
     "copy_nearest": "Copy the nearest",
     "by_return": "By return",
     "q_learning": "Q-learning",
+    "plain_backup": "Plain backup",
+    "plain_model": "Plain model",
     "graphmem": "graphmem",
-    "analyzed": "After `analyze()`",
 }
 _TITLES = ["Task", "Seeds", "Optimum", *_COLUMNS.values(), "Model", "While learning", "Target"]
 HEADING = "\n".join(f"| {' | '.join(cells)} |" for cells in (_TITLES, ["---"] * len(_TITLES)))
@@ -29,12 +31,12 @@ def line(figure: Figure, results: Results) -> str:
     cells = [
         figure.title,
         str(len(results)),
-        f"{results[0]['optimum']:.3g}" if "optimum" in results[0] else "",
+        f"{fmean(r['optimum'] for r in results):.3g}" if "optimum" in results[0] else "",
     ]
     for column in _COLUMNS:
         values = _values(figure, results, column)
         cell = _shown(figure, fmean(values)) if values else ""
-        if column in ("graphmem", "analyzed") and len(values) > 1 and stdev(values) > 1e-6:
+        if column == "graphmem" and len(values) > 1 and stdev(values) > 1e-6:
             cell += f" ± {_shown(figure, stdev(values) / len(values) ** 0.5, 2)}"
         cells.append(cell)
     during = _values(figure, [r | {"during": fmean(r["curve"])} for r in results if "curve" in r], "during")
@@ -44,10 +46,9 @@ def line(figure: Figure, results: Results) -> str:
 
 def is_met(figure: Figure, results: Results) -> bool:
     start = fmean(_values(figure, results, "copy_nearest")) if figure.gain else 0
-    columns = ["analyzed"] if figure.analyzed_only else ["graphmem", "analyzed"]
-    reached = [fmean(values) - start for column in columns if (values := _values(figure, results, column))]
-    return (figure.at_least is None or min(reached) >= figure.at_least - 1e-9) and (
-        figure.at_most is None or max(reached) <= figure.at_most
+    reached = fmean(_values(figure, results, "graphmem")) - start
+    return (figure.at_least is None or reached >= figure.at_least - 1e-9) and (
+        figure.at_most is None or reached <= figure.at_most
     )
 
 
@@ -82,10 +83,12 @@ def _models(results: Results) -> str:
 
 
 def _values(figure: Figure, results: Results, column: str) -> list[float]:
+    found = [r[column][figure.pick] if figure.pick else r[column] for r in results if column in r]
+    if not figure.relative or not found or "optimum" not in results[0]:
+        return found
     return [
-        (r[column][figure.pick] if figure.pick else r[column]) / (r["optimum"] if figure.relative else 1)
-        for r in results
-        if column in r
+        (v - r.get("floor", 0)) / (r["optimum"] - r.get("floor", 0))
+        for v, r in zip(found, results, strict=True)
     ]
 
 
@@ -96,7 +99,9 @@ def _shown(figure: Figure, value: float, digits: int = 3) -> str:
 
 
 def _target(figure: Figure, results: Results) -> str:
-    if figure.at_least is not None:
+    if figure.at_least is not None and figure.at_most is not None:
+        bound = f"{_shown(figure, figure.at_least)} to {_shown(figure, figure.at_most)}"
+    elif figure.at_least is not None:
         bound = f"≥ {'+' * figure.gain}{_shown(figure, figure.at_least)}"
     elif figure.at_most is not None:
         bound = f"≤ {_shown(figure, figure.at_most)}"

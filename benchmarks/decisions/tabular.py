@@ -36,6 +36,14 @@ class World:
         )
         return self._of_starts((shares * self._q(lambda q: (shares * q).sum(axis=1))).sum(axis=1))
 
+    def values(self, actions: dict[Hashable, str | None], discount: float) -> dict[Hashable, float]:
+        """Each state's discounted return under those actions, with no limit on the steps."""
+        (rewards, onward), size = self._matrices, len(self.rules)
+        shares = np.array([self._shares(actions[state]) for state in self.rules], float)
+        flows = np.einsum("sa,sat->st", shares, onward.toarray().reshape(size, -1, size))
+        values = np.linalg.solve(np.eye(size) - discount * flows, (shares * rewards).sum(axis=1))
+        return dict(zip(self.rules, values.tolist(), strict=True))
+
     def _shares(self, answer: str | None) -> list[float]:
         return [1 / len(self.actions) if answer is None else action == answer for action in self.actions]
 

@@ -7,8 +7,8 @@ from contextlib import closing
 from statistics import fmean
 from typing import Any
 
-from benchmarks.decisions.baselines import Ranking, baselines
-from benchmarks.decisions.trial import Trial, before_and_after
+from benchmarks.decisions.baselines import Ranking, baselines, mean_return
+from benchmarks.decisions.trial import Trial, by_plain_backup, plain_and_default
 from graphmem import Policy, Step
 
 LOGGED_GAMES = 100
@@ -63,13 +63,15 @@ def text_game(name: str, trial: Trial, *, logged: int = 0, unseen: int = 0) -> d
     with closing(Games(name)) as games, trial.memory() as memory:
         log = log_of(games, first, trial.seed)
         policy = trial.record(memory, log)
+        recipes = baselines(log, trial.model) | {"plain_backup": by_plain_backup(policy)}
         return {
             "optimum": 1.0,
+            "operator": mean_return(log),
             **{
                 recipe: fmean(_by_recipe(games, game, rank) for game in tried)
-                for recipe, rank in baselines(log, trial.model).items()
+                for recipe, rank in recipes.items()
             },
-            **before_and_after(
+            **plain_and_default(
                 policy, lambda: fmean(by_graphmem(games, game, policy, trial) for game in tried)
             ),
         }

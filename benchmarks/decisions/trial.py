@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.decisions.model import CachedModel
 from graphmem import AgentMemory, MemoryConfig, Policy, Step
+from graphmem.analysis.schedule import WAITS_UP_TO
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,27 @@ class Trial:
         return memory.policy(name)
 
 
-def before_and_after(policy: Policy, score: Callable[[], object]) -> dict[str, object]:
-    """Score the policy with the plain model, and again after an analysis."""
+def plain_and_default(policy: Policy, score: Callable[[], object]) -> dict[str, object]:
+    """Score the policy with the plain model, and then as it is by default."""
     policy.configure(generalize=False)
     plain = score()
     policy.configure(generalize=True)
-    verdicts = policy.analyze().verdicts
-    return {"graphmem": plain, "analyzed": score(), "verdicts": verdicts}
+    if policy.statistics().total > WAITS_UP_TO:
+        policy.analyze_if_due()  # Else it would run in the background.
+    scored, analysis = score(), policy.analysis()
+    return {"plain_model": plain, "graphmem": scored, "verdicts": analysis.verdicts if analysis else []}
+
+
+def by_plain_backup(policy: Policy) -> Callable[[str, Collection[str] | None], list[str]]:
+    """The actions by their Q in `value_backup`. A new state is taken for the nearest recorded one."""
+    policy.configure(generalize=False)
+    backup = policy.value_backup()
+
+    def rank(state: str, valid: Collection[str] | None) -> list[str]:
+        (tried,) = backup.actions([found]) if (found := backup.state(state, nearest=True)) else ([],)
+        return [a.action for a in sorted(tried, key=lambda a: -a.value) if valid is None or a.action in valid]
+
+    return rank
 
 
 def advised(policy: Policy, state: str, valid: Collection[str] | None) -> list[str]:

@@ -1,17 +1,19 @@
-"""The rows whose worlds are small enough for an exact return: Gymnasium's tasks and the runbook."""
+"""The rows whose worlds are small enough for an exact return: Gymnasium's, runbooks and thin ones."""
 
 import random
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import count, islice
+from statistics import fmean
 
-from benchmarks.decisions.baselines import Ranking, baselines
+from benchmarks.decisions.baselines import Ranking, baselines, mean_return
 from benchmarks.decisions.gym_tasks import GymTask
 from benchmarks.decisions.runbook import Runbook
-from benchmarks.decisions.trial import Trial, advised, before_and_after
+from benchmarks.decisions.thin_worlds import ThinWorld
+from benchmarks.decisions.trial import Trial, advised, by_plain_backup, plain_and_default
 from graphmem import Policy, Step
 
-Task = GymTask | Runbook
+Task = GymTask | Runbook | ThinWorld
 
 
 def play(task: Task, choose: Callable[[str], str], episode: str) -> Iterator[Step]:
@@ -35,7 +37,7 @@ def play(task: Task, choose: Callable[[str], str], episode: str) -> Iterator[Ste
         state = following
 
 
-def log_of(task: Task, steps: int, seed: int, habit: str | None = None) -> list[Step]:
+def log_of(task: Task, steps: int, seed: int, habit: str | float | None = None) -> list[Step]:
     operator = task.operator(habit) if habit else random.Random(f"actions {seed}").choice
     played = (step for n in count() for step in play(task, lambda _: operator(task.world.actions), str(n)))
     return list(islice(played, steps))
@@ -45,7 +47,7 @@ def from_log(
     make: Callable[[int], Task],
     steps: int,
     trial: Trial,
-    habit: str | None = None,
+    habit: str | float | None = None,
     discount: float | None = None,
 ) -> dict[str, object]:
     """Learn from random steps, or from an operator's."""
@@ -64,12 +66,26 @@ def online(
     task, log, curve = make(trial.seed), [], []
     with trial.memory() as memory:
         policy = memory.policy()
-        policy.configure(discount=discount, generalize=False)
+        policy.configure(discount=discount)
         for number in range(episodes):
             steps = _stored(policy, str(number)) or _explore(task, policy, str(number), trial)
             log += steps
             curve.append(sum(step.reward for step in steps))
         return _columns(task, policy, log, trial) | {"curve": curve}
+
+
+def coverage(
+    make: Callable[[int], Task], steps: int, habit: str | float | None, trial: Trial
+) -> dict[str, object]:
+    """The share of the start states in which the value ± 2 standard errors has the advised policy's."""
+    task = make(trial.seed)
+    with trial.memory() as memory:
+        policy = trial.record(memory, log_of(task, steps, trial.seed, habit))
+        policy.configure(generalize=False)
+        advice = {state: policy.best_action(task.questions(state)[0]) for state in task.world.rules}
+        true = task.world.values({s: a and a.action for s, a in advice.items()}, policy.configure().discount)
+        starts = [(a, true[s]) for s in task.world.starts if (a := advice[s]) and a.exact]
+        return {"graphmem": fmean(abs(a.value - value) <= 2 * a.std_error + 1e-6 for a, value in starts)}
 
 
 def expected_return(task: Task, rank: Ranking) -> float:
@@ -107,8 +123,12 @@ def _columns(task: Task, policy: Policy, log: list[Step], trial: Trial) -> dict[
     recipes = baselines(log, trial.model, policy.configure().discount)
     if isinstance(task, Runbook) and task.new_wordings:
         recipes["told"] = _told_the_answers(task, log, trial)
+    recipes["plain_backup"] = by_plain_backup(policy)
+    is_thin = isinstance(task, ThinWorld)
     return {
         "optimum": task.world.optimum(),
+        "floor": task.world.expected_return(lambda state: [None]) if is_thin else 0,
+        "operator": mean_return(log),
         **{name: expected_return(task, rank) for name, rank in recipes.items()},
-        **before_and_after(policy, lambda: expected_return(task, partial(advised, policy))),
+        **plain_and_default(policy, lambda: expected_return(task, partial(advised, policy))),
     }

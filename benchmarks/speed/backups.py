@@ -56,7 +56,7 @@ def stochastic(size: int, draw: np.random.Generator) -> Problem:
     )
 
 
-class _Checksums:
+class Checksums:
     """An embedder that costs nothing. No backup reads a vector, so any will do."""
 
     def embed_batch(self, texts: list[str]) -> np.ndarray:
@@ -94,7 +94,7 @@ def _loaded(run: Run, problem: Problem, skipping: int = 0) -> Iterator[Policy]:
         for action, reward in enumerate(rewards[state])
         for next in nexts[state][action]
     )
-    with run.store() as config, AgentMemory(config, _Checksums()) as mem:
+    with run.store() as config, AgentMemory(config, Checksums()) as mem:
         mem.policy().configure(discount=DISCOUNT)
         while batch := list(itertools.islice(steps, 50_000)):
             mem.policy().record_steps(batch)

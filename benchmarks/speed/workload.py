@@ -52,11 +52,11 @@ class Run:
 
     @contextlib.contextmanager
     def store(self) -> Iterator[MemoryConfig]:
-        """An empty store, removed afterwards."""
+        """An empty store, removed afterwards. No analysis starts by itself while something is timed."""
         name = f"speed_{uuid.uuid4().hex}"
         if self.arango_url is None:
             try:
-                yield MemoryConfig(path=self.folder / name)
+                yield MemoryConfig(path=self.folder / name, auto_analyze=False)
             finally:
                 for file in self.folder.glob(f"{name}*"):
                     file.unlink()
@@ -65,7 +65,7 @@ class Run:
 
         arango = ArangoConfig.from_env(url=self.arango_url, database=name)
         try:
-            yield MemoryConfig(arango=arango)
+            yield MemoryConfig(arango=arango, auto_analyze=False)
         finally:
             system = ArangoClient(self.arango_url).db("_system", arango.username, arango.password)
             system.delete_database(name, ignore_missing=True)
@@ -74,6 +74,7 @@ class Run:
 def environment(config: MemoryConfig) -> dict[str, str]:
     """The environment variables that point another process at that store."""
     inherited = {k: v for k, v in os.environ.items() if k not in ("GRAPHMEM_DB", "GRAPHMEM_ARANGO_URL")}
+    inherited["GRAPHMEM_AUTO_ANALYZE"] = str(config.auto_analyze)
     if config.arango is None:
         return inherited | {"GRAPHMEM_DB": str(config.path)}
     return inherited | {

@@ -33,19 +33,32 @@ _CUES = frozenset(
     re.findall(
         r"\w+",
         """not never no without nor t dont didnt doesnt isnt wont hasnt cannot cant couldnt unable
-        nothing nobody none failed fails""",
+        nothing nobody none neither yet failed fails""",
     )
 )
 # These deny what follows, but often in a text that another says without them: "cannot log in", "login fails".
 _WEAK = re.compile(
-    rf"""{_CANNOT.pattern}|\b(?:no(?!\ longer)|without|unable\ to|fail(?:ed|s)\ to
+    rf"""{_CANNOT.pattern}|\b(?:no(?!\ longer)|without|neither|yet\ to|unable\ to|fail(?:ed|s)\ to
     |(?:nothing|nobody|none)(?:\ (?:is|was|has|are|were))?)\b""",
     re.VERBOSE,
 )
+# What is denied comes after these: "not at the depot", "not fully charged".
+_LEADING = re.compile(r"(?:(?<=not )|(?<=n['’]t ))(?:(?:yet|all|at|in|on|for|[a-z]{3,}ly) )+(?=[a-z])")
+_NOT_ON = re.compile(r"(?:\bnot|n['’]t) on\b(?! [a-z])")
+_OUTRIGHT = re.compile(r"\bwon['’]t\b|(?<!ca)n['’]t\b| ?\b(?:not|never|no longer)\b", re.IGNORECASE)
 _NONE_DID = re.compile(rf"{_NONE_THAT}\ +([a-z]+)", re.VERBOSE)
 _SLIGHT = frozenset(
     re.findall(
-        r"\w+", "a an the is are was were be been has have had do does did it to of at in yet still now"
+        r"\w+",
+        """a an the is are was were be been has have had do does did it to of at in yet still now both
+        something somebody someone isn aren wasn weren hasn haven don doesn didn""",
+    )
+)
+_IRREGULAR = dict(
+    re.findall(
+        r"(\w+)=(\w+)",
+        """paid=pay came=come found=find sent=send ran=run left=leave got=get made=make began=begin
+        begun=begin built=build took=take taken=take went=go gone=go gave=give given=give sold=sell won=win""",
     )
 )
 _ENDING = re.compile(r"(?:(?<=(\w))\1)?(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$|(?<=(\w))\2$")
@@ -55,7 +68,7 @@ _CONTRASTS = """
     open opened / closed shut blocked locked; on online / off offline; up / down; full / empty
     enabled / disabled; accepted approved allowed granted / rejected denied refused declined
     present found / absent missing lost; started running / stopped; high above / low below
-    true yes / false; increased rising / decreased falling; working healthy / broken; valid / expired
+    true yes / false no; increased rising / decreased falling; working healthy / broken; valid / expired
     before / after; inside / outside; won / lost; right correct / wrong; early / late
 """
 _SIDES = [[side.split() for side in each.split("/")] for each in re.split("[;\n]", _CONTRASTS.strip())]
@@ -139,8 +152,16 @@ class Stance:
 
 def denies(text: str) -> bool:
     """Whether a state's text says outright that something is not so."""
-    text = text[:_MOST_READ].lower()
-    return ("not" in text or "n't" in text or "never" in text or "no " in text) and bool(_read(text).outright)
+    return bool(_OUTRIGHT.search(text, 0, _MOST_READ))
+
+
+def undenied(text: str) -> str:
+    """The text without the words by which it `denies`.
+
+    >>> undenied("It has NOT come, and it won't, as it isn't sent")
+    'It has come, and it will, as it is sent'
+    """
+    return _OUTRIGHT.sub(lambda found: "will" if found[0].lower().startswith("wo") else "", text).strip()
 
 
 class _Reading(NamedTuple):
@@ -153,16 +174,19 @@ class _Reading(NamedTuple):
 
 
 def _read(text: str) -> _Reading:
-    text = text[:_MOST_READ].lower()
+    text = _NOT_ON.sub(" off", text[:_MOST_READ].lower())
     words = set(_WORD.findall(text))
     if words.isdisjoint(_CUES):
         return _Reading(words, set(map(_stem, words - _SLIGHT)), set(), set())
-    outright = denied(_WEAK.sub(" ", text)) | (denied(text) & set(_NONE_DID.findall(text)))
-    stems = set(map(_stem, denied(text) | denied(_WEAK.sub(" not ", text))))
+    outright = denied(_LEADING.sub("in ", _WEAK.sub(" ", text))) | (
+        denied(text) & set(_NONE_DID.findall(text))
+    )
+    stems = set(map(_stem, denied(text) | denied(_LEADING.sub("", _WEAK.sub("not", text)))))
     return _Reading(words, set(map(_stem, words - _SLIGHT - _CUES)) - stems, stems, set(map(_stem, outright)))
 
 
 def _stem(word: str) -> str:
+    word = _IRREGULAR.get(word, word)
     return _ENDING.sub("", word) if len(word) > 3 else word
 
 
@@ -181,7 +205,7 @@ def _inflected(stem: str) -> list[str]:
         f"{stem[-1]}ing",
         stem[-1:],
     )
-    return [stem + ending for ending in endings]
+    return [*(stem + ending for ending in endings), *(form for form in _IRREGULAR if _stem(form) == stem)]
 
 
 def _opposites(word: str) -> set[str]:

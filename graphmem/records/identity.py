@@ -3,6 +3,7 @@
 Stored ids depend on them, so they may not change.
 """
 
+import re
 import unicodedata
 from hashlib import blake2b
 from typing import NamedTuple
@@ -14,6 +15,11 @@ from graphmem.errors import InvalidInputError
 def normalized(text: str) -> str:
     text = unicodedata.normalize("NFC", text)
     return (text.replace("\r\n", "\n") if "\r" in text else text).strip()  # Looking is far quicker.
+
+
+def shape_of(text: str) -> str:
+    """The same for texts that differ only in their numbers. No id depends on it."""
+    return re.sub(r"\d+", "0", text)
 
 
 def digest(kind: str, policy: str, text: str) -> int:

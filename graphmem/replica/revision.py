@@ -164,8 +164,12 @@ class Revision:
         return found
 
     def item_digests(self, rows: Sequence[int]) -> dict[int, list[int]]:
-        nodes = self.nodes(rows).items()
-        return {row: Items.of(node).all_digests() for row, node in nodes if node.context != "{}"}
+        found, known = {}, dict[tuple[str, str | None], list[int]]()
+        for row, node in self.nodes(rows).items():
+            if (key := (node.context, node.turn)) not in known:
+                known[key] = Items.of(node).all_digests()
+            found[row] = known[key]
+        return found
 
     def sources(self, rows: Sequence[int]) -> dict[int, Source]:
         return {row: Source(_texts(of.step), of.messages, of.users) for row, of in self.origins(rows).items()}

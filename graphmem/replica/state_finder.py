@@ -11,6 +11,7 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.models.index import Changed, Index, Rows
 from graphmem.models.negation import Stance
 from graphmem.models.ranker import Neighbour
+from graphmem.records.identity import shape_of
 from graphmem.records.question import Question
 from graphmem.replica.stored_log import StoredLog
 from graphmem.values import arrays
@@ -87,10 +88,8 @@ def states_near(log: StoredLog, question: Question) -> Found:
         near = [each for each in near if _PLACE.findall(label(each.state)) == in_order] or near
     if not near:
         return nothing
-    shape = _DIGITS.sub("0", label(near[0].state))
-    return Found(
-        np.array([each.state for each in near if _DIGITS.sub("0", label(each.state)) == shape]), False
-    )
+    shape = shape_of(label(near[0].state))
+    return Found(np.array([each.state for each in near if shape_of(label(each.state)) == shape]), False)
 
 
 def _last_states_like(log: StoredLog, text: str) -> list[Neighbour]:

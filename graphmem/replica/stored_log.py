@@ -21,6 +21,7 @@ from graphmem.models.steps import Steps
 from graphmem.records.identity import action_id, normalized
 from graphmem.records.question import Question, chat_of
 from graphmem.replica.core import Core
+from graphmem.replica.opposites import without_opposites
 from graphmem.replica.snapshot import Snapshot
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Hit
@@ -217,7 +218,7 @@ class StoredLog:
             found = self._nearest(search, wanted, self.settings.min_similarity, keep, but=state)
             alike = unreversed(found, stance, table.label, limit)
             if len(alike) >= limit or len(found) < wanted or len(found) - len(alike) >= _MOST_REVERSED:
-                return alike
+                return alike if is_stored else without_opposites(text, alike, table.label, self._embed)
             wanted += 4 * (len(found) - len(alike))
 
     def like_text(self, text: str) -> list[Neighbour]:

@@ -9,14 +9,14 @@ from graphmem.values.graph import END, FIRST_STATE, Graph
 from graphmem.values.summary import best_pairs
 
 # Past any of these, taking the whole graph is quicker than finding the part that can be reached.
-_SMALL_GRAPH, _MOST_LEVELS, _MOST_WALKED = 2000, 16, 20_000
+SMALL_GRAPH, _MOST_LEVELS, _MOST_WALKED = 5000, 16, 20_000
 _DENSE_UP_TO = 200
 _PRECISION = 1e-12
 
 
 def chain_from(values: Values, roots: Ints) -> Graph:
     """The best pairs of all states that they reach from `roots`, and maybe of more. Its states ascend."""
-    if len(values.graph.base.next) > _SMALL_GRAPH:
+    if len(values.graph.base.next) > SMALL_GRAPH:
         seen, parts, onward = {END}, list[Graph](), values.summary.onward
         for _ in range(_MOST_LEVELS):
             if len(seen) + len(roots) > _MOST_WALKED:
@@ -64,6 +64,16 @@ def solve(row: Ints, column: Ints, weight: Floats, constant: Floats) -> Floats:
         if np.abs(system @ x - constant / scale).max() <= 100 * _PRECISION * max(np.abs(x).max(), 1):
             return np.asarray(x * scale)
     return np.asarray(spsolve(system.tocsc(), constant))
+
+
+def may_have_cycle(source: Ints, target: Ints, size: int) -> bool:
+    """False if a few rounds of dropping the links into nodes with no way on leave none. It needs no SciPy."""
+    for _ in range(_MOST_LEVELS):
+        goes_on = np.bincount(source, minlength=size)[target] > 0
+        if goes_on.all():
+            break
+        source, target = source[goes_on], target[goes_on]
+    return bool(len(source))
 
 
 def components(source: Ints, target: Ints, size: int) -> Ints:

@@ -78,7 +78,10 @@ def _overused(values: Values, roots: Ints | None) -> tuple[_Cuts, Mask]:
     if not (summary.pays[chain.states].any() and summary.turns_back[chain.states].any()):
         return nothing
     source, (target, is_known) = chain.outcome_pair, arrays.find(chain.states, chain.next)
-    loop = chains.components(source[is_known], target[is_known], len(chain.states))
+    links = source[is_known], target[is_known], len(chain.states)
+    if not chains.may_have_cycle(*links):
+        return nothing
+    loop = chains.components(*links)
     stays = is_known & (loop[source] == loop[target])
     members = np.flatnonzero(arrays.among(loop, loop[source[stays & (chain.reward > 0)]]))
     if not len(members):

@@ -12,6 +12,7 @@ from graphmem.values.graph import UNFINISHED, Graph
 from graphmem.values.luck import luck_of
 
 TAIL = 0.1
+_DOUBTED = 0.35
 # The paths are followed for so many steps at least, and then until what is left weighs this little.
 _LEAST_STEPS, _MOST_STEPS, _NEGLIGIBLE = 32, 1000, 2e-3
 # With more paths than this, those that are in one state with like returns so far are merged.
@@ -45,9 +46,7 @@ class Outlook:
 
     def std_error(self) -> float:
         """The standard error of the value: each step's own, weighted by how often that step is to come."""
-        values, first, chain = self.values, self._first, self._chain
-        pairs = np.flatnonzero(first.action == self._action)
-        own = luck_of(values, first, values.returns(first))
+        values, chain = self.values, self._chain
         source, (target, is_known) = chain.outcome_pair, arrays.find(chain.states, chain.next)
         flow = values.discount * chain.flow * is_known
         entering = self._start.flow * self._shares[self._start.outcome_pair] * values.discount
@@ -61,12 +60,13 @@ class Outlook:
         own_visits = self._shares + np.append(visits, 0)[again] * is_again
         visits[again[is_again]] = 0
         visited = np.flatnonzero(visits > 1e-9)
-        states = values.graph.select(chain.states[visited]).in_order()
-        noise = luck_of(values, states, values.returns(states)).noise[
-            states.keys.searchsorted(chain.keys[visited])
-        ]
-        ahead = max(visits[visited] ** 2 @ noise, self._shares**2 @ own.noise_ahead[pairs])
-        return values.tidy(float(np.sqrt(own_visits**2 @ own.noise[pairs] + ahead)))
+        (own, own_ahead), (later, _) = (
+            _noises(values, keys) for keys in (self._start.keys, chain.keys[visited])
+        )
+        ahead = max(visits[visited] ** 2 @ later, self._shares**2 @ own_ahead)
+        # What was taken off for luck is itself a guess, and errs one way along a whole path.
+        taken_off = own_visits @ self._start.luck + visits @ chain.luck
+        return values.tidy(float(np.sqrt(own_visits**2 @ own + ahead + (_DOUBTED * taken_off) ** 2)))
 
     def downside(self) -> float:
         """The mean of the worst tenth of the returns, if each step turns out as it did in the log."""
@@ -103,13 +103,9 @@ class Outlook:
         return visits
 
     @cached_property
-    def _first(self) -> Graph:
-        """The states where it starts, with all of their actions."""
-        return self.values.graph.select(np.array(list(self._weights))).in_order()
-
-    @cached_property
     def _start(self) -> Graph:
-        return self._first.only(np.flatnonzero(self._first.action == self._action))
+        graph = self.values.graph.select(np.array(list(self._weights))).in_order()
+        return graph.only(np.flatnonzero(graph.action == self._action))
 
     @cached_property
     def _shares(self) -> Floats:
@@ -121,6 +117,18 @@ class Outlook:
         """The advised action of each state ahead, and of those where it starts."""
         roots = np.append(self._start.states, self._start.next)
         return chains.chain_from(self.values, roots[roots > UNFINISHED])
+
+
+def _noises(values: Values, keys: Ints) -> tuple[Floats, Floats]:
+    """The `noise` and `noise_ahead` of the pairs with those keys. A small graph's are kept, for all."""
+    if (found := values.memo.get(_noises)) is None:
+        is_small = len(values.graph.base.next) <= chains.SMALL_GRAPH
+        graph = values.graph.whole if is_small else values.graph.select(keys >> 32).in_order()
+        found = graph.keys, luck_of(values, graph, values.returns(graph))
+        if is_small:
+            values.memo[_noises] = found
+    places = found[0].searchsorted(keys)
+    return found[1].noise[places], found[1].noise_ahead[places]
 
 
 def _merged(at: Ints, so_far: Floats, chance: Floats) -> tuple[Ints, Floats, Floats]:

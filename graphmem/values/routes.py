@@ -53,6 +53,7 @@ class Roads:
         self._owner = graph.states[graph.pair_owner]
         self._ways = np.flatnonzero(graph.next != UNFINISHED)
         self._solved: dict[bytes, _Solution] = {}
+        self._searched: dict[bytes, Ints] = {}
 
     def route(self, start: int, goals: Ints, first: Mask | None = None) -> Route | None:
         """The best route from `start` to any of `goals`, or `None` if there is none. It may have no steps.
@@ -116,8 +117,17 @@ class Roads:
 
     def _shortest(self, start: int, goals: Ints) -> Ints | None:
         """The states on the cheapest path to a goal, if every step could choose its outcome."""
-        onward = _toward(self._links[2], goals)
+        onward = self._toward(goals)
         return _followed(onward, start) if onward[start] >= 0 else None
+
+    def _toward(self, goals: Ints) -> Ints:
+        """For each state, the next one on its cheapest path to a goal. It is negative where there is none."""
+        if (found := self._searched.get(key := goals.tobytes())) is None:
+            found = np.asarray(
+                dijkstra(self._links[2], indices=goals, min_only=True, return_predecessors=True)[1]
+            )
+            self._searched = dict([*self._searched.items(), (key, found)][-_REMEMBERED:])
+        return found
 
     def _by_chance(self, firsts: Ints, goals: Ints) -> Route | None:
         graph, (chosen, chance, worth, pay) = self.graph, self._solution(goals)
@@ -151,7 +161,7 @@ class Roads:
 
     def _solve(self, goals: Ints) -> _Solution:
         """Policy iteration from the shortest paths: first for the chance of arriving, then for the reward."""
-        graph, onward = self.graph, _toward(self._links[2], goals)
+        graph, onward = self.graph, self._toward(goals)
         states, chosen = np.flatnonzero(onward >= 0), np.full(self.size, -1)
         chosen[states] = self._pairs_along(states, onward[states].astype(np.int64))
         at_goal, can_arrive = (
@@ -214,11 +224,6 @@ def _has_trap(row: Ints, column: Ints, flow: Floats) -> bool:
     region = chains.components(row[stays], column[stays], int(row.max()) + 1)
     leaves = (flow > 0) & (~stays | (region[row] != region[column]))
     return len(arrays.distinct(region[row[leaves]])) <= int(region.max())
-
-
-def _toward(backward: "csr_array[np.float64]", goals: Ints) -> Ints:
-    """For each state, the next one on its cheapest path to a goal. It is negative where there is none."""
-    return np.asarray(dijkstra(backward, indices=goals, min_only=True, return_predecessors=True)[1])
 
 
 def _followed(onward: Ints, state: int) -> Ints:

@@ -1,7 +1,11 @@
+from collections import Counter
+
+import networkx as nx
 import pytest
 
-from graphmem import Step
+from graphmem import Step, connect
 from tests.support.histories import chain, random_steps
+from tests.support.twin_routes import world
 
 
 def route(moves):
@@ -101,3 +105,46 @@ def test_a_borrowed_step_is_never_certain_and_an_unseen_outcome_is_no_support(po
     plan = policy.plan("full is the disk")
     assert 0.5 < plan.probability == plan.steps[0].probability < 1
     assert policy.plan("cut off").support == 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_predecessors_are_the_steps_into_each_state_level_by_level_with_their_shares(policy, seed):
+    policy.record_steps(steps := world(seed, chance=True))
+    backward = nx.DiGraph((s.next_state, s.state) for s in steps if s.next_state)
+    counts, arrivals = (
+        Counter((s.state, s.action, s.next_state) for s in steps),
+        Counter(s.next_state for s in steps),
+    )
+    backup = policy.value_backup()
+    for state in backward:
+        away = nx.single_source_shortest_path_length(backward, state, 1)
+        twin = {
+            way: (n, n / arrivals[way[2]], away[way[2]] + 1) for way, n in counts.items() if way[2] in away
+        }
+        moves = policy.predecessors(state, 2)
+        assert (
+            dict(zip(route(moves), [(m.count, m.probability, m.depth) for m in moves], strict=True)) == twin
+        )
+        assert [m.depth for m in moves] == sorted(m.depth for m in moves) and len(moves) == len(twin)
+        assert [m.value for m in moves] == [backup.q(m.state, m.action) for m in moves]
+        assert backup.predecessors([backup.state(state)]) == [policy.predecessors(state)]
+
+
+def test_the_causes_of_an_ending_are_found_in_any_wording_and_the_commonest_comes_first(policy):
+    for action, times in (("skid", 3), ("doze", 1)):
+        policy.record_steps([Step("road", action, next_state="the car has crashed", terminated=True)] * times)
+    moves = policy.predecessors("so the car has crashed")
+    assert [(m.action, m.probability, m.next_state) for m in moves] == [
+        ("skid", 0.75, "the car has crashed"),
+        ("doze", 0.25, "the car has crashed"),
+    ]
+    assert policy.predecessors("road") == policy.predecessors("zebra") == []
+
+
+@pytest.mark.parametrize("call", ["rank_actions", "successors", "predecessors"])
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_list_that_a_limit_has_cut_says_so(mem, serve, call, is_remote):
+    mem.policy().record_steps(Step("s", action, next_state="s") for action in "abc")
+    ask = getattr((connect(serve(mem)) if is_remote else mem).policy(), call)
+    found = [ask("s", limit=limit) for limit in (0, 2, 3, None)]
+    assert [(len(each), each.truncated) for each in found] == [(0, True), (2, True), (3, False), (3, False)]

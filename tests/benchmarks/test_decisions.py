@@ -9,6 +9,7 @@ from benchmarks.decisions.baselines import baselines
 from benchmarks.decisions.gym_tasks import GymTask
 from benchmarks.decisions.rows import Figure
 from benchmarks.decisions.runbook import Runbook
+from benchmarks.decisions.thin_worlds import ThinWorld
 from benchmarks.decisions.worlds import play
 from tests.support.histories import chain
 
@@ -19,7 +20,12 @@ def test_the_optima_are_the_known_ones():
 
 
 @pytest.mark.parametrize(
-    ("task", "margin"), [(GymTask("blackjack", 0), 0.04), (Runbook("plain", 0, new_wordings=False), 1.5)]
+    ("task", "margin"),
+    [
+        (GymTask("blackjack", 0), 0.04),
+        (Runbook("plain", 0, new_wordings=False), 1.5),
+        (ThinWorld(4, 3, 0), 0.4),
+    ],
 )
 def test_the_computed_return_is_what_playing_earns(task, margin):
     draw = random.Random(0)
@@ -29,11 +35,11 @@ def test_the_computed_return_is_what_playing_earns(task, margin):
     assert fmean(earned) == pytest.approx(task.world.expected_return(lambda state: [None]), abs=margin)
 
 
-def test_a_target_missed_in_either_column_is_marked():
+def test_a_missed_target_is_marked_and_shares_count_from_the_floor():
     figure = Figure("a task", at_least=0.8, relative=True)
-    assert "missed" not in table.line(figure, [{"optimum": 10, "graphmem": 8, "analyzed": 9}])
-    assert "missed" in table.line(figure, [{"optimum": 10, "graphmem": 7, "analyzed": 9}])
-    assert "missed" in table.line(figure, [{"optimum": 10, "graphmem": 9, "analyzed": 7}])
+    assert "missed" not in table.line(figure, [{"optimum": 10, "plain_model": 7, "graphmem": 8}])
+    assert "missed" in table.line(figure, [{"optimum": 10, "plain_model": 9, "graphmem": 7}])
+    assert "missed" in table.line(figure, [{"optimum": 10, "floor": 5, "graphmem": 8}])
 
 
 def test_only_q_learning_joins_episodes_and_only_returns_look_past_the_first_reward():

@@ -4,6 +4,7 @@ import random
 from datetime import UTC, datetime, timedelta
 
 from graphmem import Step
+from graphmem.records.steps import new_id
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
 
@@ -40,6 +41,12 @@ def random_steps(seed, count=60, states=10, rewards=(-3, -1, 0, 0, 0.5, 2), chan
             )
         )
     return steps
+
+
+def run(*steps):
+    """One whole episode, with an id of its own."""
+    episode = new_id()
+    return [Step(*step, episode=episode, terminated=n == len(steps)) for n, step in enumerate(steps, 1)]
 
 
 def chain(*hops, episode=None, terminated=True):

@@ -1,7 +1,6 @@
-"""The backup, with fallbacks and decay, and a known state's score, written as plainly as they can be."""
+"""The backup, with fallbacks and decay, written as plainly as they can be."""
 
 from collections import defaultdict
-from math import sqrt
 
 import networkx as nx
 
@@ -45,35 +44,6 @@ class Twin:
             is_first = any((self.fallback[s] is None) != (before[1][s] is None) for s in self.seen)
             if not horizon and not is_first and max(moves, default=0) <= 1e-10 * self.scale:
                 break
-
-    def std_error(self, state, action):
-        scatter = sum(
-            self.sample(state, a) * mean([(w, (r - self.q[state][a]) ** 2) for w, r in returns])
-            for a, returns in self.returns[state].items()
-        )
-        freedom = sum(self.sample(state, a) - 1 for a in self.seen[state])
-        return sqrt(scatter / max(freedom, 1) / self.sample(state, action))
-
-    def sample(self, state, action):
-        share = mean([(w, next is not UNFINISHED) for w, _, next in self.seen[state][action]])
-        return max(share * self.n[state][action], 1) if share else self.n[state][action]
-
-    def may_have_lucky_loops(self):
-        edges = nx.DiGraph(
-            (s, next) for s, of in self.seen.items() for seen in of.values() for *_, next in seen
-        )
-        return any(
-            len(self.pairs[state][action]) == 1 and reward > 0 and nx.has_path(edges, next, state)
-            for state, actions in self.seen.items()
-            for action, seen in actions.items()
-            for _, reward, next in seen
-        )
-
-    def dominates_any(self, state, action):
-        worst = min(r for _, r in self.returns[state][action])
-        return len(self.pairs[state][action]) > 1 and any(
-            max(r for _, r in returns) < worst for returns in self.returns[state].values()
-        )
 
     def _sightings(self, nodes, half_life):
         return [
@@ -163,16 +133,13 @@ def assert_values_agree(backup, twin):
 
 
 def assert_rankings_agree(policy, twin, horizon=None):
-    """Lucky loops and dominance move scores further, and have tests of their own."""
-    has_plain_scores, margin = horizon or not twin.may_have_lucky_loops(), 1e-5 * twin.scale
+    """Advice has each tried action, in order. Luck and loops only ever lower a value."""
+    margin = 1e-5 * twin.scale
     for state, actions in twin.q.items():
         own = [advice for advice in policy.rank_actions(**dict(state), horizon=horizon) if advice.exact]
         assert {advice.action: advice.count for advice in own} == {
             action: len(nodes) for action, nodes in twin.pairs[state].items()
         }
         for place, advice in enumerate(own):
-            assert abs(advice.value - actions[advice.action]) <= margin
+            assert advice.downside <= advice.value <= actions[advice.action] + margin
             assert advice.score >= max(later.score for later in own[place:]) - 30 * margin
-            lift = advice.score - actions[advice.action] + twin.std_error(state, advice.action)
-            if has_plain_scores:
-                assert abs(lift) <= margin or (lift > 0 and twin.dominates_any(state, advice.action)), advice

@@ -4,6 +4,8 @@ from graphmem.values.backup import back_up
 from graphmem.values.condensed_graph import condensed
 from graphmem.values.graph import Log, build_graph
 from graphmem.values.lookahead import nothing_ahead
+from graphmem.values.options import options_in
+from graphmem.values.wary import wary
 
 
 def test_a_condensed_graph_is_small_and_gives_the_same_figures():
@@ -22,6 +24,6 @@ def test_a_condensed_graph_is_small_and_gives_the_same_figures():
     whole = build_graph(log, np.arange(size))
     small = condensed(whole)
     assert len(small.next) <= 3 * 40 and small.seen.sum() == size
-    figures = (back_up(graph, nothing_ahead(6), 0.9).figures(graph) for graph in (whole, small))
+    figures = (options_in(wary(back_up(graph, nothing_ahead(6), 0.9)), graph) for graph in (whole, small))
     for exact, found in zip(*figures, strict=True):
         np.testing.assert_allclose(found, exact, rtol=1e-6)
