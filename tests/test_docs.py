@@ -5,6 +5,8 @@ from pathlib import Path
 import graphql
 import pytest
 
+from graphmem import Step
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
@@ -25,6 +27,21 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     namespace = {"__name__": "__main__"}
     for block in blocks(page, "python"):
         exec(compile(block, page.name, "exec"), namespace)
+
+
+def test_the_planners_how_to_meets_a_closed_road_and_prints_what_it_shows(
+    mem, serve, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    page, namespace = ROOT / "docs" / "how-to" / "planners.md", {"Step": Step}
+    first, *_, last = blocks(page, "python")
+    exec(first[first.index("roads = [") : first.index("mem = ")] + last, namespace)
+    mem.policy().record_steps(namespace["roads"])
+    open_roads = {step.action: step.next_state for step in namespace["roads"] if "bridge" not in step.action}
+    arguments = f"{serve(mem)}/graphql", "at the depot", "at the harbour"
+    assert namespace["travel"](*arguments, open_roads.get) == "Arrived."
+    assert [capsys.readouterr().out] == blocks(page, "text")
+    assert "to be avoided" in namespace["travel"](*arguments, lambda action: None)
 
 
 @pages_with("graphql")

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def _by_best_actions(log: StoredLog, question: Question, max_steps: int) -> Plan
     choices: list[Choice] = []
     nodes: list[int | None] = []
     visited = {chart.node(log.known(question)): 0}
+    avoided = set(chart.nodes(log.barriers.states).tolist()) if log.barriers else set()
     ranked = log.rank(question)
     stop: StopReason | None = None if ranked else "end"
     while stop is None:
@@ -99,7 +101,9 @@ def _by_best_actions(log: StoredLog, question: Question, max_steps: int) -> Plan
             is_situation = len(chart.members_of(state)) > 1
             # The state only stands for its situation, so its own record says little.
             ranked = log.rank(question, as_new=is_situation)
-            ranked = [replace(each, exact=each.exact and not is_situation) for each in ranked[:1]]
+            # A step that is borrowed from an avoided state would be taken in it.
+            allowed = (each for each in ranked if chart.node(each.source) not in avoided)
+            ranked = [replace(each, exact=each.exact and not is_situation) for each in islice(allowed, 1)]
             stop = None if ranked else "dead_end"
     if not steps:
         return None

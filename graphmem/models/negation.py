@@ -58,7 +58,7 @@ _IRREGULAR = dict(
     re.findall(
         r"(\w+)=(\w+)",
         """paid=pay came=come found=find sent=send ran=run left=leave got=get made=make began=begin
-        begun=begin built=build took=take taken=take went=go gone=go gave=give given=give sold=sell won=win""",
+        begun=begin built=build took=take taken=take went=go gone=go gave=give given=give sold=sell""",
     )
 )
 _ENDING = re.compile(r"(?:(?<=(\w))\1)?(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$|(?<=(\w))\2$")

@@ -1,16 +1,17 @@
 """The log as one question sees it: only the steps `where` it asks, its project's first, and its barriers."""
 
-import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from graphmem.errors import InvalidInputError
 from graphmem.models.index import Changed, Index, Rows
 from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import PolicySettings
 from graphmem.replica.context_index import ContextIndex
 from graphmem.replica.snapshot import Selection, Snapshot
-from graphmem.replica.state_finder import states_like
+from graphmem.replica.state_finder import recorded_state, states_near
 from graphmem.replica.stored_log import StoredLog
 from graphmem.store.context_items import Items
 from graphmem.timers import timed
@@ -22,6 +23,7 @@ from graphmem.values.graph import build_graph
 from graphmem.values.lookahead import nothing_ahead
 
 _CARRIED = 4
+_MOST_SOUGHT = 500
 # The digests of a question's `where` items, and of its project if it names one.
 _Key = tuple[frozenset[int], frozenset[int]]
 
@@ -42,16 +44,16 @@ class _Latest(Index):
 
 def narrowed(log: StoredLog, question: Question) -> StoredLog:
     """The log for that question. A revision keeps its last few, so a repeated question costs little."""
+    whole, key = log, None
     project = None if chat_of(question) or not question.context else log.project(question)
     if question.where or project is not None:
         name = log.settings.project_key
         own = {} if project is None or not question.context else {name: question.context[name]}
         key = frozenset(Items(question.where or {}).all_digests()), frozenset(Items(own).all_digests())
-        whole = log
-        log = whole.of(whole.derived(key, lambda: _selected(whole, key)) or whole.snapshot)
+        log = whole.of(whole.snapshot.view(key, partial(_selected, whole, key)) or whole.snapshot)
     if question.avoid or question.avoid_states:
-        unbarred, barring = log, json.dumps([question.avoid, question.avoid_states])
-        log = unbarred.of(unbarred.derived(barring, lambda: _barred(unbarred, question)))
+        barring = key, frozenset(question.avoid or ()), frozenset(question.avoid_states or ())
+        log = log.of(whole.snapshot.view(barring, partial(_barred, log, question)) or log.snapshot)
     return log
 
 
@@ -89,8 +91,16 @@ def _values(log: StoredLog, key: _Key) -> Values:
 def _barred(log: StoredLog, question: Question) -> Snapshot:
     numbers = log.names.actions.numbers
     actions = np.array([numbers[action] for action in question.avoid or () if action in numbers], np.int64)
-    found = [states_like(log, text).states for text in question.avoid_states or ()]
-    states = arrays.distinct(np.concatenate([actions[:0], *found]))
+    recorded = {text: recorded_state(log, text) for text in question.avoid_states or ()}
+    if len(new := [text for text, state in recorded.items() if state is None]) > _MOST_SOUGHT:
+        raise InvalidInputError(
+            f"avoid_states has {len(new):,} texts that were never recorded, and at most {_MOST_SOUGHT} are "
+            "searched for. Give the states' recorded texts, or their keys.",
+            field="avoid_states",
+        )
+    found = [np.array([state for state in recorded.values() if state is not None], np.int64)]
+    found += [states_near(log, Question(text)).states for text in new]
+    states = arrays.distinct(np.concatenate(found))
     return replace(log.snapshot, barriers=Barriers(actions, states, _ending_in(log, states)))
 
 

@@ -23,7 +23,9 @@ from graphmem.values.lookahead import nothing_ahead
 
 T = TypeVar("T")
 
-_REMEMBERED = 12
+_REMEMBERED = 8
+# Each may take as much memory as the policy's values.
+_VIEWS = 6
 
 
 class Selection(NamedTuple):
@@ -51,6 +53,7 @@ class Snapshot:
     selection: Selection | None = None
     barriers: Barriers | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _views: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)
 
     @property
@@ -110,9 +113,16 @@ class Snapshot:
 
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Compute something costly once for this revision. Only the last few results are kept."""
+        return self._kept(self._derived, _REMEMBERED, name, compute)
+
+    def view(self, name: Hashable, compute: Callable[[], "Snapshot | None"]) -> "Snapshot | None":
+        """As `derived`, for this revision with a selection or barriers."""
+        return self._kept(self._views, _VIEWS, name, compute)
+
+    def _kept(self, results: dict[Hashable, Any], most: int, name: Hashable, compute: Callable[[], T]) -> T:
         with self._lock:
-            result: T = self._derived.pop(name) if name in self._derived else compute()
-            self._derived[name] = result
-            while len(self._derived) > _REMEMBERED:
-                del self._derived[next(iter(self._derived))]
+            result: T = results.pop(name) if name in results else compute()
+            results[name] = result
+            while len(results) > most:
+                del results[next(iter(results))]
             return result

@@ -57,13 +57,14 @@ class _LastStates(Index):
 
 def states_like(log: StoredLog, text: str) -> Found:
     """The state with that text or key, or else the most similar ones. It may find none."""
-    questions = [Question(text)]
-    if len(text) <= MAX_NAME_LENGTH and "\0" not in text:
-        questions.append(Question(state_key=text))
-    for question in questions:
-        if (state := log.find(question)) is not None:
-            return Found(np.array([state]), True)
-    return states_near(log, questions[0])
+    state = recorded_state(log, text)
+    return states_near(log, Question(text)) if state is None else Found(np.array([state]), True)
+
+
+def recorded_state(log: StoredLog, text: str) -> int | None:
+    """The state that has that very text or, failing that, that key."""
+    state, may_be_key = log.find(Question(text)), len(text) <= MAX_NAME_LENGTH and "\0" not in text
+    return log.find(Question(state_key=text)) if state is None and may_be_key else state
 
 
 def states_near(log: StoredLog, question: Question) -> Found:
@@ -77,7 +78,8 @@ def states_near(log: StoredLog, question: Question) -> Found:
         state = log.model.place(plain, question)
         if state is not None and len(log.model.chart(log, None).fellows(state)) > 1:
             return Found(np.array([state]), False)
-        if acted_in[0].similarity - acted_in[-1].similarity < _COPIES_WITHIN:
+        is_crowded = acted_in[0].similarity - acted_in[-1].similarity < _COPIES_WITHIN
+        if is_crowded and _DIGITS.search(log.names.label(acted_in[0].state)):
             acted_in = plain.neighbours(question, _MOST_COPIES)
     places, label = set(_PLACE.findall(text)), log.names.label
     near = sorted(acted_in + last, key=lambda each: -each.similarity)

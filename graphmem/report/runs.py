@@ -25,6 +25,7 @@ from graphmem.store.documents import Node
 from graphmem.store.nodes import to_microseconds
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
+from graphmem.values.solver import tidied
 
 NODES_AT_ONCE = 5000
 _NO_TASK = -1
@@ -214,7 +215,9 @@ class Runs:
         turns[self.rows[self.is_turn]] = True
         has_ended = self.having(np.flatnonzero(steps.ended[self.rows]))
         is_over = is_lone | has_ended | (not has_ended[~self.is_chat & ~is_lone].any())
-        totals = np.where(is_over, np.bincount(self.run, steps.log.reward[self.rows], self.size), np.nan)
+        rewards = steps.log.reward[self.rows]
+        total, gross = (arrays.sums(each, self.starts) for each in (rewards, np.abs(rewards)))
+        totals = np.where(is_over, tidied(total, gross), np.nan)
         return np.where(self.is_chat, Ratings(steps, turns).of_episodes[self.episode], totals)
 
 

@@ -77,7 +77,7 @@ class Values:
 
     def tidied(self, figures: Floats) -> Floats:
         """Each of the figures as `tidy` gives it."""
-        return np.where(np.abs(figures) <= solver.FINEST * self.scale, 0, figures)
+        return solver.tidied(figures, self.scale)
 
     @property
     def nbytes(self) -> int:

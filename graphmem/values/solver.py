@@ -155,3 +155,8 @@ def _sum_along_paths(total: Floats, weight: Floats, ahead: Ints, x: Floats, negl
         weight *= weight.take(ahead)
         ahead = ahead.take(ahead)
     return total + weight * x.take(ahead)
+
+
+def tidied(figures: Floats, scale: Floats | float) -> Floats:
+    """The figures, with 0 for each that is only the rounding of a sum of rewards as large as `scale`."""
+    return np.where(np.abs(figures) <= FINEST * scale, 0, figures)

@@ -2,6 +2,7 @@ import gc
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from benchmarks.decisions.gym_tasks import GymTask
@@ -64,7 +65,9 @@ def test_merits_win_where_only_the_action_matters_and_judge_an_untried_one_by_it
 
 
 @pytest.mark.parametrize("recurs", [False, True])
-def test_precedents_win_on_a_chat_in_a_users_own_words(config, policy, recurs):
+def test_precedents_win_on_a_chat_in_a_users_own_words_and_leave_known_states_to_their_records(
+    config, policy, recurs
+):
     draw, tools = random.Random(0), {"hello": "greet", "refund it": "refund", "where is it": "track"}
     for episode in map(str, range(150)):
         for said, tool in tools.items():
@@ -72,7 +75,9 @@ def test_precedents_win_on_a_chat_in_a_users_own_words(config, policy, recurs):
             policy.record_steps([Step(f"{said}\n{'' if recurs else word(draw)}", action, episode=episode)])
         policy.episode(episode).finish(float(draw.random() < 0.5))
     report = policy.analyze()
-    assert report.verdicts == ["precedents"] and "Precedents were chosen. They agree" in str(report)
+    assert (
+        (report.verdicts == ["precedents"]) == ("Precedents were chosen. They agree" in str(report)) != recurs
+    )
     with AgentMemory(config, WordEmbedder()) as other:
         ending = "" if recurs else "\nnew"
         assert {said: other.policy().best_action(said + ending).action for said in tools} == tools
@@ -100,6 +105,18 @@ def test_states_that_read_and_pay_alike_are_lumped_unless_they_lead_apart(policy
             room = (room + (desk if desks_lead_apart else 1)) % 3
     policy.record_steps(steps)
     assert ("situations" in policy.analyze().verdicts) != desks_lead_apart
+
+
+def test_a_maze_whose_rewards_go_by_region_keeps_its_exact_routes(policy):
+    for x, y in np.ndindex(14, 14):
+        for action, (dx, dy) in {"north": (0, 1), "south": (0, -1), "east": (1, 0), "west": (-1, 0)}.items():
+            here, there = (
+                f"{'deep swamp' if a > 6 else 'paved road'} at {a}x{b}"
+                for a, b in ((x, y), np.clip([x + dx, y + dy], 0, 13))
+            )
+            policy.record_steps([Step(here, action, -5 if x > 6 else -1, next_state=there)])
+    plan = policy.plan("paved road at 0x0", goal="deep swamp at 8x9")
+    assert (len(plan.steps), plan.probability, plan.exact, policy.analysis().verdicts) == (17, 1, True, [])
 
 
 def test_a_log_with_no_episodes_still_gets_its_model(policy):

@@ -96,7 +96,9 @@ def test_numpy_values_and_extreme_ones_are_stored_faithfully(mem, policy):
     first, second = map(mem.reward.retrieve, policy.record_steps(extremes))
     assert (first.reward, first.terminated, first.created_at.year) == (0.5, True, 1)
     assert (second.state, second.context, second.created_at.year) == ("s\0", {"n": 10**30}, 9999)
-    assert policy.best_action("s\0").value == pytest.approx(2e101)
+    assert (policy.best_action("s\0").value, policy.value_backup().value("s\0")) == pytest.approx(
+        (1e100, 2e101)
+    )
 
 
 def test_a_state_of_tens_of_megabytes_is_refused(mem):

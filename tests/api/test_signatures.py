@@ -24,8 +24,7 @@ from graphmem.server.graphql.schema.arguments import takes
 from graphmem.server.graphql.schema.descriptions import gives, output
 from graphmem.server.graphql.schema.mirrors import mirror_of
 
-# Only `explain` reads `context`.
-QUESTION = {field.name for field in fields(Question) if field.init} - {"context"}
+QUESTION = {field.name for field in fields(Question) if field.init}
 
 
 @dataclass
@@ -51,6 +50,15 @@ def test_each_surface_has_each_argument_of_a_question_and_of_advise():
     assert in_mcp["advise"].keys() == of_advise
     assert schema.mutation_type.fields["advise"].args.keys() == set(map(camel_case, of_advise))
     assert all(each.get("description") for tool in in_mcp.values() for each in tool.values())
+
+
+def test_each_call_that_asks_takes_each_field_of_a_question_as_a_keyword():
+    names = "rank_actions", "best_action", "successors", "predecessors", "plan", "why_no_plan", "explain"
+    for call in [*(getattr(Policy, name) for name in names), graphmem.Episode.act]:
+        assert inspect.signature(call).parameters.keys() >= QUESTION
+        assert schema.query_type.fields[camel_case(call.__name__)].args.keys() >= set(
+            map(camel_case, QUESTION)
+        )
 
 
 def test_graphql_reads_and_writes_each_setting():

@@ -68,7 +68,7 @@ def test_best_shows_what_was_really_earned_beside_each_value(cli):
         "refund at once",
     )
     assert second["earned"] == pytest.approx(2 + 0.95 * (3 * -8 - 2) / 4)
-    assert re.search(r"refund at once +0\.100 +\S+ +-4\.175 +4 ", cli("best", PARCEL).out)
+    assert re.search(r"refund at once +0\.100 +\S+ +\S+ +-4\.175 +4 ", cli("best", PARCEL).out)
     for narrowing in (["--horizon", "1"], ["--valid-action", "refund at once"]):
         assert cli("best", PARCEL, "--json", *narrowing).json[0]["action"] == "refund at once"
 
@@ -85,6 +85,19 @@ def test_plan_has_pythons_field_names(cli):
     plan = cli("plan", PARCEL, "--json", "--max-steps", "2").json
     assert plan.keys() == {field.name for field in fields(Plan)}
     assert [move["action"] for move in plan["steps"]] == ["check the tracking", "tell them which neighbour"]
+
+
+def test_plan_finds_a_route_round_what_is_closed_and_says_why_there_is_none(cli):
+    rows = ["home,ferry,-1,isle,dry", "home,bridge,-4,isle,wet", "isle,rest,0,,dry"]
+    cli("import", "-", stdin="\n".join(["state,action,reward,next_state,season", *rows]).encode())
+    route = "plan", "home", "--goal", "isle"
+    assert "ferry" in cli(*route).out and "It reaches the goal." in cli(*route).out
+    for limit in (["--avoid", "ferry"], ["--where", "season=wet"], ["--where", '{"season": "wet"}']):
+        assert [move["action"] for move in cli(*route, *limit, "--json").json["steps"]] == ["bridge"]
+    assert "state that is to be avoided" in cli(*route, "--avoid-state", "isle").err
+    assert "--where must be NAME=VALUE" in cli(*route, "--where", "wet").err
+    assert [move["probability"] for move in cli("predecessors", "isle", "--json").json] == [0.5, 0.5]
+    assert "Raise --limit" in cli("predecessors", "isle", "--limit", "1").err
 
 
 def test_best_recalls_lessons_from_a_policy_of_lessons(cli):

@@ -42,7 +42,7 @@ def call(ask):
 def test_every_tool_and_argument_is_described_and_readers_say_that_they_only_read(mem):
     tools = asyncio.run(build_server(mem).list_tools())
     readers = {tool.name for tool in tools if tool.annotations.read_only_hint}
-    assert readers == {"get_advice", "explain", "plan", "judge", "recall_lessons"}
+    assert readers == {"get_advice", "explain", "plan", "predecessors", "judge", "recall_lessons"}
     for tool in tools:
         assert tool.description
         assert all(argument["description"] for argument in tool.input_schema["properties"].values())
@@ -77,9 +77,31 @@ def test_a_late_reward_reaches_advice_plan_and_explanation(call):
     assert '1. "find big files"' in call("explain", state="disk is full")
 
 
+def test_an_agent_asks_for_a_route_a_detour_and_causes(call, policy):
+    policy.record_steps(
+        [Step("home", "ferry", -1, next_state="isle"), Step("home", "bridge", -4, next_state="isle")]
+    )
+    plans = [
+        call("plan", state="home", goal="isle", avoid=closed)
+        for closed in ([], ["ferry"], ["ferry", "bridge"])
+    ]
+    assert [each["plan"] and each["plan"]["steps"][0]["action"] for each in plans] == [
+        "ferry",
+        "bridge",
+        None,
+    ]
+    assert "avoided" in plans[2]["why_not"]
+    causes = call("predecessors", state="isle", limit=1)
+    assert ([move["probability"] for move in causes["moves"]], causes["truncated"]) == ([0.5], True)
+
+
 def test_nothing_known_is_an_answer_and_not_an_error(call):
-    assert call("get_advice", state="anything") == {"advice": []}
-    assert call("plan", state="anything") == {"plan": None}
+    assert call("get_advice", state="anything") == {"advice": [], "truncated": False}
+    assert call("plan", state="anything") == {
+        "plan": None,
+        "why_not": "Nothing like this situation has been recorded.",
+    }
+    assert call("predecessors", state="anything") == {"moves": [], "truncated": False}
     assert call("recall_lessons", intent="anything") == {"lessons": []}
 
 
@@ -204,7 +226,7 @@ def test_an_empty_optional_argument_is_absent_in_every_tool(call, mem, empty):
     mem.experience.write("fix it", "Look first.", id="lesson")
     needed = {
         "record_step": state | {"action": "clean"},
-        **dict.fromkeys(("get_advice", "explain", "plan"), state),
+        **dict.fromkeys(("get_advice", "explain", "plan", "predecessors"), state),
         **dict.fromkeys(("record_chat", "advise"), chat),
         "judge": {"messages": CAREFUL},
         "finish_episode": {"episode": "chat", "reward": 1},

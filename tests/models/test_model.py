@@ -2,6 +2,7 @@
 
 import io
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -76,7 +77,9 @@ def test_advice_act_plan_successors_and_the_trial_all_ask_the_model(policy, monk
 
 def analyse(policy):
     policy.record_steps(runbook_log(600))
+    policy.configure(generalize=False)
     plain = rankings(policy, questions())
+    policy.configure(generalize=True)
     assert policy.analyze().generalizes
     return plain
 
@@ -115,7 +118,7 @@ def test_a_model_that_cannot_be_read_counts_as_missing(config, mem, analysed, sp
     store.commit(
         Batch(policy="default", base=store.head("default"), analysis=spoil(store.analysis("default")))
     )
-    with AgentMemory(config, WordEmbedder()) as reader:
+    with AgentMemory(replace(config, auto_analyze=False), WordEmbedder()) as reader:
         policy = reader.policy()
         assert policy.analysis() is None and policy.statistics().analysis == "missing"
         assert rankings(policy, questions()) == analysed and exported(reader)

@@ -53,6 +53,7 @@ def test_a_step_a_late_rating_and_an_erasure_touch_only_their_episodes(mem, monk
 
 def test_only_the_actions_that_are_asked_for_get_their_evidence(mem, monkeypatch):
     policy = mem.policy()
+    policy.configure(generalize=False)
     policy.record_steps(Step(f"room {i % 5}", f"act {i}", i, terminated=True) for i in range(1000))
     dressed = watch(monkeypatch, votes, "Choice")
     assert policy.best_action("room 4 now").action == policy.best_action("room 4").action == "act 999"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from graphmem import Question, Step
+from graphmem import InvalidInputError, Question, Step
 from graphmem.values import backup, solver
 from tests.support.chats import CAREFUL, HASTY
 from tests.support.histories import chain
@@ -59,7 +59,7 @@ def test_where_gives_the_advice_of_a_log_with_only_those_steps_through_writes(me
     one, other, *_ = (step.id for step in steps if step.context["season"] == "dry")
     for id in (one, f"twin {one}", f"twin {other}"):
         mem.reward.delete(id)
-    mem.reward.update(other, context={"season": "wet"})
+    mem.reward.update(replace(mem.reward.retrieve(other), context={"season": "wet"}))
     check()
 
 
@@ -88,6 +88,20 @@ def test_an_action_that_is_closed_here_is_not_borrowed_from_a_like_state(policy)
     assert "enter" not in [
         a.action for a in policy.rank_actions("now at the north gate", avoid_states=["swamp"])
     ]
+
+
+def test_a_plan_borrows_no_later_step_from_an_avoided_state(policy):
+    policy.record_steps(chain(("start", "go", 0), ("by the north gate", "knock", -1)))
+    policy.record_steps([Step("by the south gate", "enter", 5)])
+    assert policy.plan("start").steps[1].state == "by the south gate"
+    assert policy.plan("start", avoid_states=["by the south gate"]).steps[1].action == "knock"
+
+
+def test_too_many_states_in_new_words_are_refused_and_recorded_ones_are_not(policy):
+    policy.record_steps(Step(f"p{n}", "stop") for n in range(99))
+    assert policy.best_action("p0", avoid_states=[f"p{n}" for n in range(99)])
+    with pytest.raises(InvalidInputError, match="501 texts that were never recorded"):
+        policy.best_action("p0", avoid_states=[f"p{n}" for n in range(600)])
 
 
 def test_the_askers_project_outweighs_the_others_which_still_fill_its_gaps(policy):

@@ -53,10 +53,11 @@ def test_a_planners_map_has_states_and_actions_also_by_recorded_transitions(mem,
 
 
 def test_learned_situations_stand_for_their_wordings_and_a_limit_keeps_the_busiest(policy):
-    policy.configure(examples="full")
+    policy.configure(examples="full", generalize=False)
     policy.record_steps(runbook_log())
     few = policy.map(limit=3)
     assert len(few.nodes) == 5 and few.all_nodes > 100
+    policy.configure(generalize=True)
     policy.analyze()
     drawn = policy.map(limit=100)
     assert {node.label for node in drawn.nodes} - {"start", "end"} <= {

@@ -12,7 +12,7 @@ from graphmem import StoreUnavailableError
 from graphmem.config import store_file
 from tests.support.internals import core_of
 
-READERS = {"get_advice", "explain", "plan", "judge", "recall_lessons"}
+READERS = {"get_advice", "explain", "plan", "predecessors", "judge", "recall_lessons"}
 STEP = {"state": "disk is full", "action": "clean", "reward": 1}
 LIST = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 

@@ -57,7 +57,7 @@ def best_arrival(steps, start, goal):
 
 
 def returns(rules, choose, state, action, discount):
-    """Each return of taking the action and then those that `choose` gives, with its chance. No way may loop."""
+    """Each return of the action and then those that `choose` gives, with its chance. No way may loop."""
     for (reward, to), chance in rules[state][action].items():
         for later, share in returns(rules, choose, to, choose(to), discount) if to else [(0, 1)]:
             yield reward + discount * later, chance * share

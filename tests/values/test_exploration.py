@@ -61,6 +61,19 @@ def test_an_explorer_keeps_up_a_retry_that_never_helped_only_where_chance_has_a_
     assert taken[0] == "push" and ("jump" in taken) != slips
 
 
+@pytest.mark.slow
+def test_under_merits_an_episode_repeats_a_helpful_action_before_it_tries_a_futile_one(policy):
+    draw, rewards = random.Random(0), {f"take {thing}": 1 for thing in "abcdefgh"} | {"stare": 0, "kick": -2}
+    for number, action in enumerate(draw.choices(list(rewards), k=400)):
+        room = f"a room {draw.random()}"
+        policy.record_steps([Step(room, action, rewards[action], episode=str(number), terminated=True)])
+    assert policy.analyze().verdicts == ["merits"]
+    episode = policy.episode()
+    for _ in range(4):
+        assert episode.act("a room", ["take a", "stare"]) == "take a"
+        episode.record("a room", "take a", 0, next_state="a room")
+
+
 def test_a_retry_that_has_helped_is_kept_up(policy):
     policy.record_steps([Step("busy", "retry", -1, next_state="busy")] * 5 + [Step("busy", "retry", -1)])
     policy.record_steps([Step("busy", "quit", -50)])

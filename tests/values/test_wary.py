@@ -8,12 +8,12 @@ import pytest
 
 from graphmem import Step
 from graphmem.values import backup, chains, layers, solver
-from tests.support.histories import run, random_steps
+from tests.support.histories import random_steps, run
 from tests.support.twin_routes import world
 
 
 def tracks(before):
-    """Twenty tracks pay 10 three times in ten, and else -10. Each was tried twice, and one was lucky twice."""
+    """Twenty tracks pay 10 three times in ten, and else -10. Of two tries each, one won both."""
     for track in range(20):
         for reward in (10, 10) if track == 0 else (10, -10) if track < 11 else (-10, -10):
             yield from run(
@@ -144,12 +144,19 @@ def test_values_that_follow_writes_are_those_of_a_fresh_start(mem, policy, seed,
 def test_no_figure_or_text_shows_rounding_noise(policy):
     for _ in range(3):
         policy.record_steps([Step("a", "even", reward) for reward in (0.1, 0.2, -0.3)])
-        policy.record_steps(
-            run(("b", "sure", 0.1), ("c", "sure", 0.2 / 0.95), ("d", "sure", -0.3 / 0.95**2))
-        )
+        policy.record_steps(run(("b", "sure", 0.1), ("c", "sure", 0.2 / 0.95), ("d", "sure", -0.3 / 0.95**2)))
     even, sure = policy.best_action("a"), policy.best_action("b")
     assert [even.value, even.mean_reward, even.earned, policy.successors("a")[0].mean_reward] == [0] * 4
     assert [sure.value, sure.std_error, sure.downside, sure.earned, policy.value_backup().value("b")] == [
         0
     ] * 5
     assert "e-1" not in policy.explain("a") + policy.explain("b")
+
+
+@pytest.mark.parametrize("in_one_run", [True, False])
+def test_no_report_shows_rounding_noise(policy, in_one_run):
+    steps = [("a", "x", 0.1), ("b", "y", 0.2), ("c", "z", -0.3)]
+    for each in ([steps] if in_one_run else [[step] for step in steps]) * 12:
+        policy.record_steps(run(*each))
+    report = policy.report()
+    assert "The mean rating is 0" in str(report) and "e-1" not in f"{report} {policy.find_episodes()}"

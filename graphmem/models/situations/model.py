@@ -212,7 +212,7 @@ class _Asking:
             return []
         # It is taken to lead where it does for the lender, at what a step usually costs here.
         reward = float(np.median([each.mean_reward for each in options.values()]))
-        q = reward + values.discount * after_lent
+        q = reward + values.discount * float(after_lent)
         guess = option._replace(q=q, score=q, mean_reward=reward, worst=-np.inf, best=np.inf)
         return self._of(lender, {name: guess}, similarity) if q > here else []
 

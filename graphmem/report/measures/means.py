@@ -7,6 +7,7 @@ import numpy as np
 from graphmem.models.scores import Z_95
 from graphmem.records.report_parts import Tally
 from graphmem.values.arrays import Floats
+from graphmem.values.solver import tidied
 
 
 def scale_of(ratings: Floats) -> tuple[float, float]:
@@ -27,7 +28,7 @@ def tally(ratings: Floats, scale: tuple[float, float]) -> Tally:
     given, (low, high) = ratings[~np.isnan(ratings)], scale
     if not (size := len(given)):
         return Tally(episodes=len(ratings), rated=0, mean_reward=None, low=None, high=None)
-    shares, mean = (given - low) / (high - low), float(given.mean())
+    shares, mean = (given - low) / (high - low), float(tidied(given.mean(), high - low))
     share = min(max(float(shares.mean()), 0), 1)
     spread = share * (1 - share)
     z2 = Z_95**2 * (float(shares.var()) * size + 0.25) / (spread * size + 0.25) / size

@@ -21,12 +21,10 @@ def share_right(policy, asked):
 def test_an_analysis_sees_through_small_talk_unless_generalize_is_off(policy):
     policy.record_steps(runbook_log(1500, "chatter"))
     asked = questions("chatter")
-    before, plain = share_right(policy, asked), rankings(policy, asked)
-    assert policy.analyze().verdicts == ["situations"]
-    assert before < 0.4 and share_right(policy, asked) > 0.7
+    assert share_right(policy, asked) > 0.7 and policy.analysis().verdicts == ["situations"]
     assert policy.best_action("zebra quartz") is None
     policy.configure(generalize=False)
-    assert rankings(policy, asked) == plain and not policy.analysis().generalizes
+    assert share_right(policy, asked) < 0.4 and not policy.analysis().generalizes
     assert policy.situations() == []
 
 
@@ -130,7 +128,6 @@ def test_with_finished_only_open_episodes_change_no_advice_until_they_are_finish
 
 def learn(policy):
     policy.record_steps(runbook_log(2000))
-    assert policy.situations() == []
     policy.analyze()
 
 
@@ -175,8 +172,9 @@ def test_a_plan_goes_on_through_situations_where_no_episode_did(policy):
         following = hop[1] and action == "a" and f"{hop[1]} {number}x"
         reward = hop[2] if action == "a" else -5 + 8 * first
         policy.record_steps([Step(f"{hop[0]} {number}", action, reward, next_state=following or None)])
+    policy.configure(generalize=False)
     assert policy.plan("the disk is full again").steps[0].action == "b"
-    policy.analyze()
+    policy.configure(generalize=True)
     plan = policy.plan("the disk is full again")
     assert [(move.action, move.mean_reward) for move in plan.steps] == [("a", -1), ("a", 10)]
     assert (plan.stop_reason, plan.exact) == ("end", False) and plan.support > 25
@@ -206,6 +204,29 @@ def test_what_one_state_has_shown_beyond_doubt_holds_within_its_situation(learne
     ranked = learned.rank_actions(text)
     assert [(advice.action, advice.exact) for advice in ranked[:2]] == [("roll back", True), (CLOSE, True)]
     assert learned.best_action(f"{text} again").action == CLOSE
+
+
+def test_an_untried_cure_is_advised_by_its_name_where_the_habit_only_makes_matters_worse(policy):
+    rules = [
+        ("the filter is dirty", "kick it", 1, "everything has burnt down"),
+        ("a filter was found dirty today", "change the dirty filter", -1, "all works well"),
+        ("tyres are flat", "kick it", 1, "everything has burnt down"),
+        ("everything has burnt down", "rebuild", -30, None),
+        ("all works well", "close", 10, None),
+        ("lids stick", "kick it", 8, None),
+        ("lids stick", "rebuild", -4, None),
+        ("sheds rot", "rebuild", 20, None),
+        ("sheds rot", "close", -10, None),
+    ]
+    policy.record_steps(
+        Step(f"{state} {n}", action, reward, next_state=to and f"{to} {n}")
+        for n in range(40)
+        for state, action, reward, to in rules
+    )
+    advised = [
+        policy.best_action(f"{state} 999").action for state in ("the filter is dirty", "tyres are flat")
+    ]
+    assert (policy.analysis().verdicts, advised) == (["situations"], ["change the dirty filter", "kick it"])
 
 
 def test_a_situation_where_nothing_paid_borrows_from_a_like_one(policy):

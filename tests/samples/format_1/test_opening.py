@@ -19,13 +19,12 @@ def from_sqlite(tmp_path):
 
 
 def test_the_sqlite_file_opens_whole(from_sqlite):
-    assert_whole(from_sqlite)
     tickets = from_sqlite.policy("tickets")
     old = tickets.analysis()
-    assert (old.outdated, old.generalizes, old.verdicts) == (True, False, []) and "earlier release" in str(
-        old
-    )
-    new = tickets.analyze_if_due()
+    assert (old.outdated, old.generalizes, old.verdicts) == (True, False, [])
+    assert "earlier release" in str(old)
+    assert_whole(from_sqlite)
+    new = tickets.analysis()  # A question has made it.
     assert (new.outdated, new.group_by) == (False, "desk")
     assert from_sqlite.experience.feedback(["rated"], 1, request_id="once")[0].uses == 1
 

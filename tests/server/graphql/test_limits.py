@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from graphmem import Step
-from graphmem.advice import walks
+from graphmem.report import states
 from graphmem.report.listings import walk_within
 from tests.server.clients import JSON, RECORD_STEPS
 from tests.support.internals import core_of
@@ -34,7 +34,7 @@ def clique(mem, size):
 
 @pytest.fixture
 def calls(mem, monkeypatch):
-    """Counts the calls to the store and to `walks.branches`, none of which may be on the event loop."""
+    """Counts the calls to the store and to `branches`, none of which may be on the event loop."""
     counts, store = Counter(), core_of(mem).store
 
     def counting(name, call):
@@ -50,7 +50,7 @@ def calls(mem, monkeypatch):
     for name in dir(store):
         if not name.startswith("_") and name != "close" and callable(getattr(store, name)):
             monkeypatch.setattr(store, name, counting(name, getattr(store, name)))
-    monkeypatch.setattr(walks, "branches", counting("branches", walks.branches))
+    monkeypatch.setattr(states, "branches", counting("branches", states.branches))
     return counts
 
 

@@ -7,7 +7,8 @@ from graphmem import Step
 from tests.server.clients import RUNBOOK
 from tests.support.runbooks import runbook_log
 
-ADVICE = "action value score meanReward count support stdError exact similarity worked failed evidence { id }"
+ADVICE = """action value score meanReward count support stdError exact similarity worked failed downside
+            evidence { id }"""
 MOVE = """state { text } stateKey action nextState { text } nextStateKey probability count meanReward value
           depth unfinished"""
 
@@ -41,13 +42,44 @@ def test_advice_plans_and_moves_are_pythons(api, policy, state, horizon):
     assert ask("rankActions", ADVICE) == ranked
     assert ask("bestAction", ADVICE) == ranked[0]
     plan = policy.plan(state, horizon=horizon)
-    assert ask("plan", f"steps {{ {MOVE} }} value probability support exact stopReason") == camel(plan) | {
+    assert ask("plan", f"steps {{ {MOVE} }} value probability support exact stopReason downside") == camel(
+        plan
+    ) | {
         "steps": list(map(as_move, plan.steps)),
         "stopReason": "END",
     }
     moves = list(map(as_move, policy.successors(state, depth=2, horizon=horizon)))
     assert ask("successors", MOVE, "depth: 2") == moves
     assert ask("successors", MOVE, "depth: 2, limit: 3") == moves[:3]
+
+
+def test_a_planner_walks_backwards_as_it_does_forwards_and_asks_for_a_route(api, policy):
+    first, second = policy.plan("disk is full").steps
+    goal = second.state
+    back = api(
+        "query ($s: String) { state(text: $s) { predecessors { action state { actions { action } } } } }",
+        s=goal,
+    )
+    (move,) = back["predecessors"]
+    assert move["action"] == first.action and {"action": "restart"} in move["state"]["actions"]
+    moves = api(f"query ($s: String) {{ predecessors(state: $s, depth: 2) {{ {MOVE} }} }}", s=goal)
+    assert moves == list(map(as_move, policy.predecessors(goal, 2))) != []
+
+    def ask(field, selection=""):
+        arguments = 'state: "disk is full", goal: $goal, avoid: $avoid'
+        query = f"query ($goal: String, $avoid: [String!]) {{ {field}({arguments}) {selection} }}"
+        return [api(query, goal=goal, avoid=avoid) for avoid in (None, [first.action])]
+
+    assert ask("plan", "{ stopReason probability }") == [{"stopReason": "GOAL", "probability": 1}, None]
+    assert ask("whyNoPlan") == [None, policy.why_no_plan("disk is full", goal=goal, avoid=[first.action])]
+
+
+def test_the_response_names_the_lists_that_a_limit_has_cut(api):
+    fields = [
+        f'{name}: successors(state: "disk is full", limit: {n}) {{ action }}'
+        for name, n in (("a", 1), ("b", 9))
+    ]
+    assert api.post(f"{{ {' '.join(fields)} }}").json()["extensions"] == {"truncated": ["a"]}
 
 
 @pytest.mark.parametrize(
