@@ -100,7 +100,9 @@ class _Contest:
         learner = self._situations("usual")
         answers = self._for_new(learner)
         agrees = self._trial.agreement(answers).value
-        if agrees < _NEARLY_ALWAYS or agrees <= self._plain_agrees + _TIED_AGREEMENTS:
+        # Where the plain model hardly ever disagrees, halving that is all that can be shown.
+        lead = min(_TIED_AGREEMENTS, (1 - self._plain_agrees) / 2)
+        if agrees < _NEARLY_ALWAYS or agrees <= self._plain_agrees + lead:
             return None
         return Chosen(
             learner, answers, self._agreed("Learned situations, with their usual actions first,", agrees)

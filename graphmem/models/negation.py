@@ -1,6 +1,8 @@
 """What an English text denies. Embeddings and shared words take "do not cancel" for "cancel"."""
 
 import re
+import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 _NOT = r"(?:\b(?:not|never|no\ longer|no|without|nor|dont|didnt|doesnt|isnt|wont|hasnt)\b|n['’]t\b)"
@@ -29,6 +31,8 @@ _NOT_DENIED = frozenset(
 
 # What follows is for a planner's states, which say what is so. A chat's request says what is wanted too.
 _MOST_READ, _ALIKE = 2000, 0.6
+# The same stored texts are the neighbours of one question after another.
+_READINGS_KEPT = 4096
 _CUES = frozenset(
     re.findall(
         r"\w+",
@@ -129,19 +133,23 @@ class Stance:
     """
 
     def __init__(self, text: str) -> None:
-        self._reading = reading = _read(text)
+        self._reading = reading = _read(text[:_MOST_READ])
         self._cues = {*_CUES, *(form for stem in reading.denied for form in _inflected(stem))}
-        self._cues.update(other for word in reading.words for other in _opposites(word))
+        self._words_by_opposite: dict[str, set[str]] = {}
+        for word in reading.words:
+            for opposite in _opposites(word) - reading.words:
+                self._words_by_opposite.setdefault(opposite, set()).add(word)
+        self._cues.update(self._words_by_opposite)
 
     def is_reversed_by(self, text: str) -> bool:
-        if self._cues.isdisjoint(_WORD.findall(text[:_MOST_READ].lower())):
+        if self._cues.isdisjoint(_words(text := text[:_MOST_READ])):
             return False
         one, other = self._reading, _read(text)
         clashes = (one.denied & other.stated) | (other.denied & one.stated)
         if clashes & (one.outright | other.outright):
             return True
-        for word in one.words - other.words:
-            for opposite in _opposites(word) & (other.words - one.words):
+        for opposite in self._words_by_opposite.keys() & other.words:
+            for word in self._words_by_opposite[opposite] - other.words:
                 stems = _stem(word), _stem(opposite)
                 if (stems[0] in one.denied) == (stems[1] in other.denied):
                     clashes.update(stems)
@@ -173,9 +181,15 @@ class _Reading(NamedTuple):
     outright: set[str]
 
 
+@lru_cache(_READINGS_KEPT)
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(map(sys.intern, set(_WORD.findall(text.lower()))))
+
+
+@lru_cache(_READINGS_KEPT)
 def _read(text: str) -> _Reading:
-    text = _NOT_ON.sub(" off", text[:_MOST_READ].lower())
-    words = set(_WORD.findall(text))
+    text = _NOT_ON.sub(" off", text.lower())
+    words = set(map(sys.intern, _WORD.findall(text)))
     if words.isdisjoint(_CUES):
         return _Reading(words, set(map(_stem, words - _SLIGHT)), set(), set())
     outright = denied(_LEADING.sub("in ", _WEAK.sub(" ", text))) | (
@@ -185,6 +199,7 @@ def _read(text: str) -> _Reading:
     return _Reading(words, set(map(_stem, words - _SLIGHT - _CUES)) - stems, stems, set(map(_stem, outright)))
 
 
+@lru_cache(_READINGS_KEPT)
 def _stem(word: str) -> str:
     word = _IRREGULAR.get(word, word)
     return _ENDING.sub("", word) if len(word) > 3 else word
