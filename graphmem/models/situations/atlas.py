@@ -17,7 +17,7 @@ ALIKE = 0.6
 NOWHERE = -1
 # How steeply a situation's likelihood falls with a text's distance from it, and rises with the text's cosine
 # to the name of its best action. So a near copy is placed by its words, and a far one by what is usual.
-_STEEPNESS, _NEAREST, _BY_NAME = 16, 0.02, 5
+_STEEPNESS, _NEAREST, _BY_NAME = 24, 0.02, 5
 # Every situation is also taken to have this share of an even part of the visits.
 _UNSEEN_VISITS = 0.2
 # Past this many founded situations, a stray stands for itself alone.
