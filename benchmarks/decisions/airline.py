@@ -1,7 +1,7 @@
 """tau-bench's recorded airline runs (sierra-research/tau-bench, MIT), in five folds by task."""
 
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -24,7 +24,7 @@ def airline(file: Path, trial: Trial) -> dict[str, object]:
         (run, steps_from_messages(run["traj"], run["reward"], episode=str(number)))
         for number, run in enumerate(json.loads(file.read_bytes()))
     ]
-    answers, verdicts = defaultdict(list), Counter[str]()
+    answers = defaultdict(list)
     with trial.memory() as memory:
         for fold in range(FOLDS):
             log = [step for run, steps in runs if run["task_id"] % FOLDS != fold for step in steps]
@@ -33,12 +33,11 @@ def airline(file: Path, trial: Trial) -> dict[str, object]:
             ]
             policy = trial.record(memory, log, f"fold {fold}")
             columns = plain_and_default(policy, partial(_answers, asked, partial(advised, policy)))
-            verdicts.update(columns.pop("verdicts"))
+            del columns["verdicts"]  # Chats get precedents without an analysis.
             columns |= {name: _answers(asked, rank) for name, rank in baselines(log, trial.model).items()}
             for name, found in columns.items():
                 answers[name] += found
-    usual = [verdict for verdict, folds in verdicts.items() if folds > FOLDS / 2]
-    return {name: _figures(found) for name, found in answers.items()} | {"verdicts": usual}
+    return {name: _figures(found) for name, found in answers.items()}
 
 
 def _answers(runs: list[Run], rank: Ranking) -> list[tuple[Run, list[str]]]:
