@@ -60,7 +60,7 @@ def solve(row: Ints, column: Ints, weight: Floats, constant: Floats) -> Floats:
         with np.errstate(all="ignore"):
             # A right side with few entries breaks the method down, unless it starts from elsewhere.
             start = np.linspace(0, 1, size)
-            x, _ = bicgstab(system, constant / scale, start, rtol=_PRECISION, maxiter=300)
+            x, _ = bicgstab(system, constant / scale, x0=start, rtol=_PRECISION, maxiter=300)
         if np.abs(system @ x - constant / scale).max() <= 100 * _PRECISION * max(np.abs(x).max(), 1):
             return np.asarray(x * scale)
     return np.asarray(spsolve(system.tocsc(), constant))

@@ -141,7 +141,8 @@ class Roads:
         pairs = chosen[chosen >= 0]
         ways = arrays.gather(graph.outcome_starts, pairs)[0]
         ways = ways[graph.flow[ways] > 0]
-        ends = graph.next[ways], self._owner[graph.outcome_pair[ways]]
+        # An older SciPy searches only graphs with 32-bit indices.
+        ends = graph.next[ways].astype(np.int32), self._owner[graph.outcome_pair[ways]].astype(np.int32)
         odds = csr_array((graph.flow[ways], ends), shape=(self.size, self.size))
         odds.data = _TOLL - np.log(np.minimum(odds.data, 1))
         surprise, onward, _ = dijkstra(odds, indices=goals, min_only=True, return_predecessors=True)
