@@ -128,13 +128,14 @@ def _round_and_out(
     """
     if sum(move.mean_reward for move in loop) <= FINEST * chart.values.scale:
         return [], "loop"
-    from graphmem.advice.routes import moves_along  # SciPy would slow a first answer.
+    from graphmem.advice.routes import graph_states, moves_along  # SciPy would slow a first answer.
 
     roads = road_map(log, chart)
     if (route := roads.roads.route(state, roads.ends)) is None:
         return [], "loop"
-    part = wary(chart.values).graph.select(roads.graph.states[roads.graph.pair_owner[route.pairs]]).in_order()
-    q = options_in(wary(chart.values), part).q[arrays.find(part.keys, roads.graph.keys[route.pairs])[0]]
+    values = wary(chart.values)
+    part = values.graph.select(np.array(graph_states(roads, route), np.int64)).in_order()
+    q = options_in(values, part).q[arrays.find(part.keys, roads.graph.keys[route.pairs])[0]]
     *way, last = moves_along(log.names, roads, route, q, len(route.pairs))
     way.append(replace(last, next_state=None, next_state_key=None))
     rounds = min(_most_rounds(log, chart, loop, nodes) - 1, max(room - len(way), 0) // len(loop))

@@ -15,7 +15,7 @@ from graphmem.replica.snapshot import Selection, Snapshot
 from graphmem.timers import timed
 from graphmem.values import arrays
 from graphmem.values.arrays import Floats, Ints
-from graphmem.values.solver import FINEST
+from graphmem.values.solver import tidied
 
 
 class TrackRecords:
@@ -70,8 +70,7 @@ def _work_out(
         ended = firsts[~np.isnan(firsts)]
         if not len(ended):
             return TrackRecord(None, len(firsts))
-        is_rounding = abs(earned := float(ended.mean())) <= FINEST * largest
-        return TrackRecord(0.0 if is_rounding else earned, len(ended))
+        return TrackRecord(float(tidied(ended.mean(), largest)), len(ended))
 
     return list(map(record, taken))
 

@@ -15,14 +15,13 @@ from typing import Any, NamedTuple, Union, cast, get_args, get_origin
 from graphmem import checks
 from graphmem.chats.reader import read_chat
 from graphmem.chats.writer import messages_of
-from graphmem.records.question import Question, as_question
+from graphmem.records.question import DECISION_FIELDS, Question, as_question
 from graphmem.records.selection import checked_verdict
 from graphmem.records.steps import EpisodeKind, PolicySettings, State, Step, new_id
 
 Check = Callable[[str, Any], object]
 
 _QUESTION = [each.name for each in fields(Question) if each.init]
-_LIMITS = ("context", "avoid", "avoid_states", "where")
 _SITUATION = ("state", "state_key", "messages")
 
 
@@ -61,7 +60,7 @@ def with_optional_question(arguments: dict[str, Any]) -> dict[str, Any]:
         return arguments
     asked = with_question({name: value for name, value in arguments.items() if name in _SITUATION})
     others = {name: value for name, value in arguments.items() if name not in _SITUATION}
-    return {name: value for name, value in asked.items() if name not in _LIMITS} | others
+    return {name: value for name, value in asked.items() if name not in DECISION_FIELDS} | others
 
 
 def with_new(name: str) -> Callable[[dict[str, Any]], dict[str, Any]]:

@@ -14,6 +14,9 @@ from graphmem.records.identity import StateRef, state_id
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# The fields of a question that only a decision has a use for.
+DECISION_FIELDS = ("context", "avoid", "avoid_states", "where")
+
 
 @dataclass(frozen=True, slots=True)
 class Question:

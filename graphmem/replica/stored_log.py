@@ -130,9 +130,9 @@ class StoredLog:
             least = near[0].similarity - _ALMOST_AS_NEAR if near and not is_situation else np.inf
         if valid is not None:
             return replace(question, valid_actions=set(valid) - avoided), least
-        return replace(question, avoid=avoided) if len(avoided) > len(
-            question.avoid or ()
-        ) else question, least
+        if not closed.issubset(question.avoid or ()):
+            question = replace(question, avoid=avoided)
+        return question, least
 
     def values(self, horizon: int | None = None) -> Values:
         recorded, barriers = self.recorded(horizon), self.barriers

@@ -3,13 +3,12 @@
 import heapq
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from graphmem.advice.advisor import as_advice
 from graphmem.advice.moves import branches
-from graphmem.advice.road_map import RoadMap
+from graphmem.advice.road_map import road_map
 from graphmem.advice.walks import arrivals
 from graphmem.models.model import Chart
 from graphmem.models.ranker import Ranker
@@ -83,14 +82,10 @@ class ValuedStates:
     def predecessors(self, states: Sequence[State]) -> list[list[Move]]:
         numbers = self._numbers(states)
         known = sorted(set(numbers) - {END})
-        ways = arrivals(self._table, self._roads, [np.array([number]) for number in known])
+        roads = road_map(self._log, Chart(self._values, self._values))
+        ways = arrivals(self._table, roads, [np.array([number]) for number in known])
         found = {number: [branch.move for branch in own] for number, own in zip(known, ways, strict=True)}
         return [found.get(number, []) for number in numbers]
-
-    @cached_property
-    def _roads(self) -> RoadMap:
-        values = self._values
-        return self._log.derived((RoadMap, values), lambda: RoadMap(self._log, Chart(values, values)))
 
     def _numbers(self, states: Sequence[State]) -> list[int]:
         return [self._table.states.numbers.get(state.id, END) for state in states]

@@ -55,8 +55,6 @@ NodeIds = Annotated[list[ID], argument("The reward nodes' ids.")]
 Held = Annotated[ID | None, argument("What `snapshot` gave, to answer as of then. Null: as of now.")]
 
 _QUESTION = arguments_of(Question)
-# The fields of a question that only a decision has a use for.
-LIMITS = ("context", "avoid", "avoid_states", "where")
 
 
 def takes(

@@ -4,7 +4,8 @@ from typing import Any
 
 import graphmem
 from graphmem import Policy, Question
-from graphmem.server.graphql.schema.arguments import LIMITS, Arguments, PolicyName, asks, question_of, takes
+from graphmem.records.question import DECISION_FIELDS
+from graphmem.server.graphql.schema.arguments import Arguments, PolicyName, asks, question_of, takes
 from graphmem.server.graphql.schema.descriptions import Info, gives, output
 from graphmem.server.graphql.schema.report import Report
 from graphmem.server.graphql.schema.transcripts import FoundEpisodes, PolicyMap, Transcript
@@ -37,7 +38,7 @@ class ReviewFields:
     @asks(
         Policy.find_episodes,
         _optional_question,
-        LIMITS,
+        DECISION_FIELDS,
         state="Those behind the advice on this situation.",
         valid_actions="The actions to choose from there.",
         action="Those that took this action.",
