@@ -16,6 +16,7 @@ from graphmem.errors import (
 )
 from graphmem.extras import needing
 from graphmem.records.chat_steps import state_from_messages, steps_from_messages
+from graphmem.records.lessons import Lesson, Rule
 from graphmem.records.maps import MapEdge, MapNode, PolicyMap
 from graphmem.records.policy_report import Report
 from graphmem.records.question import Question
@@ -39,7 +40,6 @@ from graphmem.records.reports import (
 from graphmem.records.steps import (
     Advice,
     Judgement,
-    Lesson,
     Listing,
     Move,
     Plan,
@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from graphmem.api.value_backup import ValueBackup
     from graphmem.client.memory import AsyncRemoteMemory, RemoteMemory, aconnect, connect
     from graphmem.embedders.protocol import Embedder
+    from graphmem.lessons.writer import EndpointWriter
 
 __all__ = [
     "Advice",
@@ -80,6 +81,7 @@ __all__ = [
     "Embedder",
     "EmbedderError",
     "EmbedderMismatchError",
+    "EndpointWriter",
     "Episode",
     "EpisodeSummary",
     "Estimate",
@@ -117,6 +119,7 @@ __all__ = [
     "RemoteMemory",
     "Report",
     "RewardMemory",
+    "Rule",
     "Situation",
     "State",
     "Statistics",
@@ -147,6 +150,7 @@ _HOMES = {
     "AsyncRemoteMemory": "client.memory",
     "CheckedFile": "api.files",
     "Embedder": "embedders.protocol",
+    "EndpointWriter": "lessons.writer",
     "Episode": "api.episode",
     "Policy": "api.policy",
     "PolicySnapshot": "api.questions",

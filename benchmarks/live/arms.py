@@ -87,6 +87,27 @@ class Graphmem(Memory):
         self._memory.close()
 
 
+class WithLessons(Graphmem):
+    """The same, with `learn` after each task, and the lessons that it writes in the text of `advise`."""
+
+    def __init__(self, world: World, embedder: Embedder) -> None:
+        super().__init__(world, embedder)
+        self._policy.configure(lessons="lessons")
+
+    def learn(self, run: Run, messages: Messages, episode: str) -> None:
+        super().learn(run, messages, episode)
+        self._policy.learn()
+
+
+class LessonsAlone(WithLessons):
+    """Only the lessons of that text."""
+
+    def advice(self, messages: Messages, episode: str, tools: list[str]) -> str:
+        lines = super().advice(messages, episode, tools).split("\n")
+        lessons = [line for line in lines if line.startswith("- Lesson: ")]
+        return "\n".join([*lines[:2], *lessons, lines[-1]]) if lessons else ""
+
+
 ARMS: dict[str, Callable[[World, Embedder], Memory]] = {
     "none": NoMemory,
     "nearest": lambda world, embedder: PastedRuns(world, embedder, count=1, solved_only=True),
@@ -95,6 +116,8 @@ ARMS: dict[str, Callable[[World, Embedder], Memory]] = {
     ),
     "three": lambda world, embedder: PastedRuns(world, embedder, count=3, solved_only=False),
     "graphmem": Graphmem,
+    "lessons": LessonsAlone,
+    "both": WithLessons,
 }
 TITLES = {
     "none": "No memory",
@@ -102,4 +125,6 @@ TITLES = {
     "close": "The nearest successful run, if close",
     "three": "The three nearest runs, with outcomes",
     "graphmem": "graphmem's advice",
+    "lessons": "graphmem's lessons alone",
+    "both": "graphmem's advice and lessons",
 }

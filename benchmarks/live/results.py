@@ -18,6 +18,8 @@ _COLOURS = {
     "close": "#c2452d",
     "three": "#7b5ea7",
     "graphmem": "#0b7a53",
+    "lessons": "#2b7bba",
+    "both": "#123a5e",
 }
 
 

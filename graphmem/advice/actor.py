@@ -66,7 +66,7 @@ class Actor:
         snapshot = self._snapshot = snapshot if snapshot is self._snapshot else self._analysed(snapshot)
         log = narrowed(StoredLog(self._core, snapshot), question)
         if log.barriers and question.valid_actions is not None:
-            barred = log.closed(question)[0].union(question.avoid or ())
+            barred = log.closed(question)[0].union(log.within_bans(question).avoid or ())
             question = replace(question, valid_actions=set(question.valid_actions) - barred)
         if question.valid_actions == ():
             return None
@@ -109,10 +109,16 @@ class Actor:
     def _usable_snapshot(self, view: Replica, question: Question, records: dict[str, Record]) -> Snapshot:
         """The last snapshot, or a new one if that is out of date.
 
-        It is after an erasure, an analysis or a change of settings, or if it lacks an action tried here.
+        It is after an erasure, an analysis, a new setting or rule, or if it lacks an action tried here.
         """
         last = self._snapshot
-        if last and last.head and view.head and last.table is view.table and last.settings == view.settings:
+        if (
+            last
+            and last.head
+            and view.head
+            and last.table is view.table
+            and last.head.settings == view.head.settings
+        ):
             state = last.known(question)
             valued = 0 if state is None else len(last.values.graph.select(np.array([state])).action)
             is_same = (last.head.removals, last.head.analyzed) == (view.head.removals, view.head.analyzed)

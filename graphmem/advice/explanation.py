@@ -1,11 +1,12 @@
 """Advice as a short text for a language model's prompt."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.advice.audience import Audience
+from graphmem.advice import rule_texts
 from graphmem.advice.plans import NO_ADVICE, why_none
 from graphmem.advice.track_record import TrackRecords
 from graphmem.chats.chat import ARGUMENTS, REPLY
@@ -18,8 +19,10 @@ from graphmem.chats.quotes import quoted
 from graphmem.models.choices import Choice
 from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import TrackRecord
+from graphmem.replica.audience import Audience
 from graphmem.replica.core import Core
 from graphmem.replica.narrowing import narrowed
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.stored_log import StoredLog
 from graphmem.replica.vocabulary import MOST_LIKE_STEPS
@@ -59,7 +62,7 @@ class _Entry(NamedTuple):
 def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
     """The fullest explanation within `max_chars`, which may be empty.
 
-    It is never cut off, so no quote is left open.
+    It is never cut off, so no quote is left open. The owner's rules come first, and are the last to go.
     """
     whole, log = log, narrowed(log, question)
     choices = list(log.rank(question)[:MAX_ACTIONS])
@@ -70,7 +73,11 @@ def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> s
     details = _details(snapshot, audience, choices, examples)
     entries = list(map(_Entry, choices, records, examples, details, map(_std_error, choices)))
     drafts = _drafts(entries) if entries else [_no_advice(whole, question)]
-    return next((draft for draft in map(marked, drafts) if len(draft) <= max_chars), "")
+    rules = rule_texts.taught(log, question)
+    with_rules = ([*rule_texts.section(rules), draft] for draft in drafts)
+    rules_alone = (rule_texts.section(rules[:shown]) for shown in range(len(rules), 0, -1))
+    texts = (marked("\n".join(lines)) for lines in chain(with_rules, rules_alone))
+    return next((text for text in texts if len(text) <= max_chars), "")
 
 
 def _std_error(choice: Choice) -> float:
@@ -82,7 +89,12 @@ def _std_error(choice: Choice) -> float:
 
 
 def _no_advice(log: StoredLog, question: Question) -> str:
-    is_limited = question.avoid or question.avoid_states or question.where
+    is_limited = (
+        question.avoid
+        or question.avoid_states
+        or question.where
+        or Bans.of(log.snapshot.head, question.context)
+    )
     reason = (why_none(log, question, None) if is_limited else None) or NO_ADVICE
     return f"No advice: {reason[0].lower()}{reason[1:]}"
 

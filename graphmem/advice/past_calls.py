@@ -1,15 +1,16 @@
 """The calls of like runs, as much of each as one asker may see."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.advice.audience import Audience
 from graphmem.advice.narrator import Teller, deed_of
+from graphmem.advice.rule_texts import names_any
 from graphmem.chats.actions import Deed
 from graphmem.chats.chat import Chat, Heard, tools_of
+from graphmem.chats.commands import command_of
 from graphmem.chats.credentials import Credentials
 from graphmem.models.chats.calls import COMMAND, short_hash
 from graphmem.models.chats.precedents import SAME_TOPIC
@@ -17,6 +18,7 @@ from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import cosine, name_words, topic
 from graphmem.models.chats.turns import Likeness
 from graphmem.models.negation import lacked
+from graphmem.replica.audience import Audience
 from graphmem.replica.stored_chats import StoredChats
 from graphmem.store.turns import StoredTurn, chat_of_turns
 
@@ -47,7 +49,10 @@ class PastCall(NamedTuple):
 
 
 class PastCalls:
-    """Tells stored turns to the agent of a `chat`, whose situation is `asked`. `like` are its like turns."""
+    """Tells stored turns to the agent of a `chat`, whose situation is `asked`. `like` are its like turns.
+
+    No command is told that has one of the `banned` actions in it.
+    """
 
     def __init__(
         self,
@@ -57,9 +62,11 @@ class PastCalls:
         asked: Situation,
         likeness: Likeness,
         like: Iterable[int],
+        banned: Collection[str] = (),
     ) -> None:
         self._chats, self._audience, self._chat, self.asked = chats, audience, chat, asked
         self._likeness, self._is_common = likeness, audience.vocabulary.beside(like)
+        self._banned = banned
 
     @cached_property
     def _lacking(self) -> list[list[str]]:
@@ -89,6 +96,8 @@ class PastCalls:
         teller = Teller(source, mask, self._audience.examples != "none", self._chat.request)
         deed, turn = teller.deed(place), source.turns[place]
         failed = source.turns[place - 1] if follows_error and place else None
+        if deed.is_command and any(names_any(command_of(call) or "", self._banned) for call in turn.calls):
+            return None
         if deed.is_command:
             bears = self._is_on_its_topic(row) or (failed and self._shares_the_cause(row, source, place))
             return PastCall(deed, "", teller.example(place, failed)) if bears and deed.names else None

@@ -15,6 +15,7 @@ from graphmem.models.model import Chart
 from graphmem.records.question import Question
 from graphmem.records.steps import Move, Plan, StopReason
 from graphmem.replica.narrowing import narrowed
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.state_finder import states_like
 from graphmem.replica.stored_log import StoredLog
 from graphmem.replica.table import Table
@@ -35,9 +36,11 @@ _LIMITS = {
 }
 
 
-def plan(log: StoredLog, question: Question, goal: str | None, max_steps: int) -> Plan | None:
+def plan(
+    log: StoredLog, question: Question, goal: str | None, max_steps: int, *, obeys_bans: bool = True
+) -> Plan | None:
     """The route to `goal` or, with none, the likeliest path under the best actions. `log` is the whole."""
-    log = narrowed(log, question)
+    log = narrowed(log, question, obeys_bans=obeys_bans)
     if goal is None:
         return _by_best_actions(log, question, max_steps)
     from graphmem.advice.routes import plan_to  # SciPy would slow a first answer.
@@ -51,13 +54,15 @@ def why_none(log: StoredLog, question: Question, goal: str | None) -> str | None
         return None
     limits = [name for name in _LIMITS if getattr(question, name) is not None]
 
-    def without(*names: str) -> Plan | None:
+    def without(*names: str, obeys_bans: bool = True) -> Plan | None:
         cleared: dict[str, Any] = dict.fromkeys(names)
-        return plan(log, replace(question, **cleared), goal, 1)
+        return plan(log, replace(question, **cleared), goal, 1, obeys_bans=obeys_bans)
 
     if limits and without(*limits) is not None:
         culprit = next((name for name in limits if without(name) is not None), None)
         return _LIMITS[culprit] if culprit else f"Together, {' and '.join(limits)} leave no way."
+    if Bans.of(log.snapshot.head, question.context) and without(*limits, obeys_bans=False):
+        return "Every way that the log shows takes an action that the owner has banned."
     if goal is None or log.model.place(log, question) is None:
         return NO_ADVICE
     if not len(states_like(log, goal).states):

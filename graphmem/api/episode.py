@@ -13,7 +13,7 @@ from graphmem.analysis.schedule import analysed
 from graphmem.episodes import erasure, updates
 from graphmem.episodes.steps import record
 from graphmem.errors import ConflictError
-from graphmem.lessons import credit
+from graphmem.lessons import credit, forgetting
 from graphmem.records.identity import StateRef, state_id
 from graphmem.records.question import Limits, Question, as_question, state_id_of, with_fields
 from graphmem.records.steps import RewardMemory, Step
@@ -115,7 +115,7 @@ class Episode:
         """
         reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
         ended = updates.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated)
-        credit.credit_lessons(self._core, ended, reward)
+        credit.credit_lessons(self._core, ended)
 
     def exists(self) -> bool:
         """Whether it has any steps."""
@@ -130,7 +130,9 @@ class Episode:
 
         Unlike `Policy.forget`, this lets the same episode be stored again.
         """
-        return erasure.delete_episode(self._core, self._policy, self.id)
+        erased = erasure.delete_episode(self._core, self._policy, self.id)
+        forgetting.follow(self._core, self._policy)
+        return erased
 
     def _store(self, step: Step) -> str:
         node = node_from_step(step, self._policy)

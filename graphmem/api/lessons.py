@@ -1,10 +1,13 @@
 """Lessons: texts that an agent wrote for its later self, with a learned utility each."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from graphmem import checks
 from graphmem.lessons import memrl
-from graphmem.records.steps import Lesson, Step
+from graphmem.lessons.visibility import open_to
+from graphmem.records.lessons import Lesson
+from graphmem.records.steps import Step
 from graphmem.replica.core import Core
 from graphmem.store.nodes import lesson_node
 
@@ -23,11 +26,15 @@ class Experience:
         *,
         id: str | None = None,
         policy: str = "experience",
+        context: dict[str, Any] | None = None,
     ) -> Lesson:
-        """Store a lesson. Sending it again, id and all, gives the stored one."""
+        """Store a lesson. Sending it again, id and all, gives the stored one.
+
+        If its `context` names a user, it is that user's: hidden from others, and forgotten with them.
+        """
         checks.text("intent", intent)
         checks.text("experience", experience)
-        step = Step(intent, experience, checks.reward("initial_q", initial_q), id=id)
+        step = Step(intent, experience, checks.reward("initial_q", initial_q), id=id, context=context)
         node = lesson_node(step, checks.name("policy", policy))
         return memrl.write(self._core, node)
 
@@ -41,11 +48,13 @@ class Experience:
         epsilon: float = 0.0,
         seed: int | None = None,
         policy: str = "experience",
+        context: dict[str, Any] | None = None,
     ) -> list[Lesson]:
         """Of the lessons of the `top_k_semantic` nearest intents, the `top_k_q` best.
 
         `q_weight` goes from 0, similarity alone, to 1, utility alone. `epsilon` is the chance of a random
-        sample of those candidates instead.
+        sample of those candidates instead. Retired lessons come last. A `context` says who asks, and leaves
+        out other users' lessons.
         """
         intent, policy = checks.text("intent", intent), checks.name("policy", policy)
         intents, wanted = checks.count("top_k_semantic", top_k_semantic), checks.count("top_k_q", top_k_q)
@@ -59,6 +68,7 @@ class Experience:
             q_weight=q_weight,
             epsilon=epsilon,
             seed=checks.seed(seed),
+            admits=open_to(checks.context_items("context", context)),
         )
 
     def feedback(

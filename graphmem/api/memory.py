@@ -9,6 +9,7 @@ from graphmem.api.rewards import Rewards
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder, checked_embedder
 from graphmem.episodes import steps
+from graphmem.lessons.writer import Writer, checked_writer
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import CacheInfo, PolicyInfo, TraceReport
 from graphmem.records.steps import RewardMemory, Step
@@ -25,6 +26,9 @@ class AgentMemory:
 
     `progress` gets a stage's name and the share of it that is done, for long work that no call asks for: the
     upgrade of an older store, and embedding the turns that a search is the first to need.
+
+    A `writer` words the lessons of `learn`. It is a function from messages to a text, or the URL of an
+    OpenAI-compatible endpoint. With none, `GRAPHMEM_WRITER_URL` may name one.
     """
 
     def __init__(
@@ -33,11 +37,14 @@ class AgentMemory:
         embedder: Embedder | None = None,
         *,
         progress: Progress | None = None,
+        writer: Writer | str | None = None,
     ) -> None:
         config = (
             MemoryConfig.from_env() if config is None else checks.instance("config", config, MemoryConfig)
         )
+        writer = checked_writer(writer)
         self._core = Core(config, checked_embedder(embedder), progress or unwatched)
+        self._core.writer = writer
         self.reward = Rewards(self._core)
         self.experience = Experience(self._core)
 

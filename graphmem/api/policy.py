@@ -9,9 +9,10 @@ from graphmem import checks
 from graphmem.analysis.schedule import analysed
 from graphmem.api.episode import Episode
 from graphmem.api.questions import PolicySnapshot
-from graphmem.api.review import Reviewing
+from graphmem.api.teaching import Teaching
 from graphmem.episodes import erasure
 from graphmem.episodes.steps import record
+from graphmem.lessons import forgetting
 from graphmem.lessons.credit import credit_lessons
 from graphmem.records.changes import configured
 from graphmem.records.progress import Progress, unwatched
@@ -23,13 +24,13 @@ from graphmem.replica.stored_log import StoredLog
 from graphmem.report import listings, state_graph
 from graphmem.store.documents import Batch
 from graphmem.store.nodes import node_from_step, to_record
-from graphmem.store.settings import info_of, settings_of
+from graphmem.store.settings import info_of, require_apart, settings_of
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-class Policy(Reviewing):
+class Policy(Teaching):
     """A decision domain with one reward scale. It exists from its first write.
 
     Each call that takes a state also takes its `state_key`, and then the text is optional; or a whole
@@ -49,6 +50,7 @@ class Policy(Reviewing):
         user_key: str | None = None,
         project_key: str | None = None,
         success: float | EllipsisType | None = ...,
+        lessons: str | EllipsisType | None = ...,
     ) -> PolicySettings:
         """Store the settings given, and give all of them. `half_life=None` switches decay off.
 
@@ -57,6 +59,7 @@ class Policy(Reviewing):
         episodes to which `advise` says nothing, so that `report` can measure what the advice is worth.
         `user_key` and `project_key` name the `context` items that say whose chat it is, and where it was.
         `success` is the least rating of a successful run. `success=None` derives it from the ratings again.
+        `lessons` names the policy of lessons that `advise` shows and `learn` writes to, or with `None` none.
         """
         changes = configured(
             discount=discount,
@@ -69,8 +72,11 @@ class Policy(Reviewing):
             user_key=user_key,
             project_key=project_key,
             success=success,
+            lessons=lessons,
         )
         store = self._core.store
+        if place := changes.get("lessons"):
+            require_apart(store.head(self.name), self.name, store.head(place), place)
         if changes:
             self._core.retrying(
                 lambda: store.commit(Batch(policy=self.name, base=store.head(self.name), settings=changes))
@@ -105,7 +111,7 @@ class Policy(Reviewing):
         sending = sendings.Sending.checked(self.name, episode, messages, reward, context)
         stored = merge.record_chat(self._core, sending).record
         if sending.rating is not None:
-            credit_lessons(self._core, stored, sending.rating)
+            credit_lessons(self._core, stored)
         return self.episode(stored.id)
 
     def advise(
@@ -117,12 +123,12 @@ class Policy(Reviewing):
         context: dict[str, Any] | None = None,
         lessons: str | None = None,
     ) -> str:
-        """`record_chat`, and a short text for the next prompt: empty if there is nothing worth saying, or
-        the episode is held out.
+        """`record_chat`, and a short text for the next prompt: empty if there is nothing worth saying. An
+        episode that is held out gets only the owner's rules.
 
-        `valid_actions` are the tools at hand. `lessons` names a policy of lessons: the best are shown too,
-        and the chat's first rating becomes their feedback. A chat that was forgotten gets its text, and a
-        warning in the log in place of being stored.
+        `valid_actions` are the tools at hand. `lessons` names a policy of lessons, in place of the setting:
+        the best are shown too, or withheld to measure their lift, and the chat's rating counts for them. A
+        chat that was forgotten gets its text, and a warning in the log in place of being stored.
         """
         from graphmem.advice import chat_advice
         from graphmem.episodes.sendings import Sending
@@ -208,7 +214,7 @@ class Policy(Reviewing):
         With `before`, only those of episodes that have had no step since then. A `dry_run` only counts.
         """
         wanted = Erasure.checked(before, None, context)
-        return erasure.delete_where(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
+        return forgetting.delete_where(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
 
     def forget(
         self,
@@ -222,10 +228,11 @@ class Policy(Reviewing):
         all the items of `context`. A lesson, or a step of no episode, stands for itself.
 
         A forgotten chat is refused when it is sent again, and imports leave out any forgotten episode.
-        A `dry_run` only counts.
+        Lessons follow their sources. With only a `context` that names a user, that user's own lessons and
+        rules go too. A `dry_run` only counts.
         """
         wanted = Erasure.checked(before, episodes, context)
-        return erasure.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
+        return forgetting.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
 
     def unforget(self, episode: str) -> bool:
         """Let a forgotten episode be stored again. False if none with that id was forgotten."""
@@ -240,10 +247,8 @@ class Policy(Reviewing):
         return state_graph.to_networkx(self._core.snapshot(self.name))
 
     def delete(self) -> bool:
-        """Remove the policy and all that is in it. False if there was none."""
-        existed = self._core.store.drop_policy(self.name)
-        self._core.views.discard(self.name)
-        return existed
+        """Remove the policy, all that is in it, and the lessons learned from it. False if there was none."""
+        return forgetting.delete_policy(self._core, self.name)
 
     def _log(self, question: Question | None, *, for_advice: bool = True) -> StoredLog:
         core = self._core

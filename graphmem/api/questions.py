@@ -85,7 +85,9 @@ class Asking(ABC):
         """
         question, depth = as_question(state, **fields), checks.count("depth", depth)
         limit = checks.optional_count("limit", limit)
-        return walks.predecessors(narrowed(self._log(question), question), question, depth, limit)
+        return walks.predecessors(
+            narrowed(self._log(question), question, obeys_bans=False), question, depth, limit
+        )
 
     @with_fields
     def plan(

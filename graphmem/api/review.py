@@ -29,11 +29,11 @@ class Reviewing(Asking):
         context: dict[str, Any] | None = None,
         by: str | None = None,
     ) -> Report:
-        """The mean rating over time and `by` a `context` item, costly habits, recurring errors and lift."""
+        """The mean rating over time and `by` a `context` item; habits, errors, lift and lessons."""
         from graphmem.report.summary import report
 
         selection, by = Selection.checked(since, until, context), checks.optional_name("by", by)
-        return report(*self._runs(), selection, by)
+        return report(self._core, *self._runs(), selection, by)
 
     def map(
         self,

@@ -5,6 +5,7 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.episodes import steps, updates
+from graphmem.lessons import edits, forgetting
 from graphmem.records.question import Question
 from graphmem.records.steps import RewardMemory, as_dict
 from graphmem.replica.core import Core
@@ -47,17 +48,22 @@ class Rewards:
 
     def update(self, memory: RewardMemory) -> None:
         """Overwrite the stored node of that id, and embed it again. Its policy and episode cannot change."""
-        updates.overwrite(self._core, node_from_record(memory), is_dated=memory.created_at is not None)
+        with edits.editing(self._core, (node := node_from_record(memory)).id):
+            updates.overwrite(self._core, node, is_dated=memory.created_at is not None)
 
     def patch(self, memory_id: str, /, **changes: Any) -> RewardMemory:
         """Change only those fields of a node, whatever other writers do to the rest, and give the node."""
-        return updates.patch(self._core, memory_id, changes)
+        with edits.editing(self._core, checks.name("id", memory_id)):
+            return updates.patch(self._core, memory_id, changes)
 
     def delete(self, memory_id: str) -> bool:
         """Remove a node with its edges, and any vector that nothing else uses. False if there was none."""
         id = checks.name("memory_id", memory_id)
         node = self._core.store.nodes([id]).get(id)
-        return node is not None and updates.delete_nodes(self._core, node.policy, [id]) > 0
+        existed = node is not None and updates.delete_nodes(self._core, node.policy, [id]) > 0
+        if node and node.turn is not None:
+            forgetting.follow(self._core, node.policy)
+        return existed
 
     def get_best_action(
         self,

@@ -44,7 +44,7 @@ class ValueBackup:
         return self._states.page(after, checks.count("limit", limit))
 
     def actions(self, states: Iterable[State]) -> list[list[Advice]]:
-        """For each state, the actions that were tried there, best first."""
+        """For each state, the actions that were tried there, best first, less any that are banned there."""
         return self._states.actions(_checked(states))
 
     def moves(self, states: Iterable[State]) -> list[list[Move]]:

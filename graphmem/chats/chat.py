@@ -67,11 +67,15 @@ class Heard:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One response of the model. `opaque` has each unknown kind of part in it, or in what led to it."""
+    """One response of the model. `opaque` has each unknown kind of part in it, or in what led to it.
+
+    A stored turn's `former` has the names that its tools had before they were renamed.
+    """
 
     calls: tuple[Call, ...] = ()
     reply: str = ""
     opaque: tuple[Opaque, ...] = field(default=(), compare=False)
+    former: Sequence[str] = field(default=(), compare=False)
 
     @property
     def action(self) -> str:

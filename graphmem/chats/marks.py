@@ -11,7 +11,13 @@ _MARK = re.compile(
 )
 _NEWLINE = re.compile(r"\r?\n|(?:\\{1,4}r)?\\{1,4}n")
 # How the texts of `advise` and `explain` begin. Only that tells a cut one from a mark that somebody typed.
-_OPENINGS = ("From past runs", "Advice from past episodes", "Best recorded action", "No advice:")
+_OPENINGS = (
+    "From past runs",
+    "Rules from the owner",
+    "Advice from past episodes",
+    "Best recorded action",
+    "No advice:",
+)
 
 
 def marked(text: str) -> str:

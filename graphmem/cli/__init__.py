@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from graphmem.cli import advice, backups, chats, demo, files, forget, mcp, report, serve, upkeep
+from graphmem.cli import (
+    advice,
+    backups,
+    chats,
+    demo,
+    files,
+    forget,
+    lessons,
+    mcp,
+    report,
+    rules,
+    serve,
+    upkeep,
+)
 from graphmem.cli.options import flag, flattened
 from graphmem.cli.terminal import note, say, use_utf8_in_pipes
 from graphmem.errors import GraphmemError
@@ -32,6 +45,9 @@ _VERBS: list[Callable[..., None]] = [
     chats.finish,
     chats.judge,
     report.report,
+    lessons.learn,
+    lessons.lessons,
+    rules.rules,
     advice.stats,
     advice.analyze,
     serve.serve,

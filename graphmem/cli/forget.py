@@ -1,6 +1,7 @@
 """The verbs `forget`, which erases episodes, and `unforget`, which lets them be stored again."""
 
 import sys
+from dataclasses import fields
 from typing import Annotated
 
 import typer
@@ -51,7 +52,7 @@ def forget(
         found = {name: memory.policy(name).forget(**wanted, dry_run=True) for name in names}
         for name, matching in found.items():
             tell(f"Matching in {checks.quoted(name)}: {_amount(matching)}.")
-        has_matches = any(matching.nodes for matching in found.values())
+        has_matches = any(matching.nodes or matching.lessons or matching.rules for matching in found.values())
         if not dry_run and (yes or has_matches):
             if not yes:
                 _ask()
@@ -88,9 +89,11 @@ def _ask() -> None:
 
 def _total(found: dict[str, Forgotten]) -> Forgotten:
     return Forgotten(
-        episodes=sum(f.episodes for f in found.values()), nodes=sum(f.nodes for f in found.values())
+        **{each.name: sum(getattr(f, each.name) for f in found.values()) for each in fields(Forgotten)}
     )
 
 
 def _amount(found: Forgotten) -> str:
-    return f"{counted(found.episodes, 'episode')} and {counted(found.nodes, 'node')} in all"
+    more = [counted(size, noun) for size, noun in ((found.lessons, "lesson"), (found.rules, "rule")) if size]
+    with_them = f", which reaches {' and '.join(more)}" * bool(more)
+    return f"{counted(found.episodes, 'episode')} and {counted(found.nodes, 'node')} in all{with_them}"

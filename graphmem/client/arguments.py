@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Union, cast, get_args, get_origin
 from graphmem import checks
 from graphmem.chats.reader import read_chat
 from graphmem.chats.writer import messages_of
+from graphmem.records.lessons import checked_status
 from graphmem.records.question import DECISION_FIELDS, Question, as_question
 from graphmem.records.selection import checked_verdict
 from graphmem.records.steps import EpisodeKind, PolicySettings, State, Step, new_id
@@ -174,8 +175,8 @@ _BY_TYPE = {
 
 # The arguments whose annotation does not say enough, and those of the calls that are written out by hand.
 PARAMETERS = {
-    **_alike("policy name lessons state_key next_state_key group_by by", "String", checks.name),
-    **_alike("action intent experience query goal", "String", checks.text),
+    **_alike("policy name lessons state_key next_state_key group_by by old new", "String", checks.name),
+    **_alike("action intent experience query goal when", "String", checks.text),
     **_alike("state after", "String", checks.string),
     **_alike("id episode request_id from_id to_id", "ID", checks.name),
     **_alike("snapshot", "ID", checks.string),
@@ -192,6 +193,7 @@ PARAMETERS = {
     **_alike("examples", "Examples", lambda _, setting: setting.upper()),
     **_alike("kind", "EpisodeKind", _kind),
     **_alike("verdict", "RunVerdict", lambda _, verdict: str(checked_verdict(verdict)).upper()),
+    **_alike("status", "LessonStatus", lambda _, status: str(checked_status(status)).upper()),
     **_alike("messages", "JSON", lambda _, value: list(messages_of(read_chat(value)))),
     **_alike("request", "JSON", _traces),
     **_alike("step", "StepInput", lambda _, step: _step(step)),

@@ -1,13 +1,14 @@
 """Remote lessons, as `graphmem.api.lessons` describes them. Each write gets an id, so a retry counts once."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from graphmem.client.arguments import (
     with_new,
 )
 from graphmem.client.declarations import mutation, query
 from graphmem.client.handle import Handle, Mode
-from graphmem.records.steps import Lesson
+from graphmem.records.lessons import Lesson
 
 
 class RemoteExperience(Handle[Mode]):
@@ -22,6 +23,7 @@ class RemoteExperience(Handle[Mode]):
         *,
         id: str | None = None,
         policy: str = "experience",
+        context: dict[str, Any] | None = None,
     ) -> Lesson:
         """Store a lesson. Sending it again, id and all, gives the stored one."""
 
@@ -36,6 +38,7 @@ class RemoteExperience(Handle[Mode]):
         epsilon: float = 0.0,
         seed: int | None = None,
         policy: str = "experience",
+        context: dict[str, Any] | None = None,
     ) -> list[Lesson]:
         """The `top_k_q` best lessons of the `top_k_semantic` nearest intents."""
 

@@ -15,7 +15,7 @@ from graphmem.client.declarations import mutation, query
 from graphmem.client.episode import RemoteEpisode
 from graphmem.client.handle import Field, Mode, call
 from graphmem.client.questions import RemotePolicySnapshot
-from graphmem.client.review import RemoteReview
+from graphmem.client.teaching import RemoteTeaching
 from graphmem.records.changes import configured
 from graphmem.records.cursors import cursor_of
 from graphmem.records.progress import Progress
@@ -23,7 +23,7 @@ from graphmem.records.reports import Analysis, Forgotten, PolicyInfo, PublishRep
 from graphmem.records.steps import Examples, PolicySettings, RewardMemory, Step, new_id
 
 
-class RemotePolicy(RemoteReview[Mode]):
+class RemotePolicy(RemoteTeaching[Mode]):
     """A policy on a server, with the calls of `graphmem.Policy`.
 
     A server tells nothing of its work until the end, so `progress` is never called.
@@ -43,6 +43,7 @@ class RemotePolicy(RemoteReview[Mode]):
         user_key: str | None = None,
         project_key: str | None = None,
         success: float | EllipsisType | None = ...,
+        lessons: str | EllipsisType | None = ...,
     ) -> Steps[PolicySettings]:
         """Store the settings given, and give all of them."""
         changes = configured(**{name: value for name, value in locals().items() if name != "self"})

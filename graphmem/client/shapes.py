@@ -89,9 +89,9 @@ _LEAVES = {datetime: Shape(datetime.fromisoformat), timedelta: Shape(lambda seco
 def of(kind: Any) -> Shape:
     """The shape of a value of that Python type: a record, a plain value, or a list of either, or `None`.
 
-    >>> from graphmem import Forgotten
-    >>> of(list[Forgotten] | None).selection
-    ' { episodes nodes }'
+    >>> from graphmem import Estimate
+    >>> of(list[Estimate] | None).selection
+    ' { value low high }'
     """
     origin = get_origin(kind)
     if origin in (Union, UnionType, list, Sequence):

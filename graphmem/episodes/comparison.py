@@ -51,7 +51,9 @@ def is_same_turn(stored: Turn, sent: Turn) -> bool:
     if len(stored.calls) != len(sent.calls) or not is_same_text(stored.reply, sent.reply):
         return False
     pairs = zip(stored.calls, sent.calls, strict=True)
-    return all(a.name == b.name and _is_same_data(a.arguments, b.arguments) for a, b in pairs)
+    return all(
+        b.name in (a.name, *stored.former) and _is_same_data(a.arguments, b.arguments) for a, b in pairs
+    )
 
 
 def relation(stored: Heard, sent: Heard, *, is_partial: bool, led_to_same_turn: bool = False) -> Relation:

@@ -37,29 +37,40 @@ class _Group:
     may_match: bool = False
 
 
-def forget(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> Forgotten:
-    """Erase whole episodes, each all or none, with the chats that were set aside under their ids."""
+def forget(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> tuple[Forgotten, set[str]]:
+    """Erase whole episodes, each all or none, with the chats that were set aside under their ids.
+
+    Gives the counts, and the episodes' ids.
+    """
     with _matching(core, policy, wanted, dry_run=dry_run) as groups:
         sizes = {id: len(group.ids) for (id, is_episode), group in groups.items() if is_episode}
         sizes = {record.id: record.size for record in _set_aside(core, policy, sizes, wanted)} | sizes
         alone = [id for id, is_episode in groups if not is_episode]
         if dry_run:
-            return Forgotten(episodes=len(sizes), nodes=sum(sizes.values()) + len(alone))
+            return Forgotten(episodes=len(sizes), nodes=sum(sizes.values()) + len(alone)), set(sizes)
         empty = dict.fromkeys(_empty_episodes(core, policy, wanted), 0)
         erased = sum(_erase(core, policy, episodes=some) for some in _in_writes(empty | sizes))
         erased += sum(_erase(core, policy, nodes=some) for some in _in_writes(dict.fromkeys(alone, 1)))
-        return Forgotten(episodes=len(sizes), nodes=erased)
+        return Forgotten(episodes=len(sizes), nodes=erased), set(sizes)
 
 
 def delete_where(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> int:
     """Like `forget`, but with a context it erases only the nodes that have its items, all or none."""
     if wanted.context is None:
-        return forget(core, policy, wanted, dry_run=dry_run).nodes
+        return forget(core, policy, wanted, dry_run=dry_run)[0].nodes
     with _matching(core, policy, wanted, dry_run=dry_run) as groups:
         ids = list(chain.from_iterable(group.with_items for group in groups.values()))
         if dry_run:
             return len(ids)
         return _erase(core, policy, nodes=ids, episodes=_empty_episodes(core, policy, wanted))
+
+
+def forget_nodes(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> list[str]:
+    """In a policy with no episodes, erase the nodes with the wanted `context`, and give their ids."""
+    ids = [node.id for node in _candidates(core, policy, wanted) if Items.of(node).have(wanted.context or {})]
+    for some in () if dry_run else _in_writes(dict.fromkeys(ids, 1)):
+        _erase(core, policy, nodes=some)
+    return ids
 
 
 def delete_episode(core: Core, policy: str, id: str) -> int:

@@ -34,9 +34,9 @@ class Exchange:
     @classmethod
     def read(cls, node: Node, messages: Sequence[Message]) -> "Exchange":
         before, after = from_messages(messages)
-        return cls(
-            replace(node), turn_and_items(node)[0], before, after, TurnFacts.of(node), (node, messages)
-        )
+        turn, facts = turn_and_items(node)[0], TurnFacts.of(node)
+        turn = replace(turn, former=facts.former) if facts.former else turn
+        return cls(replace(node), turn, before, after, facts, (node, messages))
 
     @classmethod
     def new(cls, policy: str, state: str, turn: Turn, after: Heard, items: Items, moment: int) -> "Exchange":

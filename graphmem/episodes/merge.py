@@ -29,7 +29,8 @@ from graphmem.replica.core import Core
 from graphmem.store.assignments import Assignment
 from graphmem.store.context_items import Items, are_in_conflict
 from graphmem.store.documents import Batch, EpisodeRecord, Node
-from graphmem.store.episode_records import is_nameless, shown_to, tombstone, with_shown
+from graphmem.store.draws import draws_of, with_draws
+from graphmem.store.episode_records import is_nameless, tombstone
 from graphmem.store.settings import settings_of
 
 # Two logged runs that differ in one of these fields are two, whatever their ids and turns.
@@ -194,14 +195,14 @@ class Merge:
 
     def _set_aside(self, holder: Draft, successor: Draft, sending: Sending) -> Draft:
         """Keep the holder under a derived id. Its successor gets the arm, and the lessons meant for it."""
-        shown, is_rated = shown_to(holder.record), holder.rating is not None
+        draws, is_rated = draws_of(holder.record), holder.rating is not None
         meant = [
-            each for each in shown
-            if not each.is_credited and (each.opening in sending.openings if each.opening else is_rated)
+            each for each in draws
+            if not each.credit and (each.opening in sending.openings if each.opening else is_rated)
         ]  # fmt: skip
         if meant:
-            holder.record = with_shown(holder.record, [each for each in shown if each not in meant])
-            successor.record = with_shown(successor.record, [each._replace(opening=0) for each in meant])
+            holder.record = with_draws(holder.record, [each for each in draws if each not in meant])
+            successor.record = with_draws(successor.record, [each._replace(opening=0) for each in meant])
         if arm := Assignment.of(holder.record):
             successor.record = arm.given_to(successor.record)
         successor.record = replace(successor.record, origin=sending.origin, name=holder.record.name)

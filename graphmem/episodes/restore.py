@@ -11,15 +11,22 @@ from graphmem.store.episode_records import new_version
 from graphmem.store.settings import require_kind
 
 
-def restore_policy(core: Core, policy: str, kind: PolicyKind | None, settings: dict[str, Any]) -> None:
-    """Create the policy if need be, with that kind and those `settings`, which are in their stored form."""
+def restore_policy(
+    core: Core, policy: str, kind: PolicyKind | None, settings: dict[str, Any], additions: dict[str, Any]
+) -> None:
+    """Create the policy if need be, with that kind and those `settings`, which are in their stored form.
+
+    `additions` are settings to store only where the policy has none of that name.
+    """
 
     def attempt() -> None:
         head = core.store.head(policy)
         if kind:
             require_kind(head, kind)
-        if head is None or head.settings != head.settings | settings or kind not in (None, head.kind):
-            core.store.commit(Batch(policy=policy, base=head, kind=kind, settings=settings))
+        stored = head.settings if head else {}
+        changes = {name: value for name, value in additions.items() if name not in stored} | settings
+        if head is None or stored != stored | changes or kind not in (None, head.kind):
+            core.store.commit(Batch(policy=policy, base=head, kind=kind, settings=changes))
 
     core.retrying(attempt)
 

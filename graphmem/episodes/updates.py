@@ -23,6 +23,7 @@ from graphmem.records.steps import RewardMemory
 from graphmem.replica.core import Core
 from graphmem.store.documents import Batch, EpisodeRecord, Head, Node, Survey, VectorKey
 from graphmem.store.episode_records import ending_in, new_version
+from graphmem.store.lesson_facts import LessonFacts, tombstones_of
 from graphmem.store.nodes import node_from_record, to_record, updated, vector_keys
 from graphmem.store.protocol import StaleError
 from graphmem.store.turns import TurnFacts, messages_of_step, turn_and_items
@@ -146,6 +147,8 @@ def rewrite(
         updates=[replace(node, version=node.version + 1) for node in new],
         deletes=[] if new else old,
     )
+    learned = (LessonFacts.of(node).provenance for node in batch.deletes if node.lesson)
+    batch.tombstones = [each for provenance in learned if provenance for each in tombstones_of(provenance)]
     batch.removing = list(map(_texts_of, old)) != list(map(_texts_of, new))
     texts = {}
     if batch.removing:

@@ -1,7 +1,7 @@
 """The lines of an export in JSON Lines, to write and to read.
 
-An export has a header; each policy with its episodes, nodes, edges and tombstones; and a last line. Released
-formats stay readable for ever, so a change to what a line means needs a new `FORMAT`.
+An export has a header; each policy with its rules, episodes, nodes, edges and tombstones; and a last line.
+Released formats stay readable for ever, so a change to what a line means needs a new `FORMAT`.
 """
 
 import dataclasses
@@ -15,11 +15,14 @@ from graphmem import checks
 from graphmem.chats.chat import Heard
 from graphmem.errors import InvalidInputError
 from graphmem.records.changes import to_stored
+from graphmem.records.lessons import Rule, RuleKind
 from graphmem.records.reports import Analysis
 from graphmem.records.steps import EpisodeKind, PolicyKind, Step
+from graphmem.store import rules
 from graphmem.store.assignments import Assignment
 from graphmem.store.documents import Edge, EpisodeRecord, Head, Message, Node, Role, Tombstone
-from graphmem.store.episode_records import shown_to, with_shown
+from graphmem.store.draws import draws_of, with_draws
+from graphmem.store.lesson_facts import LessonFacts
 from graphmem.store.nodes import node_from_step, to_datetime, to_microseconds
 from graphmem.store.settings import settings_of
 from graphmem.store.soundness import UNSOUND
@@ -54,11 +57,24 @@ def policy_line(head: Head, analysis: Analysis | None) -> Line:
     }
 
 
+def rule_line(policy: str, rule: Rule) -> Line:
+    named = {name: value for name, value in rules.to_fields(rule).items() if value not in (None, {})}
+    return {"type": "rule", "policy": policy, **named}
+
+
+def rule_of(line: Line) -> Rule:
+    """Raises `KeyError` for a field that the line lacks."""
+    if (kind := line["kind"]) not in get_args(RuleKind):
+        raise checks.invalid("kind", "teach or ban", kind)
+    said, created_at = line["text" if kind == "teach" else "action"], moment("created_at", line["created_at"])
+    return rules.new_rule(kind, said, line.get("when"), line.get("context"), to_datetime(created_at))
+
+
 def episode_line(record: EpisodeRecord) -> Line:
     line: Line = {"type": "episode", **dataclasses.asdict(record), "version": None}
     line["context"], line["lessons"] = (
         json.loads(record.context),
-        [each._asdict() for each in shown_to(record)],
+        json.loads(with_draws(record, draws_of(record)).lessons),
     )
     line |= {name: _hex(line[name]) for name in ("opening", "ending")}
     for name in ("started_at", "updated_at", "assigned_at"):
@@ -85,7 +101,7 @@ def record_of(line: Line, policy: str) -> EpisodeRecord:
         origin=None if "origin" not in line else checks.string("origin", line["origin"]),
         forked_from=checks.optional_name("forked_from", line.get("forked_from")),
     )
-    record = with_shown(record, shown_to(record))
+    record = with_draws(record, draws_of(record))
     if "held_out" not in line:
         return record
     return assignment_of(line["held_out"], line["holdout"], line["assigned_at"]).given_to(record)
@@ -107,6 +123,8 @@ def node_line(node: Node, messages: Sequence[Message] = ()) -> Line:
         line[name] = json.loads(line[name])
     for name in line.keys() & {"created_at", "rated_at"}:
         line[name] = to_datetime(getattr(node, name)).isoformat()
+    if node.lesson is not None:
+        line["lesson"] = json.loads(_detached(LessonFacts.of(node)).to_json())
     if node.turn is not None:
         line["turn"], side = json.loads(TurnFacts.of(node).to_json()), "before"
         for message in messages:
@@ -131,6 +149,11 @@ def node_of(line: Line, policy: str, kind: PolicyKind | None) -> Node:
         node.uses = checks.count("uses", line["uses"])
         if "rated_at" in line:
             node.rated_at = moment("rated_at", line["rated_at"])
+        try:
+            node.lesson = _detached(LessonFacts.read(line["lesson"])).to_json() if "lesson" in line else None
+        except UNSOUND:
+            raise checks.invalid("lesson", "as an export has it", line["lesson"]) from None
+        checks.string("lesson", node.lesson or "")
     elif "turn" in line and node.episode is not None:
         try:
             node.turn = checks.string("turn", TurnFacts.read(line["turn"]).to_json())
@@ -175,6 +198,11 @@ def moment(field: str, value: object) -> int:
         return to_microseconds(checks.moment(field, datetime.fromisoformat(checks.string(field, value))))
     except ValueError:
         raise checks.invalid(field, "a time in ISO 8601", value) from None
+
+
+def _detached(facts: LessonFacts) -> LessonFacts:
+    """The facts of a lesson that may come to a store without its sources."""
+    return facts._replace(provenance=facts.provenance and facts.provenance._replace(is_detached=True))
 
 
 def _message(given: object) -> Message:

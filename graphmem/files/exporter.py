@@ -28,6 +28,7 @@ from graphmem.store import open_remains
 from graphmem.store.documents import Edge, Head, Node
 from graphmem.store.drafts import draft_beside, put_in_place
 from graphmem.store.episode_records import all_records
+from graphmem.store.rules import rules_of
 
 _FORMATS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".csv": "csv", ".graphml": "graphml"}
 _TURNS_AT_ONCE = 500
@@ -124,6 +125,7 @@ class _Export:
         yield export_lines.HEADER
         for head in self._heads:
             yield export_lines.policy_line(head, stored_analysis(self._core, head.policy))
+            yield from (export_lines.rule_line(head.policy, rule) for rule in rules_of(head))
             with closing(Ledger()) as written, closing(Spool[list[Edge]]()) as edges:
                 for page in self.pages(head):
                     yield from self._lines_of_nodes(page, written)

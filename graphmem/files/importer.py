@@ -11,7 +11,7 @@ from graphmem.files.readers.reader import Options
 from graphmem.files.scratch.area import Staging, Target
 from graphmem.files.scratch.ledger import scratch_space
 from graphmem.files.scratch.parts import Part
-from graphmem.lessons import credit
+from graphmem.lessons import credit, sources
 from graphmem.records.progress import Progress
 from graphmem.records.reports import Analysis, ImportReport
 from graphmem.replica.core import Core
@@ -54,7 +54,7 @@ def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None
         core.embedding.space_for_reading()  # The wrong model must stop it before any setting changes.
     for policy, target in staging.targets.items():
         if target.settings is not None:
-            restore.restore_policy(core, policy, target.kind, target.settings)
+            restore.restore_policy(core, policy, target.kind, target.settings, target.additions)
             restore.restore_empty_episodes(core, policy, target.empty_episodes)
             restore.restore_tombstones(core, policy, target.tombstones)
     done = 0
@@ -69,6 +69,8 @@ def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None
         progress("Storing", (done := done + 1) / work)
     for names in plan.chats.write(core):
         progress("Storing", (done := done + names) / work)
+    if any(target.settings is not None for target in staging.targets.values()):
+        sources.follow_everywhere(core)
 
 
 def _add(core: Core, parts: list[Part], target: Target) -> None:
@@ -102,4 +104,4 @@ def _rerate(core: Core, node: Node) -> None:
 def _revise(core: Core, planned: Planned) -> None:
     record = revisions.revise(core, planned.policy, planned.episode, planned.revised)
     if planned.rating is not None:
-        credit.credit_lessons(core, record, planned.rating)
+        credit.credit_lessons(core, record)

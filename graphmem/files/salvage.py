@@ -13,6 +13,7 @@ from graphmem.models import archive
 from graphmem.records.progress import Progress
 from graphmem.store.documents import EpisodeRecord, Head, Message, Node
 from graphmem.store.protocol import Remains
+from graphmem.store.rules import rules_of
 from graphmem.store.soundness import is_unaltered
 
 _NODES_PER_REPORT = 1000
@@ -33,6 +34,7 @@ class Salvage:
         with closing(Ledger()) as written:
             for head in self._heads:
                 yield self._policy_line(head)
+                yield from self._rule_lines(head)
                 records = {record.id: record for record in self._remains.episodes(head)}
                 yield from self._node_lines(head, records, written)
                 for edge in self._remains.edges(head) if head.kind == "steps" else ():
@@ -56,6 +58,15 @@ class Salvage:
                 f"The settings of {checks.quoted(head.policy)} are lost, and are now the defaults."
             )
             return export_lines.policy_line(replace(head, settings={}), analysis)
+
+    def _rule_lines(self, head: Head) -> Iterator[export_lines.Line]:
+        for name, stored in head.settings.items():
+            try:
+                for rule in rules_of(replace(head, settings={name: stored})):
+                    export_lines.rule_of(line := export_lines.rule_line(head.policy, rule))
+                    yield line
+            except (DamagedStoreError, InvalidInputError):
+                self.lost.append(f"A rule of {checks.quoted(head.policy)} is lost.")
 
     def _node_lines(
         self, head: Head, records: dict[str, EpisodeRecord], written: Ledger

@@ -42,6 +42,12 @@ _MESSAGES = list[dict[str, Any]]
 
 Domain = Annotated[str | None, Field(description="The decision domain. Leave it out for this server's own.")]
 Reward = Annotated[float, Field(description="Higher is better, such as 1 for success and 0 for failure.")]
+Owner = Annotated[
+    dict[str, Any] | None,
+    Field(
+        description='Whom you work for, such as {"user": "ann"}. A user\'s lessons are hidden from others.'
+    ),
+]
 RetryId = Annotated[str | None, Field(description=_RETRY_ID)]
 
 

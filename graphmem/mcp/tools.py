@@ -1,15 +1,16 @@
 """The memory as tools of the Model Context Protocol. The tools' docstrings are what a model reads."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from graphmem import checks
 from graphmem.client.policy import RemotePolicy
-from graphmem.mcp.arguments import OF_A_CHAT, Domain, RetryId, Reward, asks, takes, takes_step
+from graphmem.mcp.arguments import OF_A_CHAT, Domain, Owner, RetryId, Reward, asks, takes, takes_step
+from graphmem.records.lessons import Lesson
 from graphmem.records.question import Question
-from graphmem.records.steps import Advice, Lesson, Move, Plan, Step
+from graphmem.records.steps import Advice, Move, Plan, Step
 
 if TYPE_CHECKING:
     from graphmem import AgentMemory, Policy, RemoteMemory
@@ -89,6 +90,11 @@ class Lessons:
     lessons: list[Lesson]
 
 
+def _for_an_agent(lessons: list[Lesson]) -> Lessons:
+    """Without their sources, which are many, and the ids of other people's chats."""
+    return Lessons([replace(each, sources=[]) for each in lessons])
+
+
 @dataclass(frozen=True)
 class Tools:
     """The tools, as methods. `steps_policy` and `lessons_policy` are for calls that name no policy."""
@@ -161,7 +167,7 @@ class Tools:
         RemotePolicy.advise,
         **OF_A_CHAT,
         valid_actions="The tools at hand.",
-        lessons="A policy of lessons to show too. The rating is their feedback.",
+        lessons="A policy of lessons to show, if not the usual one. The rating counts for them.",
     )
     def advise(self, arguments: dict[str, Any], policy: Domain = None) -> str:
         """Before a turn: store the chat so far, and say what worked and what failed in runs like it.
@@ -209,6 +215,7 @@ class Tools:
         self,
         intent: Annotated[str, Field(description="The task at hand, in plain words.")],
         limit: Annotated[int, Field(description="The most lessons to give.")] = 3,
+        context: Owner = None,
         policy: Domain = None,
     ) -> Lessons:
         """Lessons from similar tasks, the most helpful first. `q` is a lesson's usefulness so far.
@@ -216,11 +223,14 @@ class Tools:
         After the task, pass the ids of those that you used to give_feedback.
         """
         limit = checks.count("limit", limit)
-        return Lessons(
-            self.memory.experience.retrieve(
-                intent, top_k_semantic=max(10, limit), top_k_q=limit, policy=self._lessons(policy)
-            )
+        found = self.memory.experience.retrieve(
+            intent,
+            top_k_semantic=max(10, limit),
+            top_k_q=limit,
+            policy=self._lessons(policy),
+            context=context or {},
         )
+        return _for_an_agent([each for each in found if each.status != "retired"])
 
     def write_lesson(
         self,
@@ -228,11 +238,12 @@ class Tools:
         experience: Annotated[str, Field(description="What to do, or to avoid, next time.")],
         initial_q: Annotated[float, Field(description="Its usefulness before any feedback.")] = 0.5,
         id: RetryId = None,
+        context: Owner = None,
         policy: Domain = None,
     ) -> Stored:
         """Keep a lesson for similar tasks. Write it so that it makes sense without this conversation."""
         lesson = self.memory.experience.write(
-            intent, experience, initial_q, id=id, policy=self._lessons(policy)
+            intent, experience, initial_q, id=id, policy=self._lessons(policy), context=context
         )
         return Stored(lesson.id)
 
@@ -243,7 +254,7 @@ class Tools:
         request_id: RetryId = None,
     ) -> Lessons:
         """Say how a task went with these lessons, so that helpful ones rise and misleading ones sink."""
-        return Lessons(self.memory.experience.feedback(ids, reward, request_id=request_id))
+        return _for_an_agent(self.memory.experience.feedback(ids, reward, request_id=request_id))
 
     def _policy(self, name: str | None) -> "Policy | RemotePolicy[Blocking]":
         return self.memory.policy(self.steps_policy if name is None else name)

@@ -19,11 +19,12 @@ NO_ROW = -1
 
 
 class StoredChat(NamedTuple):
-    """A whole chat, with its episode's number and each turn's row."""
+    """A whole chat, with its episode's number, each turn's row, and its project's identity."""
 
     episode: int
     rows: Sequence[int]
     chat: Chat
+    project: str | None = None
 
 
 class Prelude(NamedTuple):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from graphmem.checks import MAX_NAME_LENGTH
 from graphmem.embedders.protocol import Vectors
 from graphmem.models.choices import Choice
 from graphmem.models.index import Index
@@ -211,3 +212,9 @@ class Model(Protocol):
 
     @property
     def nbytes(self) -> int: ...
+
+
+def recorded_state(log: LogView, text: str) -> int | None:
+    """The state that has that very text or, failing that, that key."""
+    state, may_be_key = log.find(Question(text)), len(text) <= MAX_NAME_LENGTH and "\0" not in text
+    return log.find(Question(state_key=text)) if state is None and may_be_key else state

@@ -43,10 +43,12 @@ def check_changeable(names: Iterable[str]) -> None:
         )
 
 
-def configured(*, half_life: object, success: object = ..., **settings: object) -> dict[str, Any]:
+def configured(
+    *, half_life: object, success: object = ..., lessons: object = ..., **settings: object
+) -> dict[str, Any]:
     """Of `configure`'s arguments, those that are given."""
     given = {name: value for name, value in settings.items() if value is not None}
-    nullable = {"half_life": half_life, "success": success}
+    nullable = {"half_life": half_life, "success": success, "lessons": lessons}
     return to_stored(given | {name: value for name, value in nullable.items() if value is not ...})
 
 
@@ -68,6 +70,8 @@ def to_stored(changes: Mapping[str, object]) -> dict[str, Any]:
                 raise checks.invalid(name, "longer than nothing, and at most a thousand years", value)
         elif name == "success":
             stored[name] = None if value is None else checks.reward(name, value)
+        elif name == "lessons":
+            stored[name] = checks.optional_name(name, value)
         elif name in ("generalize", "finished_only"):
             stored[name] = checks.flag(name, value)
         elif name in ("user_key", "project_key"):

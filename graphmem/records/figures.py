@@ -1,7 +1,9 @@
 """Puts a report's figures into words."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from graphmem.records.lessons import Lesson
 from graphmem.records.report_parts import Findings, Habit, Period, PeriodUnit, RecurringError, Tally
 
 ASSOCIATIONS = (
@@ -11,6 +13,9 @@ ASSOCIATIONS = (
 NO_HOLDOUT = (
     "Whether the advice helps is not being measured. `configure(holdout=0.1)` leaves a tenth of the episodes "
     "unadvised, to compare with."
+)
+LIFT_OF_A_LESSON = (
+    "A lesson's lift is how much higher the chats that were shown it were rated than those that were not."
 )
 _PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
 
@@ -68,6 +73,33 @@ def of_lift(report: Findings) -> list[str]:
     return [NO_HOLDOUT] if lift is None else [lift.summary, *filter(None, [lift.warning])]
 
 
+def of_lesson(lesson: Lesson) -> str:
+    """A lesson's status and lift, in words."""
+    status, lift = {"trial": "On trial", "proven": "Proven", "retired": "Retired"}[lesson.status], lesson.lift
+    if lift is None:
+        return f"{status}, with no lift measured yet."
+    value, low, high = (figure(each, "+") for each in (lift.value, lift.low, lift.high))
+    return f"{status}, with a lift of {value} ({low} to {high})."
+
+
+def text_of_lesson(lesson: Lesson) -> str:
+    """A lesson's text, with its intent unless it was learned, and so says itself when it applies."""
+    return lesson.experience if lesson.sources else f"For a task like “{lesson.intent}”: {lesson.experience}"
+
+
+def place_of_lesson(lesson: Lesson) -> tuple[int, float]:
+    """The key that sorts the proven lessons first, by their lift, then the retired, and then the others."""
+    size = abs(lesson.lift.value) if lesson.lift and lesson.status != "trial" else 0
+    return ("proven", "retired", "trial").index(lesson.status), -size
+
+
+def of_lessons(lessons: Sequence[Lesson]) -> str:
+    """How many lessons there are of each status."""
+    sizes = Counter(lesson.status for lesson in lessons)
+    each = f"{sizes['proven']:,} proven, {sizes['trial']:,} on trial and {sizes['retired']:,} retired"
+    return f"{counted(len(lessons), 'lesson')}: {each}."
+
+
 def paragraphs(report: Findings) -> Iterator[str]:
     yield report.summary
     yield from of_success(report)
@@ -75,3 +107,5 @@ def paragraphs(report: Findings) -> Iterator[str]:
     yield of_habits(report)
     yield from (f"Habit: {habit.description}. {of_habit(habit)}" for habit in report.habits)
     yield from (f"Error: {error.description.rstrip('.')}. {of_error(error)}" for error in report.errors)
+    yield from filter(None, [report.lessons_summary])
+    yield from (f"Lesson: {text_of_lesson(lesson)} {of_lesson(lesson)}" for lesson in report.lessons)

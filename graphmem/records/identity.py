@@ -11,6 +11,9 @@ from typing import NamedTuple
 from graphmem import checks
 from graphmem.errors import InvalidInputError
 
+# A number that is short and stands alone names a place, as in "room 12". Others are ids, times and amounts.
+PLACE_NUMBER = re.compile(r"(?<![\w:.#/-])\d{1,3}(?![\w/%-]|[:.]\d)")
+
 
 def normalized(text: str) -> str:
     text = unicodedata.normalize("NFC", text)

@@ -19,6 +19,9 @@ class Report(Findings):
     each one `period` long, and those with no episode are left out. `groups` divide the episodes by the
     `context` item `by`, the largest first, and `context_items` are items that would do for `by`. `lift` is
     `None` if there is no holdout.
+
+    `lessons` are up to twenty of the policy's, whichever episodes were asked for, and `lessons_summary`
+    counts them all.
     """
 
     def __str__(self) -> str:

@@ -118,6 +118,13 @@ def with_chat(question: Question, chat: Chat) -> Question:
     return asked
 
 
+def with_avoided(question: Question, actions: Iterable[str]) -> Question:
+    """A copy of `question` that avoids those actions too. Unlike `replace`, it keeps the chat as it is."""
+    asked = copy(question)
+    object.__setattr__(asked, "avoid", tuple(sorted({*actions, *(question.avoid or ())})))
+    return asked
+
+
 def admitted(question: Question, actions: Iterable[str]) -> set[str] | None:
     """The actions that may be advised for a question, or `None` if any may.
 

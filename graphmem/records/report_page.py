@@ -6,6 +6,7 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
 from graphmem.records import figures
+from graphmem.records.lessons import Lesson
 from graphmem.records.report_parts import Findings, Habit, RecurringError, Tally
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -38,6 +39,12 @@ def _sections(report: Findings) -> Iterable[Element]:
     if report.errors:
         yield _element("h2", "Recurring errors")
         yield _element("ol", *(_finding(error, figures.of_error(error)) for error in report.errors))
+    if report.lessons:
+        yield from (
+            _element("h2", "Lessons"),
+            _prose("p", f"{report.lessons_summary} {figures.LIFT_OF_A_LESSON}"),
+        )
+        yield _element("ol", *map(_lesson, report.lessons))
     if report.by is not None and report.groups:
         yield _element("h2", f"Ratings by {report.by}")
         yield _table(report.by, [(group.label, group) for group in report.groups[:_GROUPS_SHOWN]])
@@ -56,6 +63,12 @@ def _finding(found: Habit | RecurringError, details: str) -> Element:
         excerpts = (_element("pre", excerpt) for excerpt in found.excerpts)
         item.append(_element("details", _element("summary", "Episodes to read"), *excerpts))
     return item
+
+
+def _lesson(lesson: Lesson) -> Element:
+    return _element(
+        "li", _prose("p", figures.text_of_lesson(lesson)), _element("p", figures.of_lesson(lesson))
+    )
 
 
 def _table(title: str, rows: Sequence[tuple[str, Tally]]) -> Element:

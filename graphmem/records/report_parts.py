@@ -1,9 +1,10 @@
 """The records that a policy's report is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from graphmem.records.lessons import Lesson
 from graphmem.records.reports import Estimate
 
 PeriodUnit = Literal["hour", "day", "week", "month", "year"]
@@ -125,3 +126,5 @@ class Findings(Tally):
     habits_summary: str
     errors: list[RecurringError]
     lift: Lift | None
+    lessons: list[Lesson] = field(default_factory=list)
+    lessons_summary: str = ""

@@ -235,7 +235,13 @@ class BackupReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Forgotten:
-    """What was erased, or in a dry run would be. `nodes` also counts lessons, and steps of no episode."""
+    """What was erased, or in a dry run would be. `nodes` also counts lessons, and steps of no episode.
+
+    `lessons` counts those in other policies that went too, or were written again without those episodes.
+    `rules` counts the forgotten user's own.
+    """
 
     episodes: int
     nodes: int
+    lessons: int = 0
+    rules: int = 0

@@ -106,6 +106,7 @@ class PolicySettings:
     user_key: str = "user"
     project_key: str = "project"
     success: float | None = None
+    lessons: str | None = None
 
 
 class Listing(list[T]):
@@ -324,21 +325,3 @@ class Judgement:
     reasons: list[str]
     similar: list[RatedEpisode]
     reliable: bool
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Lesson:
-    """A MemRL triplet: an intent, an experience, and its learned utility `q` after `uses` feedbacks.
-
-    `similarity` and `score` are set on retrieved lessons.
-    """
-
-    id: str
-    intent: str
-    experience: str
-    q: float
-    uses: int
-    initial_q: float
-    policy: str
-    similarity: float | None = None
-    score: float | None = None

@@ -41,6 +41,8 @@ class Core:
         self, config: MemoryConfig, embedder: Embedder | None, progress: Progress = unwatched
     ) -> None:
         self.config, self.progress = config, progress
+        # The language model that words lessons, if there is one.
+        self.writer: Callable[[list[dict[str, str]]], str] | None = None
         self.store = open_store(config, progress)
         self.embedding = Embedding(self.store, config.embedding_model, embedder)
         self.turn_vectors = TurnVectors(self.store, self.embedding, progress)

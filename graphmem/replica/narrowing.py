@@ -7,11 +7,14 @@ import numpy as np
 
 from graphmem.errors import InvalidInputError
 from graphmem.models.index import Changed, Index, Rows
+from graphmem.models.model import recorded_state
+from graphmem.models.rule_scopes import messages_of
 from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import PolicySettings
 from graphmem.replica.context_index import ContextIndex
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.snapshot import Selection, Snapshot
-from graphmem.replica.state_finder import recorded_state, states_near
+from graphmem.replica.state_finder import states_near
 from graphmem.replica.stored_log import StoredLog
 from graphmem.store.context_items import Items
 from graphmem.timers import timed
@@ -42,7 +45,7 @@ class _Latest(Index):
         return sum(wary.nbytes(values) for *_, values in self.values.values())
 
 
-def narrowed(log: StoredLog, question: Question) -> StoredLog:
+def narrowed(log: StoredLog, question: Question, *, obeys_bans: bool = True) -> StoredLog:
     """The log for that question. A revision keeps its last few, so a repeated question costs little."""
     whole, key = log, None
     project = None if chat_of(question) or not question.context else log.project(question)
@@ -51,9 +54,12 @@ def narrowed(log: StoredLog, question: Question) -> StoredLog:
         own = {} if project is None or not question.context else {name: question.context[name]}
         key = frozenset(Items(question.where or {}).all_digests()), frozenset(Items(own).all_digests())
         log = whole.of(whole.snapshot.view(key, partial(_selected, whole, key)) or whole.snapshot)
-    if question.avoid or question.avoid_states:
-        barring = key, frozenset(question.avoid or ()), frozenset(question.avoid_states or ())
-        log = log.of(whole.snapshot.view(barring, partial(_barred, log, question)) or log.snapshot)
+    bans = Bans.of(log.snapshot.head, question.context) if obeys_bans else None
+    if bans and messages_of(log, question) is not None:
+        bans = bans.of_chat(log, question)
+    if question.avoid or question.avoid_states or bans:
+        barring = key, frozenset(question.avoid or ()), frozenset(question.avoid_states or ()), bans
+        log = log.of(whole.snapshot.view(barring, partial(_barred, log, question, bans)) or log.snapshot)
     return log
 
 
@@ -88,9 +94,10 @@ def _values(log: StoredLog, key: _Key) -> Values:
     return values
 
 
-def _barred(log: StoredLog, question: Question) -> Snapshot:
+def _barred(log: StoredLog, question: Question, bans: Bans | None) -> Snapshot:
     numbers = log.names.actions.numbers
-    actions = np.array([numbers[action] for action in question.avoid or () if action in numbers], np.int64)
+    avoided = {*(question.avoid or ()), *(bans.everywhere() if bans else ())}
+    actions = np.array(sorted(numbers[action] for action in avoided if action in numbers), np.int64)
     recorded = {text: recorded_state(log, text) for text in question.avoid_states or ()}
     if len(new := [text for text, state in recorded.items() if state is None]) > _MOST_SOUGHT:
         raise InvalidInputError(
@@ -101,7 +108,9 @@ def _barred(log: StoredLog, question: Question) -> Snapshot:
     found = [np.array([state for state in recorded.values() if state is not None], np.int64)]
     found += [states_near(log, Question(text)).states for text in new]
     states = arrays.distinct(np.concatenate(found))
-    return replace(log.snapshot, barriers=Barriers(actions, states, _ending_in(log, states)))
+    pairs = _ending_in(log, states)
+    pairs = arrays.distinct(np.append(pairs, bans.pairs(log, numbers))) if bans else pairs
+    return replace(log.snapshot, barriers=Barriers(actions, states, pairs), bans=bans)
 
 
 def _ending_in(log: StoredLog, states: Ints) -> Ints:

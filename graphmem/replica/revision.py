@@ -228,7 +228,8 @@ class Revision:
         for episode, own in of_episode.items():
             if turns := turns_among(own):
                 placed = [row_of[each.node.id] for each in turns]
-                yield StoredChat(numbers[str(episode)], placed, chat_of_turns(turns))
+                project = Items(turns[-1].own).identity(self.settings.project_key)
+                yield StoredChat(numbers[str(episode)], placed, chat_of_turns(turns), project)
 
 
 def users_of(steps: Iterable[Node], user_key: str) -> frozenset[str]:

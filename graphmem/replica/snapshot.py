@@ -12,6 +12,7 @@ from graphmem.records.question import Question, state_id_of
 from graphmem.records.steps import PolicySettings
 from graphmem.replica.models import Models
 from graphmem.replica.revision import Past, Revision
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.table import Table
 from graphmem.store.documents import Head, Hit
 from graphmem.timers import timed
@@ -40,7 +41,8 @@ class Snapshot:
     """A policy's values, models and rows at one revision.
 
     Use `table` only for names: it goes on growing, and may know states that are newer than `values`.
-    For one question, it may have a `selection` of the steps, which `values` are of, and `barriers`.
+    For one question, it may have a `selection` of the steps, which `values` are of, and `barriers`,
+    which have the asker's `bans` among them.
     """
 
     policy: str
@@ -52,6 +54,7 @@ class Snapshot:
     models: Models
     selection: Selection | None = None
     barriers: Barriers | None = None
+    bans: Bans | None = None
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _views: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _lock: threading.RLock = field(default_factory=threading.RLock, init=False)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graphmem.checks import MAX_NAME_LENGTH
 from graphmem.embedders.protocol import Vectors
 from graphmem.models.index import Changed, Index, Rows
+from graphmem.models.model import recorded_state
 from graphmem.models.negation import Stance
 from graphmem.models.ranker import Neighbour
-from graphmem.records.identity import shape_of
+from graphmem.records.identity import PLACE_NUMBER, shape_of
 from graphmem.records.question import Question
 from graphmem.replica.stored_log import StoredLog
 from graphmem.values import arrays
@@ -23,8 +23,6 @@ _AT_ONCE = 256
 _COPIES_WITHIN = 0.25
 _MOST_COPIES = 20_000
 _DIGITS = re.compile(r"\d+")
-# A number that is short and stands alone names a place, as in "room 12". Others are ids, times and amounts.
-_PLACE = re.compile(r"(?<![\w:.#/-])\d{1,3}(?![\w/%-]|[:.]\d)")
 
 
 class Found(NamedTuple):
@@ -61,12 +59,6 @@ def states_like(log: StoredLog, text: str) -> Found:
     return states_near(log, Question(text)) if state is None else Found(np.array([state]), True)
 
 
-def recorded_state(log: StoredLog, text: str) -> int | None:
-    """The state that has that very text or, failing that, that key."""
-    state, may_be_key = log.find(Question(text)), len(text) <= MAX_NAME_LENGTH and "\0" not in text
-    return log.find(Question(state_key=text)) if state is None and may_be_key else state
-
-
 def states_near(log: StoredLog, question: Question) -> Found:
     """The most similar state, with those that differ from it only in numbers which the question lacks."""
     nothing, plain = Found(np.empty(0, np.int64), False), log.of_plain_steps()
@@ -81,13 +73,13 @@ def states_near(log: StoredLog, question: Question) -> Found:
         is_crowded = acted_in[0].similarity - acted_in[-1].similarity < _COPIES_WITHIN
         if is_crowded and _DIGITS.search(log.names.label(acted_in[0].state)):
             acted_in = plain.neighbours(question, _MOST_COPIES)
-    places, label = set(_PLACE.findall(text)), log.names.label
+    places, label = set(PLACE_NUMBER.findall(text)), log.names.label
     near = sorted(acted_in + last, key=lambda each: -each.similarity)
     near = [each for each in near if each.similarity >= near[0].similarity - _COPIES_WITHIN]
-    if places and any(_PLACE.search(label(each.state)) for each in near[:1]):
-        in_order = _PLACE.findall(text)
+    if places and any(PLACE_NUMBER.search(label(each.state)) for each in near[:1]):
+        in_order = PLACE_NUMBER.findall(text)
         near = [each for each in near if places.issubset(_DIGITS.findall(label(each.state)))]
-        near = [each for each in near if _PLACE.findall(label(each.state)) == in_order] or near
+        near = [each for each in near if PLACE_NUMBER.findall(label(each.state)) == in_order] or near
     if not near:
         return nothing
     shape = shape_of(label(near[0].state))

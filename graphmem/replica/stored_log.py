@@ -101,12 +101,17 @@ class StoredLog:
         Every ranking that is served or tried comes from here.
         """
         rank, least = self.model.borrowed if as_new else self.model.rank, -1.0
+        question = self.within_bans(question)
         if self.barriers and not chat_of(question):
             question, least = self._past_barriers(question)
         if question.valid_actions == () or least > 1:
             return []
         ranked = rank(self, question)
         return ranked if least < 0 else [choice for choice in ranked if choice.similarity >= least]
+
+    def within_bans(self, question: Question) -> Question:
+        """The question, with what the owner has banned in its own state among the actions to avoid."""
+        return self.snapshot.bans.applied_to(self, question) if self.snapshot.bans else question
 
     def closed(self, question: Question) -> tuple[set[str], bool]:
         """The actions that barriers close where the question's state is, and whether they are all it has."""

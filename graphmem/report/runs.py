@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from graphmem.advice.audience import Audience
 from graphmem.chats.chat import ARGUMENTS, REPLY, Heard
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.task_groups import refined
@@ -17,6 +16,7 @@ from graphmem.models.steps import NO_EPISODE, Steps
 from graphmem.models.success import rating_scale
 from graphmem.records.selection import Selection
 from graphmem.records.transcripts import RunVerdict
+from graphmem.replica.audience import Audience
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
 from graphmem.report.measures.means import scale_of

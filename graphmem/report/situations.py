@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from graphmem.models.ranker import Ranker
 from graphmem.records.steps import Situation
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.stored_log import StoredLog
 from graphmem.values.wary import wary
 
@@ -15,15 +16,17 @@ def situations(log: StoredLog) -> dict[int, Situation]:
     for node, state in zip(chart.nodes(chart.members).tolist(), chart.members.tolist(), strict=True):
         wordings[node].append(table.label(state))
     tried = Ranker(wary(chart.values), table.action_names, None).own_of(list(wordings))
+    bans = Bans.of(log.snapshot.head, None)
+    allowed = bans.allowed(log, tried, table.actions.numbers, chart.leaders) if bans else tried
     found = {
         node: Situation(
             text=texts[0],
             wordings=texts,
-            value=choices[0].value if choices else None,
-            best_action=choices[0].action if choices else None,
-            steps=sum(choice.count for choice in choices),
+            value=best[0].value if best else None,
+            best_action=best[0].action if best else None,
+            steps=sum(choice.count for choice in tried.get(node) or ()),
         )
         for node, texts in wordings.items()
-        for choices in [list(tried.get(node) or ())]
+        for best in [list(allowed.get(node) or ())]
     }
     return dict(sorted(found.items(), key=lambda item: (-item[1].steps, item[1].text)))

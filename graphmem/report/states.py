@@ -14,6 +14,7 @@ from graphmem.models.model import Chart
 from graphmem.models.ranker import Ranker
 from graphmem.records.question import Question
 from graphmem.records.steps import Advice, Move, State
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.stored_log import StoredLog
 from graphmem.values.arrays import Floats
 from graphmem.values.backup import Values
@@ -59,7 +60,9 @@ class ValuedStates:
     def actions(self, states: Sequence[State]) -> list[list[Advice]]:
         numbers = self._numbers(states)
         values, action_numbers = self._values, self._table.actions.numbers
-        tried = Ranker(wary(values), self._table.action_names, None).own_of(sorted(set(numbers)))
+        every = Ranker(wary(values), self._table.action_names, None).own_of(sorted(set(numbers)))
+        bans = Bans.of(self._log.snapshot.head, None)
+        tried = bans.allowed(self._log, every, action_numbers) if bans else every
         graph = values.graph.select(np.array(list(tried), np.int64))
         q = dict(zip(graph.keys.tolist(), values.tidied(values.q(graph)).tolist(), strict=True))
         plain = [

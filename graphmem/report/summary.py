@@ -11,10 +11,12 @@ from graphmem.records.figures import counted, with_interval
 from graphmem.records.policy_report import Report
 from graphmem.records.report_parts import Group, Habit, Period, PeriodUnit, Tally
 from graphmem.records.selection import Selection
+from graphmem.replica.core import Core
 from graphmem.replica.stored_log import StoredLog
 from graphmem.report.errors import error_kinds, recurring_errors
 from graphmem.report.excerpts import item_label, numbered
 from graphmem.report.habits import chat_habits
+from graphmem.report.lessons import shown_lessons
 from graphmem.report.lift import lift_of
 from graphmem.report.measures.means import tally
 from graphmem.report.regrets import planner_habits
@@ -32,12 +34,12 @@ _LAST_MOMENT = np.datetime64(datetime.max)
 _CONTEXTS_SAMPLED = 300
 
 
-def report(runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> Report:
+def report(core: Core, runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> Report:
     chosen = runs.selected(selection)
     whole, (unit, periods) = tally(runs.rating[chosen], runs.scale), _periods(runs, chosen)
     groups, items = [] if by is None else _groups(runs, chosen, by), _context_items(runs, chosen)
     habits, habits_summary = habits_of(runs, log, chosen)
-    summary = _summary(runs, whole, selection)
+    summary, (lessons, lessons_summary) = _summary(runs, whole, selection), shown_lessons(core, runs)
     if by is not None and whole.episodes and all(group.value is None for group in groups):
         others = f" They have: {', '.join(map(checks.quoted, items))}." * bool(items)
         summary += f" None has the `context` item {checks.quoted(by)}.{others}"
@@ -55,6 +57,8 @@ def report(runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> 
         habits_summary=habits_summary,
         errors=recurring_errors(runs, error_kinds(runs), chosen, _MOST_ERRORS),
         lift=lift_of(runs, chosen, selection),
+        lessons=lessons,
+        lessons_summary=lessons_summary,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from graphmem.records.question import Question
 from graphmem.replica.core import Core
+from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.stored_log import StoredLog
 from graphmem.store.documents import ActionTotals, Head
 from graphmem.store.settings import settings_of
@@ -24,11 +25,14 @@ def best_immediate_action(
         return None
     head = core.store.head(policy)
     least = settings_of(head).min_similarity
+    bans = Bans.of(head, question.context)
+    banned = bans.at(StoredLog(core, core.snapshot(policy)), question) if bans else ()
     scopes: list[Head | None] = [head] if head and head.kind == "steps" else []
     for scope in scopes if same_policy_only else [*scopes, None]:
         hits = core.nearest_states(scope, text, top_k)
         similar = [hit.state_id for hit in hits if round(hit.similarity, 9) >= least]
-        if similar and (totals := core.store.action_totals_of_states(similar)):
+        found = core.store.action_totals_of_states(similar) if similar else []
+        if totals := [each for each in found if each.action not in banned]:
             best = min(totals, key=lambda of: (-_mean([of]), -of.nodes, of.action))
             return best.action, _mean([best])
     return None

@@ -1,4 +1,4 @@
-"""The background job that analyses again the policies that have outgrown their analysis."""
+"""The background job that analyses the policies that have outgrown their analysis, and learns lessons."""
 
 import contextlib
 import contextvars
@@ -11,18 +11,23 @@ from graphmem.errors import StoreUnavailableError
 from graphmem.server.stores import Stores
 from graphmem.server.telemetry import journal
 
+# Learning from one policy takes at most this fraction of the time, unless it takes only so many seconds.
+_RESTS, _QUICK = 20, 2.0
+
 
 class _Stopped(BaseException):
     pass
 
 
 class Reanalysis:
-    """Analyses the policies that are due, one at a time. An interrupted analysis leaves the last in force."""
+    """Takes the policies that have changed, one at a time. Work that is interrupted leaves all as it was."""
 
     def __init__(self, stores: Stores) -> None:
         self._stores = stores
         self._stop = threading.Event()
         self._examined: dict[str, dict[str, str]] = {}
+        self._learned: dict[str, dict[str, str]] = {}
+        self._rests_until: dict[tuple[str, str], float] = {}
 
     @contextlib.contextmanager
     def every(self, seconds: float) -> Iterator[None]:
@@ -50,31 +55,46 @@ class Reanalysis:
             journal.log_failure("analysis_failed", error)
 
     def _examine(self, memory: AgentMemory, tenant: str) -> None:
-        """Analyse those of a store's policies that have changed since they were last looked at, if due.
+        """Analyse and learn from the store's policies that have changed since they were last looked at.
 
         A failure that would recur is thus not repeated until the policy changes.
         """
         revisions = {each.name: each.revision for each in memory.list_policies() if each.kind == "steps"}
-        examined = self._examined[tenant] = dict(self._examined.get(tenant, {}).items() & revisions.items())
-        for name in sorted(revisions.keys() - examined.keys()):
-            try:
-                self._analyze_if_due(memory, name)
-            except StoreUnavailableError:
-                raise
-            except Exception as error:
-                journal.log_failure("analysis_failed", error)
-            examined[name] = revisions[name]
+        jobs = ("analysis", self._examined, self._analyze_if_due), ("learning", self._learned, self._learn)
+        for job, by_tenant, work in jobs:
+            done = by_tenant[tenant] = dict(by_tenant.get(tenant, {}).items() & revisions.items())
+            for name in sorted(revisions.keys() - done.keys()):
+                self._check_stop()
+                try:
+                    if not work(memory, tenant, name):
+                        continue
+                except StoreUnavailableError:
+                    raise
+                except Exception as error:
+                    journal.log_failure(f"{job}_failed", error)
+                done[name] = revisions[name]
 
     def _repeat(self, seconds: float) -> None:
         with contextlib.suppress(_Stopped):
             while seconds and not self._stop.wait(seconds):
                 self.run_once()
 
-    def _analyze_if_due(self, memory: AgentMemory, policy: str) -> None:
-        self._check_stop()
+    def _analyze_if_due(self, memory: AgentMemory, tenant: str, policy: str) -> bool:
         started = time.perf_counter()
         if analysis := memory.policy(policy).analyze_if_due(progress=self._check_stop):
             journal.log("analysis", steps=analysis.steps, ms=round((time.perf_counter() - started) * 1000))
+        return True
+
+    def _learn(self, memory: AgentMemory, tenant: str, policy: str) -> bool:
+        """False if it is too soon. A busy policy always has new ratings, and each search reads them all."""
+        if (started := time.perf_counter()) < self._rests_until.get((tenant, policy), 0):
+            return False
+        written = memory.policy(policy).learn(progress=self._check_stop)
+        seconds = time.perf_counter() - started
+        self._rests_until[tenant, policy] = started + _RESTS * seconds * (seconds > _QUICK)
+        if written:
+            journal.log("learning", lessons=len(written), ms=round(seconds * 1000))
+        return True
 
     def _check_stop(self, *progress: object) -> None:
         if self._stop.is_set():

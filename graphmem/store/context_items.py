@@ -1,7 +1,7 @@
 """A step's `context` items. One that had a credential in it is still recognised, by a digest."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -53,6 +53,10 @@ class Items(NamedTuple):
         if not (value or type(value) is int) or value is True or not str(value).strip():
             return None
         return UNKNOWN if self._is_lost(name) else self.digests.get(name) or _digest(name, value)
+
+    def identities(self, names: Iterable[str]) -> set[str]:
+        """The `identity` of each of those items that names anyone."""
+        return {found for name in names if (found := self.identity(name)) is not None}
 
     def _has(self, name: str, value: object) -> bool:
         if name in self.digests and self.digests[name] == _digest(name, value):

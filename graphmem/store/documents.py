@@ -23,7 +23,8 @@ class Node:
 
     `state_id` and `observation_id` are the keys of its vectors. The store assigns `position`. `version` goes
     up with each update. `initial_q`, `uses` and `rated_at` (the last feedback) belong to MemRL triplets.
-    A node is a chat's turn if it has a `turn`: the JSON of `turns.TurnFacts`.
+    A node is a chat's turn if it has a `turn`: the JSON of `turns.TurnFacts`. A triplet may have a `lesson`:
+    the JSON of `lesson_facts.LessonFacts`.
     """
 
     id: str
@@ -53,6 +54,7 @@ class Node:
     uses: int = 0
     rated_at: int | None = None
     turn: str | None = None
+    lesson: str | None = None
 
     @property
     def total_reward(self) -> float:
@@ -73,7 +75,7 @@ class EpisodeRecord:
     - `context`, as JSON, and `rating` are those of a chat. Its nodes carry copies, for values and queries.
     - `opening` is a digest of a chat's request. `ending` is one of its last turn, or of a planner's steps.
     - `held_out` is its arm of a holdout, drawn at `assigned_at` under the share `holdout`.
-    - `lessons` is a JSON list of those that it was shown: see `episode_records.Shown`.
+    - `lessons` is a JSON list of those that it was shown, or that were withheld: see `draws.Draw`.
     - `origin` is the file or trace that it came from, and `forked_from` the rated chat that it is an edit of.
     """
 
@@ -133,6 +135,7 @@ class Head:
     `epoch` differs each time a policy of this name is created. `revision` counts its batches, `written` the
     positions given out (from 0), and `removals` the batches that were `removing`. `analyzed` is the
     revision that stored its analysis, or 0. `kind` is `None` until the first node. `settings` is flat JSON.
+    A name in it that has a colon is not one of `PolicySettings`, but a rule or a bookmark of `learn`.
     """
 
     policy: str
@@ -211,6 +214,8 @@ class Batch:
     deletes: list[Node] = field(default_factory=list)
     # Both ends are in this policy, stored or among `inserts`. One that exists is left alone.
     edges: list[Edge] = field(default_factory=list)
+    # Stored edges that go. Each must be among `edges` with another action, since readers keep the link.
+    relabelled: list[Edge] = field(default_factory=list)
 
     # By the id of a node that is stored or among `inserts`: all of its messages, in place of any stored ones.
     # Every turn has some.
@@ -242,6 +247,8 @@ class Batch:
 
     # Merged into the stored ones.
     settings: dict[str, Any] = field(default_factory=dict)
+    # The names of stored settings to remove, none of which is among `settings`.
+    dropped_settings: list[str] = field(default_factory=list)
     # Replaces the stored one. It is opaque, holds no user's text, and may take tens of megabytes.
     analysis: bytes | None = None
 

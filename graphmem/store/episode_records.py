@@ -8,45 +8,19 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
-from graphmem import checks
 from graphmem.chats.chat import Heard, Turn
 from graphmem.chats.credentials import Credentials
 from graphmem.records.identity import digest, normalized
 from graphmem.store.documents import EpisodeRecord, Node, Tombstone
 from graphmem.store.protocol import Store
-from graphmem.store.soundness import UNSOUND
 from graphmem.store.turns import turn_and_items
 
 _PAGE = 5000
 _MULTIPLIER = 6_364_136_223_846_793_005
 _NAMELESS = re.compile(r"run-[0-9a-f]{16}")
-
-
-class Shown(NamedTuple):
-    """A lesson that was shown to the chat with that `opening`.
-
-    It `is_credited` once it has had the rating.
-    """
-
-    lesson: str
-    opening: int
-    is_credited: bool = False
-
-
-def shown_to(record: EpisodeRecord) -> list[Shown]:
-    """The lessons of a record. Damage costs those one feedback, and does not cost the chat its rating."""
-    try:
-        listed = [Shown(**each) for each in json.loads(record.lessons)]
-        return [Shown(checks.name("lesson", id), int(opening), bool(done)) for id, opening, done in listed]
-    except UNSOUND:
-        return []
-
-
-def with_shown(record: EpisodeRecord, shown: Sequence[Shown]) -> EpisodeRecord:
-    return replace(record, lessons=json.dumps([each._asdict() for each in shown]))
 
 
 def new_version() -> int:

@@ -16,7 +16,8 @@ from graphmem.chats.chat import ARGUMENTS, REPLY, RESPOND, USER, Heard
 from graphmem.chats.parts import Result
 from graphmem.store.assignments import Assignment
 from graphmem.store.documents import EpisodeRecord, Message, Node
-from graphmem.store.episode_records import Shown, extended, name_of_nameless, new_version, with_shown
+from graphmem.store.draws import Draw, with_draws
+from graphmem.store.episode_records import extended, name_of_nameless, new_version
 from graphmem.store.nodes import now, to_datetime
 from graphmem.store.soundness import UNSOUND, require
 from graphmem.store.turns import TRACE, SpanFacts, TurnFacts, news_in_state, to_messages, turn_and_items
@@ -106,7 +107,7 @@ def upgraded_episode(policy: str, id: str, nodes: Sequence[Node], notes: Notes) 
         by_id = {turn.id: turn for turn in turns}
         record = extended(record, [by_id.get(node.id, node) for node in nodes])
     if lessons := notes.lessons.get(id):
-        record = with_shown(record, [Shown(lesson, 0) for lesson in lessons])
+        record = with_draws(record, list(map(Draw, lessons)))
     return Upgraded(arm.given_to(record) if arm else record, turns, messages)
 
 

@@ -16,7 +16,10 @@ from graphmem.store.turns import AS_STEP
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
-_KEPT_BY_UPDATES = ("position", "version", "fingerprint", "index", "initial_q", "uses", "rated_at", "turn")
+_KEPT_BY_UPDATES = (
+    *("position", "version", "fingerprint", "index"),
+    *("initial_q", "uses", "rated_at", "turn", "lesson"),
+)
 
 
 def now() -> int:

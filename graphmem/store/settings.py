@@ -1,5 +1,7 @@
 """A policy's settings, between callers and the store."""
 
+from typing import Any
+
 from graphmem import checks
 from graphmem.errors import ConflictError, DamagedStoreError, InvalidInputError
 from graphmem.records.changes import to_stored
@@ -9,7 +11,7 @@ from graphmem.store.documents import Head
 
 
 def settings_of(head: Head | None) -> PolicySettings:
-    stored = dict(head.settings) if head else {}
+    stored = plain_settings(head) if head else {}
     if head and stored:
         try:
             if "half_life" in stored:
@@ -20,6 +22,11 @@ def settings_of(head: Head | None) -> PolicySettings:
                 f"The settings of {checks.quoted(head.policy)} are damaged. {DamagedStoreError.CURE}."
             ) from None
     return PolicySettings(**stored)
+
+
+def plain_settings(head: Head) -> dict[str, Any]:
+    """The stored settings that `configure` sets."""
+    return {name: value for name, value in head.settings.items() if ":" not in name}
 
 
 def valued_by(settings: PolicySettings) -> tuple[object, ...]:
@@ -40,6 +47,14 @@ def info_of(head: Head) -> PolicyInfo:
         analyzed=bool(head.analyzed),
         revision=revision_of(head),
     )
+
+
+def require_apart(head: Head | None, policy: str, of_lessons: Head | None, place: str) -> None:
+    """Check that the policy `place` can hold the lessons of `policy`. Each comes with its head."""
+    require_kind(head, "steps")
+    require_kind(of_lessons, "experience")
+    if place == policy:
+        raise InvalidInputError("lessons must name another policy than this one.", field="lessons")
 
 
 def require_kind(head: Head | None, kind: PolicyKind) -> None:

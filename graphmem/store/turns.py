@@ -46,6 +46,7 @@ class TurnFacts(NamedTuple):
     - `digests` are of the `context` items that had credentials in them.
     - A turn `is_partial` if only the starts of its messages are known, as for a chat that came as steps.
     - `thread` tells apart the exchanges that a trace weaves into one episode, such as a subagent's.
+    - `former` has the names that its tools had before they were renamed.
     """
 
     after: Heard | None = None
@@ -55,6 +56,7 @@ class TurnFacts(NamedTuple):
     is_partial: bool = False
     thread: int = 0
     span: SpanFacts | None = None
+    former: Sequence[str] = ()
 
     @classmethod
     def of(cls, node: Node) -> "TurnFacts":
@@ -69,7 +71,7 @@ class TurnFacts(NamedTuple):
         """From the parsed JSON. Raises one of `UNSOUND` if that has another shape."""
         facts = cls(**stored)
         require(isinstance(facts.digests, dict) and type(facts.thread) is int)
-        require(all(type(text) is str for text in (*facts.digests.values(), *facts.opaque)))
+        require(all(type(text) is str for text in (*facts.digests.values(), *facts.opaque, *facts.former)))
         if after := stored.get("after"):
             results = tuple(Result(str(text), bool(failed)) for text, failed in after["results"])
             facts = facts._replace(after=Heard(after["user"] and str(after["user"]), results))

@@ -12,7 +12,7 @@ from graphmem.values.lookahead import nothing_ahead
 
 
 class Barriers(NamedTuple):
-    """Numbers of `actions` and of `states`. `pairs` has the keys of those that ended an episode in one."""
+    """Numbers of `actions` and of `states`. `pairs` has the keys of further pairs that are barred."""
 
     actions: Ints
     states: Ints

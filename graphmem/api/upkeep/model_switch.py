@@ -8,6 +8,7 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.episodes.updates import pages_of_nodes
 from graphmem.episodes.vectors import is_request
 from graphmem.errors import StoreUnavailableError
+from graphmem.lessons.sources import follow_everywhere
 from graphmem.records.identity import normalized
 from graphmem.records.progress import Progress, unwatched
 from graphmem.replica.core import Core
@@ -54,6 +55,7 @@ def reembed(core: Core, progress: Progress = unwatched) -> int:
             "`graphmem reembed` again."
         ) from None
     core.embedding.forget_space()
+    follow_everywhere(core, is_aimed_anew=True)
     for policy, earlier in analyses.items():
         if earlier:
             analyze_again(core, policy, earlier.group_by, progress)

@@ -239,7 +239,7 @@ def _commit(core: Core, write: _Write, embedded: dict[str, Vectors]) -> None:
     commit_chats(core, write.batch, write.requests, embedded)
     for record in write.batch.episodes:
         if record.rating is not None:
-            credit_lessons(core, record, record.rating)
+            credit_lessons(core, record)
 
 
 def _joined(writes: Iterator[_Write]) -> Iterator[_Write]:

@@ -23,10 +23,16 @@ def shared_steps(held: Sequence[Node], run: Run) -> int:
 
 
 def is_same_step(old: Node, new: Node) -> bool:
-    is_same = (old.state_id, old.action, old.next_state_id) == (new.state_id, new.action, new.next_state_id)
+    # A step whose action was renamed keeps the fingerprint that it was stored with.
+    is_same_action = old.action == new.action or old.fingerprint in _fingerprints(new, old.episode)
+    is_same = is_same_action and (old.state_id, old.next_state_id) == (new.state_id, new.next_state_id)
     return is_same and (
         old.context == new.context or not are_in_conflict(json.loads(old.context), json.loads(new.context))
     )
+
+
+def _fingerprints(node: Node, episode: str | None) -> set[str]:
+    return {moved(node, episode, is_dated=each).fingerprint for each in (False, True)} if episode else set()
 
 
 def revised(held: Sequence[Node], run: Run, episode: str) -> list[Node]:

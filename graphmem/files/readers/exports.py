@@ -14,7 +14,10 @@ from graphmem.files.scratch.area import Staging, Target
 from graphmem.files.scratch.ledger import Spool
 from graphmem.files.scratch.parts import Origin
 from graphmem.records.changes import to_stored
+from graphmem.records.steps import new_id
+from graphmem.store import rules
 from graphmem.store.documents import Edge, EpisodeRecord
+from graphmem.store.lesson_facts import LessonFacts, bookmark_key
 
 
 class ExportReader(Reader):
@@ -42,7 +45,11 @@ class ExportReader(Reader):
         if header["format"] == 1:
             self._takers["assignment"] = self._take_assignment
         else:
-            self._takers |= {"episode": self._take_episode, "forgotten": self._take_tombstone}
+            self._takers |= {
+                "episode": self._take_episode,
+                "forgotten": self._take_tombstone,
+                "rule": self._take_rule,
+            }
         # Records that wait for their first nodes; and of format 1, the policies that wait for their end.
         self._records: dict[tuple[str, str], EpisodeRecord] = {}
         self._old: dict[str, OldPolicy] = {}
@@ -127,8 +134,16 @@ class ExportReader(Reader):
     def _take_tombstone(self, policy: str, place: str, line: Line) -> None:
         self.staging.targets[policy].tombstones.append(export_lines.tombstone_of(line))
 
+    def _take_rule(self, policy: str, place: str, line: Line) -> None:
+        additions = self.staging.targets[policy].additions
+        additions |= rules.as_setting(export_lines.rule_of(line))
+        if len(additions) > rules.MOST_RULES:
+            raise InvalidInputError(f"a policy may have {rules.MOST_RULES:,} rules.")
+
     def _take_node(self, policy: str, place: str, line: Line) -> None:
         node = export_lines.node_of(line, policy, self.staging.targets[policy].kind)
+        if provenance := LessonFacts.of(node).provenance:
+            self.staging.targets[policy].additions[bookmark_key(provenance.policy)] = new_id()
         ledger, episode = self.staging.ledger, f"{policy}\0{node.episode}"
         if node.episode is not None:
             is_repeat = ledger.get("ids", node.id) is not None

@@ -21,12 +21,16 @@ CURE_FOR_IDS = "If the column holds no unique ids, `--map id=` leaves it to the 
 
 @dataclass(slots=True, kw_only=True)
 class Target:
-    """A policy to write to. Only an export brings `settings`, `tombstones` and episodes that have no turn."""
+    """A policy to write to. Only an export brings `settings`, `tombstones` and episodes that have no turn.
+
+    Its `additions` are settings that replace none: its rules, and the bookmarks that its lessons need.
+    """
 
     kind: PolicyKind | None
     settings: dict[str, Any] | None = None
     wants_analysis: bool = True
     group_by: str | None = None
+    additions: dict[str, Any] = field(default_factory=dict, compare=False)
     empty_episodes: list[EpisodeRecord] = field(default_factory=list, compare=False)
     tombstones: list[Tombstone] = field(default_factory=list, compare=False)
 

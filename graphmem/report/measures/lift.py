@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.models.confidence import radius
 from graphmem.values.arrays import Floats, Mask
 
 _ALPHA = 0.05
-# The sequence is narrowest at about eight times this much information: 400 episodes split evenly.
-_MIXTURE = 12
 # Of the ratings' span. Nobody is told to wait for a smaller lift than this, while it could still be larger.
 _SMALLEST_OF_NOTE = 0.05
 _UNEVEN_Z = 2.5
@@ -48,7 +47,7 @@ def measure(shares: Floats, held_out: Mask, holdouts: Floats) -> Measure:
     if not weights:
         return Measure(0.0, math.inf, 0.25, 0.0)
     value, variance = (float(np.average(each, weights=weights)) for each in (gaps, variances))
-    return Measure(value, _radius(variance, sum(weights)), variance, sum(weights))
+    return Measure(value, radius(variance, sum(weights), _ALPHA), variance, sum(weights))
 
 
 def sought(found: Measure) -> float:
@@ -64,7 +63,7 @@ def episodes_needed(found: Measure, holdout: float, rated: float) -> int | None:
     if not (gain := holdout * (1 - holdout) * rated) or not found.information:
         return None
     information = found.information
-    while _radius(found.variance, information) >= sought(found):
+    while radius(found.variance, information, _ALPHA) >= sought(found):
         information *= 1.05
     return max(int(float(f"{(information - found.information) / gain:.2g}")), 1)
 
@@ -75,12 +74,6 @@ def is_unevenly_rated(is_rated: Mask, held_out: Mask) -> bool:
         return False
     error = math.sqrt(share * (1 - share) * sum(1 / len(arm) for arm in arms))
     return bool(abs(arms[0].mean() - arms[1].mean()) > _UNEVEN_Z * error)
-
-
-def _radius(variance: float, information: float) -> float:
-    """The half-width of the confidence sequence, by Robbins' normal mixture boundary."""
-    padded = information + _MIXTURE
-    return math.sqrt(variance * padded * math.log(padded / _MIXTURE / _ALPHA**2)) / information
 
 
 def _variance(shares: Floats) -> float:

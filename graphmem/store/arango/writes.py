@@ -31,7 +31,7 @@ from graphmem.store.protocol import StaleError, space_changed
 
 _NEXT_HEAD = """MERGE(UNSET(head, "_id", "_rev"), {
     kind: NOT_NULL(head.kind, row.kind),
-    settings: MERGE(head.settings, row.settings),
+    settings: MERGE(UNSET(head.settings, row.dropped), row.settings),
     revision: head.revision + 1,
     written: head.written + row.inserts,
     removals: head.removals + row.removals,
@@ -127,6 +127,7 @@ def _statements(batch: Batch, operation: str, creating: bool) -> Iterator[Statem
         "kind": batch.kind,
         # As JSON text, since the server would give 1.0 back as 1.
         "settings": {name: json.dumps(value) for name, value in batch.settings.items()},
+        "dropped": batch.dropped_settings,
         "inserts": len(batch.inserts),
         "removals": int(batch.removing),
         "analyzed": batch.analysis is not None,
@@ -172,6 +173,9 @@ def _remove_parts(batch: Batch) -> Iterator[Statement]:
     yield remove("episode_traces", "d.episode_key == row", dropped)
     names = [(key_of(batch.policy), digits(name)) for name in set(batch.unforgotten)]
     yield remove("episode_tombstones", "d.policy_key == row[0] AND d.name == row[1]", names)
+    yield remove(
+        "memory_relations", "d._key == row", sorted({codec.hashed(*each) for each in batch.relabelled})
+    )
     deleted = sorted(map(codec.node_handle, ids))
     yield remove("memory_relations", "d._from == row", deleted)
     yield remove("reward_nodes", "d._id == row", deleted)

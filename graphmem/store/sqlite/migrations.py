@@ -80,6 +80,7 @@ _FORMAT_2 = [
     # Counts the batches that deleted vectors of the policy.
     "ALTER TABLE policies ADD COLUMN releases INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE nodes ADD COLUMN turn TEXT",
+    "ALTER TABLE nodes ADD COLUMN lesson TEXT",
     """CREATE TABLE episodes (
         policy INTEGER NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, kind TEXT NOT NULL,
         version INTEGER NOT NULL, size INTEGER NOT NULL, context TEXT NOT NULL, rating REAL,

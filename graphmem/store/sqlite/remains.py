@@ -154,8 +154,8 @@ class SqliteRemains:
 
     def _node_at(self, place: Place, policy: str = "") -> Node:
         number, (_, *values) = self._pages.row(place)
-        if len(values) == len(NODE_FIELDS) - 1:  # A row is not rewritten when its table gains a column.
-            values.append(None)
+        if len(values) == NODE_FIELDS.index("turn"):  # A row is not rewritten when its table gains columns.
+            values += [None] * (len(NODE_FIELDS) - len(values))
         return with_sound_context(
             schema.node_of(policy, number & POSITION_MASK, _with_reals(NODE_FIELDS, values))
         )

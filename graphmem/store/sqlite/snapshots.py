@@ -21,6 +21,7 @@ import numpy as np
 
 from graphmem.errors import GraphmemError
 from graphmem.store.documents import Head, Saved
+from graphmem.store.settings import plain_settings
 from graphmem.store.soundness import UNSOUND, require
 from graphmem.store.sqlite import schema, snapshot_files
 from graphmem.store.sqlite.database import Database
@@ -78,7 +79,7 @@ def save(database: Database, head: Head, name: str, parts: Parts) -> None:
                     file.truncate(end)
                 record = {
                     "version": VERSION,
-                    "head": asdict(head),
+                    "head": asdict(head) | {"settings": plain_settings(head)},
                     "layout": layout,
                     "checksum": _checksum(file),
                 }

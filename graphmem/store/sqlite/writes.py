@@ -47,12 +47,13 @@ def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> int:
         db.execute("INSERT OR REPLACE INTO analyses VALUES (?, ?)", (policy, batch.analysis))
     if batch.removing and not batch.keeps_texts:
         erasure.mark_due(db)
+    settings = {name: value for name, value in head.settings.items() if name not in batch.dropped_settings}
     db.execute(
         """UPDATE policies SET kind = ?, settings = ?, revision = ?, written = ?, removals = ?,
            analyzed_revision = ?, releases = releases + ? WHERE id = ?""",
         (
             head.kind or batch.kind,
-            json.dumps(head.settings | batch.settings),
+            json.dumps(settings | batch.settings),
             revision,
             head.written + len(batch.inserts),
             head.removals + batch.removing,
@@ -180,6 +181,10 @@ def _add_edges_and_messages(db: sqlite3.Connection, batch: Batch, head: Head) ->
     ends = {id for edge in batch.edges for id in edge[:2] if id not in numbers}
     numbers |= _numbers_of(db, head, ends | rewritten)
     edges = [(numbers[source], numbers[target], action, revision) for source, target, action in batch.edges]
+    db.executemany(
+        "DELETE FROM transitions WHERE (source, target, action) = (?, ?, ?)",
+        ((numbers[source], numbers[target], action) for source, target, action in batch.relabelled),
+    )
     insert(db, "OR IGNORE INTO transitions", edges)
     messages.remove_of_nodes(db, [numbers[id] for id in rewritten])
     messages.add(db, {numbers[id]: some for id, some in batch.messages.items()})

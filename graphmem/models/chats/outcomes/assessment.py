@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.chats.actions import Deed
 from graphmem.chats.chat import tools_of
 from graphmem.models.chats import paraphrases, precedents
+from graphmem.models.chats.calls import deed_hash
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes.chances import Trust
 from graphmem.models.chats.outcomes.like_turns import LikeTurns, counted, like_turns, of_project
@@ -89,6 +91,9 @@ def assess(
     moves = moves_of(like.pool, like.of_run[like.pool.run], like.trust)
     weights, is_projects_alone = of_project(like, log.project(question))
     options = [o for o in options_of(like, moves, weights, chats.ratings) if is_allowed(names[o.action])]
+    # A shell is one tool, so a program to avoid is known by its deed.
+    avoided = {deed_hash(Deed((name,), is_command=True)) for name in question.avoid or ()}
+    options = [each for each in options if each.deed not in avoided]
     options.sort(key=lambda each: -_score(each, 0, like.trust))
     best = {names[each.action]: each for each in reversed(options)}
     if is_projects_alone:

@@ -23,7 +23,7 @@ from graphmem.server.graphql.schema.descriptions import JSON, doc, input_type, o
 T = TypeVar("T")
 
 # A text under one of these names is an id, wherever it stands.
-_IDS = ("id", "ids", "episode", "episodes", "request_id", "from_id", "to_id")
+_IDS = ("id", "ids", "episode", "episodes", "request_id", "from_id", "to_id", "sources")
 _TYPES: dict[object, Any] = {Any: JSON, list[Any]: JSON, dict[str, Any]: JSON, timedelta: float}
 
 

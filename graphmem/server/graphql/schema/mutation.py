@@ -8,7 +8,6 @@ from strawberry import ID, argument
 
 import graphmem
 from graphmem import checks
-from graphmem.api.lessons import Experience
 from graphmem.api.policy import Policy
 from graphmem.api.rewards import Rewards
 from graphmem.server import limits
@@ -23,12 +22,12 @@ from graphmem.server.graphql.schema.arguments import (
 )
 from graphmem.server.graphql.schema.descriptions import JSON, Info, doc, gives, output
 from graphmem.server.graphql.schema.inputs import RecordRewardInput, StepInput, UpdateRewardInput
+from graphmem.server.graphql.schema.lessons import LessonMutations
 from graphmem.server.graphql.schema.mirrors import descriptions_of, mirror_of
 from graphmem.server.graphql.schema.policies import Analysis, PolicySettings
 from graphmem.server.graphql.schema.rewards import (
     Episode,
     EpisodeRef,
-    Lesson,
     Recorded,
     RecordStepsPayload,
     Reward,
@@ -37,7 +36,6 @@ from graphmem.server.graphql.schema.upkeep import Forgotten, TraceReport
 
 _KEPT = "The caller's own data, as a JSON object, kept with each turn."
 _TO_ERASE = "A JSON object with the items to match: at least one."
-_EARNED = "The reward that the attempt earned."
 
 WholeNode = Annotated[StepInput, argument("The node's fields.")]
 FinalReward = Annotated[float | None, argument("The episode's late reward, if this step holds it.")]
@@ -64,7 +62,7 @@ class PublishValuesPayload:
 
 
 @output
-class Mutation:
+class Mutation(LessonMutations):
     """Writes. Each is stored whole or not at all, and is durable once it is answered."""
 
     @gives(Reward)
@@ -114,10 +112,10 @@ class Mutation:
         Policy.advise,
         messages=CHAT,
         context=_KEPT,
-        lessons="A policy of lessons to show. The chat's rating becomes their feedback.",
+        lessons="A policy of lessons to show, in place of the setting. The chat's rating counts for them.",
     )
     def advise(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> str:
-        """`recordChat`, and a short text for the next prompt: empty if there is none, or it is held out."""
+        """`recordChat`, and a short text for the next prompt, which may be empty."""
         limits.check_chat(arguments["messages"], info.context.config)
         return info.context.memory.policy(policy).advise(**arguments)
 
@@ -245,26 +243,3 @@ class Mutation:
     def publish_values(self, info: Info, policy: PolicyName = "default") -> graphmem.PublishReport:
         """Write the policy's map, states and values to graphs for ArangoDB's web UI. It needs ArangoDB."""
         return info.context.memory.policy(policy).publish()
-
-    @gives(Lesson)
-    @takes(
-        Experience.write,
-        experience="What was learned.",
-        initial_q="The utility to start with.",
-        id="Makes a retry safe. Null: a new id.",
-    )
-    def write_experience(self, info: Info, arguments: Arguments) -> graphmem.Lesson:
-        """Store a lesson."""
-        return info.context.memory.experience.write(**arguments)
-
-    @gives(list[Lesson])
-    @takes(Experience.feedback, ids="The lessons that were used, all in one policy.", reward=_EARNED)
-    def feedback(self, info: Info, arguments: Arguments) -> list[graphmem.Lesson]:
-        """Move each lesson's utility toward the reward, and give the lessons."""
-        return info.context.memory.experience.feedback(**arguments)
-
-    @gives(list[Lesson])
-    @takes(Experience.update_q, reward=_EARNED)
-    def update_q(self, info: Info, arguments: Arguments) -> list[graphmem.Lesson]:
-        """`feedback`, for every lesson with exactly that intent."""
-        return info.context.memory.experience.update_q(**arguments)

@@ -36,6 +36,7 @@ class PolicySettings:
     success = "The least rating of a successful run. Null: it is derived from the ratings."
     user_key = "The `context` item that names a chat's user, who may see quotes of it whole."
     project_key = "The `context` item that names a chat's project, whose own runs advise it first."
+    lessons = "The policy of lessons that `advise` shows, and that `learn` writes to. Null: none is shown."
 
     @gives(float | None)
     @staticmethod

@@ -8,7 +8,6 @@ from strawberry import ID, argument
 
 import graphmem
 from graphmem import checks
-from graphmem.api.lessons import Experience
 from graphmem.api.rewards import Rewards
 from graphmem.records.question import Question
 from graphmem.records.reports import PolicyInfo
@@ -30,9 +29,10 @@ from graphmem.server.graphql.schema.arguments import (
 )
 from graphmem.server.graphql.schema.chats import Judgement
 from graphmem.server.graphql.schema.descriptions import Info, doc, gives, output
+from graphmem.server.graphql.schema.lessons import LessonQueries
 from graphmem.server.graphql.schema.policies import Policy, Statistics, action_stats
 from graphmem.server.graphql.schema.review import ReviewFields
-from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Lesson, Reward, rewards_by_id, walk
+from graphmem.server.graphql.schema.rewards import Episode, EpisodeRef, Reward, rewards_by_id, walk
 from graphmem.server.graphql.schema.situations import Situation
 from graphmem.server.graphql.schema.states import (
     Advice,
@@ -76,7 +76,7 @@ def _walked(
 
 
 @output
-class Query(ReviewFields):
+class Query(LessonQueries, ReviewFields):
     """Reads. Each reflects every write that was acknowledged before it.
 
     Where a `limit` has cut a field's list short, the response's `extensions.truncated` names the field.
@@ -324,18 +324,6 @@ class Query(ReviewFields):
         question, rewards = question_of(state, state_key, messages), info.context.memory.reward
         best = rewards.get_best_action(question, policy, top_k, same_policy_only=same_policy_only)
         return best and SimpleNamespace(action=best[0], mean_reward=best[1])
-
-    @gives(list[Lesson])
-    @takes(
-        Experience.retrieve,
-        top_k_semantic="How many of the nearest intents to consider.",
-        top_k_q="How many of their lessons to give.",
-        q_weight="From 0, similarity alone, to 1, utility alone.",
-        epsilon="The chance of a random sample instead, from 0 to 1.",
-    )
-    def experiences(self, info: Info, arguments: Arguments) -> list[graphmem.Lesson]:
-        """MemRL's retrieval: the most useful lessons of the most similar tasks, best first."""
-        return info.context.memory.experience.retrieve(**arguments)
 
     @gives(Policy | None)
     def policy(self, info: Info, name: PolicyName = "default") -> PolicyInfo | None:

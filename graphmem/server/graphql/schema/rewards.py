@@ -132,18 +132,3 @@ class Recorded:
     """What a resolver gives for a `RecordStepsPayload`."""
 
     ids: list[str]
-
-
-@mirror_of(graphmem.Lesson)
-class Lesson:
-    """A MemRL triplet: an intent, an experience, and its learned utility."""
-
-    id = "Unique across the store. Pass it to `feedback`."
-    policy = "The policy that holds it."
-    intent = "The task that it was learned on."
-    experience = "What was learned."
-    q = "Its utility now. Higher has helped more."
-    initial_q = "The utility that it started with."
-    uses = "How many feedbacks it has had."
-    similarity = "The cosine of its intent to the one asked about. Null unless retrieved."
-    score = "What orders one retrieval, highest first. Null unless retrieved."

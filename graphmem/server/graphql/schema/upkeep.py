@@ -11,6 +11,8 @@ class Forgotten:
 
     episodes = "The number of episodes."
     nodes = "The number of their nodes, and of those in no episode."
+    lessons = "The number of lessons in other policies that went too, or were written again without them."
+    rules = "The number of the forgotten user's own rules."
 
 
 @mirror_of(graphmem.CacheInfo)

@@ -1,6 +1,6 @@
 """Who a text is for, which decides what it may quote."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from graphmem.chats.chat import USER, Chat, said_in, texts_of
@@ -10,7 +10,7 @@ from graphmem.chats.words import has_word
 from graphmem.replica.models import Models
 from graphmem.replica.revision import Origin, Revision, users_of
 from graphmem.replica.vocabulary import IsCommon, Vocabulary
-from graphmem.store.context_items import Items
+from graphmem.store.context_items import UNKNOWN, Items
 from graphmem.store.documents import Node
 from graphmem.store.turns import StoredTurn
 
@@ -26,10 +26,18 @@ class Audience:
     def __init__(
         self, revision: Revision, models: Models, items: Items | None = None, asked: Chat | str = ""
     ) -> None:
-        self._revision, self._user_key, self._asked = revision, revision.settings.user_key, asked
-        self.vocabulary = Vocabulary(revision, models)
-        self._user = items and items.identity(self._user_key)
-        self.examples = revision.settings.examples
+        self._asked, self._revision, self.items = asked, revision, items or Items({})
+        self.vocabulary, settings = Vocabulary(revision, models), revision.settings
+        self.examples, self.user_key, self.project_key = (
+            settings.examples,
+            settings.user_key,
+            settings.project_key,
+        )
+        self.user = self.items.identity(self.user_key)
+
+    def identities(self, user_keys: Iterable[str]) -> set[str]:
+        """Who the reader is, by each of those `context` items."""
+        return self.items.identities(user_keys) - {UNKNOWN}
 
     def sources(self, rows: Sequence[int]) -> dict[int, Origin]:
         """Read the steps at those rows, and whose they are."""
@@ -43,8 +51,8 @@ class Audience:
         credentials = Credentials([_said(step) for step in steps])
         if self.examples == "none":
             return Mask(credentials=credentials, allows=lambda word: False)
-        users = users_of(steps, self._user_key).union(users)
-        if self.examples == "full" or (self._user and users == {self._user}):
+        users = users_of(steps, self.user_key).union(users)
+        if self.examples == "full" or (self.user and users == {self.user}):
             return Mask(credentials=credentials)
         own = self._own
         return Mask(

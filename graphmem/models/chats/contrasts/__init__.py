@@ -1,0 +1,1 @@
+"""Where like runs part into good and bad by more than chance. Lessons are written from that."""
