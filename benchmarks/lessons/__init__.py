@@ -1,1 +1,1 @@
-"""Whether lessons are written only where there is something to learn, and whether their trials judge rightly."""
+"""Whether lessons are written only where there is something to learn, and whether trials judge rightly."""

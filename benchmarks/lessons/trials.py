@@ -10,12 +10,19 @@ from graphmem import AgentMemory, MemoryConfig
 
 _BASE = 0.5
 _REQUEST = "Please refund the order that came broken"
-_KINDS = ["refund broken lamp", "renew expired licence", "move delivery date", "reset lost password"]
-# For each kind of task, what its five lessons are worth. A fifth of them harm.
+_KINDS = [
+    "refund broken lamp",
+    "renew expired licence",
+    "move delivery date",
+    "reset lost password",
+    "merge two accounts",
+]
+# What the lessons of each kind of task are worth. In each mix, a fifth of them harm.
 MIXES = {
-    "help, nothing and harm": (0.2, 0.1, 0.0, 0.0, -0.3),
-    "all but one help": (0.1, 0.1, 0.1, 0.1, -0.3),
-    "one helps, one harms": (0.3, 0.0, 0.0, 0.0, -0.3),
+    "Two to a kind": [(0.15, 0.15)] * 3 + [(0.15, -0.3)] * 2,
+    "Five to a kind, of which two help": [(0.2, 0.1, 0.0, 0.0, -0.3)] * 4,
+    "Five to a kind, of which four help": [(0.1, 0.1, 0.1, 0.1, -0.3)] * 4,
+    "Five to a kind, of which one helps": [(0.3, 0.0, 0.0, 0.0, -0.3)] * 4,
 }
 
 
@@ -63,11 +70,13 @@ def desk(seed: int) -> Iterator[Desk]:
 
 
 def settled_pair(seed: int, episodes: int = 400) -> int | None:
-    """From which episode on a lesson worth +30 points was proven and one worth -30 retired, if they ended so."""
+    """From which episode on a lesson worth +30 points stayed proven, and one worth -30 retired."""
     with desk(seed) as at:
         at.write(_REQUEST, 0.3)
         at.write(_REQUEST, -0.3)
-        unsettled = [n for n in range(1, episodes + 1) if (at.play(), at.statuses())[1] != ["proven", "retired"]]
+        unsettled = [
+            n for n in range(1, episodes + 1) if (at.play(), at.statuses())[1] != ["proven", "retired"]
+        ]
     return None if unsettled[-1] == episodes else unsettled[-1] + 1
 
 
@@ -92,13 +101,14 @@ def success(seed: int, mix: str, episodes: int, memrl_shows: int | None) -> tupl
     """The mean chance of success over all episodes, and over the second half. `None` plays with `advise`."""
     draw, base = random.Random(f"{seed} {mix}"), 0.4
     with desk(seed) as at:
-        for kind in _KINDS:
-            for worth in draw.sample(MIXES[mix], 5):
+        kinds = dict(zip(_KINDS, MIXES[mix], strict=False))
+        for kind, worths in kinds.items():
+            for worth in draw.sample(worths, len(worths)):
                 at.write(kind, worth)
         play: Callable[[str], float] = (
             (lambda request: at.play(request, base))
             if memrl_shows is None
             else (lambda request: at.play_memrl(request, memrl_shows, base))
         )
-        chances = [play(draw.choice(_KINDS)) for _ in range(episodes)]
+        chances = [play(draw.choice(list(kinds))) for _ in range(episodes)]
     return fmean(chances), fmean(chances[episodes // 2 :])

@@ -28,12 +28,12 @@ def second_half(runs: Sequence[Sequence[Played]]) -> np.ndarray:
     return np.array([100 * np.mean([task.is_solved for task in run[len(run) // 2 :]]) for run in runs])
 
 
-def interval(values: np.ndarray) -> str:
+def interval(values: np.ndarray, digits: int = 0) -> str:
     """The mean over the seeds, with Student's 95% interval."""
     if len(values) < 2:
-        return f"{values.mean():.0f}"
+        return f"{values.mean():.{digits}f}"
     margin = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return f"{values.mean():.0f} ± {margin:.0f}"
+    return f"{values.mean():.{digits}f} ± {margin:.{digits}f}"
 
 
 def tasks_until_dropped(run: Sequence[Played]) -> int | None:

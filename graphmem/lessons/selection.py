@@ -10,7 +10,7 @@ from graphmem.chats.masks import QUOTED
 from graphmem.episodes.amendments import amend
 from graphmem.episodes.sendings import Sending
 from graphmem.lessons import memrl
-from graphmem.lessons.trial import CHANCES
+from graphmem.lessons.trial import chance_of
 from graphmem.lessons.visibility import Visibility
 from graphmem.records.identity import digest
 from graphmem.replica.audience import Audience
@@ -22,7 +22,7 @@ from graphmem.store.lesson_facts import LessonFacts
 from graphmem.store.settings import settings_of
 
 LONGEST = 400
-# On trial, half of them are withheld. Their characters, with their labels, come to under 300 tokens.
+# Some of them are withheld. Their characters, with their labels, come to under 300 tokens.
 _MOST, _CHARACTERS, _LABEL = 4, 840, 20
 _INTENTS, _Q_WEIGHT = 10, 0.5
 # What MemRL's score gains for a lesson that is proven, and again for one of the asker's project.
@@ -111,7 +111,7 @@ def _retrieved(core: Core, head: Head, asker: Asker, visibility: Visibility) -> 
 
 def _drawn(node: Node, asker: Asker) -> Draw:
     """The draw is fixed by the chat and the lesson's texts, so that a run can be repeated."""
-    chance = CHANCES[LessonFacts.of(node).trial.status] if asker.has_ratings else 1.0
+    chance = chance_of(LessonFacts.of(node).trial) if asker.has_ratings else 1.0
     luck = digest("draw", asker.sending.name, f"{asker.request}\0{node.state}\0{node.action}") % 2**48 / 2**48
     return Draw(node.id, asker.opening, chance, is_shown=luck < chance)
 

@@ -20,7 +20,7 @@ class Spread(NamedTuple):
 
 
 # Of the default model, as `benchmarks.lessons` measures it. It weighs as much as so many intents.
-USUAL, _WEIGHT = Spread(0.31, 0.15), 30
+USUAL, _WEIGHT = Spread(0.25, 0.16), 30
 _SAMPLED = 256
 
 _known = WeakKeyDictionary[Core, dict[str, tuple[object, Spread]]]()

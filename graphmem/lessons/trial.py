@@ -9,22 +9,23 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from graphmem.models.confidence import radius
-from graphmem.records.lessons import LessonStatus
 from graphmem.records.reports import Estimate
 from graphmem.store.lesson_facts import Block, Sums, Trial
 
-# The chance that a lesson is shown.
-CHANCES: dict[LessonStatus, float] = {"trial": 0.5, "proven": 0.9, "retired": 0.0}
-
 # Stricter than the usual 5%, since an owner has many lessons on trial.
 _ALPHA = 0.02
-_BLOCK, _BLOCKS_APART = 100, 10
+_BLOCK, _OPEN_BLOCKS, _BLOCKS_APART = 100, 3, 10
 # A verdict stands until the lift is within this share of the radius, or it would come and go at the edge.
 _HOLD = 0.35
 # A lesson that is surely worth less than this share of the ratings' deviation is not worth its words.
 _NEGLIGIBLE = 0.1
 # A fall counts from so many standard errors on. It is looked for after every chat, and at several points.
 _FALL_OF_LIFT, _FALL_OF_SHOWN, _LEAST_INFORMATION = 3.0, 3.7, 4
+# From so much information on, a lift of so many standard errors moves a lesson's chance of being shown this
+# far from a half. A large lift is settled before the last step, which would slow that down.
+_LEANINGS = ((80, 1.0, 0.4), (8, 0.7, 0.25))
+# The chance of a proven lesson, and of one whose lift has that many standard errors.
+_PROVEN, _WELL_PROVEN, _WELL = 0.9, 0.95, 5
 
 
 class _Lift(NamedTuple):
@@ -47,9 +48,21 @@ def lift_of(trial: Trial) -> Estimate | None:
     return Estimate(value=lift.value, low=low, high=high)
 
 
+def chance_of(trial: Trial) -> float:
+    """The chance that the lesson is shown. Withholding one that seems to help has a cost, as has the reverse."""
+    if trial.status == "retired":
+        return 0.0
+    lift = _measured(trial.blocks)
+    z = lift.value * math.sqrt(lift.information / lift.variance) if lift else 0
+    if trial.status == "proven":
+        return _WELL_PROVEN if z > _WELL else _PROVEN
+    leanings = (by for least, bar, by in _LEANINGS if lift and lift.information >= least and abs(z) > bar)
+    return round(0.5 + math.copysign(next(leanings, 0), z), 2)
+
+
 def open_block(trial: Trial, chance: float) -> int:
     """The number of the block in which to count the next chat that had that chance."""
-    last = next((block for block in reversed(trial.blocks[-2:]) if block.chance == chance), None)
+    last = next((block for block in reversed(trial.blocks[-_OPEN_BLOCKS:]) if block.chance == chance), None)
     if last and last.shown.size + last.withheld.size < _BLOCK:
         return last.number
     return trial.blocks[-1].number + 1 if trial.blocks else trial.first

@@ -19,6 +19,8 @@ _FEW = 4
 _SHORTFALL = 2.2
 # The share of the runs that may lie in such sub-groups, for what to do and for what to avoid.
 _UNNEEDED, _UNHEEDED = 0.1, 0.6
+# The nats from which a sub-group shows that a mistake is none there.
+_EXCEPTION = 2.5
 # A fall is sought among so many of the latest runs, and counts from so many standard errors on.
 _LATEST, _FALL = (4, 8, 16, 32), 2.7
 # A mistake may well make a run longer, so its length must tell this many times as much.
@@ -93,8 +95,8 @@ def holds_in_each(split: Split, labels: Ints) -> bool:
     if is_good:
         return bool(lacking <= _UNNEEDED)
     # A warning does little harm where nobody makes the mistake, and much where the choice is the right one.
-    won = np.bincount(labels, split.took & split.succeeded)
-    return bool(lacking <= _UNHEEDED and not ((won >= LEAST_ON_A_SIDE) & (won > found)).any())
+    within = (split.among(labels == label).evidence for label in range(len(sizes)))
+    return bool(lacking <= _UNHEEDED and max(within) < _EXCEPTION)
 
 
 def varies_within(marks: Mask, labels: Ints) -> bool:

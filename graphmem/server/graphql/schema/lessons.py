@@ -19,8 +19,8 @@ enum_of(
     lessons.LessonStatus,
     "LessonStatus",
     "What a lesson's trial has shown.",
-    trial="Nothing yet. `advise` withholds it from half of the chats.",
-    proven="It helps. `advise` withholds it from a tenth.",
+    trial="Nothing yet. `advise` withholds it from some chats, at first from half.",
+    proven="It helps. `advise` seldom withholds it.",
     retired="It harms, or is of no use. `advise` no longer shows it.",
 )
 enum_of(lessons.RuleKind, "RuleKind", "What a rule does.", teach="It shows a text.", ban="It bars an action.")
