@@ -54,16 +54,11 @@ def _quick() -> int:
 
 def _trials() -> None:
     settled = [each for each in map(trials.settled_pair, range(20)) if each]
-    print(
-        f"+30 and -30 points, settled within 400 episodes: {len(settled)} of 20, at a median of {median(settled)}"
-    )
-    print(
-        f"Worth nothing, ever proven in 2,000: {sum(map(trials.is_ever_proven, range(20)))} of 20", flush=True
-    )
+    print(f"+30 and -30 points, settled within 400: {len(settled)} of 20, at a median of {median(settled)}")
+    proven = sum(map(trials.is_ever_proven, range(20)))
+    print(f"Worth nothing, ever proven in 2,000: {proven} of 20", flush=True)
     faded = [each for each in map(trials.episodes_to_fade, range(10)) if each]
-    print(
-        f"Back on trial within 600 of no longer helping: {len(faded)} of 10, at a median of {median(faded)}"
-    )
+    print(f"No longer helping, back on trial within 600: {len(faded)} of 10, at a median of {median(faded)}")
 
 
 def _success(episodes: int) -> None:
@@ -83,16 +78,10 @@ def _success(episodes: int) -> None:
 
 
 def _logs(paths: list[Path], show: bool) -> None:
-    print(
-        "\n| Log | Runs | Lessons | Seconds | Shuffled, of 20 | Shuffled and growing, of 20 |\n"
-        + "|---" * 6
-        + "|"
-    )
-    embedder = CachedModel()
-    for name, runs in [
-        ("generated", planted_runs(0)),
-        *((p.name.partition(".")[0], read_runs(p)) for p in paths),
-    ]:
+    print("\n| Log | Runs | Lessons | Seconds | Shuffled, of 20 | Shuffled and growing, of 20 |")
+    print("|---" * 6 + "|")
+    embedder, named = CachedModel(), {path.name.partition(".")[0]: read_runs(path) for path in paths}
+    for name, runs in {"generated": planted_runs(0), **named}.items():
         lessons, seconds = logs.lessons_of(runs, embedder)
         once, ever = (
             sum(test(runs, embedder, s) for s in range(20)) for test in (logs.is_fooled, logs.is_ever_fooled)
@@ -108,8 +97,8 @@ def _cost(paths: list[Path]) -> None:
         print(
             f"{path.name}: advise takes {found.without:.1f} ms, and {found.with_lessons:.1f} with lessons: "
             f"{found.with_lessons / found.without:.2f}×, and {found.first_turn_ratio:.2f}× on first turns. "
-            f"{found.shown_share:.0%} of turns show lessons, with {found.mean_tokens:.0f} tokens a turn on average "
-            f"and {found.most_tokens} at most."
+            f"{found.shown_share:.0%} of turns show lessons, with {found.mean_tokens:.0f} tokens a turn "
+            f"on average and {found.most_tokens} at most."
         )
 
 

@@ -52,10 +52,8 @@ def write(path: Path, policy: str, lessons: Sequence[Lesson]) -> bool:
 def _with_section(old: bytes, path: Path, policy: str, lessons: Sequence[Lesson]) -> bytes:
     if b"\0" in old:
         raise InvalidInputError(f"{checks.quoted(str(path))} is not UTF-8 text, and is left as it was.")
-    start, newline = (
-        f"<!-- graphmem lessons of {quote(policy, safe='')} -->".encode(),
-        b"\r\n" if b"\r\n" in old else b"\n",
-    )
+    start = f"<!-- graphmem lessons of {quote(policy, safe='')} -->".encode()
+    newline = b"\r\n" if b"\r\n" in old else b"\n"
     section = b"\n".join([start, _body(lessons).encode(), _END]).replace(b"\n", newline)
     if span := _span(old, start, path):
         return old[: span[0]] + section + old[span[1] :]

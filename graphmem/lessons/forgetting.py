@@ -74,10 +74,8 @@ def _of_the_user(core: Core, policy: str, wanted: Erasure, *, dry_run: bool) -> 
     is_of_a_user = wanted.context and Items(wanted.context).identity(settings_of(head).user_key) is not None
     if not (wanted.context and is_of_a_user) or wanted.episodes is not None or wanted.before is not None:
         return set(), 0
-    dropped, place = (
-        rules.forget_user(core, policy, wanted.context, dry_run=dry_run),
-        core.store.head(place_of(head)),
-    )
+    dropped = rules.forget_user(core, policy, wanted.context, dry_run=dry_run)
+    place = core.store.head(place_of(head))
     if place is None or place.kind != "experience" or place.policy == policy:
         return set(), dropped
     return set(erasure.forget_nodes(core, place.policy, wanted, dry_run=dry_run)), dropped

@@ -99,14 +99,9 @@ class RatedRuns:
     def checksum(self) -> str:
         """It changes with all that lessons rest on."""
         settings, space = self.settings, self._core.store.space()
-        read = [
-            self.seals,
-            self.succeeded.tolist(),
-            settings.examples,
-            settings.user_key,
-            settings.project_key,
-        ]
-        return f"{digest('read', space.id if space else '', repr([read, self.audience.user])) % 2**64:016x}"
+        masking = [settings.examples, settings.user_key, settings.project_key, self.audience.user]
+        read = repr([self.seals, self.succeeded.tolist(), masking])
+        return f"{digest('read', space.id if space else '', read) % 2**64:016x}"
 
     def log(self, runs: Ints, *, with_labels: bool = False) -> Log:
         """The log in which those runs have their courses."""
@@ -165,10 +160,8 @@ class RatedRuns:
     def _items(self, runs: Ints) -> list[Items]:
         rows, found = self._rows[runs].tolist(), list[Items]()
         for start in range(0, len(rows), _AT_ONCE):
-            nodes = self._revision.nodes(rows[start : start + _AT_ONCE])
-            found += (
-                Items.of(nodes[row]) if row in nodes else Items({}) for row in rows[start : start + _AT_ONCE]
-            )
+            nodes = self._revision.nodes(some := rows[start : start + _AT_ONCE])
+            found += (Items.of(nodes[row]) if row in nodes else Items({}) for row in some)
         return found
 
     def _labels(self) -> Iterable[Ints]:

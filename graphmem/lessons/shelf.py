@@ -111,19 +111,14 @@ class Shelf:
         settings = {} if offered is None else {f"offered:{self.policy}": " ".join(sorted(offered))}
         if read or (self._bookmark is None and (entries or settings)):
             settings[bookmark_key(self.policy)] = f"{new_id()} {read}"
-        request_id = (
-            f"learn {self.head.epoch} {self.place} {self._bookmark or self.policy}"
-            if read and self.head
-            else None
-        )
+        start = f"{self.place} {self._bookmark or self.policy}"
+        request_id = f"learn {self.head.epoch} {start}" if read and self.head else None
 
         def attempt() -> list[Node]:
             survey = core.store.survey(self.place, node_ids=[*by_id, *erased], request_id=request_id)
             batch = Batch(policy=self.place, base=survey.head, kind="experience", settings=settings)
-            batch.request_id, batch.deletes = (
-                request_id,
-                [survey.nodes[id] for id in erased if id in survey.nodes],
-            )
+            batch.request_id = request_id
+            batch.deletes = [survey.nodes[id] for id in erased if id in survey.nodes]
             for entry in by_id.values():
                 self._add(batch, entry, survey.nodes.get(entry.id))
             written = [*batch.inserts, *batch.updates]
@@ -138,9 +133,8 @@ class Shelf:
             core.store.commit(batch)
             self._bookmark = settings.get(bookmark_key(self.policy), self._bookmark)
             self.offered = self.offered if offered is None else set(offered)
-            self.nodes = {id: node for id, node in self.nodes.items() if id not in erased} | {
-                n.id: n for n in written
-            }
+            self.nodes = {id: node for id, node in self.nodes.items() if id not in erased}
+            self.nodes |= {node.id: node for node in written}
             return written
 
         return core.retrying(attempt)

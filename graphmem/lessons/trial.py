@@ -49,7 +49,7 @@ def lift_of(trial: Trial) -> Estimate | None:
 
 
 def chance_of(trial: Trial) -> float:
-    """The chance that the lesson is shown. Withholding one that seems to help has a cost, as has the reverse."""
+    """The chance that the lesson is shown. It leans with the lift, since either arm may be the costly one."""
     if trial.status == "retired":
         return 0.0
     lift = _measured(trial.blocks)

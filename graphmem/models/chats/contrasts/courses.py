@@ -151,10 +151,8 @@ class CourseIndex(Index):
         return sum(900 + 10 * len(each.stages.codes) for each in self._courses.values())
 
     def update(self, rows: Rows, changed: Changed) -> None:
-        is_same_key, self._project_key = (
-            self._project_key == rows.settings.project_key,
-            rows.settings.project_key,
-        )
+        is_same_key = self._project_key == rows.settings.project_key
+        self._project_key = rows.settings.project_key
         for episode in changed.episodes.tolist() if is_same_key else list(self._courses):
             self._courses.pop(episode, None)
 

@@ -25,6 +25,8 @@ _EXCEPTION = 2.5
 _LATEST, _FALL = (4, 8, 16, 32), 2.7
 # A mistake may well make a run longer, so its length must tell this many times as much.
 _OF_LENGTH = 1.25
+# Length explains a choice only if the runs with it are this many times as long, apart from its own turn.
+_LONGER = 1.1
 
 
 class Split(NamedTuple):
@@ -106,6 +108,8 @@ def varies_within(marks: Mask, labels: Ints) -> bool:
 
 def is_more_than_length(split: Split, lengths: Ints) -> bool:
     """Whether a bad choice parts the runs about as well as their lengths. A stuck run tries everything."""
+    if lengths[split.took].mean() - 1 < _LONGER * lengths[split.reached & ~split.took].mean():
+        return True
     longer = (split.reached & (lengths > length) for length in np.unique(lengths).tolist())
     return all(split._replace(took=each).evidence >= _OF_LENGTH * split.evidence for each in longer)
 
