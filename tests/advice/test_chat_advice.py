@@ -115,7 +115,7 @@ def test_a_call_that_has_not_run_is_warned_of_or_nothing_is_said(policy):
     assert policy.advise([REFUND, call("never_seen")], episode="novel") == ""
 
 
-def test_lessons_are_shown_and_the_first_rating_is_their_feedback_once(mem, policy):
+def test_lessons_are_shown_and_the_latest_rating_is_their_feedback_once(mem, policy):
     mem.experience.write(REFUND["content"], "Look the order up first.", id="lesson")
     for end in (1, 3, 5):
         assert said(policy, CAREFUL[:end], lessons="experience") == ['- Lesson: "Look the order up first."']
@@ -123,7 +123,7 @@ def test_lessons_are_shown_and_the_first_rating_is_their_feedback_once(mem, poli
     policy.record_chat(CAREFUL, episode="new", reward=1)
     policy.episode("new").finish(0)
     (lesson,) = mem.experience.retrieve(REFUND["content"])
-    assert (lesson.uses, lesson.q) == (1, pytest.approx(0.65))
+    assert (lesson.uses, lesson.q) == (1, pytest.approx(0.35))
 
 
 @pytest.mark.parametrize("end", [1, 3])

@@ -20,7 +20,7 @@ def test_forget_says_first_how_many_and_erases_only_on_a_yes(cli, mem):
         "Erased 1 episode and 2 nodes in all.\n"
     )
     everywhere = cli("forget", "--context", '{"by": "b"}', "--all-policies", "--yes", "--json")
-    assert everywhere.json == {"episodes": 2, "nodes": 2}
+    assert everywhere.json == {"episodes": 2, "nodes": 2, "lessons": 0, "rules": 0}
     assert [mem.policy(name).count_episodes() for name in ("default", "other")] == [0, 1]
 
 

@@ -16,7 +16,8 @@ from graphmem.store import open_remains, open_store
 from graphmem.store.arango import episode_migration, layout, statements, transport
 from graphmem.store.arango.migrations import MIGRATIONS
 from graphmem.store.documents import Batch
-from graphmem.store.episode_records import all_records, shown_to
+from graphmem.store.draws import draws_of
+from graphmem.store.episode_records import all_records
 from graphmem.store.terms import Term
 from tests.support.standin import StandIn
 from tests.support.stores import as_user, driver, dump_of, fresh_config, load_dump
@@ -143,7 +144,7 @@ def test_chats_get_their_messages_arms_lessons_and_traces(config):
             (records[f"c{n}"].kind, records[f"c{n}"].rating, records[f"c{n}"].holdout) for n in range(12)
         ] == [("chat", 1 - n % 2, 0.5) for n in range(12)]
         assert (records["c0"].held_out, records["c1"].held_out) == (False, True)
-        assert [shown.lesson for shown in shown_to(records["unrated"])] == ["lesson"]
+        assert [shown.lesson for shown in draws_of(records["unrated"])] == ["lesson"]
         assert [tuple(message) for message in store.turns("shop", "c0")[0][1]] == [
             ("user", "My lamp came broken"),
             ("agent", "find_order\nA1"),
@@ -161,7 +162,7 @@ def test_an_episode_that_only_notes_name_gets_a_record(config):
         records = {record.id: record for record in all_records(store, "shop")}
         assert [(record.id, record.size) for record in all_records(store, "traces")] == [("traced", 0)]
     assert [(records[f"c{n}"].size, records[f"c{n}"].holdout) for n in range(12)] == [(0, 0.5)] * 12
-    assert [shown.lesson for shown in shown_to(records["unrated"])] == ["lesson"]
+    assert [shown.lesson for shown in draws_of(records["unrated"])] == ["lesson"]
 
 
 def test_progress_rises_piece_by_piece_and_only_at_the_first_opening(config, db, monkeypatch):

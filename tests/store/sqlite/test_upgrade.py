@@ -16,7 +16,8 @@ from graphmem import MemoryConfig, StoreError, StoreUnavailableError
 from graphmem.errors import DamagedStoreError
 from graphmem.records.progress import unwatched
 from graphmem.store import open_remains, rebuild_file, restore
-from graphmem.store.episode_records import all_records, shown_to
+from graphmem.store.draws import draws_of
+from graphmem.store.episode_records import all_records
 from graphmem.store.protocol import ReadOnlyError
 from graphmem.store.sqlite import custody, format_1, health, migrations
 from graphmem.store.sqlite.database import Database
@@ -119,7 +120,7 @@ def test_chats_get_turns_and_messages_and_notes_become_records_and_traces(path, 
         rated, unrated, waiting = map(records.episodes.get, ["c0", "unrated", "waiting"])
         assert (rated.kind, rated.size, rated.rating, rated.holdout) == ("chat", 3, 1, 0.5)
         assert (waiting.size, waiting.held_out, waiting.assigned_at) == (0, True, 7)
-        assert [[shown.lesson for shown in shown_to(each)] for each in (unrated, waiting)] == [["lesson"]] * 2
+        assert [[shown.lesson for shown in draws_of(each)] for each in (unrated, waiting)] == [["lesson"]] * 2
         assert store.turns("shop", "c0")[0][1][0] == ("user", "My lamp came broken")
         assert len(store.turns_with("shop", Term("voucher"))) == 6
         assert store.episode_of_trace("traces", trace.rpartition(":")[2]) == "traced"

@@ -1,5 +1,6 @@
 """A run's course: the stages that it reached, and the choices that it made after them."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -26,6 +27,8 @@ _LONGEST_VALUE, _REMEMBERED = 30, 4000
 # A stage or a choice with more to it must tell that much more, in nats, to be preferred to a plainer one.
 _COST_OF_STAGE = {"start": 0, "answer": 1, "result": 0.5, "error": 0.5, "project": 1, "word": 1.5}
 _COST_OF_VALUE = 0.25
+# A script's grammar, which only marks a longer command.
+_KEYWORD = re.compile(r"(?:if|then|elif|else|fi|for|while|until|do|done|case|esac)(?: |$)")
 
 
 class Stage(NamedTuple):
@@ -96,7 +99,8 @@ def _chief(call: Call) -> Deed:
 def _choices_in(turn: Turn, heard: str) -> Iterator[Choice]:
     for call in turn.calls:
         deeds = [deed for deed, _ in uses_of(Turn((call,)))]
-        yield from (Choice(deed.action, deed.is_command) for deed in deeds)
+        choices = (Choice(deed.action, deed.is_command) for deed in deeds)
+        yield from (each for each in choices if not (each.is_command and _KEYWORD.match(each.tool)))
         arguments = call.arguments if isinstance(call.arguments, dict) and not deeds[0].is_command else {}
         for name, value in islice(arguments.items(), _MOST_ARGUMENTS):
             text = str(value).lower() if isinstance(value, bool) else str(value)
