@@ -1,4 +1,4 @@
-"""A simulated agent whose chance of success is a base rate, plus the worth of each lesson that it is shown."""
+"""A simulated agent whose chance of success is a base rate, plus the worth of each lesson shown to it."""
 
 import random
 from collections.abc import Callable, Iterator

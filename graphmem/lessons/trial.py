@@ -45,6 +45,8 @@ def lift_of(trial: Trial) -> Estimate | None:
     # The first intervals are wider than any lift can be.
     most = max(trial.high - trial.low, abs(lift.value))
     low, high = max(lift.value - lift.radius, -most), min(lift.value + lift.radius, most)
+    if trial.status == "proven":  # The intervals of all looks hold at once, so the one that proved it does.
+        low = max(low, min(trial.proof, lift.value))
     return Estimate(value=lift.value, low=low, high=high)
 
 
@@ -93,8 +95,10 @@ def _judged(trial: Trial) -> Trial:
     if trial.status == "proven" and _has_faded(trial.blocks):
         return Trial(first=trial.blocks[-1].number + 1, low=trial.low, high=trial.high)
     margin = lift.radius * (1 if trial.status == "trial" else _HOLD)
-    if lift.value - margin > 0:
-        return trial._replace(status="proven" if trial.status != "retired" else "trial")
+    if lift.value > margin and trial.status == "trial":
+        return trial._replace(status="proven", proof=lift.value - margin)
+    if lift.value > margin:
+        return trial._replace(status="proven" if trial.status == "proven" else "trial")
     is_useless = lift.value + margin < _NEGLIGIBLE * math.sqrt(lift.variance)
     return trial._replace(status="retired" if is_useless and trial.status != "proven" else "trial")
 

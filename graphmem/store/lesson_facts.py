@@ -36,13 +36,17 @@ class Block(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """A lesson's trial, which began with the block `first`. No rating lay outside `low` to `high`."""
+    """A lesson's trial, which began with the block `first`. No rating lay outside `low` to `high`.
+
+    `proof` is the lower end of the interval that proved it.
+    """
 
     status: LessonStatus = "trial"
     first: int = 0
     blocks: tuple[Block, ...] = ()
     low: float = 0.0
     high: float = 1.0
+    proof: float = 0.0
 
 
 class Provenance(NamedTuple):
@@ -86,9 +90,9 @@ class LessonFacts(NamedTuple):
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "LessonFacts":
         """From the parsed JSON. Raises one of `UNSOUND` if that has another shape."""
-        status, first, blocks, low, high = Trial(**stored.get("trial", {}))
+        status, first, blocks, *bounds = Trial(**stored.get("trial", {}))
         require(status in get_args(LessonStatus))
-        trial = Trial(status, int(first), tuple(map(_block, blocks)), _finite(low), _finite(high))
+        trial = Trial(status, int(first), tuple(map(_block, blocks)), *map(_finite, bounds))
         provenance = _provenance(Provenance(**stored["provenance"])) if "provenance" in stored else None
         return cls(trial, _finite(stored.get("faded", 0)), provenance)
 

@@ -243,3 +243,14 @@ def test_an_empty_optional_argument_is_absent_in_every_tool(call, mem, empty):
     }
     assert answers["get_advice"]["advice"][0]["action"] == "clean" and answers["recall_lessons"]["lessons"]
     assert mem.policies() == ["default", "experience"]
+
+
+def test_an_agent_gets_no_tool_for_the_owners_rules_and_no_other_users_lesson(mem, call):
+    names = {tool.name for tool in asyncio.run(build_server(mem).list_tools())}
+    assert not names & {"teach", "ban", "rules", "drop_rule", "rename_action"}
+    call("write_lesson", intent="refund", experience="Write to Maria.", context={"user": "ann"})
+    found = [
+        call("recall_lessons", intent="refund", context=each)
+        for each in ({"user": "ann"}, {"user": "b"}, None)
+    ]
+    assert [len(each["lessons"]) for each in found] == [1, 0, 0]

@@ -26,7 +26,7 @@ def test_every_type_field_argument_and_value_has_a_description():
 def test_whatever_takes_a_state_takes_its_key_or_messages():
     takers = [kind.fields for kind in OURS if graphql.is_input_object_type(kind)]
     takers += [field.args for kind in OURS if graphql.is_object_type(kind) for field in kind.fields.values()]
-    takers = [names for names in takers if names.keys() & {"state", "text"}]
+    takers = [names for names in takers if names.keys() & {"state", "text"} and "when" not in names]
     assert len(takers) > 10
     assert all(names.keys() >= {"stateKey", "messages"} for names in takers)
 

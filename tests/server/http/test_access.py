@@ -121,3 +121,18 @@ def test_settings_come_from_variables_with_flags_on_top(monkeypatch):
     config = ServerConfig.from_env(port=0, host=None)
     assert config == ServerConfig(token="secret", port=0, host="0.0.0.0", allowed_hosts=("a", "b"))
     assert "secret" not in repr(config)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        'teach(text: "t") { id }',
+        'ban(action: "a") { id }',
+        'dropRule(id: "r")',
+        'renameAction(old: "a", new: "b")',
+    ],
+)
+def test_the_owners_rules_need_the_write_token(serving, field):
+    api, query = serving(**TOKENS), f"mutation {{ {field} }}"
+    assert api.post(query, bearer("reader-secret")).status_code == 403
+    assert "errors" not in api.post(query, bearer("writer-secret")).json()

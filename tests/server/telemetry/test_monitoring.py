@@ -19,8 +19,10 @@ from graphmem.server.telemetry import journal
 from graphmem.server.telemetry.journal import JsonFormatter
 from tests.server.clients import RECORD_STEPS, RUNBOOK, Client
 from tests.server.tenancy import bearer, in_files, serving_tenants
+from tests.support.chats import record_all
 from tests.support.embedders import WordEmbedder
 from tests.support.internals import core_of
+from tests.support.lessons import parting
 from tests.support.standin import StandIn
 
 ASK = '{ bestAction(state: "disk is full") { action } }'
@@ -164,6 +166,15 @@ def test_an_analysis_is_repeated_once_its_policy_has_grown_by_a_quarter(mem, pol
     mem.record_reward("a", "b", 1)
     background.run_once()
     assert (policy.analysis().steps, policy.analysis().group_by) == (1, None)
+
+
+def test_a_server_learns_lessons_by_itself_once(mem, policy, log):
+    record_all(policy, parting())
+    background = Reanalysis(OneStore(mem, ServerConfig()))
+    background.run_once()
+    background.run_once()
+    assert len(policy.lessons()) == 1
+    assert [line["lessons"] for line in log() if line["event"] == "learning"] == [1]
 
 
 def test_a_failing_analysis_stops_no_other_and_waits_for_a_change(mem, log, monkeypatch):

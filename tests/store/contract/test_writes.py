@@ -39,6 +39,7 @@ def test_a_node_reads_back_whole_after_reopening(store, config):
         uses=2,
         rated_at=1_800_000_000_000_001,
         turn='{"ids":9007199254740993}',
+        lesson='{"faded":1.0}',
     )
     write(store, ODD, inserts=[full])
     store.close()
@@ -221,3 +222,16 @@ def test_a_closed_store_says_so(store):
     store.close()
     with pytest.raises(StoreError, match="closed"):
         store.head("p")
+
+
+def test_a_setting_is_dropped_and_the_others_stay(store):
+    write(store, settings={"rule:a": "1", "rule:b": "2"})
+    write(store, dropped_settings=["rule:a", "absent"], settings={"discount": 0.5})
+    assert store.head("p").settings == {"rule:b": "2", "discount": 0.5}
+
+
+def test_an_edge_is_relabelled_and_the_others_stay(store):
+    old, new, other = Edge("a", "b", "go"), Edge("a", "b", "walk"), Edge("a", "b", "run")
+    write(store, inserts=[node("a"), node("b")], edges=[old, other])
+    write(store, relabelled=[old], edges=[new])
+    assert sorted(store.edges_from(["a"])) == [other, new]
