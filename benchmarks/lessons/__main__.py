@@ -11,10 +11,12 @@ import numpy as np
 from benchmarks.chats.logs import HashedWords, read_runs
 from benchmarks.decisions.model import CachedModel
 from benchmarks.lessons import cost, logs, trials
+from benchmarks.live.agents import Answers
 from benchmarks.live.results import interval
 from benchmarks.report.logs import PLANTED, planted_runs
+from benchmarks.speed.corpus import CACHE
 
-PARTS = ("trials", "success", "logs", "cost", "spread")
+PARTS = ("trials", "success", "logs", "cost", "spread", "writer")
 _MEMRL_SHOWS = (2, 3, 4)
 
 
@@ -25,6 +27,7 @@ def main() -> int:
     add("--logs", nargs="+", type=Path, default=[], help="logs of rated runs, as benchmarks.chats reads them")
     add("--tasks", type=Path, help="LifelongAgentBench's task texts, for the spread of their cosines")
     add("--episodes", type=int, default=4000, help="how many the comparison with MemRL plays")
+    add("--writer", help="a model that words the logs' lessons, as benchmarks.live takes one with --local")
     add("--show", action="store_true", help="print each lesson that a log gives")
     add("--quick", action="store_true", help="one short run of the trial and of the search")
     options = parser.parse_args()
@@ -40,6 +43,8 @@ def main() -> int:
         _cost(options.logs)
     if "spread" in options.parts and options.tasks:
         _spread(options.tasks)
+    if "writer" in options.parts and options.writer:
+        _writer(options.logs, options.writer, options.show)
     return 0
 
 
@@ -100,6 +105,24 @@ def _cost(paths: list[Path]) -> None:
             f"{found.shown_share:.0%} of turns show lessons, with {found.mean_tokens:.0f} tokens a turn "
             f"on average and {found.most_tokens} at most."
         )
+
+
+def _writer(paths: list[Path], source: str, show: bool) -> None:
+    from benchmarks.live.local_model import LocalModel
+
+    model = LocalModel(source, Answers(CACHE / "writer.db"), in_8_bits=True)
+    for path in paths:
+        runs = read_runs(path)
+        templates = {each.id: each.experience for each in logs.lessons_of(runs, CachedModel())[0]}
+        lessons, asked = logs.written_by(model.write, runs, CachedModel())
+        changed = [each for each in lessons if each.experience != templates.get(each.id)]
+        single = sum(each.id not in templates for each in changed)
+        print(
+            f"{path.name}: it worded {len(changed) - single} of {len(templates)} lessons anew, "
+            f"and wrote {single} from {asked - len(templates)} single runs."
+        )
+        for lesson in changed if show else ():
+            print(f"- {lesson.experience}\n  Template: {templates.get(lesson.id)}", file=sys.stderr)
 
 
 def _spread(path: Path) -> None:

@@ -1,7 +1,7 @@
 """What `learn` writes from a log: with its own ratings, and with shuffled ones."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from benchmarks.chats.logs import Run
@@ -24,6 +24,15 @@ def lessons_of(runs: list[Run], embedder: Embedder) -> tuple[list[Lesson], float
         policy.record_steps(steps_of(runs))
         started = time.perf_counter()
         return policy.learn(), time.perf_counter() - started
+
+
+def written_by(writer: Callable, runs: list[Run], embedder: Embedder) -> tuple[list[Lesson], int]:
+    """The lessons with that writer, which may take minutes for an answer, and how often it was asked."""
+    asked = []
+    config = MemoryConfig(path=":memory:", timeout=600)
+    with AgentMemory(config, embedder, writer=lambda chat: asked.append(chat) or writer(chat)) as memory:
+        memory.policy().record_steps(steps_of(runs))
+        return memory.policy().learn(), len(asked)
 
 
 def is_fooled(runs: list[Run], embedder: Embedder, seed: int) -> bool:

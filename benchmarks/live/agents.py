@@ -30,7 +30,7 @@ class Answers:
     """A model's answers on disk, by what it was asked, so that a run which was stopped resumes quickly."""
 
     def __init__(self, path: Path) -> None:
-        self._disk = sqlite3.connect(path, timeout=60)
+        self._disk = sqlite3.connect(path, timeout=60, check_same_thread=False)
         self._disk.execute("PRAGMA synchronous = OFF")
         self._disk.execute("CREATE TABLE IF NOT EXISTS answers (question BLOB PRIMARY KEY, answer TEXT)")
 

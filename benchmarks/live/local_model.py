@@ -15,6 +15,7 @@ from benchmarks.live.agents import INSTRUCTION, TEMPERATURE, Answers
 from benchmarks.live.texts import Messages
 from benchmarks.live.world import Call, Task, World
 
+_LONGEST_ANSWER = 100
 # The format in which SmolLM2 was taught to call tools.
 _OPENING = '<tool_call>[{"name": "'
 _FORMAT = """The output MUST strictly adhere to the following format, and NO other text MUST be included.
@@ -58,6 +59,17 @@ class LocalModel:
                 left = {call: tokens for call, tokens in left.items() if tokens[at] == chosen}
             at += 1
         return next(iter(left))
+
+    def write(self, messages: Messages) -> str:
+        """Its likeliest free answer, for a writer of lessons."""
+        text = self._tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        prompt = torch.tensor([self._tokens(text)])
+
+        def generate() -> str:
+            (tokens,) = self._model.generate(prompt, max_new_tokens=_LONGEST_ANSWER, do_sample=False)
+            return self._tokenizer.decode(tokens[prompt.shape[1] :], skip_special_tokens=True)
+
+        return self._answers.to([self._name, self._in_8_bits, text], generate)
 
     def tokens_in(self, text: str) -> int:
         return len(self._tokens(text))

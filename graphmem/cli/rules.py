@@ -58,6 +58,8 @@ def rules(
             said = f"Added the rule {result.id}."
             if is_new:
                 note(f"The policy {checks.quoted(policy)} is new. If another was meant, give --policy.")
+            elif ban is not None and ban not in owned.statistics().actions:
+                note(f"No stored step has the action {checks.quoted(ban)}. A ban needs its exact name.")
         elif drop is not None:
             if not (result := owned.drop_rule(drop.strip())):
                 raise NotFoundError(

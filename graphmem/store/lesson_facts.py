@@ -134,11 +134,12 @@ def _finite(number: float) -> float:
 
 def _block(stored: Any) -> Block:
     number, chance, shown, withheld = stored
-    arms = (
-        Sums(checks.count("size", n), _finite(mean), _finite(squares))
-        for n, mean, squares in (shown, withheld)
-    )
-    return Block(int(number), checks.share("chance", chance), *arms)
+    return Block(int(number), checks.share("chance", chance), _sums(*shown), _sums(*withheld))
+
+
+def _sums(size: int, mean: float, squares: float) -> Sums:
+    require(abs(mean) <= 2 * checks.MAX_REWARD and squares >= 0)
+    return Sums(checks.count("size", size), float(mean), _finite(squares))
 
 
 def _provenance(read: Provenance) -> Provenance:

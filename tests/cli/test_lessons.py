@@ -75,4 +75,5 @@ def test_rules_are_added_listed_and_dropped_and_an_action_is_renamed(cli, mem, p
     assert "no rule" in cli("rules", "--drop", id).err
     cli("rules", "--drop", policy.rules()[0].id)
     assert policy.best_action("the disk is full").action == "reboot"
+    assert "No stored step has the action 'Reboot'" in cli("rules", "--ban", "Reboot").err
     assert "only one" in cli("rules", "--ban", "a", "--teach", "b").err

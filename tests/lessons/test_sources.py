@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from graphmem import AgentMemory, export_file, import_file
+from graphmem import AgentMemory, InvalidInputError, export_file, import_file
 from tests.support.chats import REFUND, record_all
 from tests.support.embedders import WordEmbedder
 from tests.support.files import opened
@@ -79,3 +81,14 @@ def test_a_lesson_is_found_by_its_requests_after_a_change_of_model(mem, policy, 
     with AgentMemory(config, WordEmbedder(salt=1)) as other:
         other.reembed()
         assert [each.id for each in other.experience.retrieve(REFUND["content"])] == [lesson.id]
+
+
+@pytest.mark.parametrize("trial", [{"status": "good"}, {"blocks": [[0, 0.5, [2, 1e308, 0], [2, 0, 0]]]}])
+def test_an_export_with_an_impossible_trial_is_refused_by_name(mem, policy, tmp_path, trial):
+    learned(policy)
+    export_file(mem, file := tmp_path / "all.jsonl", policy="experience")
+    lines = list(map(json.loads, file.read_text().splitlines()))
+    lines[2]["lesson"]["trial"] |= trial
+    file.write_text("\n".join(map(json.dumps, lines)))
+    with opened(tmp_path / "copy.db") as copy, pytest.raises(InvalidInputError, match="lesson must be"):
+        import_file(copy, file)
