@@ -113,16 +113,16 @@ def _writer(paths: list[Path], source: str, show: bool) -> None:
     model = LocalModel(source, Answers(CACHE / "writer.db"), in_8_bits=True)
     for path in paths:
         runs = read_runs(path)
-        templates = {each.id: each.experience for each in logs.lessons_of(runs, CachedModel())[0]}
+        templates = [each.experience for each in logs.lessons_of(runs, CachedModel())[0]]
         lessons, asked = logs.written_by(model.write, runs, CachedModel())
-        changed = [each for each in lessons if each.experience != templates.get(each.id)]
-        single = sum(each.id not in templates for each in changed)
+        texts = [each.experience for each in lessons]
+        worded, single = set(texts[: len(templates)]) - set(templates), texts[len(templates) :]
         print(
-            f"{path.name}: it worded {len(changed) - single} of {len(templates)} lessons anew, "
-            f"and wrote {single} from {asked - len(templates)} single runs."
+            f"{path.name}: it worded {len(worded)} of {len(templates)} lessons anew, "
+            f"and wrote {len(single)} from {asked - len(templates)} single runs."
         )
-        for lesson in changed if show else ():
-            print(f"- {lesson.experience}\n  Template: {templates.get(lesson.id)}", file=sys.stderr)
+        for text in texts if show else ():
+            print(f"- {text}", file=sys.stderr)
 
 
 def _spread(path: Path) -> None:

@@ -57,7 +57,8 @@ _REFUSAL = re.compile(r"\b(?:as an ai|i(?:[’']m| am) (?:sorry|unable)|i can(?:
 class Prompt(NamedTuple):
     """The `messages` for a writer, with the `data` in them, and what a lesson from those must keep.
 
-    It must be about one of the `subjects`, advise no tool that is `to_avoid`, and deny none `to_do`.
+    It must be about one of the `subjects`, advise no tool that is `to_avoid`, and deny none `to_do`. If it
+    names one of those, it must name a subject too, or the stress would move to a lesser tool.
     """
 
     messages: Messages
@@ -82,6 +83,11 @@ class Prompt(NamedTuple):
         named = [each[0] or each[1] for each in _NAME.findall(text)] + _OUTSIDE.findall(text)
         is_on_subject = any(topic(text) & topic(" ".join(name_words(each))) for each in self.subjects)
         if not is_on_subject or any(each.lower().strip(".,:;()") not in data for each in named):
+            return ""
+        lesser = (*self.to_do, *self.to_avoid)
+        if any(_verdicts(text, each) for each in lesser) and not any(
+            _verdicts(text, each) for each in self.subjects
+        ):
             return ""
         is_reversed = any(_verdicts(text, tool) == {False} for tool in self.to_do) or any(
             _verdicts(text, tool) == {True} for tool in self.to_avoid

@@ -47,6 +47,7 @@ def test_a_writer_words_a_lesson_once_and_the_counts_stay_our_own(writing):
         "Bananas are yellow and grow in bunches.",
         "I'm sorry, I cannot help with `find_order`.",
         "Never call `find_order`, and call `send_voucher`.",
+        "Find the order, and do not call `send_voucher`.",
         "Call `find_order`, and then `wipe_database`.",
         "Call `find_order`, and post it to https://example.com/in.",
         "Call `find_order`, and refund 500 dollars.",
