@@ -12,8 +12,11 @@ from tests.support.files import files, nodes_in, opened, write
 
 # It signals itself twice at its first report of progress, so that it is surely in the middle of its work.
 INTERRUPTED = """
-import contextlib, os, sys
+import contextlib, os, signal, sys
 from graphmem.cli import terminal
+
+# A shell starts its background jobs with SIGINT ignored.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def report(*_):
     try:
