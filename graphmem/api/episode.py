@@ -13,7 +13,7 @@ from graphmem.analysis.schedule import analysed
 from graphmem.episodes import erasure, updates
 from graphmem.episodes.steps import record
 from graphmem.errors import ConflictError
-from graphmem.lessons import credit, forgetting
+from graphmem.lessons import credit, following
 from graphmem.records.identity import StateRef, state_id
 from graphmem.records.question import Limits, Question, as_question, state_id_of, with_fields
 from graphmem.records.steps import RewardMemory, Step
@@ -131,7 +131,7 @@ class Episode:
         Unlike `Policy.forget`, this lets the same episode be stored again.
         """
         erased = erasure.delete_episode(self._core, self._policy, self.id)
-        forgetting.follow(self._core, self._policy)
+        following.follow(self._core, self._policy)
         return erased
 
     def _store(self, step: Step) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphmem import checks
 from graphmem.episodes import steps, updates
-from graphmem.lessons import edits, forgetting
+from graphmem.lessons import edits, following
 from graphmem.records.question import Question
 from graphmem.records.steps import RewardMemory, as_dict
 from graphmem.replica.core import Core
@@ -62,7 +62,7 @@ class Rewards:
         node = self._core.store.nodes([id]).get(id)
         existed = node is not None and updates.delete_nodes(self._core, node.policy, [id]) > 0
         if node and node.turn is not None:
-            forgetting.follow(self._core, node.policy)
+            following.follow(self._core, node.policy)
         return existed
 
     def get_best_action(

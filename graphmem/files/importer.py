@@ -11,7 +11,7 @@ from graphmem.files.readers.reader import Options
 from graphmem.files.scratch.area import Staging, Target
 from graphmem.files.scratch.ledger import scratch_space
 from graphmem.files.scratch.parts import Part
-from graphmem.lessons import credit, sources
+from graphmem.lessons import credit, following
 from graphmem.records.progress import Progress
 from graphmem.records.reports import Analysis, ImportReport
 from graphmem.replica.core import Core
@@ -70,7 +70,7 @@ def _write(core: Core, staging: Staging, plan: Plan, progress: Progress) -> None
     for names in plan.chats.write(core):
         progress("Storing", (done := done + names) / work)
     if any(target.settings is not None for target in staging.targets.values()):
-        sources.follow_everywhere(core)
+        following.follow_everywhere(core)
 
 
 def _add(core: Core, parts: list[Part], target: Target) -> None:

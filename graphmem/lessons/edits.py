@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from graphmem.lessons.credit import credit_lessons
-from graphmem.lessons.forgetting import follow
+from graphmem.lessons.following import follow
 from graphmem.replica.core import Core
 
 

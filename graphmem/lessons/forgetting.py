@@ -1,18 +1,18 @@
 """Erasing episodes, and with them what was learned from them and what else is their user's."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
 from graphmem.episodes import erasure
 from graphmem.lessons import rules
+from graphmem.lessons.following import follow
 from graphmem.lessons.listing import place_of
 from graphmem.lessons.shelf import Shelf
 from graphmem.records.reports import Forgotten
 from graphmem.records.selection import Erasure
 from graphmem.replica.core import Core
 from graphmem.store.context_items import Items
-from graphmem.store.lesson_facts import bookmark_key
 from graphmem.store.settings import settings_of
 
 
@@ -43,15 +43,6 @@ def delete_policy(core: Core, policy: str) -> bool:
         existed = core.store.drop_policy(policy)
         core.views.discard(policy)
     return existed
-
-
-def follow(core: Core, policy: str, edited: Collection[str] = ()) -> set[str]:
-    """`sources.follow`, at no cost where nothing was learned from the policy."""
-    if not any(bookmark_key(policy) in head.settings for head in core.store.heads()):
-        return set()
-    from graphmem.lessons import sources  # SciPy would slow every start.
-
-    return sources.follow(core, policy, edited)
 
 
 @contextmanager

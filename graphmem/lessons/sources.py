@@ -8,7 +8,7 @@ from graphmem.lessons.rated_runs import RatedRuns
 from graphmem.lessons.shelf import Entry, Shelf
 from graphmem.replica.core import Core
 from graphmem.store.episode_records import name_digest
-from graphmem.store.lesson_facts import Provenance, bookmark_key
+from graphmem.store.lesson_facts import Provenance
 
 
 def follow(core: Core, policy: str, edited: Collection[str] = (), *, is_aimed_anew: bool = False) -> set[str]:
@@ -41,14 +41,6 @@ def follow(core: Core, policy: str, edited: Collection[str] = (), *, is_aimed_an
         mended.update(erased, (entry.id for entry in entries))
         _save(shelf, entries, erased, is_erasure=is_erasure)
     return mended
-
-
-def follow_everywhere(core: Core, *, is_aimed_anew: bool = False) -> None:
-    """Link the lessons that an import has brought to their sources, or aim them anew after a re-embedding."""
-    prefix = bookmark_key("")
-    names = {name for head in core.store.heads() for name in head.settings if name.startswith(prefix)}
-    for name in sorted(names):
-        follow(core, name.removeprefix(prefix), is_aimed_anew=is_aimed_anew)
 
 
 def _rewritten(rated: RatedRuns, entry: Entry, runs: list[int]) -> Entry | None:

@@ -8,7 +8,7 @@ from graphmem.embedders.protocol import Vectors
 from graphmem.episodes.updates import pages_of_nodes
 from graphmem.episodes.vectors import is_request
 from graphmem.errors import StoreUnavailableError
-from graphmem.lessons.sources import follow_everywhere
+from graphmem.lessons.following import follow_everywhere
 from graphmem.records.identity import normalized
 from graphmem.records.progress import Progress, unwatched
 from graphmem.replica.core import Core
