@@ -4,6 +4,7 @@ import re
 
 from graphmem.chats.quotes import code
 from graphmem.episodes import renaming
+from graphmem.lessons.rules import drop_bans
 from graphmem.lessons.shelf import Entry, Shelf
 from graphmem.records.progress import Progress
 from graphmem.replica.core import Core
@@ -18,7 +19,7 @@ def rename_action(core: Core, policy: str, old: str, new: str, progress: Progres
         return 0
     _copy_bans(core, policy, old, new)
     renamed = renaming.rename_action(core, policy, old, new, progress)
-    _drop_bans(core, policy, old)
+    drop_bans(core, policy, old)
     for shelf in Shelf.all_of(core, policy, core.store.heads()):
         shelf.save([_renamed(entry, old, new) for entry in shelf.entries])
     return renamed
@@ -33,15 +34,6 @@ def _copy_bans(core: Core, policy: str, old: str, new: str) -> None:
         )
         if settings := {key: text for ban in bans for key, text in rules.as_setting(ban).items()}:
             core.store.commit(Batch(policy=policy, base=head, settings=settings))
-
-    core.retrying(attempt)
-
-
-def _drop_bans(core: Core, policy: str, old: str) -> None:
-    def attempt() -> None:
-        head = core.store.head(policy)
-        if keys := [rules.key_of(each.id) for each in rules.rules_of(head) if each.action == old]:
-            core.store.commit(Batch(policy=policy, base=head, dropped_settings=keys))
 
     core.retrying(attempt)
 

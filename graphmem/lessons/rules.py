@@ -8,8 +8,8 @@ from graphmem.records.lessons import Rule
 from graphmem.replica.core import Core
 from graphmem.store import rules
 from graphmem.store.context_items import Items
-from graphmem.store.documents import Batch
-from graphmem.store.settings import require_kind, settings_of
+from graphmem.store.documents import Batch, Head
+from graphmem.store.settings import require_kind
 
 
 def add(core: Core, policy: str, rule: Rule) -> Rule:
@@ -29,27 +29,32 @@ def add(core: Core, policy: str, rule: Rule) -> Rule:
 
 def drop(core: Core, policy: str, id: str) -> bool:
     """False if there was no such rule. It drops even one that is damaged."""
-    return bool(_drop(core, policy, lambda settings: settings.keys() & {rules.key_of(id)}, is_erasure=False))
+    return bool(_drop(core, policy, lambda head: head.settings.keys() & {rules.key_of(id)}, is_erasure=False))
+
+
+def drop_bans(core: Core, policy: str, action: str) -> None:
+    def bans(head: Head) -> list[str]:
+        return [rules.key_of(each.id) for each in rules.rules_of(head) if each.action == action]
+
+    _drop(core, policy, bans, is_erasure=False)
 
 
 def forget_user(core: Core, policy: str, context: dict[str, Any], *, dry_run: bool) -> int:
-    """Erase the rules that have those items, if one of them names a user. Gives their number."""
+    """Erase the rules that have those items, of which one names a user. Gives their number."""
     head = core.store.head(policy)
-    if Items(context).identity(settings_of(head).user_key) is None:
-        return 0
     wanted = set(Items(context).all_digests())
     keys = {
         rules.key_of(r.id) for r in rules.rules_of(head) if wanted.issubset(Items(r.context).all_digests())
     }
-    return len(keys) if dry_run or not keys else _drop(core, policy, keys.intersection, is_erasure=True)
+    if dry_run or not keys:
+        return len(keys)
+    return _drop(core, policy, lambda head: head.settings.keys() & keys, is_erasure=True)
 
 
-def _drop(
-    core: Core, policy: str, chosen: Callable[[dict[str, Any]], Iterable[str]], *, is_erasure: bool
-) -> int:
+def _drop(core: Core, policy: str, chosen: Callable[[Head], Iterable[str]], *, is_erasure: bool) -> int:
     def attempt() -> int:
         head = core.store.head(policy)
-        if keys := sorted(chosen(head.settings)) if head else []:
+        if keys := sorted(chosen(head)) if head else []:
             core.store.commit(Batch(policy=policy, base=head, dropped_settings=keys, removing=is_erasure))
         return len(keys)
 
