@@ -112,11 +112,8 @@ def typed_in_codex(text: str) -> str:
     return _outside_document(text)
 
 
-def was_stopped(result: str) -> bool:
-    """Whether a result says that its call was rejected, denied or interrupted.
-
-    Such a call did not fail, and did not work either.
-    """
+def is_stop_notice(result: str) -> bool:
+    """Whether a result is Claude Code's or Codex's notice that a call was rejected, denied or interrupted."""
     return bool(_STOPPED.match(result))
 
 
@@ -137,7 +134,8 @@ def codex_output(output: object) -> CodexOutput:
 
 def _in_text(text: str) -> CodexOutput:
     if not (header := _HEADER.match(text)):
-        return CodexOutput(text, False if was_stopped(text) else True if _NOT_STARTED.match(text) else None)
+        failed = False if is_stop_notice(text) else True if _NOT_STARTED.match(text) else None
+        return CodexOutput(text, failed)
     body = text[header.end() :]
     if header["code"]:
         return CodexOutput(body, int(header["code"]) != 0, int(header["code"]))

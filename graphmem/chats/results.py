@@ -1,13 +1,16 @@
-"""Judges a tool's result: whether it went wrong, and which few lines say how."""
+"""Judges a tool's result: whether its call ran, whether it went wrong, and which few lines say how."""
 
 import re
 
 from graphmem.chats.chat import CUT
+from graphmem.chats.harnesses import is_stop_notice
 from graphmem.chats.parts import Result
 
 # Of a huge result, only so much of each end is searched.
 _SEARCHED = 20_000
 _LEAD = 60
+# It is part of the text, so that every store, export and client carries it. Stored results depend on it.
+_STOPPED = "[call stopped]"
 
 # OpenAI's format has no flag for an error, and nor have the turns that the first release stored.
 _ERROR = re.compile(
@@ -34,10 +37,27 @@ def is_error(result: Result) -> bool:
     return _has_hint(text := both_ends(result.text, _SEARCHED)) and bool(_ERROR.search(text))
 
 
+def did_not_run(result: Result) -> bool:
+    """Whether the call was rejected, denied or interrupted. Such a call neither worked nor failed.
+
+    Ask this before `is_error`: a chat that no log's reader has seen may flag a rejection as an error.
+    """
+    return result.text.startswith(_STOPPED) or is_stop_notice(result.text)
+
+
+def as_stopped(text: str) -> str:
+    """The text for the result of a call that a log shows not to have run, by which `did_not_run` knows it.
+
+    >>> as_stopped("Not now"), as_stopped("aborted by user")
+    ('[call stopped] Not now', 'aborted by user')
+    """
+    return text if did_not_run(Result(text)) else f"{_STOPPED} {text}".rstrip()
+
+
 def gist(result: Result, room: int = CUT) -> Result:
     """Cut a long result to `room` characters: its error lines if it has any, and otherwise its start.
 
-    The gist of an error is flagged as one.
+    The gist of an error is flagged as one, and that of a call that did not run still says so.
 
     >>> gist(Result("Collecting packages\\n" * 50 + "ERROR: no space left\\nDone"))
     Result(text='ERROR: no space left', failed=True)
@@ -45,6 +65,8 @@ def gist(result: Result, room: int = CUT) -> Result:
     failed, text = is_error(result) or result.failed, both_ends(result.text, _SEARCHED)
     if len(text) <= CUT:
         return Result(text, failed)
+    if did_not_run(result):
+        return Result(as_stopped(text[:room])[:room], failed)
     if not (failed or _has_hint(text)):
         return Result(text[:room], failed)
     lines = text.splitlines()

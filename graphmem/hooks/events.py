@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from graphmem.chats import parts
 from graphmem.chats.harnesses import codex_output, typed_in_claude_code, typed_in_codex
 from graphmem.chats.parts import Call, Result
-from graphmem.chats.results import both_ends
+from graphmem.chats.results import both_ends, did_not_run
 from graphmem.chats.searches import settled
 from graphmem.errors import InvalidInputError
 from graphmem.models.fixes.failures import SEARCHED
@@ -59,7 +59,7 @@ class Event(NamedTuple):
 
     @property
     def result(self) -> Result | None:
-        """The call's result, or `None` if it was interrupted or is still running."""
+        """The call's result, or `None` if it was rejected or interrupted, or is still running."""
         response = self.fields.get("tool_response")
         own = response if isinstance(response, dict) else {}
         if self.fields.get("is_interrupt") or own.get("interrupted") or own.get("backgroundTaskId"):
@@ -75,7 +75,7 @@ class Event(NamedTuple):
             output = codex_output(response)
             code = self._logged_exit_code(len(output.text)) if output.exit_code is None else output.exit_code
             found = parts.result(both_ends(output.text, SEARCHED), output.failed, beside={"exit_code": code})
-        return settled(self.call, found)
+        return None if did_not_run(found) else settled(self.call, found)
 
     def _logged_exit_code(self, length: int) -> int | None:
         """Codex leaves the exit code out of the event, and has written it to the transcript by then."""

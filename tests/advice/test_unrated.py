@@ -315,7 +315,7 @@ def test_a_new_process_goes_on_from_its_snapshot_file(tmp_path, monkeypatch):
         record(mem.policy(), *CORRECTED, *ran("uv run pytest -q"), times=3)
         first = mem.policy().advise([user("Hello")], episode="new", context=HERE)
     with AgentMemory(config, WordEmbedder()) as mem:
-        assert "sessions" in mem._core.snapshot("default").models.saved_names
+        assert "sessions with stopped turns" in mem._core.snapshot("default").models.saved_names
         assert mem.policy().advise([user("Hello")], episode="new", context=HERE) == first
         record(mem.policy(), *MENDED)
         assert "4 of 4" in before(mem.policy(), "pytest")

@@ -2,8 +2,9 @@ import json
 
 import pytest
 
+from graphmem.chats.parts import Result
 from graphmem.chats.reader import read_chat
-from graphmem.chats.results import gist, is_error
+from graphmem.chats.results import as_stopped, did_not_run, gist, is_error
 from tests.support.chats import call, reply, result, user
 from tests.support.logs import exported, load
 
@@ -81,6 +82,18 @@ def test_a_call_that_is_told_to_have_failed_has_whatever_its_text(message):
 def test_the_text_decides_where_there_is_only_an_sdks_default(message):
     assert read(message).failed is None
     assert is_error(read(message))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        as_stopped("compiling\n" * 99 + "a test failed"),
+        f"Permission to use Bash with {'x' * 999} was denied.",
+    ],
+    ids=["marked", "a notice that ends late"],
+)
+def test_the_gist_of_a_call_that_did_not_run_still_says_so(text):
+    assert did_not_run(gist(Result(text, False)))
 
 
 def test_flags_outlast_the_store_a_longer_chat_and_an_export(mem):

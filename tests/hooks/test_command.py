@@ -129,6 +129,16 @@ def test_a_session_belongs_to_its_repository_wherever_the_agent_goes(hook, proje
     assert "Never push" in hook("UserPromptSubmit", "c", prompt="Go on")
 
 
+def test_a_denied_call_is_not_noted_as_one_that_failed(hook):
+    hook("UserPromptSubmit", prompt="Run the tests")
+    hook("PostToolUseFailure", **bash("make"), error="Permission to use Bash with command make was denied.")
+    hook("PostToolUse", **bash("ls"), tool_response={"stdout": "a.py"})
+    hook("Stop", last_assistant_message="I may not.")
+    with stored() as mem:
+        kinds = [line.kind for line in mem.policy().transcript("new").lines]
+    assert kinds == ["user", "call", "result", "reply"]
+
+
 def test_codexs_exit_code_decides_and_not_the_text(hook, project):
     for session in "ab":
         play(hook, session)

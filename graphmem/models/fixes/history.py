@@ -35,7 +35,10 @@ class Statement(NamedTuple):
 
 
 class Session(NamedTuple):
-    """One chat. `order` sorts it by time. `project` and `user` are identities, or empty if it names none."""
+    """One chat. `order` sorts it by time. `project` and `user` are identities, or empty if it names none.
+
+    `stopped` has the places of the turns of which no call ran.
+    """
 
     order: tuple[int, ...]
     episode: int
@@ -44,6 +47,7 @@ class Session(NamedTuple):
     uses: Sequence[Use]
     meetings: Sequence[Meeting]
     statements: Sequence[Statement] = ()
+    stopped: Sequence[int] = ()
 
     def meeting(self, error: int) -> Meeting:
         return next(each for each in self.meetings if each.error == error)

@@ -10,7 +10,16 @@ from graphmem.chats.chat import Chat
 from graphmem.models.fixes.directives import directives_in
 from graphmem.models.fixes.history import History, Session, Statement
 from graphmem.models.fixes.operations import code_of, operations_in
-from graphmem.models.fixes.sessions import Attempt, Meeting, Use, Way, attempts_in, meetings_in, uses_in
+from graphmem.models.fixes.sessions import (
+    Attempt,
+    Meeting,
+    Use,
+    Way,
+    attempts_in,
+    meetings_in,
+    stopped_turns,
+    uses_in,
+)
 from graphmem.models.index import Changed, Rows, SavedIndex, WholeChat
 from graphmem.values.parts import Parts
 
@@ -20,7 +29,7 @@ _BYTES_OF_A_USE = 500
 class SessionIndex(SavedIndex):
     """It reads a changed chat only when another one asks, so a chat's own turns cost nothing here."""
 
-    name = "sessions"
+    name = "sessions with stopped turns"
 
     def __init__(self) -> None:
         self._history, self._stale = History(), set[int]()
@@ -75,6 +84,7 @@ def _session(stored: WholeChat) -> Session:
         uses=uses_in(attempts),
         meetings=meetings_in(attempts),
         statements=list(_statements(stored.chat, stored.times, attempts)) if has_a_user else [],
+        stopped=stopped_turns(stored.chat),
     )
 
 
@@ -96,8 +106,8 @@ def _statements(chat: Chat, times: Sequence[int], attempts: Sequence[Attempt]) -
 
 
 def _loaded(saved: list[Any]) -> Session:
-    order, episode, project, user, uses, meetings, statements = saved
+    order, episode, project, user, uses, meetings, statements, stopped = saved
     met = [Meeting._make(each) for each in meetings]
     met = [each._replace(ways=list(map(Way._make, each.ways))) for each in met]
     said = list(map(Statement._make, statements))
-    return Session(tuple(order), episode, project, user, list(map(Use._make, uses)), met, said)
+    return Session(tuple(order), episode, project, user, list(map(Use._make, uses)), met, said, stopped)

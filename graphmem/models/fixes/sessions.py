@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from graphmem.chats.chat import Chat
-from graphmem.chats.harnesses import was_stopped
 from graphmem.chats.pairing import MISSING
 from graphmem.chats.parts import Result
-from graphmem.chats.results import is_error
+from graphmem.chats.results import did_not_run, is_error
 from graphmem.models.fixes.failures import Failure, failure_of
 from graphmem.models.fixes.operations import Operation, code_of, file_name, operations_of
 
@@ -90,7 +89,7 @@ def attempts_in(chat: Chat) -> list[Attempt]:
     found = []
     for place, (turn, after) in enumerate(zip(chat.turns, chat.heard[1:], strict=False)):
         for number, (call, result) in enumerate(zip(turn.calls, after.results, strict=False)):
-            if result.text == MISSING.text or was_stopped(result.text):
+            if result.text == MISSING.text or did_not_run(result):
                 continue
             operations = operations_of(call)
             failure = failure_of(operations, result)
@@ -99,6 +98,12 @@ def attempts_in(chat: Chat) -> list[Attempt]:
                 operations = [each for each in operations if each.is_heard]
             found.append(Attempt(place, number, operations, failure))
     return found
+
+
+def stopped_turns(chat: Chat) -> list[int]:
+    """The places of the turns of which no call ran."""
+    after = (heard.results for heard in chat.heard[1:])
+    return [place for place, results in enumerate(after) if results and all(map(did_not_run, results))]
 
 
 def uses_in(attempts: Sequence[Attempt]) -> list[Use]:

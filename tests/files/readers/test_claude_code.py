@@ -5,7 +5,7 @@ import json
 import pytest
 
 from graphmem import import_file
-from graphmem.chats.harnesses import typed_in_claude_code, was_stopped
+from graphmem.chats.harnesses import is_stop_notice, typed_in_claude_code
 from graphmem.workplace import local_user
 from tests.support.logs import exported
 from tests.support.sessions import commands, forked_from, imported, results, said, save
@@ -153,7 +153,7 @@ def test_the_words_of_a_rejection_are_the_users_unless_a_tool_may_have_written_t
 def test_a_call_failed_only_if_it_ran_and_is_marked_so(mem, tmp_path, output, is_error, failed):
     imported(mem, session(tmp_path, "s", [user("Build"), use("make"), answer("make", output, is_error)]))
     assert results(mem, "s") == [(output, failed)]
-    assert was_stopped(output) == (is_error and not failed)
+    assert is_stop_notice(output) == (is_error and not failed)
 
 
 def test_lines_that_a_rewind_writes_again_are_stored_once(mem, tmp_path):

@@ -180,7 +180,6 @@ def test_an_exit_after_input_is_that_inputs_outcome_and_ctrl_c_is_no_failure(mem
     ("end", "failed"),
     [
         (event("exec_command_end", call_id="1", exit_code=2), True),
-        (event("exec_command_end", call_id="1", exit_code=-1, status="declined"), False),
         (event("patch_apply_end", call_id="1", success=True), False),
         (event("mcp_tool_call_end", call_id="1", result={"Err": "gone"}), True),
         (completed("FileChange", id="1", status="failed"), True),

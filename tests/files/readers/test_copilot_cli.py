@@ -30,7 +30,7 @@ LOG = [
     done("cat log", "Error: old\n<exited with exit code 0>"),
     done("make", "no rule\n<exited with exit code 2>"),
 ]
-LINES = ["user: Fix the totals", "bash: make", "bash: cat log", "error: no rule", "result: Error: old"]
+LINES = ["user: Fix the totals", "bash: make", "error: no rule", "bash: cat log", "result: Error: old"]
 
 
 def test_exit_codes_decide_and_results_come_in_the_order_of_the_calls(mem):
@@ -46,7 +46,10 @@ def test_each_versions_line_of_the_exit_code_is_read(mem, end):
 
 @pytest.mark.parametrize(
     ("code", "lines"),
-    [("rejected", [f"result: {REJECTED}", "user: use uv"]), ("failure", [f"error: {REJECTED}"])],
+    [
+        ("rejected", [f"stopped: [call stopped] {REJECTED}", "user: use uv"]),
+        ("failure", [f"error: {REJECTED}"]),
+    ],
 )
 def test_only_the_users_own_rejection_is_no_failure_and_brings_their_words(mem, code, lines):
     error = {"message": REJECTED, "code": code}

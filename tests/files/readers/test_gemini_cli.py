@@ -55,7 +55,7 @@ def test_a_session_is_the_local_users_in_the_folder_that_has_its_hash(mem, log):
         ),
         (shell("Output: a\nSignal: 9"), "error: a"),
         (shell("Bad folder", "error", "error"), "error: Bad folder"),
-        (shell("Error: denied", "cancelled", "error"), "result: Error: denied"),
+        (shell("Error: denied", "cancelled", "error"), "stopped: [call stopped] Error: denied"),
     ],
 )
 def test_the_exit_code_and_the_status_decide_what_failed(mem, call, line):

@@ -57,7 +57,7 @@ def test_a_trajectory_that_declares_no_format_is_known_by_its_return_codes(mem, 
 
 
 def test_the_results_of_tool_calls_come_in_the_order_of_the_calls(mem):
-    assert imported(mem, WITH_CALLS)[ID] == [LINES[at] for at in (0, 1, 3, 2, 4)]
+    assert imported(mem, WITH_CALLS)[ID] == LINES
 
 
 def test_a_response_of_the_responses_api_is_a_turn(mem):
@@ -94,7 +94,11 @@ def test_format_errors_timeouts_and_the_submission_are_not_the_users_words(mem):
 def test_a_rejected_command_did_not_fail_and_the_reason_is_the_users(mem, results):
     rejection = "Command not executed. The user rejected your command with the following message: use uv"
     lines = imported(mem, trajectory(TASK, written("pip list"), *results, user(rejection), *TURNS))[ID]
-    assert lines[1:4] == ["bash: pip list", "result: The command was not run.", "user: use uv"]
+    assert lines[1:4] == [
+        "bash: pip list",
+        "stopped: [call stopped] The command was not run.",
+        "user: use uv",
+    ]
 
 
 @pytest.mark.parametrize(

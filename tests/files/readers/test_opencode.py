@@ -42,9 +42,12 @@ def test_each_step_is_a_turn_and_the_session_is_the_local_users(mem):
         (tool(output="Error: old", metadata={"exit": 0}), ["result: Error: old"]),
         *((tool(output="no", metadata={"exit": code}), ["error: no"]) for code in ("2", 2.0)),
         (tool("edit", "error", error="No match"), ["error: No match"]),
-        (tool(status="error", error="Tool execution aborted"), ["result: Tool execution aborted"]),
-        (tool(status="error", error=REJECTED), [f"result: {REJECTED}", "user: use uv"]),
-        (tool("a_servers_tool", "error", error=REJECTED), [f"result: {REJECTED}"]),
+        (
+            tool(status="error", error="Tool execution aborted"),
+            ["stopped: [call stopped] Tool execution aborted"],
+        ),
+        (tool(status="error", error=REJECTED), [f"stopped: [call stopped] {REJECTED}", "user: use uv"]),
+        (tool("a_servers_tool", "error", error=REJECTED), [f"stopped: [call stopped] {REJECTED}"]),
         (tool(status="running"), []),
     ],
 )

@@ -117,7 +117,12 @@ def test_a_delegates_run_is_an_episode_of_its_own(mem):
 
 def test_the_sdks_files_are_one_conversation_once_they_are_joined(mem):
     lines = imported(mem, "".join(map(json.dumps, SDK)))["c1"]
-    assert lines[1:5] == ["terminal: make", "terminal: pip list", "error: no", "result: Error: no"]
+    assert lines[1:5] == [
+        "terminal: make",
+        "error: no",
+        "terminal: pip list",
+        "stopped: [call stopped] Error: no",
+    ]
     assert said_by_user(lines) == ["Fix the totals"]
     assert context_of(mem, "c1") == {"user": local_user(), "project": "/srv/shop"}
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from graphmem.chats.harnesses import typed_in_claude_code, was_stopped
+from graphmem.chats.harnesses import is_stop_notice, typed_in_claude_code
+from graphmem.chats.results import as_stopped
 from graphmem.files.readers.logs.format import Record, at, objects_in
 
 # Any of these says that neither the user nor the model wrote a line.
@@ -105,9 +106,10 @@ class _Session:
         if is_error and (rejection := _REJECTION.match(text)) and self._is_users_rejection(line, call):
             said = line["userFeedback"] if isinstance(line["userFeedback"], str) else text[rejection.end() :]
             feedback = typed_in_claude_code(said.partition(_AFTER_FEEDBACK)[0])
-            block = block | {"content": rejection[0].rstrip()}
-        failed = is_error and not (line["toolDenialKind"] or was_stopped(text))
-        self.messages.append({"role": "user", "content": [block | {"is_error": failed}]})
+            text = rejection[0].rstrip()
+        if is_error and (line["toolDenialKind"] or is_stop_notice(text)):
+            block, is_error = block | {"content": as_stopped(text)}, False
+        self.messages.append({"role": "user", "content": [block | {"is_error": is_error}]})
         if feedback and not feedback.startswith(_NO_FEEDBACK):
             self.messages.append({"role": "user", "content": feedback})
 

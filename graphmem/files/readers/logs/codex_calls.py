@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 
 from graphmem.chats.harnesses import CodexOutput, codex_output
+from graphmem.chats.results import as_stopped
 from graphmem.files.containers.json_values import parsed
 from graphmem.files.readers.logs.format import Record, at, known
 
@@ -74,7 +75,7 @@ class Calls:
             return [item]
         end, inner = self._ends.get(id, {}), list(map(_has_failed, self._in_scripts.get(id, ())))
         if end.get("status") == "declined":
-            return [item | {"error": False, "exit_code": None}]
+            return [item | {"output": as_stopped(item["output"]), "error": False, "exit_code": None}]
         failed = item["error"] if item["error"] is not None else any(inner) if inner else end.get("failed")
         return [item | {"error": failed}]
 

@@ -18,6 +18,7 @@ _EXIT = re.compile(
 )
 _STOPPED = ("rejected", "denied", "cancelled", "aborted")
 _REJECTION = "The user rejected this tool call"
+_DENIALS = (_REJECTION, "Permission denied and could not request permission from user")
 
 
 def holds(event: Record) -> bool:
@@ -86,8 +87,8 @@ def _add_result(transcript: Transcript, data: Fields) -> None:
     id, result, error = data.get("toolCallId"), data.get("result"), data.get("error")
     text = text_of(at(error, "message") or at(result, "content") or error or result)
     is_stopped, succeeded = at(error, "code") in _STOPPED, data.get("success")
-    if succeeded is False and (is_stopped or (text.startswith(_REJECTION) and not at(error, "code"))):
-        transcript.result(id, text, False)
+    if succeeded is False and (is_stopped or (text.startswith(_DENIALS) and not at(error, "code"))):
+        transcript.stopped(id, text)
         if is_stopped and text.startswith(_REJECTION):
             transcript.user(text.partition(" User feedback: ")[2])
     elif _SHELL.fullmatch(str(at(transcript.call_of(id), "name"))):

@@ -22,6 +22,11 @@ _PATHS = ("file_path", "absolute_path", "dir_path", "path", "directory", "filePa
 _TRAILER = re.compile(
     r"(Exit Code|Signal|Background PIDs|Process Group PGID): (.*)|(Error|Stderr): \((?:none|empty)\)"
 )
+# Besides the status "cancelled", these errors are of calls that the user, a policy or a hook stopped.
+_STOPPED = re.compile(
+    r"\[Operation Cancelled\]|Tool execution (blocked: |denied by policy"
+    r'|for "[^\n]{1,200}" (denied by policy|requires user confirmation))'
+)
 _OUTPUT = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): (?:\(empty\))?", re.DOTALL)
 
 
@@ -104,10 +109,14 @@ def _add_turn(transcript: Transcript, message: Record) -> None:
         id, status = call.get("id") or place, call.get("status")
         transcript.call(id, call.get("name"), call.get("args"))
         text = _result_text(call.get("result"), id) or text_of(call.get("resultDisplay"))
-        if status == "success" and call.get("name") == "run_shell_command":
+        is_command = status == "success" and call.get("name") == "run_shell_command"
+        is_interrupted = is_command and text.startswith("Command was cancelled by user")
+        if status == "cancelled" or is_interrupted or (status == "error" and _STOPPED.match(text)):
+            transcript.stopped(id, text)
+        elif is_command:
             transcript.result(id, *_shell_outcome(text))
-        elif status in ("success", "error", "cancelled"):
-            transcript.result(id, text, status == "error" and not text.startswith("[Operation Cancelled]"))
+        elif status in ("success", "error"):
+            transcript.result(id, text, status == "error")
         elif text:
             transcript.result(id, text)
 
@@ -133,7 +142,7 @@ def _shell_outcome(text: str) -> tuple[str, bool | None, int | None]:
         return output, None, int(code)
     if facts.get("Signal", "(none)") != "(none)" or text.startswith("Command was automatically cancelled"):
         return output, True, None
-    return output, False if start or text.startswith("Command was cancelled") else None, None
+    return output, False if start else None, None
 
 
 def _folder(header: Record, messages: list[Record]) -> str | None:

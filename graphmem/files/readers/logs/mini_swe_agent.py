@@ -28,6 +28,7 @@ _INTERRUPTION = re.compile(
     r"|Interrupted by user: (?:Temporary interruption caught\.|(.*))|The user added a new task: (.*))",
     re.DOTALL,
 )
+_NOT_RUN = "The command was not run."
 _TASK = re.compile(r"\{\{ ?task ?\}\}")
 _JINJA = re.compile(r"\{[{%]|[%}]\}")
 _USUAL_TEMPLATE = "Please solve this issue: {{task}}\n\nYou can execute bash commands"
@@ -73,14 +74,14 @@ def runs(record: Record, file: str) -> Iterator[Record]:
             transcript.user(_task(text, at(record, "info", "config", "agent", "instance_template")))
         elif not following and at(record, "info", "exit_status") == "Submitted" and _is_bare(message):
             # What the last command printed is the submission, with no template around it.
-            transcript.result(waiting.pop(0) if waiting else "", *_outcome(message, otherwise=False))
+            _add_result(transcript, waiting.pop(0) if waiting else "", message, otherwise=False)
         elif _is_bare(message) and (found := _INTERRUPTION.match(text)):
             while waiting:
-                transcript.result(waiting.pop(), "The command was not run.", False)
+                transcript.stopped(waiting.pop(), _NOT_RUN)
             transcript.user("".join(found.groups("")))
         elif waiting and not at(message, "extra", "interrupt_type"):
-            id = first_of(message, "tool_call_id", "call_id")
-            transcript.result(waiting.pop(waiting.index(id) if id in waiting else 0), *_outcome(message))
+            named = first_of(message, "tool_call_id", "call_id")
+            _add_result(transcript, waiting.pop(waiting.index(named) if named in waiting else 0), message)
     id = record.get("instance_id") or record.get("id") or file.removesuffix(".traj") or None
     yield known(project=repository_of(id)) | record | known(id=id) | {"messages": transcript.messages()}
 
@@ -143,13 +144,18 @@ def _written_command(text: str) -> tuple[str, str] | None:
     return None
 
 
-def _outcome(message: Record, otherwise: bool | None = None) -> tuple[str, bool | None, object]:
+def _add_result(transcript: Transcript, id: object, message: Record, otherwise: bool | None = None) -> None:
+    if at(message, "extra", "exception_info") == "action was not executed":
+        transcript.stopped(id, _NOT_RUN)
+    else:
+        transcript.result(id, *_outcome(message, otherwise))
+
+
+def _outcome(message: Record, otherwise: bool | None) -> tuple[str, bool | None, object]:
     """A result's text, whether it failed, and its exit code."""
     text, extra = _text(message), message.get("extra")
-    if (problem := at(extra, "exception_info")) == "action was not executed":
-        return "The command was not run.", False, None
     if isinstance(output := at(extra, "raw_output"), str):
-        return text_of([output, problem or None]), None, at(extra, "returncode")
+        return text_of([output, at(extra, "exception_info") or None]), None, at(extra, "returncode")
     if code := _RETURN_CODE.match(text):
         return _printed(text[code.end() :].strip()), None, int(code[1])
     if text.startswith("The last command <command>"):

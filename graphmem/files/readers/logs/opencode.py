@@ -12,7 +12,12 @@ from graphmem.files.readers.logs.transcript import Transcript
 _USERS_COMMAND = "The following tool was executed by the user"
 # Plugins write in the user's role too, and do not always mark it.
 _NOT_TYPED = re.compile(r"\s*(<system-reminder>|\[SYSTEM |<!-- )")
-_STOPPED = ("The user rejected permission", "The user dismissed", "Tool execution aborted")
+_STOPPED = (
+    "The user rejected permission",
+    "The user dismissed",
+    "Tool execution aborted",
+    "The user has specified a rule which prevents",
+)
 _FEEDBACK = "The user rejected permission to use this specific tool call with the following feedback: "
 # Any other tool's error may be a stranger's text, which could pose as the user's feedback.
 _OWN_TOOLS = ("bash", "edit", "write", "patch", "apply_patch", "read")
@@ -72,19 +77,32 @@ def _add_turns(transcript: Transcript, parts: list[Fields]) -> None:
             continue
         id, state = part.get("callID") or place, fields_of("state", part.get("state"))
         transcript.call(id, part.get("tool"), state.get("input"))
-        if state.get("status") == "completed":
+        if _was_aborted(part):
+            transcript.stopped(id, text_of(state.get("output")))
+        elif state.get("status") == "completed":
             transcript.result(id, state.get("output"), _has_failed(part), at(state, "metadata", "exit"))
         elif state.get("status") == "error":
-            error = text_of(state.get("error"))
-            transcript.result(id, error, not error.startswith(_STOPPED))
+            if (error := text_of(state.get("error"))).startswith(_STOPPED):
+                transcript.stopped(id, error)
+            else:
+                transcript.result(id, error, True)
             if error.startswith(_FEEDBACK) and part.get("tool") in _OWN_TOOLS:
                 feedback.append(error.removeprefix(_FEEDBACK))
     transcript.user("\n".join(feedback))
+
+
+def _was_aborted(part: Fields) -> bool:
+    """Whether the user ended a command. Its call then counts as completed, with no exit code."""
+    has_no_code = part.get("tool") == "bash" and at(part, "state", "metadata", "exit") is None
+    return has_no_code and "User aborted the command" in _end_of_output(part)
 
 
 def _has_failed(part: Fields) -> bool | None:
     """Whether a completed call failed, if it has no exit code. A command that was killed has none."""
     if part.get("tool") != "bash":
         return part.get("tool") == "invalid"
-    end = text_of(at(part, "state", "output"))[-500:]
-    return False if "User aborted the command" in end else "after exceeding timeout" in end or None
+    return "after exceeding timeout" in _end_of_output(part) or None
+
+
+def _end_of_output(part: Fields) -> str:
+    return text_of(at(part, "state", "output"))[-500:]

@@ -19,6 +19,7 @@ _NOT_TYPED = re.compile(
     r"|The task appears incomplete \(|The goal is NOT yet complete|Resuming a goal that"
     r"|(Function|Parameter) '[^'\n]*' (not found|is )|Missing required parameters|\[Stop hook feedback\]"
 )
+_INTERRUPTED = ("Tool call interrupted", "Tool call cancelled")
 
 
 def is_event(record: Record) -> bool:
@@ -90,8 +91,8 @@ def _add_observation(transcript: Transcript, event: Record, last_call: object) -
     kind, extras, text = event["observation"], event.get("extras", event), text_of(event.get("content"))
     # One that names no cause answers the call before it, if that still waits.
     id = last_call if event.get("cause") is None else event["cause"]
-    if kind == "user_rejected" or str(at(extras, "error_id")).endswith("NOT_EXECUTED_STOPPED"):
-        transcript.result(id, text, False)
+    if kind == "user_rejected" or "NOT_EXECUTED" in str(at(extras, "error_id")) or _was_busy(extras):
+        transcript.stopped(id, text)
     else:
         failed = kind == "error" or text.startswith("ERROR:") or (False if kind in ("read", "edit") else None)
         transcript.result(id, text or at(extras, "outputs") or "", failed, _exit_code(extras))
@@ -116,13 +117,22 @@ def _add_sdk_event(transcript: Transcript, event: Record) -> None:
         # A command that still runs has no error, and no exit code either.
         failed = bool(flag) or (None if flag is None or "exit_code" in observation else False)
         text = text_of(first_of(observation, "content", "output")) or text_of(flag)
-        transcript.result(id, text, failed, None if flag and not code else code)
+        if _was_busy(observation):
+            transcript.stopped(id, text)
+        else:
+            transcript.result(id, text, failed, None if flag and not code else code)
     elif kind == "AgentErrorEvent":
-        transcript.result(
-            id, event.get("error"), not text_of(event.get("error")).startswith("Tool call interrupted")
-        )
+        if (error := text_of(event.get("error"))).startswith(_INTERRUPTED):
+            transcript.stopped(id, error)
+        else:
+            transcript.result(id, event.get("error"), True)
     elif kind == "UserRejectObservation":
-        transcript.result(id, event.get("rejection_reason"), False)
+        transcript.stopped(id, text_of(event.get("rejection_reason")))
+
+
+def _was_busy(fields: object) -> bool:
+    """Whether the shell refused a command because the one before still ran. The output is that one's."""
+    return '" is NOT executed.' in text_of(at(fields, "metadata", "suffix"))
 
 
 def _exit_code(fields: object) -> object:

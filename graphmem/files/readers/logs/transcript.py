@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphmem.chats.exit_codes import exit_code_among
+from graphmem.chats.pairing import MISSING
+from graphmem.chats.results import as_stopped
 from graphmem.files.readers.logs.format import Record, known
 
 
@@ -17,11 +19,12 @@ class _Turn:
     def messages(self) -> list[Record]:
         if not (self.texts or self.calls):
             return []
-        # Results are paired with calls by their order, so a gap needs an empty one.
+        # Results are paired with calls by their order, so a gap needs one that says so.
         answered = range(max(self.results, default=-1) + 1)
+        results = (self.results.get(place, {"content": MISSING.text}) for place in answered)
         return [
             {"role": "assistant", "content": "\n".join(self.texts), "tool_calls": self.calls},
-            *({"role": "tool", "content": ""} | self.results.get(place, {}) for place in answered),
+            *({"role": "tool", "content": ""} | result for result in results),
         ]
 
 
@@ -70,6 +73,12 @@ class Transcript:
             code = exit_code_among({"exit_code": str(exit_code).removesuffix(".0")})
             given = known(content=content, is_error=failed if code is None else code != 0, exit_code=code)
             turn.results[place] = turn.results.get(place, {}) | given
+
+    def stopped(self, id: object, text: str) -> None:
+        """Set the result of a call that was rejected, denied or interrupted."""
+        if str(id) in self._places:
+            turn, place = self._places[str(id)]
+            turn.results[place] = {"content": as_stopped(text), "is_error": False}
 
     def messages(self) -> list[Record]:
         return [
