@@ -70,10 +70,11 @@ def of_habit(habit: Habit) -> str:
 
 
 def of_error(error: RecurringError) -> str:
+    # A fix starts with "Of those", so those that got past the error must come just before it.
     return (
-        f"{counted(error.count, 'time')} in {counted(error.episodes, 'episode')}, of which "
-        f"{f'{error.recovered:,}' if error.recovered else 'none'} got past it. It cost "
-        f"{counted(error.turns, 'turn')}. {error.fix or ''}"
+        f"It cost {counted(error.turns, 'turn')}. It came {counted(error.count, 'time')} in "
+        f"{counted(error.episodes, 'episode')}, of which "
+        f"{f'{error.recovered:,}' if error.recovered else 'none'} got past it. {error.fix or ''}"
     ).strip()
 
 

@@ -68,7 +68,7 @@ def _error(runs: Runs, kind: int, places: Ints, mends: Mends) -> Iterator[Recurr
     """Yield the description of the error of one `kind`, or nothing if its turns were deleted meanwhile."""
     # It is the last time in a run that shows what got past it.
     lasts = places[np.diff(runs.run[places], append=-1) != 0]
-    mending = _mending(runs, lasts)
+    mending = _mending(runs, lasts, mends.is_stopped)
     is_past = mending >= 0
     usual = excerpts.commonest(mending[is_past], runs.deed)
     read = excerpts.to_read(
@@ -114,7 +114,7 @@ def _error(runs: Runs, kind: int, places: Ints, mends: Mends) -> Iterator[Recurr
     )
 
 
-def _mending(runs: Runs, places: Ints) -> Ints:
+def _mending(runs: Runs, places: Ints, is_stopped: Mask) -> Ints:
     """For the error at each place, the place of the turn that got past it, or -1 if its run did not.
 
     That turn is the first call that worked soon after the error, or else the first reply.
@@ -122,7 +122,7 @@ def _mending(runs: Runs, places: Ints) -> Ints:
     later = places[:, None] + np.arange(1, _TURNS_PAST + 1)
     is_fine = later < runs.starts[runs.run[places] + 1, None]
     later = np.minimum(later, len(runs.run) - 1)
-    is_fine &= runs.status[later] != FAILED
+    is_fine &= (runs.status[later] != FAILED) & ~is_stopped[later]
     is_call = is_fine & (runs.deed[later] != REPLY)
     is_past = runs.succeeded[runs.run[places]] | (
         is_call & (runs.deed[later] == runs.deed[places, None])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from graphmem.chats.results import as_stopped
 from tests.support.chats import user
 from tests.support.coding import HERE, MENDED, MISSING, ran, record
 
@@ -19,6 +20,22 @@ def test_a_recurring_error_has_its_fix_and_the_turns_that_it_cost(mem):
     (error,) = mem.policy().report().errors
     assert (error.episodes, error.recovered, error.turns) == (10, 9, 9 * 3 + 1)
     assert "`uv run pytest -q` instead" in error.fix
+
+
+def test_a_fix_counts_the_same_episodes_as_those_that_got_past_the_error(mem):
+    record(mem.policy(), *MENDED, times=22)
+    record(mem.policy(), *MISSING, *ran("python -m pytest -q"), times=2)
+    record(mem.policy(), *MENDED, times=3, context=HERE | {"project": "blog"})
+    way = 'when `pytest` fails with "pytest: command not found", run `uv run pytest -q` instead.'
+    assert f"of which 27 got past it. Of those, 25 took this way: {way}" in str(mem.policy().report())
+    (error,) = mem.policy().report(context={"project": "blog"}).errors
+    assert error.recovered == 3 and error.fix.startswith("Of those, 3 took")
+
+
+def test_a_retry_that_did_not_run_got_past_nothing(mem):
+    record(mem.policy(), *MISSING, *ran("pytest -q", as_stopped("Not now")), times=3)
+    (error,) = mem.policy().report().errors
+    assert (error.episodes, error.recovered, error.fix) == (3, 0, None)
 
 
 @pytest.mark.parametrize(
