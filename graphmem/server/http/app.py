@@ -15,10 +15,9 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.staticfiles import StaticFiles
-from strawberry.http.ides import get_graphql_ide_html
 
 from graphmem import timers
 from graphmem.api.memory import AgentMemory
@@ -130,8 +129,9 @@ class _Service:
         try:
             self._access.check_site(request.headers)
             if request.method != "POST" and "query" not in request.query_params and "text/html" in accept:
-                page = get_graphql_ide_html(graphql_ide="graphiql")
-                return HTMLResponse(page, headers={"Content-Security-Policy": "frame-ancestors 'none'"})
+                page = await self._web_file("query/index.html", request)
+                page.headers["Vary"] = "Accept"  # The same address answers others in JSON.
+                return page
             reply = await self._answer_graphql(request, is_strict)
         except Refusal as refusal:
             reply = refused(refusal, is_strict=is_strict)
@@ -205,9 +205,10 @@ class _Service:
         return Response(figures, headers={"Cache-Control": "no-store"}, media_type=CONTENT_TYPE_LATEST)
 
     async def explorer(self, request: Request) -> Response:
-        response = await self._files.get_response(
-            request.path_params.get("name", "index.html"), request.scope
-        )
+        return await self._web_file(request.path_params.get("name", "index.html"), request)
+
+    async def _web_file(self, name: str, request: Request) -> Response:
+        response = await self._files.get_response(name, request.scope)
         response.headers.update(_EXPLORER_HEADERS)
         return response
 

@@ -31,7 +31,7 @@ def test_graphql_and_metrics_need_the_token_and_the_rest_does_not(serving):
     assert api.post(WRITE, bearer("writer-secret")).json()["data"]["recordReward"]
     assert api.http.get("/metrics", headers=bearer("reader-secret")).status_code == 200
     assert [api.http.get(path).status_code for path in ("/healthz", "/readyz", "/")] == [200] * 3
-    assert "GraphiQL" in api.http.get("/graphql", headers={"accept": "text/html"}).text
+    assert "query page" in api.http.get("/graphql", headers={"accept": "text/html"}).text
 
 
 @pytest.mark.parametrize("tokens", [TOKENS, {"read_token": "reader-secret"}])
@@ -92,6 +92,16 @@ def test_the_explorer_may_load_only_its_own_files(api):
     assert [api.http.get(f"/explorer/{name}").status_code for name in ("%2e%2e/app.py", "%00", "")] == [
         404
     ] * 3
+
+
+def test_only_a_browser_gets_the_query_page_and_under_the_explorers_policy(api):
+    page = api.http.get("/graphql", headers={"accept": "text/html"})
+    assert page.headers["content-security-policy"] == api.http.get("/").headers["content-security-policy"]
+    assert (page.headers["content-type"], page.headers["vary"]) == ("text/html; charset=utf-8", "Accept")
+    assert api.http.get("/graphql").json()["errors"][0]["extensions"]["code"] == "BAD_REQUEST"
+    assert (
+        api.http.get("/graphql", headers={"accept": "text/html", "host": "other.example"}).status_code == 403
+    )
 
 
 @pytest.mark.parametrize(
