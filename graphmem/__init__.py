@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from graphmem.records.lessons import Lesson, Rule
     from graphmem.records.maps import MapEdge, MapNode, PolicyMap
     from graphmem.records.policy_report import Report
+    from graphmem.records.previews import LikeRun, NextAction, Preview
     from graphmem.records.question import Question
     from graphmem.records.report_parts import (
         Arm,
@@ -114,11 +115,13 @@ __all__ = [
     "Judgement",
     "Lesson",
     "Lift",
+    "LikeRun",
     "Listing",
     "MapEdge",
     "MapNode",
     "MemoryConfig",
     "Move",
+    "NextAction",
     "NotFoundError",
     "Parting",
     "Period",
@@ -128,6 +131,7 @@ __all__ = [
     "PolicyMap",
     "PolicySettings",
     "PolicySnapshot",
+    "Preview",
     "PublishReport",
     "Question",
     "RatedEpisode",
@@ -182,6 +186,7 @@ _NAMES = {
     "records.lessons": "Lesson Rule",
     "records.maps": "MapEdge MapNode PolicyMap",
     "records.policy_report": "Report",
+    "records.previews": "LikeRun NextAction Preview",
     "records.question": "Question",
     "records.report_parts": "Arm Correction Group Habit Lift Period RecurringError Repeats",
     "records.reports": "Analysis BackupReport CacheInfo Comparison Estimate ExportReport Finding "

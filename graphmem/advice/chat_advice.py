@@ -18,7 +18,7 @@ from graphmem.episodes.sendings import Sending
 from graphmem.episodes.tombstones import ForgottenError
 from graphmem.lessons import selection
 from graphmem.models.chats.calls import Calls
-from graphmem.models.chats.outcomes.assessment import assess
+from graphmem.models.chats.outcomes.assessment import Assessment, assess
 from graphmem.models.chats.situation import Situation
 from graphmem.models.fixes import notes
 from graphmem.models.steps import NO_EPISODE
@@ -65,6 +65,11 @@ class _Asking(NamedTuple):
         turns = self.chat.turns
         return turns[-1] if turns and turns[-1].calls and not self.chat.heard[len(turns)] else None
 
+    @property
+    def so_far(self) -> Chat:
+        """The chat without its pending turn."""
+        return self.chat.before(len(self.chat.turns) - 1) if self.pending else self.chat
+
 
 class _Briefed(NamedTuple):
     """What rated runs like the asker's show, and the tools that are `failing` in them."""
@@ -80,8 +85,23 @@ def advise(core: Core, sending: Sending, valid_actions: Collection[str] | None, 
     `lessons` names a policy whose lessons are added, in place of the setting. An episode that is held out
     gets only the owner's rules and its user's corrections, once any chat is rated.
     """
-    shelf = _head_of_lessons(core, lessons)
-    asking = _asking(core, sending, valid_actions)
+    _head_of_lessons(core, lessons)  # A wrong name is refused before anything is stored.
+    return _text(core, _asking(core, sending, valid_actions, _recorded(core, sending)), sending, lessons)
+
+
+def rehearse(
+    core: Core, sending: Sending, valid_actions: Collection[str] | None
+) -> tuple[str, StoredLog, Assessment | None]:
+    """The text that `advise` would give if it withheld nothing, with what it rests on. Nothing is stored."""
+    asking = _asking(core, sending, valid_actions, None)
+    text, chats = _text(core, asking, sending, None), asking.log.chats()
+    if chats is None:
+        return text, asking.log, None
+    found = _assessed(asking, chats)[1]
+    return text, asking.log, found if found.options else _assessed(asking, chats, needs_like_turns=False)[1]
+
+
+def _text(core: Core, asking: _Asking, sending: Sending, lessons: str | None) -> str:
     log, merged = asking.log, asking.merged
     rules, lines = [*rule_texts.taught(log, asking.question), *_refusal(asking)], list[str]()
     unrated, chats = _unrated(core, asking), asking.rated_chats
@@ -90,7 +110,7 @@ def advise(core: Core, sending: Sending, valid_actions: Collection[str] | None, 
         # Ratings say more of a tool than its errors do. Of a shell's commands they say less.
         lines = unrated.experience(of_tools=not briefed.has_like_runs)
         lines = lines if lines and asking.chat.turns else [*briefed.lines, *lines]
-        if shelf := shelf if lessons else _head_of_lessons(core, log.settings.lessons):
+        if shelf := _head_of_lessons(core, lessons or log.settings.lessons):
             lines += _lessons(core, shelf, asking, sending, briefed.failing, unrated)
     elif not chats:
         lines = unrated.experience(of_tools=True)
@@ -112,8 +132,9 @@ def _head_of_lessons(core: Core, name: str | None) -> Head | None:
     return head
 
 
-def _asking(core: Core, sending: Sending, valid_actions: Collection[str] | None) -> _Asking:
-    merged = _recorded(core, sending)
+def _asking(
+    core: Core, sending: Sending, valid_actions: Collection[str] | None, merged: Merged | None
+) -> _Asking:
     log = StoredLog(core, snapshot := core.snapshot(sending.policy, valued=False))
     chat = merged.chat if merged else sending.chat
     valid = None if valid_actions is None else {*valid_actions, RESPOND}
@@ -146,16 +167,21 @@ def _refusal(asking: _Asking) -> list[str]:
     return [f"Do not use {listed(list(map(code, hit)))}: that is banned here."] if hit else []
 
 
-def _briefing(asking: _Asking, chats: StoredChats, unrated: Unrated) -> _Briefed:
-    log, chat, question = asking.log, asking.chat, asking.question
-    so_far = chat.before(len(chat.turns) - 1) if asking.pending else chat
+def _assessed(
+    asking: _Asking, chats: StoredChats, *, needs_like_turns: bool = True
+) -> tuple[Situation, Assessment]:
+    log, chat, question, so_far = asking.log, asking.chat, asking.question, asking.so_far
     asked = Situation.of_chat(so_far)
     if asking.pending:
         question = with_chat(Question(so_far.state(), context=question.context), so_far)
     else:
         asked = asked.having_used(_stored_actions(log, chats, chat, asking.episode))
-    found = assess(log, chats, question, asked, needs_like_turns=True)
+    return asked, assess(log, chats, question, asked, needs_like_turns=needs_like_turns)
 
+
+def _briefing(asking: _Asking, chats: StoredChats, unrated: Unrated) -> _Briefed:
+    log, chat, so_far = asking.log, asking.chat, asking.so_far
+    asked, found = _assessed(asking, chats)
     like = (row for option in found.options for row in option.rows.tolist())
     past = PastCalls(
         chats, asking.audience, so_far, asked, found.habit.likeness, like, asking.banned, unrated.is_forbidden

@@ -110,6 +110,16 @@ class AgentMemory:
         """The same policies, each with its kind and settings."""
         return list(map(info_of, self._core.heads()))
 
+    def last_written_policy(self) -> PolicyInfo | None:
+        """The policy that last got new steps, however old their own times are.
+
+        Where the store does not know that, it is the largest, and one of steps before one of lessons.
+        """
+        head = self._core.store.last_written() or max(
+            self._core.heads(), key=lambda head: (head.kind == "steps", head.written), default=None
+        )
+        return info_of(head) if head else None
+
     def check_ready(self) -> None:
         """Load the model now, and raise unless the store answers and has that model's vectors."""
         self._core.embedding.check()

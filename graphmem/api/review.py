@@ -1,6 +1,6 @@
 """The calls that show an agent's owner how it is doing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +8,9 @@ from graphmem import checks
 from graphmem.api.questions import Asking
 from graphmem.records.maps import MAP_NODES, PolicyMap
 from graphmem.records.policy_report import Report
+from graphmem.records.previews import Preview
 from graphmem.records.question import Question, as_question
+from graphmem.records.report_parts import Correction, Group
 from graphmem.records.selection import Selection, checked_verdict
 from graphmem.records.transcripts import FoundEpisodes, RunVerdict, Transcript
 from graphmem.replica.stored_log import StoredLog
@@ -99,6 +101,45 @@ class Reviewing(Asking):
 
         episode, judged = checks.name("episode", episode), checks.flag("judged", judged)
         return transcript(*self._runs(), episode, Key.read(having), judged=judged)
+
+    def preview(
+        self,
+        messages: Sequence[Any],
+        *,
+        valid_actions: Iterable[str] | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> Preview:
+        """The text that `advise` would give a new episode with that chat, and the like runs behind it.
+
+        Nothing is stored. The text is that of an episode from which no trial withholds anything.
+        """
+        from graphmem.episodes.sendings import Sending
+        from graphmem.report.previews import preview
+
+        sending = Sending.checked(self.name, "preview", messages, None, context)
+        return preview(self._core, sending, checks.valid_actions(valid_actions))
+
+    def corrections(
+        self,
+        since: datetime | date | None = None,
+        until: datetime | date | None = None,
+        context: dict[str, Any] | None = None,
+        *,
+        limit: int = 50,
+    ) -> list[Correction]:
+        """Up to `limit` of the users' corrections that still stand, in their own words, the latest first."""
+        from graphmem.report.corrections import latest_corrections
+
+        selection, limit = Selection.checked(since, until, context), checks.count("limit", limit)
+        runs, log = self._runs()
+        return latest_corrections(self._core, log.snapshot, runs, runs.selected(selection), limit)
+
+    def groups(self, by: str) -> list[Group]:
+        """The values of the `context` item `by`, each with its episodes' tally: the largest 1,000."""
+        from graphmem.report.summary import groups_of
+
+        by, (runs, _) = checks.name("by", by), self._runs()
+        return groups_of(runs, runs.selected(Selection(None, None, None)), by)
 
     def _runs(self) -> "tuple[Runs, StoredLog]":
         from graphmem.report.runs import runs_of

@@ -70,6 +70,10 @@ class _Memory(Handle[Mode]):
     def list_policies(self) -> list[PolicyInfo]:
         """The stored policies, each with its kind and settings."""
 
+    @query("lastWrittenPolicy")
+    def last_written_policy(self) -> PolicyInfo | None:
+        """The policy that last got new steps."""
+
     @call
     def check_ready(self) -> Steps[None]:
         yield from self._query("checkReady")

@@ -1,6 +1,6 @@
 """The calls that review a remote policy, as `graphmem.api.review` describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -12,7 +12,9 @@ from graphmem.client.handle import Mode
 from graphmem.client.questions import RemoteQuestions
 from graphmem.records.maps import MAP_NODES, PolicyMap
 from graphmem.records.policy_report import Report
+from graphmem.records.previews import Preview
 from graphmem.records.question import Question
+from graphmem.records.report_parts import Correction, Group
 from graphmem.records.transcripts import FoundEpisodes, RunVerdict, Transcript
 
 
@@ -64,3 +66,28 @@ class RemoteReview(RemoteQuestions[Mode]):
         self, episode: str, *, having: str | None = None, judged: bool = True
     ) -> Transcript | None:
         """An episode to read, or `None` if there is none."""
+
+    @query("preview")
+    def preview(
+        self,
+        messages: Sequence[Any],
+        *,
+        valid_actions: Iterable[str] | None = None,
+        context: dict[str, Any] | None = None,
+    ) -> Preview:
+        """The text that `advise` would give a new episode with that chat, and the like runs behind it."""
+
+    @query("corrections")
+    def corrections(
+        self,
+        since: datetime | date | None = None,
+        until: datetime | date | None = None,
+        context: dict[str, Any] | None = None,
+        *,
+        limit: int = 50,
+    ) -> list[Correction]:
+        """Up to `limit` of the users' corrections that still stand, in their own words, the latest first."""
+
+    @query("groups")
+    def groups(self, by: str) -> list[Group]:
+        """The values of the `context` item `by`, each with its episodes' tally: the largest 1,000."""

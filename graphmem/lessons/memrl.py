@@ -184,6 +184,7 @@ def to_lesson(node: Node, head: Head | None) -> Lesson:
         sources=list(provenance.sources) if provenance else [],
         status=trial.status,
         lift=lift_of(trial),
+        learned_from=provenance.policy if provenance else None,
     )
 
 

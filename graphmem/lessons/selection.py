@@ -34,7 +34,7 @@ class Asker(NamedTuple):
 
     `record` is its episode's, or `None` if it is not stored. With `is_waiting`, that is still another chat's.
     `is_usable` says whether a lesson is of use here, such as by naming no banned tool. Nothing is withheld
-    until the policy `has_ratings`, since nothing could be learned from that.
+    from a chat that is not stored, nor until the policy `has_ratings`, since that would teach nothing.
     """
 
     sending: Sending
@@ -116,7 +116,7 @@ def _retrieved(core: Core, head: Head, asker: Asker, visibility: Visibility) -> 
 
 def _drawn(node: Node, asker: Asker) -> Draw:
     """The draw is fixed by the chat and the lesson's texts, so that a run can be repeated."""
-    chance = chance_of(LessonFacts.of(node).trial) if asker.has_ratings else 1.0
+    chance = chance_of(LessonFacts.of(node).trial) if asker.has_ratings and asker.record else 1.0
     luck = digest("draw", asker.sending.name, f"{asker.request}\0{node.state}\0{node.action}") % 2**48 / 2**48
     return Draw(node.id, asker.opening, chance, is_shown=luck < chance)
 

@@ -18,7 +18,8 @@ DEFAULT_LESSONS = "experience"
 class Lesson:
     """A MemRL triplet: an intent, an experience, and its learned utility `q` after `uses` feedbacks.
 
-    `context` says whose it is. `sources` are the ids of the episodes that `learn` wrote it from.
+    `context` says whose it is. `sources` are the ids of the episodes that `learn` wrote it from, in
+    the policy `learned_from`.
 
     `lift` is how much higher the chats that were shown the lesson were rated than those from which it was
     withheld, or `None` until there are both. Its interval holds however often you look, and decides the
@@ -38,6 +39,7 @@ class Lesson:
     sources: list[str] = field(default_factory=list, hash=False)
     status: LessonStatus = "trial"
     lift: Estimate | None = None
+    learned_from: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -58,7 +58,8 @@ class Habit:
 
     `action` is its tool, or a shell's command. `episodes` counts the episodes that had the habit, and `cost`
     is how much lower each was rated. `instead` says what successful runs did there. For a planner, a habit is
-    an action that is taken where a better one is known, and the cost is the value forgone.
+    an action that is taken where a better one is known, and the cost is the value forgone. `state` is then
+    where it costs most, unless that may not be quoted.
 
     `examples` are ids of episodes to read, `excerpts` show the first few, and `key` finds them all.
     """
@@ -71,6 +72,7 @@ class Habit:
     examples: list[str]
     excerpts: list[str]
     key: str
+    state: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,12 +103,14 @@ class RecurringError:
 class Correction:
     """What a user has told the agent to do or not to do from then on, in their own `text`.
 
-    They said it in so many `episodes`, of which `examples` are the ids of the latest few.
+    They said it in so many `episodes`, of which `examples` are the ids of the latest few. `context` has
+    the items that name the user and the project.
     """
 
     text: str
     episodes: int
     examples: list[str]
+    context: dict[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -5,14 +5,16 @@ from datetime import datetime
 from typing import Any, Literal
 
 RunVerdict = Literal["succeeded", "failed", "unrated"]
+LineKind = Literal["user", "reply", "call", "result", "error", "stopped", "state", "action"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EpisodeSummary:
     """One episode in a list of episodes. `id` is `None` for a step with no episode.
 
-    `opening` is its first request or state. `steps` is its number of steps, and `actions` are the actions of
-    the first few. `step` is the index of the first step that matched the search, if any did.
+    `opening` is its first request or state. `title` is that in one line, less most of a preamble that other
+    episodes share. `steps` is its number of steps, and `actions` are the actions of the first few. `step` is
+    the index of the first step that matched the search, if any did.
     """
 
     id: str | None
@@ -25,6 +27,7 @@ class EpisodeSummary:
     actions: list[str]
     context: dict[str, Any]
     step: int | None
+    title: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,11 +42,12 @@ class FoundEpisodes:
 class TranscriptLine:
     """One thing that was said, done or seen in an episode.
 
-    `step` is the index of its step. Only a call or an action has a `name`.
+    `step` is the index of its step. `name` is a tool or an action. A result follows its own call, and has
+    that call's name. One with no name has no known call. It is "stopped" if its call did not run.
     """
 
     step: int
-    kind: Literal["user", "reply", "call", "result", "error", "state", "action"]
+    kind: LineKind
     name: str | None
     text: str
 

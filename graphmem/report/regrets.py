@@ -107,4 +107,5 @@ def _habit(runs: Runs, taken: Missteps) -> Habit:
         examples=ids_at(runs, read),
         excerpts=excerpts(runs, read, common_at(runs, firsts)),
         key=key("regret", action_id(runs.policy, action)),
+        state=None if label == GAP else label,
     )

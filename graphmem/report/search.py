@@ -1,6 +1,7 @@
 """Finding the episodes behind a figure, or with some text in them."""
 
 import json
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import compress
@@ -17,6 +18,7 @@ from graphmem.report.excerpts import clipped
 from graphmem.report.key_steps import places_having
 from graphmem.report.keys import Key
 from graphmem.report.runs import NODES_AT_ONCE, Runs
+from graphmem.report.titles import titles_of
 from graphmem.store.documents import Node
 from graphmem.store.episode_records import all_records
 from graphmem.store.nodes import to_datetime
@@ -56,13 +58,20 @@ def find_episodes(runs: Runs, log: StoredLog, search: Search, limit: int, offset
         marked.append(places)
     steps = {int(runs.run[place]): place for places in marked[::-1] for place in runs.firsts(places).tolist()}
     page = runs.newest_first[chosen[runs.newest_first]][offset : offset + limit].tolist()
-    runs.contexts(page)  # In one read, and not one for each summary.
     return FoundEpisodes(
-        total=int(chosen.sum()), episodes=[summary(runs, run, steps.get(run)) for run in page]
+        total=int(chosen.sum()), episodes=summaries(runs, [(run, steps.get(run)) for run in page])
     )
 
 
-def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
+def summaries(runs: Runs, marked: Sequence[tuple[int, int | None]]) -> list[EpisodeSummary]:
+    """A summary for each run, which comes with the place of its marked step, if it has one."""
+    wanted = list(dict.fromkeys(run for run, _ in marked))
+    titles = titles_of(runs, wanted)
+    runs.items(wanted)  # In one read, and not one for each summary.
+    return [_summary(runs, run, place, titles[run]) for run, place in marked]
+
+
+def _summary(runs: Runs, run: int, place: int | None, title: str) -> EpisodeSummary:
     own = runs.places(run)
     actions = runs.steps.log.action[runs.rows[own[:_ACTIONS_SHOWN]]]
     return EpisodeSummary(
@@ -76,6 +85,7 @@ def summary(runs: Runs, run: int, place: int | None = None) -> EpisodeSummary:
         actions=[clipped(runs.table.action_names[action]) for action in actions.tolist()],
         context=deepcopy(runs.contexts([run])[0]),
         step=None if place is None else place - int(own[0]),
+        title=title,
     )
 
 

@@ -40,7 +40,7 @@ _CONTEXTS_SAMPLED = 300
 def report(core: Core, runs: Runs, log: StoredLog, selection: Selection, by: str | None) -> Report:
     chosen = runs.selected(selection)
     whole, (unit, periods) = tally(runs.rating[chosen], runs.scale), _periods(runs, chosen)
-    groups, items = [] if by is None else _groups(runs, chosen, by), _context_items(runs, chosen)
+    groups, items = [] if by is None else groups_of(runs, chosen, by), _context_items(runs, chosen)
     habits, habits_summary = habits_of(runs, log, chosen)
     summary, (lessons, lessons_summary) = _summary(runs, whole, selection), shown_lessons(core, runs)
     if by is not None and whole.episodes and all(group.value is None for group in groups):
@@ -126,7 +126,7 @@ def _periods(runs: Runs, chosen: Mask) -> tuple[PeriodUnit, list[Period]]:
     return unit, [Period(**asdict(each), start=start(code), end=start(code + 1)) for code, each in tallies]
 
 
-def _groups(runs: Runs, chosen: Mask, by: str) -> list[Group]:
+def groups_of(runs: Runs, chosen: Mask, by: str) -> list[Group]:
     codes, values = runs.by_item(by, chosen)
     tallies = sorted(
         _tallies(runs.rating[chosen], codes[chosen], runs.scale, _MOST_GROUPS),

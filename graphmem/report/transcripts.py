@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 
-from graphmem.chats.chat import CUT, Chat
+from graphmem.chats.chat import CUT, Chat, Heard
 from graphmem.chats.commands import command_of
-from graphmem.chats.results import is_error
+from graphmem.chats.pairing import MISSING
+from graphmem.chats.parts import Call, Result
+from graphmem.chats.results import did_not_run, is_error
 from graphmem.models.chats import judge
 from graphmem.models.chats.features import Run, run_of
-from graphmem.records.transcripts import Transcript, TranscriptLine
+from graphmem.records.transcripts import LineKind, Transcript, TranscriptLine
 from graphmem.replica.stored_log import StoredLog
 from graphmem.report.divergence import parting_of_chat, parting_of_steps
 from graphmem.report.key_steps import places_having
 from graphmem.report.keys import Key
 from graphmem.report.runs import Runs
-from graphmem.report.search import summary
+from graphmem.report.search import summaries
 from graphmem.store.assignments import assignment_of
 from graphmem.store.documents import Node
 from graphmem.store.turns import TurnFacts, chat_of_turns, turns_among, whole_chat
@@ -41,7 +42,7 @@ def transcript(
         chat = chat_of_turns(turns)
         own = list(nodes.values())
         whole = whole_chat(own, runs.store.messages([node.id for node in own]))
-        lines = _of_chat(whole, has_cut_texts=any(TurnFacts.of(node).is_partial for node in own))
+        lines = lines_of_chat(whole, has_cut_texts=any(TurnFacts.of(node).is_partial for node in own))
         parting = parting_of_chat(runs, run, chat)
         if judged:
             reliable = _judge_along(log, chat, int(runs.episode[run]), values)
@@ -53,7 +54,7 @@ def transcript(
         values[:-1] = [None if np.isnan(value) else value for value in best.tolist()]
     marked = places_having(runs, log, having) if having else runs.starts[:0]
     return Transcript(
-        episode=summary(runs, run, *marked[runs.run[marked] == run][:1].tolist()),
+        episode=summaries(runs, [(run, next(iter(marked[runs.run[marked] == run].tolist()), None))])[0],
         held_out=assignment.held_out if assignment else None,
         lines=list(lines),
         values=values,
@@ -76,32 +77,40 @@ def _judge_along(log: StoredLog, chat: Chat, episode: int, values: list[float | 
     return chats.judge_trial(log.snapshot.models.group_by(head)).reliable
 
 
-def _of_chat(chat: Chat, *, has_cut_texts: bool) -> Iterator[TranscriptLine]:
+def lines_of_chat(chat: Chat, *, has_cut_texts: bool = False) -> Iterator[TranscriptLine]:
     """If it `has_cut_texts`, as an older store or a chat that came as steps does, those are marked."""
 
-    def heard_lines(place: int) -> Iterator[TranscriptLine]:
-        heard, tools = chat.heard[place], [call.name for call in chat.turns[place - 1].calls] if place else []
-        names = iter(tools if len(tools) == len(heard.results) else ())
-        for part in heard.parts:
-            text = part if isinstance(part, str) else part.text
-            text += "…" * (has_cut_texts and len(text) == CUT)
-            if not isinstance(part, str):
-                kind: Literal["error", "result"] = "error" if is_error(part) else "result"
-                yield TranscriptLine(step=max(place - 1, 0), kind=kind, name=next(names, None), text=text)
-            elif text:
-                yield TranscriptLine(step=min(place, len(chat.turns) - 1), kind="user", name=None, text=text)
+    def shown(text: str) -> str:
+        return text + "…" * (has_cut_texts and len(text) == CUT)
 
-    yield from heard_lines(0)
-    for step, turn in enumerate(chat.turns):
+    def of_result(step: int, result: Result, name: str | None) -> TranscriptLine:
+        kind: LineKind = "stopped" if did_not_run(result) else "error" if is_error(result) else "result"
+        return TranscriptLine(step=step, kind=kind, name=name, text=shown(result.text))
+
+    def of_user(step: int, heard: Heard) -> Iterator[TranscriptLine]:
+        step = max(min(step, len(chat.turns) - 1), 0)
+        return (TranscriptLine(step=step, kind="user", name=None, text=shown(t)) for t in heard.messages if t)
+
+    yield from (of_result(0, result, None) for result in chat.heard[0].results)
+    yield from of_user(0, chat.heard[0])
+    for step, (turn, heard) in enumerate(zip(chat.turns, chat.heard[1:], strict=True)):
         if turn.reply or not turn.calls:
             yield TranscriptLine(step=step, kind="reply", name=None, text=turn.reply)
+        # A state has only the last of a turn's results, so there a result may be any call's.
+        are_paired = not has_cut_texts or len(heard.results) == len(turn.calls)
+        results = iter(heard.results)
         for call in turn.calls:
-            is_bare = isinstance(call.arguments, str) or (
-                isinstance(call.arguments, dict) and len(call.arguments) == 1
-            )
-            text = (is_bare and command_of(call)) or json.dumps(call.arguments, ensure_ascii=False)
-            yield TranscriptLine(step=step, kind="call", name=call.name, text=text)
-        yield from heard_lines(step + 1)
+            yield TranscriptLine(step=step, kind="call", name=call.name, text=_arguments_of(call))
+            if are_paired and (result := next(results, MISSING)) != MISSING:
+                yield of_result(step, result, call.name)
+        yield from (of_result(step, result, None) for result in results)
+        yield from of_user(step + 1, heard)
+
+
+def _arguments_of(call: Call) -> str:
+    given = call.arguments
+    is_bare = isinstance(given, str) or (isinstance(given, dict) and len(given) == 1)
+    return (is_bare and command_of(call)) or json.dumps(given, ensure_ascii=False)
 
 
 def _of_steps(runs: Runs, nodes: dict[int, Node]) -> Iterator[TranscriptLine]:

@@ -40,8 +40,8 @@ class Usage(NamedTuple):
 class OpenStore:
     """A memory, with all that the server keeps of it between requests."""
 
-    def __init__(self, memory: AgentMemory, max_requests: int) -> None:
-        self.memory = memory
+    def __init__(self, memory: AgentMemory, max_requests: int, tenant: str = NO_TENANT) -> None:
+        self.memory, self.tenant = memory, tenant
         self.hidden = store_internals(memory.config)
         self.snapshots = Snapshots(memory)
         self.policies = Allowance(max(1, int(max_requests * _ONE_POLICY)))
@@ -163,7 +163,7 @@ class TenantStores:
         try:
             # With half of the requests at most, a tenant leaves room for the others.
             memory = self._group.open(config, progress=journal.ProgressLog())
-            slot.store = OpenStore(memory, self._config.max_requests // 2)
+            slot.store = OpenStore(memory, self._config.max_requests // 2, slot.tenant.name)
         except (GraphmemError, OSError) as error:
             if slot.trouble != str(error):
                 journal.log("store_failed", logging.ERROR, tenant=slot.tenant.name, message=str(error))

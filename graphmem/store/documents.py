@@ -254,6 +254,10 @@ class Batch:
     # Replaces the stored one. It is opaque, holds no user's text, and may take tens of megabytes.
     analysis: bytes | None = None
 
+    @property
+    def adds_steps(self) -> bool:
+        return self.kind == "steps" and bool(self.inserts)
+
 
 class Row(NamedTuple):
     """The part of a node that values need. Stores may give plain tuples in this order."""

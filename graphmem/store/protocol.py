@@ -107,6 +107,9 @@ class Store(Protocol):
     def heads(self) -> list[Head]:
         """In any order."""
 
+    def last_written(self) -> Head | None:
+        """The policy of the latest batch that `adds_steps`. `None` if that is gone, or is not known."""
+
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         """`None` if there is no such policy. A reset if `since` is `None`, of another epoch, or too old."""
 

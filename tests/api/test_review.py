@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from graphmem import ConflictError, InvalidInputError, Step
-from tests.support.chats import CAREFUL, HASTY, REFUND, call, record_all, reply, result, store
+from tests.support.chats import CAREFUL, HASTY, REFUND, call, record_all, reply, result, store, user
+from tests.support.coding import ran, record
 
 
 def ids(policy, *asked, **filters):
@@ -23,6 +24,8 @@ def test_every_review_is_the_same_record_however_it_is_reached(mem, policy):
     assert policy.map(context={"model": {"size": 7}}) == local.map(context={"model": {"size": 7}})
     assert policy.find_episodes(verdict="failed", offset=2) == local.find_episodes(verdict="failed", offset=2)
     assert policy.transcript("chat-1") == local.transcript("chat-1")
+    assert policy.preview([REFUND]) == local.preview([REFUND]) and local.preview([REFUND]).actions
+    assert policy.groups("model") == report.groups
 
 
 def test_a_policy_with_nothing_in_it_has_an_empty_review(policy):
@@ -88,3 +91,30 @@ def test_lessons_have_no_report(mem):
     mem.experience.write("a task", "a lesson")
     with pytest.raises(ConflictError, match="lessons"):
         mem.policy("experience").report()
+
+
+def test_the_owner_reads_every_users_corrections_the_latest_first(policy):
+    for name, words in [("ann", "Never push to main."), ("bob", "Never use pip in this repo.")]:
+        record(policy, *ran("ls"), user(words), context={"user": name, "project": "shop", "model": "m"})
+    assert [(each.text, each.context, each.examples) for each in policy.corrections()] == [
+        ("Never use pip in this repo.", {"user": "bob", "project": "shop"}, ["s1"]),
+        ("Never push to main.", {"user": "ann", "project": "shop"}, ["s0"]),
+    ]
+    assert len(policy.corrections(limit=1)) == len(policy.corrections(context={"user": "ann"})) == 1
+    assert policy.report().corrections == []
+
+
+def test_the_last_written_policy_is_the_one_that_last_got_steps_however_old_they_are(mem):
+    assert mem.last_written_policy() is None
+    mem.policy("large").record_steps([Step(f"state {n}", "go") for n in range(3)])
+    mem.policy("small").record_steps([Step("state", "go")])
+    record_all(mem.policy("imported"), [(HASTY, 0)], created_at=datetime(2020, 1, 1, tzinfo=UTC))
+    mem.policy("large").configure(discount=0.5)
+    mem.policy("large").teach("Take care.")
+    mem.experience.write("a task", "a lesson")
+    assert mem.last_written_policy() == mem.policy("imported").info()
+    mem.policy("small").record_steps([Step("state", "stay")])
+    assert mem.last_written_policy().name == "small"
+    for name in ("small", "imported"):
+        mem.policy(name).delete()
+    assert mem.last_written_policy().name == "large"

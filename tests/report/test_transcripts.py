@@ -1,5 +1,6 @@
 from graphmem import Step
-from tests.support.chats import CAREFUL, HASTY, REFUND, call, record_all, reply, result, store, user
+from graphmem.chats.results import as_stopped
+from tests.support.chats import CAREFUL, HASTY, REFUND, call, record_all, reply, result, store, together, user
 
 
 def test_a_chat_reads_in_order_with_its_errors_marked(policy):
@@ -21,6 +22,18 @@ def test_a_chat_reads_in_order_with_its_errors_marked(policy):
         "ls",
         "Error: no",
         "Sorry",
+    ]
+
+
+def test_each_result_follows_its_own_call_in_whatever_order_they_came(policy):
+    calls = together(call("weather"), call("book"), call("lost"), call("pay"))
+    for each in calls["tool_calls"]:
+        each["id"] = each["function"]["name"]
+    results = {"pay": as_stopped("Not now"), "book": "Error: full", "weather": "sunny"}
+    store(policy, ([user("Go"), calls, *(result(text, tool_call_id=id) for id, text in results.items())], 0))
+    assert [(line.kind, line.name) for line in policy.transcript("chat-0").lines[1:]] == [
+        *[("call", "weather"), ("result", "weather"), ("call", "book"), ("error", "book")],
+        *[("call", "lost"), ("call", "pay"), ("stopped", "pay")],
     ]
 
 

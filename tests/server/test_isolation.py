@@ -159,3 +159,14 @@ def test_a_tenant_sees_only_its_own_figures_and_the_operator_sees_all(served):
     every = api.http.get("/metrics", headers={"authorization": f"Bearer {METRICS_TOKEN}"}).text
     assert 'graphmem_requests_total{route="/graphql",status="200",tenant="zanzibar"} 2.0' in every
     assert "graphmem_open_stores 2.0" in every
+
+
+def test_a_caller_is_told_its_own_tenant_and_whether_it_may_write(tmp_path, serving):
+    query = "{ caller { tenant mayWrite } }"
+    assert serving()(query) == {"tenant": None, "mayWrite": True}
+    with serving_tenants(in_files(tmp_path, "acme", "zenith")) as (api, _):
+        for name, right in [("acme", "writes"), ("zenith", "reads")]:
+            posted = api.post(query, bearer(name, right))
+            got = api.http.get("/graphql", params={"query": query}, headers=bearer(name, right))
+            expected = {"caller": {"tenant": name, "mayWrite": right == "writes"}}
+            assert posted.json()["data"] == got.json()["data"] == expected

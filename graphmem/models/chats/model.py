@@ -19,7 +19,8 @@ from graphmem.values.arrays import Ints
 from graphmem.values.graph import EVIDENCE_ROWS
 from graphmem.values.outlook import worst_tenth
 
-_LEAST_WEIGHT = 0.1
+# A voter counts as evidence from this share of the heaviest one's weight.
+LEAST_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _choice(
         at = np.flatnonzero(
             np.array([name == each.action for name in names])[steps.log.action[habit.cast.rows]]
         )
-        at = at[habit.cast.weights[at] >= _LEAST_WEIGHT * habit.cast.weights[at].max(initial=0)]
+        at = at[habit.cast.weights[at] >= LEAST_WEIGHT * habit.cast.weights[at].max(initial=0)]
         rows, weights = habit.cast.rows[at], habit.cast.weights[at]
     stars, states = ratings.of_episodes[steps.episode[rows]], steps.log.state[rows]
     is_rated = ~np.isnan(stars)

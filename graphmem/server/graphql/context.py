@@ -3,11 +3,10 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from graphmem.api.memory import AgentMemory
 from graphmem.api.questions import PolicySnapshot
 from graphmem.server.config import ServerConfig
 from graphmem.server.graphql.levels import Levels
-from graphmem.server.snapshots import Snapshots
+from graphmem.server.stores import OpenStore
 
 T = TypeVar("T")
 
@@ -15,8 +14,9 @@ T = TypeVar("T")
 class Context:
     """The memory, limits and snapshots that a request's resolvers work with."""
 
-    def __init__(self, memory: AgentMemory, config: ServerConfig, snapshots: Snapshots) -> None:
-        self.memory, self.config, self.snapshots = memory, config, snapshots
+    def __init__(self, store: OpenStore, config: ServerConfig, *, may_write: bool) -> None:
+        self.memory, self.snapshots, self.tenant = store.memory, store.snapshots, store.tenant
+        self.config, self.may_write = config, may_write
         self.levels = Levels(config)
         self._known: dict[Hashable, Any] = {}
 

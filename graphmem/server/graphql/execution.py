@@ -39,8 +39,8 @@ def refused(refusal: Refusal, *, is_strict: bool = False) -> Reply:
 class _Run(Context):
     """A request's context, with what only the executor needs of it."""
 
-    def __init__(self, store: OpenStore, config: ServerConfig) -> None:
-        super().__init__(store.memory, config, store.snapshots)
+    def __init__(self, store: OpenStore, config: ServerConfig, *, may_write: bool) -> None:
+        super().__init__(store, config, may_write=may_write)
         self.fields: list[str] = []
         self.held = contextlib.ExitStack()
         self.store = store
@@ -86,7 +86,7 @@ class Api:
         Else it is 200 for any well-formed request.
         """
         store.snapshots.drop_expired()
-        run = _Run(store, self._config)
+        run = _Run(store, self._config, may_write=not (no_mutation and no_mutation.code == "FORBIDDEN"))
         try:
             with run.held:
                 reply = self._execute(run, request, no_mutation, is_strict)

@@ -1,50 +1,50 @@
-// Requests to the GraphQL API, and the token that they may need.
+// Requests to the GraphQL API.
 
-import { byId } from "./display.js";
+import { askForToken, heldToken } from "./token.js";
 
-const TOKEN = "graphmem-token";
+const LOGIN = { title: "This server needs a token", hint: "A token that only reads is enough." };
 let pendingLogin = null;
 let hasShownData = false;
 
-export async function request(query, variables, signal) {
+/** An error with the API's `code`, and the `field` at fault if there is one. */
+export const failure = (message, code, field) => Object.assign(new Error(message), { code, field });
+
+/** The response to a request's `body`. It asks for a token until the server takes one. */
+export async function post(body, signal) {
   for (;;) {
-    const token = sessionStorage.getItem(TOKEN);
+    const token = heldToken();
     const response = await fetch("graphql", {
       method: "POST",
       headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
-      body: JSON.stringify({ query, variables }),
+      body: JSON.stringify(body),
       signal,
     }).catch((error) => {
-      throw signal?.aborted ? error : new Error("The server does not answer. Is graphmem still running?");
+      throw signal?.aborted ? error : failure("The server does not answer. Is graphmem still running?", "UNREACHABLE");
     });
-    if (response.status === 401) {
-      pendingLogin ??= askForToken(Boolean(token)).finally(() => (pendingLogin = null));
-      await pendingLogin;
-      continue;
+    if (response.status !== 401) {
+      hasShownData = true;
+      return response;
     }
-    const { data, errors } = await response.json().catch(() => ({}));
-    if (errors || !data) throw new Error(errors?.[0].message ?? `The server answered ${response.status}.`);
-    hasShownData = true;
-    return data;
+    if (token !== heldToken()) continue;
+    pendingLogin ??= logIn(Boolean(token)).finally(() => (pendingLogin = null));
+    await pendingLogin;
   }
 }
 
-function askForToken(wasRefused) {
-  const [dialog, input] = [byId("login"), byId("token")];
-  sessionStorage.removeItem(TOKEN);
-  byId("refused").hidden = !wasRefused;
-  dialog.returnValue = "cancelled";
-  dialog.querySelector("button").value = "given";
-  dialog.showModal();
-  return new Promise((resolve, reject) => {
-    dialog.onclose = () => {
-      const token = input.value.trim();
-      input.value = "";
-      if (dialog.returnValue !== "given") return reject(new Error("This server needs a token. Reload to give it."));
-      sessionStorage.setItem(TOKEN, token);
-      // The new token may be another tenant's, so nothing that the page has loaded may stay.
-      if (hasShownData) location.reload();
-      else resolve();
-    };
-  });
+async function logIn(wasRefused) {
+  if (!(await askForToken({ ...LOGIN, wasRefused }))) throw failure("This server needs a token.", "UNAUTHENTICATED");
+  if (!hasShownData) return;
+  // The new token may be another tenant's, so nothing that the page has loaded may stay.
+  location.reload();
+  await new Promise(() => {});
+}
+
+export async function request(query, variables, signal) {
+  const response = await post({ query, variables }, signal);
+  const { data, errors } = await response.json().catch(() => ({}));
+  signal?.throwIfAborted();
+  if (errors) throw failure(errors[0].message, errors[0].extensions?.code, errors[0].extensions?.field);
+  // A proxy answers in its own words for a server that has stopped.
+  if (!data) throw failure(`The server does not answer (HTTP ${response.status}). Is graphmem still running?`, "UNREACHABLE");
+  return data;
 }

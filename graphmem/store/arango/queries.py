@@ -93,6 +93,8 @@ TOTALS_OF_STATES = f"FOR n IN reward_nodes FILTER n.state_id IN @states {_TOTALS
 
 HEADS = "FOR h IN policy_heads SORT h._key RETURN h"
 
+LAST_WRITTEN = "FOR h IN policy_heads FILTER h.written_at != null SORT h.written_at DESC LIMIT 1 RETURN h"
+
 EPISODES_NAMED = "FOR r IN episode_records FILTER r.name_key IN @names RETURN r"
 
 EPISODES_IN_ORDER = """

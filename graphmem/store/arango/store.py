@@ -150,6 +150,9 @@ class ArangoStore:
     def heads(self) -> list[Head]:
         return [read_head(head) for head in self._all(queries.HEADS)]
 
+    def last_written(self) -> Head | None:
+        return next(map(read_head, self._all(queries.LAST_WRITTEN)), None)
+
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         return self._server.run(lambda session: read_changes(session, policy, since))
 

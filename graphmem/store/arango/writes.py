@@ -27,6 +27,7 @@ from graphmem.store.arango.statements import (
     remove,
 )
 from graphmem.store.documents import Batch, VectorKey
+from graphmem.store.nodes import now
 from graphmem.store.protocol import StaleError, space_changed
 
 _NEXT_HEAD = """MERGE(UNSET(head, "_id", "_rev"), {
@@ -34,6 +35,7 @@ _NEXT_HEAD = """MERGE(UNSET(head, "_id", "_rev"), {
     settings: MERGE(UNSET(head.settings, row.dropped), row.settings),
     revision: head.revision + 1,
     written: head.written + row.inserts,
+    written_at: NOT_NULL(row.written_at, head.written_at),
     removals: head.removals + row.removals,
     analyzed: row.analyzed ? head.revision + 1 : head.analyzed})"""
 _ADVANCE = f"REPLACE head WITH {_NEXT_HEAD} IN policy_heads OPTIONS {{ignoreRevs: false}}"
@@ -129,6 +131,7 @@ def _statements(batch: Batch, operation: str, creating: bool) -> Iterator[Statem
         "settings": {name: json.dumps(value) for name, value in batch.settings.items()},
         "dropped": batch.dropped_settings,
         "inserts": len(batch.inserts),
+        "written_at": now() if batch.adds_steps else None,
         "removals": int(batch.removing),
         "analyzed": batch.analysis is not None,
     }

@@ -27,6 +27,9 @@ VECTOR_KINDS: dict[VectorKind, int] = {"state": 0, "observation": 1, "action": 2
 # The column of `nodes` that has the key of a node's vector of each kind.
 KEY_COLUMNS: dict[VectorKind, str] = {"state": "state_id", "observation": "observation_id"}
 
+# In `meta`: the id of the policy that last got new steps.
+LAST_WRITTEN = "last_written"
+
 # How many revisions the change log covers. A reader further behind reloads.
 LOG_LENGTH = 10_000
 

@@ -123,6 +123,11 @@ class SqliteStore:
         with self._database.reading() as db:
             return schema.select_heads(db)
 
+    def last_written(self) -> Head | None:
+        with self._database.reading() as db:
+            found = schema.select_heads(db, "WHERE id = ?", schema.read_meta(db, schema.LAST_WRITTEN))
+            return next(iter(found), None)
+
     def changes(self, policy: str, since: Head | None) -> Changes | None:
         with self._database.reading() as db:
             head = select_head(db, policy)

@@ -47,6 +47,8 @@ def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> int:
         db.execute("INSERT OR REPLACE INTO analyses VALUES (?, ?)", (policy, batch.analysis))
     if batch.removing and not batch.keeps_texts:
         erasure.mark_due(db)
+    if batch.adds_steps and schema.read_meta(db, schema.LAST_WRITTEN) != head.epoch:
+        schema.write_meta(db, schema.LAST_WRITTEN, head.epoch)
     settings = {name: value for name, value in head.settings.items() if name not in batch.dropped_settings}
     db.execute(
         """UPDATE policies SET kind = ?, settings = ?, revision = ?, written = ?, removals = ?,

@@ -41,6 +41,7 @@ class Lesson:
     score = "What orders one retrieval, highest first. Null unless retrieved."
     context = "Whose it is, and of which project."
     sources = "The ids of the episodes that `learn` wrote it from."
+    learned_from = "The policy that has those episodes. Null if it was written by hand."
     status = "What its trial has shown."
     lift: Estimate | None = doc(
         "The mean rating with it, less that without it. Its interval holds at every look. Null: unknown."

@@ -56,6 +56,14 @@ class ImmediateAdvice:
     mean_reward: float = doc("Its mean immediate reward in the similar states.")
 
 
+@output
+class Caller:
+    """What a token may reach."""
+
+    tenant: str | None = doc("The name of its tenant. Null on a server with no tenants.")
+    may_write: bool = doc("Whether it may send mutations.")
+
+
 def _walked(
     info: Info,
     asked: graphmem.PolicySnapshot,
@@ -334,6 +342,16 @@ class Query(LessonQueries, ReviewFields):
     def policies(self, info: Info) -> list[PolicyInfo]:
         """Every policy, in code point order of their names."""
         return info.context.memory.list_policies()
+
+    @gives(Policy | None)
+    def last_written_policy(self, info: Info) -> PolicyInfo | None:
+        """The policy that last got new steps or, where that is unknown, the largest. Null: there is none."""
+        return info.context.memory.last_written_policy()
+
+    @gives(Caller)
+    def caller(self, info: Info) -> SimpleNamespace:
+        """What the request's token may reach."""
+        return SimpleNamespace(tenant=info.context.tenant or None, may_write=info.context.may_write)
 
     @gives(Statistics)
     def statistics(self, info: Info, policy: PolicyName = "default") -> Record:

@@ -5,9 +5,10 @@ from typing import Any
 import graphmem
 from graphmem import Policy, Question
 from graphmem.records.question import DECISION_FIELDS
-from graphmem.server.graphql.schema.arguments import Arguments, PolicyName, asks, question_of, takes
+from graphmem.server.graphql.schema.arguments import CHAT, Arguments, PolicyName, asks, question_of, takes
 from graphmem.server.graphql.schema.descriptions import Info, gives, output
-from graphmem.server.graphql.schema.report import Report
+from graphmem.server.graphql.schema.previews import Preview
+from graphmem.server.graphql.schema.report import Correction, Group, Report
 from graphmem.server.graphql.schema.transcripts import FoundEpisodes, PolicyMap, Transcript
 
 _ITEMS = "Only episodes whose `context` has all the items of this object."
@@ -61,3 +62,25 @@ class ReviewFields:
     ) -> graphmem.Transcript | None:
         """An episode to read. Null if it has no steps. With `having`, its `step` is where that comes."""
         return info.context.memory.policy(policy).transcript(**arguments)
+
+    @gives(Preview)
+    @takes(Policy.preview, messages=CHAT, context="Who asks, and in which project, as in `advise`.")
+    def preview(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> graphmem.Preview:
+        """The text that `advise` would give a new episode, and the like runs behind it. Nothing is stored."""
+        return info.context.memory.policy(policy).preview(**arguments)
+
+    @gives(list[Correction])
+    @takes(Policy.corrections, context=_ITEMS, limit="The most to give.")
+    def corrections(
+        self, info: Info, arguments: Arguments, policy: PolicyName = "default"
+    ) -> list[graphmem.Correction]:
+        """The users' corrections that still stand, in their own words, the latest first."""
+        return info.context.memory.policy(policy).corrections(**arguments)
+
+    @gives(list[Group])
+    @takes(Policy.groups, by="The `context` item's name.")
+    def groups(
+        self, info: Info, arguments: Arguments, policy: PolicyName = "default"
+    ) -> list[graphmem.Group]:
+        """The values of a `context` item, each with its episodes' tally: the largest 1,000."""
+        return info.context.memory.policy(policy).groups(**arguments)

@@ -1,7 +1,5 @@
 """A policy's map, and its episodes as a person reads them."""
 
-from typing import get_type_hints
-
 import graphmem
 from graphmem.records import maps, transcripts
 from graphmem.server.graphql.schema.mirrors import enum_of, mirror_of
@@ -79,6 +77,7 @@ class EpisodeSummary:
     verdict = "What that comes to."
     steps = "The number of its steps."
     opening = "Its first request or state, cut at 300 characters."
+    title = "Its opening in one line, less most of a preamble that other episodes share."
     actions = "Its first twelve actions."
     context = "The caller's own data."
     step = "The index of its first step that was searched for. Null: none was."
@@ -93,7 +92,7 @@ class FoundEpisodes:
 
 
 enum_of(
-    get_type_hints(graphmem.TranscriptLine)["kind"],
+    transcripts.LineKind,
     "LineKind",
     "What a line of a transcript is.",
     user="What the user said.",
@@ -101,6 +100,7 @@ enum_of(
     call="A tool's arguments, or a shell's command.",
     result="What came of a call or an action.",
     error="A result that went wrong.",
+    stopped="The result of a call that was rejected or interrupted.",
     state="A planner's state.",
     action="A planner's action, with its reward.",
 )
@@ -112,7 +112,7 @@ class TranscriptLine:
 
     step = "The index of its step."
     kind = "What it is."
-    name = "Its tool or action, if it has one."
+    name = "Its tool or action. A result follows its own call, and has that name. Null: no call is known."
     text = "As it is stored, and not masked."
 
 
