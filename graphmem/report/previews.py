@@ -13,15 +13,16 @@ from graphmem.episodes.sendings import Sending
 from graphmem.models.chats.calls import short_hash
 from graphmem.models.chats.model import LEAST_WEIGHT
 from graphmem.models.chats.outcomes.assessment import Assessment
+from graphmem.models.chats.ratings import Ratings
+from graphmem.models.chats.traits import FAILED
 from graphmem.records.previews import LikeRun, NextAction, Preview, TurnOutcome
 from graphmem.replica.core import Core
-from graphmem.replica.stored_chats import StoredChats
 from graphmem.report.excerpts import clipped, turns_at
 from graphmem.report.runs import Runs, runs_of
 from graphmem.report.search import summaries
 from graphmem.report.transcripts import lines_of_chat
 from graphmem.values import arrays
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Ints, Mask
 
 _MOST_ACTIONS, _MOST_RUNS = 20, 50
 
@@ -30,6 +31,7 @@ class _Move(NamedTuple):
     """The `rows` of like turns that did one thing, one for each run. The rest is as in `Option`."""
 
     rows: Ints
+    erred: Mask
     value: float | None = None
     argument: int = 0
 
@@ -40,7 +42,8 @@ def preview(core: Core, sending: Sending, valid_actions: Collection[str] | None)
     if not (found and chats):
         return Preview(text=text, lines=lines, succeeded=0, failed=0, unrated=0, actions=[])
     ratings = chats.ratings
-    moves = _options(found, log.names.action_names) or _voters(found, chats)
+    runs = runs_of(core, log.snapshot)
+    moves = _options(found, log.names.action_names) or _voters(found, runs)
     like = arrays.distinct(ratings.steps.episode[[row for move in moves for row in move.rows.tolist()]])
     succeeded, failed = int(ratings.succeeded[like].sum()), int(ratings.failed[like].sum())
     return Preview(
@@ -49,7 +52,7 @@ def preview(core: Core, sending: Sending, valid_actions: Collection[str] | None)
         succeeded=succeeded,
         failed=failed,
         unrated=len(like) - succeeded - failed,
-        actions=list(_actions(runs_of(core, log.snapshot), chats, moves[:_MOST_ACTIONS])),
+        actions=list(_actions(runs, chats.ratings, moves[:_MOST_ACTIONS])),
     )
 
 
@@ -58,26 +61,25 @@ def _options(found: Assessment, names: Sequence[str]) -> list[_Move]:
     ranks = {each.action: rank for rank, each in enumerate(found.candidates)}
     rank_of = [ranks.get(name, 0) for name in names]
     options = sorted(found.options, key=lambda option: rank_of[option.action])
-    return [_Move(option.rows, option.value, option.argument) for option in options]
+    return [_Move(option.rows, option.erred, option.value, option.argument) for option in options]
 
 
-def _voters(found: Assessment, chats: StoredChats) -> list[_Move]:
+def _voters(found: Assessment, runs: Runs) -> list[_Move]:
     """The moves of the nearest turns, the commonest first. They serve where no rated run is alike."""
     rows, _, weights = found.habit.cast
     rows = rows[weights >= LEAST_WEIGHT * weights.max(initial=0)]
-    deeds, episodes = chats.calls(rows).deed, chats.ratings.steps.episode
+    places = runs.place_of_row[rows]
 
     def move(own: Ints) -> _Move:
-        return _Move(own[np.sort(np.unique(episodes[own], return_index=True)[1])])
+        own = own[np.sort(np.unique(runs.run[own], return_index=True)[1])]
+        return _Move(runs.rows[own], runs.status[own] == FAILED)
 
-    moves = [move(rows[deeds == deed]) for deed in dict.fromkeys(deeds.tolist())]
+    moves = [move(places[runs.deed[places] == deed]) for deed in dict.fromkeys(runs.deed[places].tolist())]
     return sorted(moves, key=lambda each: -len(each.rows))
 
 
-def _actions(runs: Runs, chats: StoredChats, moves: list[_Move]) -> Iterator[NextAction]:
-    place_of = np.zeros(len(runs.steps.counted), np.int64)
-    place_of[runs.rows] = np.arange(len(runs.rows))
-    outcomes = [_outcomes(chats, move.rows) for move in moves]
+def _actions(runs: Runs, ratings: Ratings, moves: list[_Move]) -> Iterator[NextAction]:
+    place_of, outcomes = runs.place_of_row, [_outcomes(ratings, move) for move in moves]
     sides = [["worked"], ["failed", "erred"], ["unrated"]]
     by_side = [[np.flatnonzero(np.isin(own, side)).tolist() for side in sides] for own in outcomes]
     shown = [[at for side in own for at in side[:_MOST_RUNS]] for own in by_side]
@@ -100,9 +102,9 @@ def _actions(runs: Runs, chats: StoredChats, moves: list[_Move]) -> Iterator[Nex
             )
 
 
-def _outcomes(chats: StoredChats, rows: Ints) -> list[TurnOutcome]:
-    ratings, episodes = chats.ratings, chats.ratings.steps.episode[rows]
-    cases = [chats.calls(rows).erred, ratings.succeeded[episodes], ratings.failed[episodes]]
+def _outcomes(ratings: Ratings, move: _Move) -> list[TurnOutcome]:
+    episodes = ratings.steps.episode[move.rows]
+    cases = [move.erred, ratings.succeeded[episodes], ratings.failed[episodes]]
     return list(np.select(cases, ["erred", "worked", "failed"], "unrated").tolist())
 
 

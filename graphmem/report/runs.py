@@ -108,6 +108,13 @@ class Runs:
         return Audience(self._revision, self._models, first)
 
     @cached_property
+    def place_of_row(self) -> Ints:
+        """For each row of the log, its place, or -1 if it does not count."""
+        places = np.full(len(self.steps.counted), -1)
+        places[self.rows] = np.arange(len(self.rows))
+        return places
+
+    @cached_property
     def previous(self) -> Ints:
         """For each place, the deed of the turn before it, or 0 at the start of a run."""
         return np.where(np.diff(self.run, prepend=-1) == 0, np.roll(self.deed, 1), 0)

@@ -4,6 +4,7 @@ import pytest
 
 from graphmem import steps_from_messages
 from graphmem.advice import chat_advice
+from graphmem.chats.results import as_stopped
 from tests.support.chats import CAREFUL, HASTY, REFUND, actions, call, reply, result, store, user
 
 KEY = "sk-test-" + "A1b2" * 8
@@ -178,3 +179,11 @@ def test_the_tools_used_before_a_window_count_but_not_those_after_an_earlier_tur
         policy.advise(chat("lock")[-4:], episode="new")
         policy.advise(chat("lock")[:3], episode="new")
     assert [given.args[3].used for given in assess.call_args_list] == [("lock", "read", "start"), ("start",)]
+
+
+def test_a_call_that_the_user_rejected_is_not_advised_though_its_run_succeeded(policy):
+    rejected = [*HASTY[:2], result(as_stopped("Not a voucher")), *CAREFUL[1:]]
+    store(policy, *[(rejected, 1)] * 6, (CAREFUL, 1))
+    assert "send_voucher" not in "".join(said(policy, [REFUND]))
+    assert [each.action for each in policy.rank_actions(messages=[REFUND])][:1] == ["find_order"]
+    assert "send_voucher" not in [each.action for each in policy.preview([REFUND]).actions]

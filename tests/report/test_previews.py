@@ -25,8 +25,10 @@ def test_no_trial_withholds_anything_from_a_preview(policy):
         assert lesson.experience in policy.preview([user(REFUND["content"] + request)]).text
 
 
-def test_each_action_has_the_very_runs_that_its_counts_are_of(policy):
-    ids = store(policy, *[(CAREFUL, 1)] * 4, (BROKEN, 1), (CAREFUL, 0), *[(HASTY, 0)] * 6)
+@pytest.mark.parametrize("keep", [lambda policy, rated: store(policy, *rated), record_all])
+def test_each_action_has_the_very_runs_that_its_counts_are_of(policy, keep):
+    keep(policy, [*[(CAREFUL, 1)] * 4, (BROKEN, 1), (CAREFUL, 0), *[(HASTY, 0)] * 6])
+    ids = [f"chat-{number}" for number in range(12)]
     found = policy.preview([REFUND])
     assert (found.succeeded, found.failed, found.unrated) == (5, 7, 0)
     assert [(each.action, each.worked, each.failed) for each in found.actions] == [

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from graphmem.chats.actions import Deed
 from graphmem.chats.chat import Chat, Heard, Turn
-from graphmem.chats.results import is_error
+from graphmem.chats.results import did_not_run, is_error
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import words
 from graphmem.values.arrays import Ints, Mask
@@ -27,15 +27,16 @@ class Calls(NamedTuple):
 
     `deed` is of a turn's tools, or of the programs that it ran. `settings` has pairs of the name and value of
     a short argument that the turn's state does not show. `written` is of the agent's own words
-    beyond those: a command, a long argument or a reply. A call `erred` if it gave an error. `heard` has the
-    words that came just before the turn, and `after_error` says whether those were an error's. `message` is
-    of the user's latest message, and `project` of the chat's.
+    beyond those: a command, a long argument or a reply. A call `erred` if it gave an error, and was
+    `stopped` if it did not run. `heard` has the words that came just before the turn, and `after_error` says
+    whether those were an error's. `message` is of the user's latest message, and `project` of the chat's.
     """
 
     deed: NDArray[np.uint32]
     settings: NDArray[np.uint16]
     written: NDArray[np.uint32]
     erred: Mask
+    stopped: Mask
     heard: NDArray[np.uint16]
     after_error: Mask
     message: NDArray[np.uint32]
@@ -48,6 +49,7 @@ class Calls(NamedTuple):
             settings=np.zeros((size, MOST_SETTINGS, 2), np.uint16),
             written=np.zeros(size, np.uint32),
             erred=np.zeros(size, bool),
+            stopped=np.zeros(size, bool),
             heard=np.zeros((size, MOST_WORDS), np.uint16),
             after_error=np.zeros(size, bool),
             message=np.zeros(size, np.uint32),
@@ -81,6 +83,7 @@ class Calls(NamedTuple):
         heard = [crc32(word.encode()) % 0xFFFF + 1 for word in islice(distinct, MOST_WORDS)]
         self.heard[at], self.after_error[at] = heard + [0] * (MOST_WORDS - len(heard)), bool(before.errors)
         self.erred[at] = after is not None and any(map(is_error, after.results))
+        self.stopped[at] = after is not None and any(map(did_not_run, after.results))
         self.deed[at], self.settings[at] = 0, 0
         if turn is not None:
             deed = Deed.of(turn)

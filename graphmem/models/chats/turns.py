@@ -120,7 +120,7 @@ class TurnIndex(SavedIndex):
     changed, so it may be read without the index.
     """
 
-    name = "turns with calls"
+    name = "turns with stopped calls"
 
     def __init__(self) -> None:
         self._users, self._results, self._replies = _Texts(), _Texts(), _Sets(tokens)
@@ -248,6 +248,7 @@ class TurnIndex(SavedIndex):
             total += (_HISTORY * self._replies.cosines((asked.asked,) if asked.asked else ())).take(
                 of["asked"]
             )
+        total[self._calls.stopped[:size]] = -1  # A call that did not run is no precedent.
         total /= 2 if asked.last is None else 2 + 3 * _HISTORY
         return Likeness(
             total,

@@ -47,8 +47,8 @@ class Tally(NamedTuple):
 class Option:
     """One move, and the like runs that made it.
 
-    - `rows` are their turns, the recent and most like first, with their `weights`. `tally` is of them all,
-      and `recent` of those since the world changed, or within about two half-lives.
+    - `rows` are their turns, the recent and most like first, with their `weights` and whether each `erred`.
+      `tally` is of them all, and `recent` of those since the world changed, or within about two half-lives.
     - `runs` is their weight in all, and `same_task` how surely they had the asker's very task.
     - `value` is the rating to expect if the best known moves follow, and `chance` the same from 0 to 1.
       `worth` is that less the cost of turns, and `cautious` is the worth drawn toward failure.
@@ -64,6 +64,7 @@ class Option:
     argument: int
     rows: Ints
     weights: Matrix
+    erred: Mask
     tally: Tally
     recent: Tally
     runs: float
@@ -80,7 +81,7 @@ class Option:
 def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings) -> list[Option]:
     """The options of an asker for whom the pool's turns have those `weights`."""
     pool, count = like.pool, len(moves.turn)
-    turns = np.flatnonzero(pool.is_whole & (like.of_run[pool.run] > 0))
+    turns = np.flatnonzero(pool.is_whole & ~pool.calls.stopped & (like.of_run[pool.run] > 0))
     turns = turns[np.argsort(moves.of_turn[turns], kind="stable")]
     move, run = moves.of_turn[turns], pool.run[turns]
     own = _once_a_run(weights[turns], move, run)
@@ -126,6 +127,7 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
             argument=int(moves.argument[each]),
             rows=pool.rows[turns[at]],
             weights=own[at],
+            erred=erred[at],
             tally=tally(at),
             recent=tally(at[is_recent[at]]),
             runs=float(worths.runs[each]),
