@@ -5,7 +5,6 @@ from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import urlencode
 
 from graphmem.cli.demo_chats import POLICY, record_demo_chats
 from graphmem.cli.options import flag
@@ -53,6 +52,7 @@ def demo(
         if config:
             for name in memory.policies():
                 memory.policy(name).analyze()  # For the explorer's "Can I trust this?".
+            memory.policy(POLICY).learn()
             serve_memory(memory, config, on_listening=_invite)
 
 
@@ -118,8 +118,8 @@ def _was_taken_whole(plan: Plan, steps: list[Step]) -> bool:
 
 def _invite(url: str) -> None:
     say()
-    say(f"Explore the chats at {url}/#{urlencode({'policy': POLICY})}")
-    say(f"and the planner at {url}/")
+    say(f"Explore the chats at {url}/")
+    say(f"and the planner at {url}/#policy=default&view=ask")
     say(f"or paste this at {url}/graphql")
     say()
     say(f"  {QUERY}")

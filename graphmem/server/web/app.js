@@ -1,75 +1,107 @@
 // Showing the screen that the address names.
 
-import { current, go, hashOf, screen } from "./address.js";
-import { showAsk } from "./ask.js";
-import { byId, element, fill } from "./display.js";
-import { showEpisodes } from "./episodes.js";
+import { check, current, filtersOf, go, hashOf, screen, settle } from "./address.js";
+import { lastQuestion, showAsk } from "./ask.js";
+import { byId, card, element, fill, prose } from "./display.js";
+import { lastList, showEpisodes } from "./episodes.js";
 import { showFilters } from "./filters.js";
+import { showLessons } from "./lessons.js";
 import { showMap } from "./map.js";
 import { showOverview } from "./overview.js";
+import { keepFocus, keepPlace, returnTo, startAtTop } from "./places.js";
 import { loadPolicy } from "./policy.js";
+import { showRules } from "./rules.js";
 import { showTranscript } from "./transcript.js";
+import { showTrouble } from "./trouble.js";
 
-const SCREENS = { overview: showOverview, map: showMap, episodes: showEpisodes, episode: showTranscript, ask: showAsk };
+// Each may give a function that moves to where the screen starts, if that is not its top.
+const SCREENS = {
+  overview: showOverview,
+  map: showMap,
+  episodes: showEpisodes,
+  episode: showTranscript,
+  ask: showAsk,
+  lessons: showLessons,
+  rules: showRules,
+};
 
 const main = document.querySelector("main");
 let latest = new AbortController();
 let shownView = null;
+// The address of the screen on display, unless one is loading or has failed.
+let shownHash = null;
+let isFirstScreen = true;
 
 async function refresh() {
   latest.abort();
   const { signal } = (latest = new AbortController());
+  const [earlierView, isReturn] = [shownView, Boolean(history.state)];
+  if (shownHash) keepPlace(shownHash);
+  shownHash = null;
   main.ariaBusy = "true";
-  byId("error").hidden = true;
   try {
-    await show(current(), signal);
+    const reveal = await show(current(), signal);
+    signal.throwIfAborted();
+    byId("error").hidden = true;
+    shownHash = location.hash;
+    if (!((isReturn || shownView !== earlierView) && returnTo(shownHash))) (reveal ?? startAtTop)();
+    history.replaceState("seen", "");
   } catch (error) {
     if (signal.aborted) return;
     // An older answer must not pass for this question's.
     showOnly(null);
-    Object.assign(byId("error"), { textContent: error.message, hidden: false });
+    showTrouble(error);
   }
-  if (signal.aborted) return;
   main.ariaBusy = "false";
-  // A link that was followed is gone with its screen, and the keyboard would start again from the top.
-  if (!document.activeElement.checkVisibility() || (document.activeElement === document.body && location.hash)) {
-    main.focus({ preventScroll: true });
-  }
+  keepFocus({ isFirstScreen });
+  isFirstScreen = false;
 }
 
-async function show(address, signal) {
-  const policy = await loadPolicy(address.policy, signal);
-  const hasSteps = policy && policy.kind !== "EXPERIENCE";
-  let view = Object.hasOwn(SCREENS, address.view) ? address.view : "overview";
-  if (!hasSteps) view = policy ? "ask" : "overview";
+async function show(given, signal) {
+  const policy = await loadPolicy(given.policy, signal);
+  const views = !policy ? ["overview"] : policy.kind === "EXPERIENCE" ? ["lessons", "ask"] : Object.keys(SCREENS);
+  const view = views.includes(given.view) ? given.view : views[0];
+  // With the policy in the address, a write to another one does not lead a link astray.
+  const address = { policy: policy?.name, ...given, view };
+  settle(address);
+  showTabs(views, address);
+  byId("question").hidden = view !== "ask";
+  byId("filters").hidden = true;
+  check(address);
+  showFilters(address, policy, signal);
+  if (view !== shownView) showOnly(view);
+  if (!policy) {
+    return fill("overview", card("Nothing here yet", element("p", {}, prose("This store is empty. Fill it with `graphmem import FILE`, then reload."))));
+  }
+  const reveal = await SCREENS[view](address, policy, signal);
+  byId(view).classList.remove("stale");
+  return reveal;
+}
+
+function showTabs(views, address) {
+  const { view, policy } = address;
   for (const tab of byId("tabs").children) {
     const own = tab.dataset.view;
-    Object.assign(tab, { href: hashOf(screen(own)), hidden: !hasSteps && own !== view });
-    tab.ariaCurrent = own === view || own === `${view}s` ? "page" : null;
+    const isOfTranscript = own === "episodes" && view === "episode";
+    const kept = own === "ask" ? { ...(view === "ask" ? address : lastQuestion(policy)), ...filtersOf(address) } : isOfTranscript && lastList(policy);
+    Object.assign(tab, { href: hashOf({ ...screen(own), ...kept }), hidden: !views.includes(own) });
+    tab.ariaCurrent = own === view || isOfTranscript ? "page" : null;
+    if (tab.ariaCurrent) document.title = [tab.textContent, policy, "graphmem"].filter(Boolean).join(" · ");
   }
-  byId("question").hidden = view !== "ask";
-  showFilters(policy && view, address);
-  if (view !== shownView) showOnly(view);
-  if (policy) {
-    await SCREENS[view]({ ...address, policy: policy.name }, policy, signal);
-    return byId(view).classList.remove("stale");
-  }
-  const advice = element("p", {}, "This store is empty. Fill it with graphmem import FILE, then reload.");
-  fill("overview", element("section", { className: "card" }, element("h2", {}, "Nothing here yet"), advice));
 }
 
 function showOnly(view) {
   shownView = view;
   for (const each of main.children) {
     each.hidden = each.id !== view;
-    if (each.classList.contains("page")) each.replaceChildren();
+    if (each.classList.contains("drawn")) each.replaceChildren();
     else each.classList.add("stale");
   }
 }
 
 byId("policy").onchange = ({ target }) => {
-  const { view, horizon } = current();
-  go({ policy: target.value, view: view === "episode" ? "episodes" : view, horizon });
+  const { view } = current();
+  go({ ...(view === "ask" && lastQuestion(target.value)), policy: target.value, view: view === "episode" ? "episodes" : view });
 };
 addEventListener("popstate", refresh);
 refresh();

@@ -1,102 +1,105 @@
-// Advice on a situation, on a chat, or from lessons.
+// The question's form, and which kind of answer it gets.
 
-import { current, go, link, toEpisodes } from "./address.js";
+import { current, filtersOf, fits, go, link } from "./address.js";
 import { request } from "./api.js";
-import { byId, colourScale, counted, element, fill, shortened } from "./display.js";
-import { episodeList, findEpisodes } from "./episodes.js";
-import { Graph } from "./graph.js";
-import { ADVICE, loadAnswer } from "./neighbourhood.js";
-import { showAdvice, showJudgement, showLessons, showMessage, showPlan, showPrecedents } from "./panels.js";
-import { askedOf } from "./question.js";
+import { answerChat } from "./ask_chat.js";
+import { answerPlanner } from "./ask_planner.js";
+import { asText, byId, card, counted, element, fill, remark, select, shortened } from "./display.js";
+import { LESSON, lessonList } from "./lessons.js";
+import { valuesOf } from "./policy.js";
 
-const LESSONS = `
-  query ($policy: String!, $text: String!) {
-    experiences(policy: $policy, intent: $text, topKQ: 10) { intent experience q uses similarity }
-  }`;
-const CHAT = `
-  query ($policy: String!, $state: String, $messages: JSON, $chat: JSON!, $isWhole: Boolean!) {
-    advice: rankActions(policy: $policy, state: $state, messages: $messages) { worked failed ${ADVICE} }
-    judge(policy: $policy, messages: $chat) @include(if: $isWhole) { value usual reasons reliable similar { episode rating } }
-  }`;
+const KEPT = "graphmem-question";
+const FIELDS = { chat: ["user", "project", "tools"], state: ["horizon", "goal", "avoid", "avoidStates", "where"], lessons: [] };
+const WORDING = {
+  chat: ["Chat", "Type a user's request, or paste a chat"],
+  state: ["Situation", "Describe a situation"],
+  lessons: ["Task", "Describe a task"],
+};
+const LESSONS = `query ($policy: String!, $text: String!) { experiences(policy: $policy, intent: $text, topKQ: 10) { ${LESSON} } }`;
 
-let graph = null;
-// The question on display, with its defaults filled in.
+const form = byId("question");
+// The question that the form was last filled with, and its kind.
 let shown = {};
+let kind = null;
 
-const walkTo = ({ text, key }) => go({ ...shown, state: text, key });
-
-export async function showAsk(address, policy, signal) {
-  const { text, key } = address.state || address.key ? { text: address.state, key: address.key } : (policy.examples[0] ?? {});
-  shown = { ...address, view: "ask", state: text, key };
-  byId("situation").value = text ?? key ?? "";
-  const isLessons = policy.kind === "EXPERIENCE";
-  const asked = (text || key) && !isLessons ? askedOf(shown, policy) : {};
-  const isChat = Boolean(asked.messages) || (policy.isChat && !key);
-  showHorizon(Number(address.horizon) || "", isChat || isLessons);
-  [byId("around").hidden, byId("precedents").hidden] = [isChat, !isChat];
-  graph ??= new Graph(walkTo);
-  const clear = () => [graph.clear(), ...["judgement", "plan", "precedents"].map((id) => fill(id))];
-  const showNothing = () => showMessage("No advice", "Nothing like this has been acted on. These have:", policy.examples, walkTo);
-  const behind = (action, question = shown) => {
-    const about = `Behind “${shortened(action, 40)}” at “${shortened(question.state ?? question.key, 40)}”`;
-    const unfiltered = { days: null, since: null, until: null, context: null };
-    return toEpisodes(about, { ...unfiltered, state: question.state, key: question.key, horizon: shown.horizon, action });
-  };
-
-  if (!text && !key) {
-    clear();
-    return showMessage("Nothing here yet", "This policy has no steps.");
-  }
-  if (isLessons) {
-    const { experiences } = await request(LESSONS, { policy: policy.name, text }, signal);
-    clear();
-    return experiences.length ? showLessons(experiences) : showNothing();
-  }
-  if (isChat) {
-    const variables = { policy: policy.name, ...asked, chat: asked.messages ?? [], isWhole: Boolean(asked.messages) };
-    const { advice, judge } = await request(CHAT, variables, signal);
-    const address = advice.length && { ...behind(advice[0].action), policy: policy.name };
-    const found = address && (await findEpisodes(address, policy, 8, signal));
-    clear();
-    showJudgement(judge);
-    if (!found) return showNothing();
-    showPrecedents(advice, behind);
-    const all = found.total > found.episodes.length && element("p", {}, link(address, `All ${counted(found.total, "episode")}`));
-    return fill("precedents", element("h2", {}, "Runs behind the first advice"), episodeList(found.episodes), all);
-  }
-  const answer = await loadAnswer({ policy: policy.name, text, key, horizon: asked.horizon }, signal);
-  const states = [answer.start, ...answer.moves.flatMap((move) => [move.state, move.nextState])];
-  const scale = colourScale([...states, ...answer.advice].filter(Boolean).map(({ value }) => value));
-  clear();
-  graph.draw(answer, scale);
-  if (!answer.advice.length) return showNothing();
-  showAdvice(answer.advice, scale.colour, behind);
-  showPlan(answer.plan, walkTo, behind);
+/** The address of the last question, if that was asked of this policy. */
+export function lastQuestion(policy) {
+  const kept = JSON.parse(sessionStorage.getItem(KEPT));
+  return kept?.policy === policy ? kept : {};
 }
 
-function showHorizon(horizon, isHidden) {
-  const [select, value] = [byId("horizon"), String(horizon)];
-  if (![...select.options].some((option) => option.value === value)) {
-    select.append(element("option", { value }, counted(horizon, "step")));
+export function exampleLinks(examples) {
+  const example = ({ title, ...question }) =>
+    Object.assign(link({ policy: current().policy, view: "ask", ...filtersOf(current()), ...question }, shortened(title, 160)), { className: "example" });
+  return examples.map(example);
+}
+
+export async function showAsk(address, policy, signal) {
+  const { title, ...example } = address.state || address.key ? {} : (policy.examples[0] ?? {});
+  const question = { ...example, ...address, ...filtersOf({}) };
+  // What a policy holds decides, since a planner's state may look like anything.
+  kind = policy.kind === "EXPERIENCE" ? "lessons" : question.key ? "state" : ["chat", "state"].includes(question.as) ? question.as : policy.isChat ? "chat" : "state";
+  showForm(question, policy, signal);
+  sessionStorage.setItem(KEPT, JSON.stringify(question));
+  const nothing = (title, text) => card(title, element("p", {}, text), exampleLinks(policy.examples));
+  const isDrawn = Boolean(question.state || question.key) && kind === "state";
+  [byId("planning").hidden, byId("answer").hidden] = [!isDrawn, isDrawn];
+  if (!question.state && !question.key) return fill("answer", nothing("Nothing here yet", "This policy has nothing to answer from."));
+  if (kind === "state") return answerPlanner(question, nothing, signal);
+  if (kind === "chat") return answerChat(question, policy, nothing, signal);
+  const { experiences } = await request(LESSONS, { policy: policy.name, text: question.state }, signal);
+  const found = [element("h2", {}, "Lessons, best first"), remark("They are chosen by how like the task is, and then by their utility."), lessonList(experiences)];
+  fill("answer", experiences.length ? found : nothing("Nothing is like it", "No lesson was learned on a task like this. These were:"));
+}
+
+function showForm(question, policy, signal) {
+  for (const part of form.querySelectorAll("[data-kind]")) part.hidden = !part.dataset.kind.split(" ").includes(kind);
+  byId("as").parentElement.hidden = !policy.isMixed;
+  [byId("situation").ariaLabel, byId("situation").placeholder] = WORDING[kind];
+  byId("narrowing-title").textContent = kind === "chat" ? "Who asks" : "Goal and limits";
+  if (kind === "chat") suggest({ users: policy.settings.userKey, "known-projects": policy.settings.projectKey }, policy, signal);
+  // What was typed and not yet asked stays, as long as the question does.
+  if (["policy", "state", "key", "as", ...FIELDS[kind]].every((name) => (question[name] || "") === (shown[name] || ""))) return;
+  shown = question;
+  byId("situation").value = question.state ?? question.key ?? "";
+  byId("as").value = kind;
+  select("horizon", question.horizon, counted(Number(question.horizon), "step"));
+  for (const name of FIELDS[kind]) form.elements[name].value = question[name] ?? "";
+  byId("narrowing").open = FIELDS[kind].some((name) => name !== "horizon" && question[name]);
+}
+
+async function suggest(lists, policy, signal) {
+  for (const [id, item] of Object.entries(lists)) {
+    fill(id, (await valuesOf(policy, item, signal)).slice(0, 100).map(({ value }) => element("option", { value: asText(value) })));
   }
-  select.value = value;
-  byId("looking").hidden = isHidden;
 }
 
 function ask() {
   const typed = byId("situation").value;
-  const isUnchanged = typed === (shown.state ?? shown.key);
-  const question = isUnchanged ? shown : { state: typed.trim(), key: null };
-  go({ ...current(), view: "ask", state: question.state, key: question.key, horizon: byId("horizon").value });
+  // A field of text has only one kind of line break.
+  const isUnchanged = typed === (shown.state ?? shown.key)?.replace(/\r\n?/g, "\n");
+  const as = byId("as").parentElement.hidden ? null : byId("as").value;
+  const question = {
+    policy: current().policy,
+    view: "ask",
+    ...filtersOf(current()),
+    state: isUnchanged ? shown.state : typed.trim(),
+    key: isUnchanged && as !== "chat" ? shown.key : null,
+    as,
+    ...Object.fromEntries(FIELDS[kind].map((name) => [name, form.elements[name].value.trim()])),
+  };
+  byId("situation").setCustomValidity(fits(question) ? "" : "That is too long for this page. Paste the request and the last few turns.");
+  if (form.reportValidity()) go(question);
 }
 
-byId("question").onsubmit = (event) => {
+form.onsubmit = (event) => {
   event.preventDefault();
   ask();
 };
+byId("situation").oninput = ({ target }) => target.setCustomValidity("");
 byId("situation").onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  byId("question").requestSubmit();
+  ask();
 };
-byId("horizon").onchange = ask;
+byId("horizon").onchange = byId("as").onchange = ask;

@@ -10,30 +10,44 @@ function drawn(tag, attributes, ...children) {
 }
 
 /** From a value to its share of the way between the lowest and the highest of some. */
-function scaleOf(values) {
+export function scaleOf(values) {
   const [lowest, highest] = [Math.min(...values), Math.max(...values)];
   return Object.assign((value) => (highest > lowest ? (value - lowest) / (highest - lowest) : 0.5), { lowest, highest });
+}
+
+/** A figure with its interval, on that scale. With `zero`, a mark shows where no effect would be. */
+export function interval({ value, low, high }, scale, { zero = false } = {}) {
+  const at = (number) => `${4 + 92 * scale(number)}%`;
+  return drawn(
+    "svg",
+    { height: 16, "aria-hidden": true },
+    drawn("line", { class: "track", x1: "4%", x2: "96%", y1: 8, y2: 8 }),
+    value !== null && drawn("line", { class: "range", x1: at(low), x2: at(high), y1: 8, y2: 8 }),
+    zero && drawn("line", { class: "zero", x1: at(0), x2: at(0), y1: 0, y2: 16 }),
+    value !== null && drawn("circle", { cx: at(value), cy: 8, r: 4.5 }),
+  );
+}
+
+/** A bar of how many succeeded, and how many failed. */
+export function split(succeeded, failed) {
+  function part(look, count) {
+    const made = element("span", { className: `badge ${look}` }, `${count.toLocaleString("en")} ${look}`);
+    made.style.flexGrow = count;
+    return count > 0 && made;
+  }
+  return element("div", { className: "split-bar" }, part("succeeded", succeeded), part("failed", failed));
 }
 
 /** Rows of `{ name, value, low, high, note, isPlain }`, on one scale that includes `ends`. */
 export function intervals(rows, { ends = [], format = figure } = {}) {
   const known = rows.filter(({ value }) => value !== null);
   const scale = scaleOf([...ends, ...known.flatMap(({ low, high }) => [low, high])]);
-  const at = (value) => `${4 + 92 * scale(value)}%`;
-  const picture = ({ value, low, high }) =>
-    drawn(
-      "svg",
-      { height: 16, "aria-hidden": true },
-      drawn("line", { class: "track", x1: "4%", x2: "96%", y1: 8, y2: 8 }),
-      value !== null && drawn("line", { class: "range", x1: at(low), x2: at(high), y1: 8, y2: 8 }),
-      value !== null && drawn("circle", { cx: at(value), cy: 8, r: 4.5 }),
-    );
   const row = (each) =>
     element(
       "tr",
       { className: each.isPlain ? "plain" : "" },
       element("th", { scope: "row" }, each.name, each.note && element("small", { className: "muted" }, each.note)),
-      element("td", {}, picture(each)),
+      element("td", {}, interval(each, scale)),
       element(
         "td",
         {},

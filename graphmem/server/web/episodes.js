@@ -2,34 +2,41 @@
 
 import { SELECTED, SELECTION, link, selection, toEpisode } from "./address.js";
 import { request } from "./api.js";
-import { byId, counted, element, figure, fill, moment, remark, shortened } from "./display.js";
-import { askedOf } from "./question.js";
+import { contextOf, counted, element, figure, fill, moment, remark, shortened } from "./display.js";
 
 const PAGE = 30;
-export const SUMMARY = "id isChat startedAt rating verdict steps opening actions context step";
+export const SUMMARY = "id isChat startedAt rating verdict steps title actions context step";
+// The parts of an address that say which figure the episodes are behind.
+export const BEHIND = { about: null, having: null, action: null, state: null, key: null, horizon: null };
 const FIND = `
-  query (${SELECTION}, $state: String, $key: String, $messages: JSON, $horizon: Int, $action: String, $having: String,
+  query (${SELECTION}, $state: String, $key: String, $horizon: Int, $action: String, $having: String,
          $text: String, $verdict: RunVerdict, $limit: Int!, $offset: Int!) {
-    findEpisodes(${SELECTED}, state: $state, stateKey: $key, messages: $messages, horizon: $horizon, action: $action,
+    findEpisodes(${SELECTED}, state: $state, stateKey: $key, horizon: $horizon, action: $action,
                  having: $having, text: $text, verdict: $verdict, limit: $limit, offset: $offset) {
       total episodes { ${SUMMARY} }
     }
   }`;
 
-export async function findEpisodes(address, policy, limit, signal) {
-  const { action, having, text, verdict } = address;
-  const asked = address.state || address.key ? askedOf(address, policy) : {};
-  const variables = { ...selection(address), ...asked, action, having, text, verdict, limit, offset: Number(address.offset) || 0 };
-  return (await request(FIND, variables, signal)).findEpisodes;
+let shown = null;
+
+/** The address of the list that was last shown, if that was of this policy. */
+export const lastList = (policy) => (shown?.policy === policy ? shown : null);
+
+export async function findEpisodes(address, limit, signal) {
+  const { state, key, action, having, text, verdict } = address;
+  const numbers = { limit, horizon: Number(address.horizon) || null, offset: Number(address.offset) || 0 };
+  return (await request(FIND, { ...selection(address), state, key, action, having, text, verdict, ...numbers }, signal)).findEpisodes;
 }
 
 export async function showEpisodes(address, policy, signal) {
-  const { total, episodes } = await findEpisodes(address, policy, PAGE, signal);
+  const { total, episodes } = await findEpisodes(address, PAGE, signal);
+  shown = address;
   const offset = Number(address.offset) || 0;
   const range = total > PAGE && episodes.length ? `${offset + 1} to ${offset + episodes.length} of ` : "";
   fill(
     "episodes",
-    element("h2", { role: "status" }, total ? `${range}${counted(total, "episode")}, newest first` : "No episode matches"),
+    element("h2", {}, total ? `${range}${counted(total, "episode")}, newest first` : "No episode matches"),
+    !total && remark("Take a filter off above, or search for fewer words."),
     episodeList(episodes),
     element(
       "p",
@@ -38,17 +45,11 @@ export async function showEpisodes(address, policy, signal) {
       offset + PAGE < total && link({ ...address, offset: offset + PAGE }, "Older →"),
     ),
   );
-  byId("episodes").scrollIntoView();
 }
 
 export function ratingBadge({ rating, verdict }) {
   const word = verdict.toLowerCase();
   return element("span", { className: `badge ${word}` }, rating === null ? word : `${word} · ${figure(rating)}`);
-}
-
-export function contextOf({ context }, most = Infinity) {
-  const items = Object.entries(context).slice(0, most);
-  return items.map(([name, value]) => shortened(`${name}: ${typeof value === "string" ? value : JSON.stringify(value)}`, 70));
 }
 
 /** A name that comes several times in a row stands once. */
@@ -59,8 +60,8 @@ function withCounts(names) {
 
 export function episodeList(episodes) {
   function item(episode) {
-    const { id, opening, actions, steps, step, startedAt, isChat } = episode;
-    const title = shortened(opening || "(no request)", 200);
+    const { id, actions, steps, step, startedAt, isChat } = episode;
+    const title = episode.title || "(no request)";
     const names = actions.map((action) => (isChat && action === "respond" ? "reply" : shortened(action, 40)));
     const facts = [id ? shortened(id, 40) : "a step with no episode", counted(steps, isChat ? "turn" : "step"), moment(startedAt)];
     return element(

@@ -1,25 +1,31 @@
 // The first screen: what is stored, where the agent loses, and whether the memory helps.
 
-import { SELECTED, SELECTION, go, hashOf, link, screen, selection, toEpisode, toEpisodes } from "./address.js";
+import { SELECTED, SELECTION, go, hashOf, link, screen, selection, toEpisodes } from "./address.js";
 import { request } from "./api.js";
+import { exampleLinks } from "./ask.js";
 import { intervals, line } from "./charts.js";
 import { byId, card, counted, element, figure, fill, more, prose, remark, shortened, signed } from "./display.js";
+import { correctionsCard, errorsCard, habitsCard } from "./findings.js";
 import { ANALYSIS, trust } from "./trust.js";
 
-const SHOWN_AT_FIRST = { findings: 4, groups: 8 };
+const GROUPS_AT_FIRST = 8;
+// The report lists no more errors than this.
+const MOST_ERRORS = 10;
+const MOST_CORRECTIONS = 20;
 const TALLY = "episodes rated value: meanReward low high";
 const EVIDENCE = "description episodes examples key";
 const REPORT = `
   query (${SELECTION}, $by: String) {
     policy(name: $policy) { ${ANALYSIS} }
     report(${SELECTED}, by: $by) {
-      ${TALLY} period habitsSummary contextItems
+      ${TALLY} period habitsSummary correctionsSummary contextItems repeats { summary }
       periods { ${TALLY} start end }
       groups { ${TALLY} item: value label }
-      habits { ${EVIDENCE} cost instead }
-      errors { ${EVIDENCE} count recovered fix }
+      habits { ${EVIDENCE} cost instead action state }
+      errors { ${EVIDENCE} count recovered turns fix }
       lift { value low high verdict summary warning advised { ${TALLY} key } heldOut { ${TALLY} key } }
     }
+    corrections(${SELECTED}, limit: ${MOST_CORRECTIONS}) { text episodes examples context }
   }`;
 const VERDICTS = { HELPS: "helps", HURTS: "hurts", TOO_EARLY: "too early to tell" };
 const PERIODS = {
@@ -31,29 +37,53 @@ const PERIODS = {
 };
 
 export async function showOverview(address, policy, signal) {
-  const { report, policy: stored } = await request(REPORT, { ...selection(address), by: address.by }, signal);
-  const hadFocus = document.activeElement.id === "by";
+  const { report, corrections, policy: stored } = await request(REPORT, { ...selection(address), by: address.by }, signal);
+  const wasComparing = document.activeElement.id === "by";
   const column = (...cards) => element("div", { className: "column" }, cards);
-  fill(
-    "overview",
-    headlines(report, policy),
-    column(habits(report, policy), policy.isChat && errors(report), questions(policy)),
-    column(ratings(report, address), policy.isChat && lift(report.lift), trust(stored.analysis)),
-  );
-  if (hadFocus) byId("by")?.focus();
+  const [errors, corrected] = policy.isChat ? [errorsCard(report), correctionsCard(corrections, report, policy)] : [];
+  const questions = policy.examples.length > 0 && card("Questions to try", exampleLinks(policy.examples.slice(0, 4)));
+  const columns = report.rated
+    ? [column(habitsCard(report, policy), errors, corrected), column(ratings(report, address), policy.isChat && lift(report.lift), trust(stored.analysis), questions)]
+    : [column(errors ?? questions), column(howToRate(policy), corrected, errors && questions)];
+  const none = card("No episodes", remark(policy.episodes ? "None matches the filters above." : prose("This policy has none yet. `graphmem import FILE` stores a log.")));
+  fill("overview", report.episodes ? [headlines(report, corrections, policy), element("div", { className: "columns" }, columns)] : none);
+  return wasComparing ? () => byId("by")?.focus() : null;
 }
 
-function headlines({ episodes, rated, value, low, high, habits, lift }, policy) {
+function headlines({ episodes, rated, value, low, high, habits, errors, lift }, corrections, policy) {
   const tile = (name, shown, note) =>
     element("div", { className: "card tile" }, element("h2", {}, name), element("b", {}, shown), remark(note));
   const lost = habits.length ? habits[0].cost * habits[0].episodes : 0;
+  const turns = errors.reduce((sum, error) => sum + error.turns, 0);
+  const atLeast = ({ length }, most) => `${length}${length === most ? "+" : ""}`;
+  const ofRatings = () => [
+    tile("Mean rating", figure(value), `95% interval: ${figure(low)} to ${figure(high)}`),
+    tile("Costly habits", String(habits.length), lost ? `The worst takes ${figure(lost / episodes)} off the mean` : "None stands out"),
+    policy.isChat && tile("Lift from advice", lift?.heldOut.rated ? signed(lift.value) : "–", VERDICTS[lift?.verdict] ?? "not measured"),
+  ];
+  const ofErrors = () => [
+    tile("Recurring errors", atLeast(errors, MOST_ERRORS), "that came in several chats"),
+    tile("Turns lost", turns.toLocaleString("en"), "to the errors below"),
+    tile("Corrections", atLeast(corrections, MOST_CORRECTIONS), "that still stand"),
+  ];
   return element(
     "div",
     { className: "tiles" },
-    tile(policy.isChat ? "Chats" : "Episodes", link(screen("episodes"), episodes.toLocaleString("en")), `${rated.toLocaleString("en")} rated`),
-    tile("Mean rating", rated ? figure(value) : "none", rated ? `${figure(low)} to ${figure(high)}` : "Nothing is rated"),
-    tile("Costly habits", String(habits.length), lost ? `The worst takes ${figure(lost / episodes)} off the mean` : "None stands out"),
-    policy.isChat && tile("Lift from advice", lift?.heldOut.rated ? signed(lift.value) : "–", VERDICTS[lift?.verdict] ?? "not measured"),
+    tile(policy.isChat ? "Chats" : "Episodes", link(screen("episodes"), episodes.toLocaleString("en")), `${rated ? rated.toLocaleString("en") : "None"} rated`),
+    rated ? ofRatings() : policy.isChat && ofErrors(),
+  );
+}
+
+function howToRate({ name, isChat }) {
+  // In single quotes a shell takes any name as text.
+  const policy = `--policy ${/^[\w.-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`}`;
+  const way = (what, how) => [element("p", {}, what), element("pre", {}, how)];
+  return card(
+    "Nothing is rated yet",
+    element("p", {}, isChat && "Errors, fixes and corrections need no ratings. ", "With ratings, the memory finds costly habits, and advises by how like runs ended."),
+    way("Rate one episode by its id, with 1 for a success and 0 for a failure:", `graphmem finish --episode ID --reward 1 ${policy}`),
+    way("Or many, from a table with the columns episode and rating:", `graphmem import --rewards ratings.csv ${policy}`),
+    way("Or in your agent's code, as a run ends:", "policy.episode(id).finish(1.0)"),
   );
 }
 
@@ -86,43 +116,11 @@ function ratings({ period, periods, groups, contextItems }, address) {
     remark(
       points.length > 1
         ? `By ${period.toLowerCase()}, in UTC, with 95% intervals. Click a point for its episodes.`
-        : `There is no trend yet: ${points.length ? "the rated episodes all began within an hour. A log with no times is dated by its import" : "nothing is rated"}.`,
+        : "There is no trend yet: the rated episodes all began within an hour. A log with no times is dated by its import.",
     ),
     items.length > 0 && element("label", {}, "Compare by ", choice),
-    more(rows, SHOWN_AT_FIRST.groups, (some) => intervals(some, { ends })),
+    more(rows, GROUPS_AT_FIRST, (some) => intervals(some, { ends })),
   );
-}
-
-function finding({ description, episodes, examples, key }, badge, ...sentences) {
-  const reading = examples.slice(0, 3).map((id) => link({ ...toEpisode(id), having: key }, shortened(id, 24)));
-  return element(
-    "li",
-    { className: "finding" },
-    element("div", { className: "title" }, element("h3", {}, prose(description)), element("span", { className: "badge failed" }, badge)),
-    element("p", {}, prose(sentences.filter(Boolean).join(" "))),
-    element(
-      "p",
-      { className: "links" },
-      link(toEpisodes(description, { having: key }), `All ${counted(episodes, "episode")}`),
-      reading.length > 0 && element("span", { className: "muted" }, "or read"),
-      reading,
-    ),
-  );
-}
-
-const listed = (items) => more(items, SHOWN_AT_FIRST.findings, (some) => element("ol", {}, some));
-
-function habits({ habits, habitsSummary }, policy) {
-  const caution = habits.length && policy.isChat ? " They are associations, not causes." : "";
-  const items = habits.map((habit) => finding(habit, `${signed(-habit.cost)} each`, habit.instead));
-  return card("Costly habits", remark(prose(habitsSummary + caution)), listed(items));
-}
-
-function errors({ errors }) {
-  const items = errors.map((error) =>
-    finding(error, `${error.count.toLocaleString("en")} times`, `${error.recovered || "None"} of ${error.episodes} episodes got past it.`, error.fix),
-  );
-  return card("Recurring errors", !errors.length && remark("No error came in more than one episode."), listed(items));
 }
 
 function lift(found) {
@@ -139,10 +137,4 @@ function lift(found) {
     found.warning && element("p", { className: "warning" }, found.warning),
     intervals([arm("Advised", found.advised), arm("Held out", found.heldOut, true)]),
   );
-}
-
-function questions({ examples }) {
-  const question = ({ text, key }) =>
-    Object.assign(link(screen("ask", { state: text, key }), shortened(text, 160)), { className: "example" });
-  return examples.length > 0 && card("Questions to try", examples.slice(0, 4).map(question));
 }

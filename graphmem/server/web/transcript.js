@@ -1,12 +1,13 @@
 // One episode, to read.
 
 import { hashOf, link, screen, toEpisode } from "./address.js";
-import { request } from "./api.js";
+import { failure, request } from "./api.js";
 import { line } from "./charts.js";
-import { byId, card, counted, element, figure, fill, moment, prose, remark, shortened } from "./display.js";
-import { SUMMARY, contextOf, ratingBadge } from "./episodes.js";
+import { byId, card, contextOf, counted, element, figure, fill, moment, prose, remark, shortened } from "./display.js";
+import { SUMMARY, lastList, ratingBadge } from "./episodes.js";
+import { linesOf } from "./lines.js";
 
-const LONG = 700;
+const MOST_JUMPS = 12;
 const TRANSCRIPT = `
   query ($policy: String!, $id: ID!, $having: String) {
     transcript(policy: $policy, episode: $id, having: $having, judged: false) {
@@ -14,39 +15,40 @@ const TRANSCRIPT = `
     }
   }`;
 const JUDGED = "query ($policy: String!, $id: ID!) { transcript(policy: $policy, episode: $id) { values reliable } }";
-const SPEAKERS = { USER: "User", REPLY: "Agent", CALL: "Call", RESULT: "Result", ERROR: "Error", STATE: "State", ACTION: "Action" };
 
 export async function showTranscript(address, policy, signal) {
   const { id = "", having } = address;
-  const { transcript } = await request(TRANSCRIPT, { policy: policy.name, id, having }, signal);
-  if (!transcript) throw new Error(`This policy has no episode “${shortened(id, 60)}”.`);
+  const { transcript } = id.trim() && (await request(TRANSCRIPT, { policy: policy.name, id, having }, signal));
+  if (!transcript) throw failure(`This policy has no episode “${shortened(id, 60)}”.`, "NOT_FOUND", "id");
   const { episode, heldOut, lines, parting } = transcript;
   const marked = Number(address.step ?? episode.step ?? -1);
   const unit = episode.isChat ? "turn" : "step";
   const facts = [counted(episode.steps, unit), moment(episode.startedAt), heldOut !== null && (heldOut ? "held out from advice" : "advised")];
-  const jump = parting && element("button", { className: "link", onclick: () => reveal(parting.step) }, `${unit} ${parting.step + 1}`);
+  const jump = (step) => element("button", { className: "link", onclick: () => reveal(step) }, `${unit} ${step + 1}`);
+  const erring = [...new Set(lines.filter(({ kind }) => kind === "ERROR").map(({ step }) => step))];
   fill(
     "episode",
+    element("p", {}, link(lastList(policy.name) ?? screen("episodes"), "← The list of episodes")),
     element("div", { className: "title" }, element("h2", { className: "name" }, shortened(id, 200)), ratingBadge(episode)),
     remark([...facts.filter(Boolean), ...contextOf(episode)].join(" · ")),
-    parting && element("p", {}, "It parted from successful runs at ", jump, "."),
+    parting && element("p", {}, "It parted from successful runs at ", jump(parting.step), "."),
+    erring.length > 0 && element("p", { className: "links" }, "A call failed at", erring.slice(0, MOST_JUMPS).map(jump), erring.length > MOST_JUMPS && `and ${erring.length - MOST_JUMPS} more`),
     !parting && episode.isChat && episode.verdict === "FAILED" && remark("No successful run of a like request shows where it went wrong."),
     element("div", { id: "values" }, episode.isChat && card("The rating to expect", remark("The judge is reading it…"))),
     element("ol", { id: "steps" }, [...Map.groupBy(lines, ({ step }) => step)].map(([step, own]) => stepOf(step, own, parting, marked))),
   );
-  if (marked > 0) reveal(marked);
-  else byId("episode").scrollIntoView();
   const judged = episode.isChat ? request(JUDGED, { policy: policy.name, id }, signal) : Promise.resolve({ transcript });
   // On a large log the judge takes a while to load, and the reader need not wait for it.
   judged.then(
     (answer) => showValues(answer.transcript, transcript, address),
     (error) => signal.aborted || fill("values", element("p", { className: "warning" }, error.message)),
   );
+  return marked > 0 ? () => reveal(marked) : null;
 }
 
 function reveal(step) {
   byId(`step-${step}`)?.focus({ preventScroll: true });
-  byId(`step-${step}`)?.scrollIntoView({ block: "center" });
+  byId(`step-${step}`)?.scrollIntoView({ block: "start" });
 }
 
 function stepOf(step, lines, parting, marked) {
@@ -58,7 +60,7 @@ function stepOf(step, lines, parting, marked) {
     element(
       "div",
       { className: "lines" },
-      lines.map(lineOf),
+      linesOf(lines, ({ kind, text }) => kind === "STATE" && link(screen("ask", { state: text, as: "state" }), "Advice here")),
       hasParted &&
         element(
           "p",
@@ -67,33 +69,6 @@ function stepOf(step, lines, parting, marked) {
           prose(parting.description),
           parting.episode && [" ", link(toEpisode(parting.episode), "Read one of those")],
         ),
-    ),
-  );
-}
-
-function lineOf({ kind, name, text }) {
-  const isData = ["CALL", "RESULT", "ERROR"].includes(kind);
-  const block = (part) => element("div", { className: isData ? "text data" : "text" }, part);
-  const characters = [...text];
-  const body =
-    characters.length > LONG + 200
-      ? element(
-          "div",
-          { className: "long" },
-          block(`${characters.slice(0, LONG).join("")}…`),
-          element("details", {}, element("summary", {}, `All ${characters.length.toLocaleString("en")} characters`), block(text)),
-        )
-      : block(text || "(nothing)");
-  return element(
-    "div",
-    { className: `line ${kind.toLowerCase()}` },
-    element("span", { className: "speaker" }, SPEAKERS[kind]),
-    element(
-      "div",
-      {},
-      ["CALL", "ACTION"].includes(kind) && element("b", {}, name),
-      body,
-      kind === "STATE" && link(screen("ask", { state: text }), "Advice here"),
     ),
   );
 }

@@ -35,9 +35,10 @@ export function trust(analysis) {
 
 function ofAgreement({ graphmem, commonestAction, nearestState }) {
   const rival = Math.max(commonestAction.value, nearestState.value);
-  const verdict = graphmem.low > rival ? "Yes, as a guide" : graphmem.value > rival ? "Probably, though it may be luck" : "No more than a simple rule";
+  const verdict = graphmem.low > rival ? "Yes, as a guide" : graphmem.value > rival ? "Not clear yet" : "No more than a simple rule";
   const reason = `on runs that it had not seen, it named the better runs' next step ${percent(graphmem.value)} of the time`;
-  return [verdict, `${reason}, and the best simple rule ${percent(rival)}.`];
+  const doubt = graphmem.low <= rival && graphmem.value > rival ? " That lead may be luck." : "";
+  return [verdict, `${reason}, and the best simple rule ${percent(rival)}.${doubt}`];
 }
 
 function ofSeparation({ graphmem }, { signal, verdicts }) {

@@ -24,8 +24,10 @@ def test_nothing_of_one_tenant_stays_on_the_page_once_it_has_anothers_token(brow
         page.goto(f"{url}/#view=ask&state=the+disk+is+full")
         log_in("zanzibar")
         expect(page.locator("#ask")).to_contain_text("call zanzibar")
+        expect(page.locator("#tenant")).to_have_text("Tenant: zanzibar")
         page.evaluate("sessionStorage.clear()")  # As when the server no longer takes that token.
         page.get_by_role("link", name="Episodes", exact=True).click()
         log_in("aberdeen")
         expect(page.locator("#episodes")).to_contain_text("aberdeen")
+        expect(page.locator("#tenant")).to_have_text("Tenant: aberdeen")
         assert "zanzibar" not in page.content()

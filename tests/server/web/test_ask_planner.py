@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from graphmem import Step
 from graphmem.cli.demo import demo_steps
-from tests.support.chats import CAREFUL, HASTY, store
+from tests.support.chats import CAREFUL, HASTY, REFUND, store
+from tests.support.pages import ask, settled
 
 pytestmark = pytest.mark.slow
 
@@ -16,11 +17,6 @@ GRAPH = "document.getElementById('graph')._cyreg.cy"
 
 def actions(page):
     return page.locator("#advice h3")
-
-
-def ask(page, situation):
-    page.get_by_label("Situation", exact=True).fill(situation)
-    page.keyboard.press("Enter")
 
 
 def labels(page, selector):
@@ -57,7 +53,7 @@ def test_advice_evidence_and_the_marked_plan_follow_the_question_and_the_horizon
     ask(page, "Checkout is returning 500 errors")
     expect(page.locator("#advice li").first).to_contain_text("in similar states")
     ask(page, "baking sourdough bread")
-    expect(page.locator("#advice")).to_contain_text("No advice")
+    expect(page.locator("#panels h2")).to_have_text("Nothing is like it")
     assert labels(page, "node") == []
 
 
@@ -87,7 +83,7 @@ def test_stored_text_is_shown_as_text_in_steps_and_lessons(visit, mem):
     assert page.locator("main img, select img").count() == 0
 
     page.get_by_label("Policy").select_option("experience")
-    expect(page.locator("#advice")).to_contain_text(f"lesson {odd}")
+    expect(page.locator("#answer")).to_contain_text(f"lesson {odd}")
     assert page.locator("main img").count() == 0
 
 
@@ -116,25 +112,50 @@ def test_advice_leads_to_the_episodes_behind_it_and_each_step_to_its_own(visit, 
     expect(page.locator(".step.marked")).to_contain_text("read the logs")
 
 
-def test_a_chat_is_judged_however_it_is_pasted_and_a_broken_one_is_named(visit, policy):
-    store(policy, *[(CAREFUL, 1), (HASTY, 0)] * 3)
+def test_a_state_that_looks_like_a_chat_gets_the_planners_answer(visit, policy):
+    states = [
+        json.dumps([{"role": "user", "type": "door"}, {"role": "guard"}]),
+        "User: locked out\nAgent: idle",
+    ]
+    policy.record_steps(Step(state, f"move {n}", 1, episode=str(n)) for n, state in enumerate(states))
     page = visit("#view=ask")
-    expect(actions(page).first).to_have_text("find_order")
-    expect(page.locator("#precedents .episode")).to_have_count(3)
-    typed = "User: Please refund my lamp\nASSISTANT: Here is a voucher."
-    for pasted in (
-        json.dumps(HASTY, indent=2),
-        json.dumps({"messages": HASTY}),
-        "\n".join(map(json.dumps, HASTY)),
-    ):
-        ask(page, pasted)
-        expect(page.locator("#judgement")).to_contain_text("giving send_voucher")
-        ask(page, typed)
-        expect(page.locator("#judgement")).not_to_contain_text("giving send_voucher")
-    expect(page.locator("#judgement")).to_contain_text('"voucher"')
-    ask(page, json.dumps(HASTY)[:-9])
-    expect(page.locator("#error")).to_contain_text("looks like a chat in JSON")
-    expect(page.locator("#advice")).to_be_hidden()
+    for number, state in enumerate(states):
+        expect(actions(ask(page, state)).first).to_have_text(f"move {number}")
+        expect(page.locator("#advice li").first).to_contain_text("in this state")
+
+    store(policy, (CAREFUL, 1), (CAREFUL, 1), (HASTY, 0))
+    expect(ask(page, REFUND["content"]).locator("#endings")).to_have_text("2 of 3 like runs succeeded")
+    page.get_by_label("Ask as").select_option("state")
+    expect(actions(ask(page, states[1])).first).to_have_text("move 1")
+
+
+def test_a_goal_things_to_avoid_and_a_filter_change_the_plan_and_its_picture(browse, desk):
+    page, plan = settled(browse(desk, "#policy=roads&state=depot")), "#plan li b"
+    best = desk.policy("roads").best_action("depot")
+    expect(page.locator("#advice li").first).to_contain_text(
+        f"downside {best.downside:.3g}".replace("-", "−")
+    )
+    page.get_by_text("Goal and limits").click()
+    page.get_by_label("Goal").fill("warehouse")
+    expect(ask(page, "depot").locator(plan)).to_have_text(["take the bridge", "drive on"])
+    expect(page.locator("#plan")).to_contain_text("The chance of arriving is 100%")
+    for field, text in [
+        ("Actions to avoid", "drive on"),
+        ("States to avoid", "market"),
+        ("Only steps", "season = winter"),
+    ]:
+        page.get_by_label(field).fill(text)
+        expect(ask(page, "depot").locator(plan)).to_have_text(["take the ferry", "unload"])
+        assert "drive on (−1)" not in labels(page, ".action") and "unload (−1)" in labels(page, ".action")
+        page.get_by_label(field).fill("")
+    page.get_by_label("Only steps").fill("winter")
+    expect(ask(page, "depot").locator("#error")).to_contain_text("such as region=north")
+    page.get_by_label("Only steps").fill("")
+    page.get_by_label("Goal").fill("depot")
+    expect(ask(page, "warehouse").locator("#plan")).to_contain_text("The log shows no way")
+    expect(page.locator("#arrivals li")).to_contain_text(["3 times · 50%"] * 2)
+    page.locator("#arrivals").get_by_role("link", name="harbour").click()
+    expect(actions(page)).to_have_text(["unload"])
 
 
 def test_a_hub_loads_a_bounded_neighbourhood_that_keeps_its_rare_action(visit, policy):
