@@ -1,5 +1,6 @@
 """A policy's rows at one revision, and the stored nodes behind them."""
 
+import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -195,11 +196,14 @@ class Revision:
         return found
 
     def item_digests(self, rows: Sequence[int]) -> dict[int, list[int]]:
-        found, known = {}, dict[tuple[str, str | None], list[int]]()
-        for row, node in self.nodes(rows).items():
-            if (key := (node.context, node.turn)) not in known:
-                known[key] = Items.of(node).all_digests()
-            found[row] = known[key]
+        own = np.array(rows, np.int64)
+        row_at = dict(zip(self.position[own].tolist(), rows, strict=True))
+        of_context = cache(lambda context: Items(json.loads(context)).all_digests())
+        plain = self.position[own[~self.turns[own]]].tolist()
+        steps = self._store.step_texts(self.head.policy, plain) if plain and self.head else []
+        found = {row_at[step.position]: of_context(step.context) for step in steps}
+        turns = self.nodes(own[self.turns[own]].tolist())
+        found |= {row: Items.of(node).all_digests() for row, node in turns.items()}
         return found
 
     def sources(self, rows: Sequence[int]) -> dict[int, Source]:

@@ -1,7 +1,7 @@
 """A policy's steps, run by run, with their ratings. A step that has no episode is a run of its own."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import Any
@@ -20,6 +20,7 @@ from graphmem.replica.audience import Audience
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
 from graphmem.report.measures.means import scale_of
+from graphmem.report.run_items import RunItems
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Node
 from graphmem.store.nodes import to_microseconds
@@ -71,7 +72,6 @@ class Runs:
         self.shares = usual.shares(self.rating)
         self.is_rated = ~np.isnan(self.rating)
         self.succeeded, self.failed = usual.succeeded(self.rating), usual.failed(self.rating)
-        self._items: dict[int, Items] = {}
 
     def having(self, places: Ints) -> Mask:
         """Whether each run has any of the `places`."""
@@ -168,12 +168,16 @@ class Runs:
 
     def items(self, runs: list[int]) -> list[Items]:
         """The `context` items of each run, from a chat's last turn or another run's first and last steps."""
-        if lacking := [run for run in runs if run not in self._items]:
-            self._read_items(lacking)
-        return [self._items[run] for run in runs]
+        own = np.array(runs, np.int64)
+        firsts, lasts = self.rows[self.starts[own]].tolist(), self.rows[self.starts[own + 1] - 1].tolist()
+        ends = dict(zip(runs, zip(firsts, lasts, strict=True), strict=True))
+        with self._models.index(RunItems, self._revision) as index:
+            for run, items in self._read_items([run for run in ends if ends[run] not in index.known]):
+                index.known[ends[run]] = items
+            return [index.known[ends[run]] for run in runs]
 
-    def _read_items(self, lacking: list[int]) -> None:
-        starts, is_chat = self.starts.tolist(), self.is_chat.tolist()
+    def _read_items(self, lacking: list[int]) -> Iterator[tuple[int, Items]]:
+        starts, is_chat = self.starts, self.is_chat
         for at in range(0, len(lacking), NODES_AT_ONCE):
             some = lacking[at : at + NODES_AT_ONCE]
             nodes = self.nodes(
@@ -183,7 +187,7 @@ class Runs:
                 ends = [nodes[place] for place in (starts[run], starts[run + 1] - 1) if place in nodes]
                 stored, digests = reduce(Items.then, map(Items.of, ends), Items({}))
                 turns_own = (ARGUMENTS, REPLY) if is_chat[run] else ()
-                self._items[run] = Items({n: v for n, v in stored.items() if n not in turns_own}, digests)
+                yield run, Items({n: v for n, v in stored.items() if n not in turns_own}, digests)
 
     def nodes(self, places: Iterable[int]) -> dict[int, Node]:
         """The stored node at each place, without those that another process has since deleted."""

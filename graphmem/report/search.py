@@ -1,10 +1,11 @@
 """Finding the episodes behind a figure, or with some text in them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +20,8 @@ from graphmem.report.key_steps import places_having
 from graphmem.report.keys import Key
 from graphmem.report.runs import NODES_AT_ONCE, Runs
 from graphmem.report.titles import titles_of
-from graphmem.store.documents import Node
-from graphmem.store.episode_records import all_records
 from graphmem.store.nodes import to_datetime
-from graphmem.store.terms import Term, spaced_words, terms_in
+from graphmem.store.terms import Term, terms_in
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 
@@ -116,23 +115,15 @@ def _with_terms(runs: Runs, chosen: Mask, terms: list[Term]) -> tuple[Mask, Ints
     through.
     """
     found, marked = np.zeros((len(terms), runs.size), bool), np.zeros(len(runs.rows), bool)
-    positions = runs.steps.position[runs.rows]
-    has_chats = bool(runs.is_chat[chosen].any())
-    for has_it, term in zip(found, terms if has_chats else (), strict=False):
-        places = np.flatnonzero(
-            arrays.among(positions, np.array(runs.store.turns_with(runs.policy, term), np.int64))
-        )
-        has_it[runs.run[places]] = marked[places] = True
+    positions, chats = runs.steps.position[runs.rows], np.flatnonzero(chosen & runs.is_chat).tolist()
     plain = np.flatnonzero(chosen[runs.run] & ~runs.is_turn)
-    for at in range(0, len(plain), NODES_AT_ONCE):
-        for place, node in runs.nodes(plain[at : at + NODES_AT_ONCE].tolist()).items():
-            if any(own := _terms_among(terms, _texts_of(node))):
-                found[own, runs.run[place]] = marked[place] = True
-    if has_chats:
-        chats = [record for record in all_records(runs.store, runs.policy) if record.context != "{}"]
-        numbers, exist = runs.find(record.id for record in chats)
-        for record, run in zip(compress(chats, exist), numbers[exist].tolist(), strict=True):
-            found[_terms_among(terms, _values_of(record.context)), run] = True
+    in_steps = _steps_with(runs, positions[plain].tolist(), terms)
+    values = [_values_of(items.stored) for items in runs.items(chats)]
+    for has_it, term, steps in zip(found, terms, in_steps, strict=True):
+        turns = runs.store.turns_with(runs.policy, term) if chats else []
+        places = np.flatnonzero(arrays.among(positions, np.array([*steps, *turns], np.int64)))
+        has_it[runs.run[places]] = marked[places] = True
+        has_it[list(compress(chats, _have(values, term)))] = True
     ids = [(runs.id(run) or "").casefold() for run in range(runs.size)]
     found |= np.array([[term.text.casefold() in id for id in ids] for term in terms], bool).reshape(
         found.shape
@@ -140,17 +131,23 @@ def _with_terms(runs: Runs, chosen: Mask, terms: list[Term]) -> tuple[Mask, Ints
     return chosen & found.all(axis=0), np.flatnonzero(marked)
 
 
-def _terms_among(terms: list[Term], texts: list[str]) -> list[bool]:
-    """For each term, whether the texts have it."""
-    words = spaced_words(text := "\n".join(texts))
-    return [term.is_in(text) if term.is_literal else term.spaced in words for term in terms]
+def _steps_with(runs: Runs, positions: list[int], terms: list[Term]) -> list[list[int]]:
+    """For each term, those of the steps' `positions` at which a text or a `context` item has it."""
+    found = [list[int]() for _ in terms]
+    for at in range(0, len(positions), NODES_AT_ONCE):
+        steps = runs.store.step_texts(runs.policy, positions[at : at + NODES_AT_ONCE])
+        values = {context: _values_of(json.loads(context)) for context in {step.context for step in steps}}
+        texts = [(*step.texts, *values[step.context]) for step in steps]
+        for own, term in zip(found, terms, strict=True):
+            own += (step.position for step in compress(steps, _have(texts, term)))
+    return found
 
 
-def _texts_of(step: Node) -> list[str]:
-    own = step.state, step.state_key, step.action, step.outcome, step.next_state
-    return [*filter(None, own), *_values_of(step.context)]
+def _have(groups: Sequence[Sequence[str | None]], term: Term) -> list[bool]:
+    """Whether each group of texts has the term. States and items recur, so each text is searched once."""
+    having = {text for text in set(chain.from_iterable(groups)) if text and term.is_in(text)}
+    return [not having.isdisjoint(texts) for texts in groups]
 
 
-def _values_of(context: str) -> list[str]:
-    fields = fields_in(json.loads(context)) if context != "{}" else []
-    return [str(value) for _, value in fields if value is not None]
+def _values_of(context: Mapping[str, Any]) -> list[str]:
+    return [str(value) for _, value in fields_in(context) if value is not None]

@@ -280,6 +280,14 @@ class Row(NamedTuple):
     is_turn: bool
 
 
+class StepTexts(NamedTuple):
+    """A step's `context` as JSON, and its `texts`: its state, key, action, outcome and next state."""
+
+    position: int
+    context: str
+    texts: Sequence[str | None]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Changes:
     """How to get from an earlier head to `head`, from one snapshot.

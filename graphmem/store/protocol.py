@@ -22,6 +22,7 @@ from graphmem.store.documents import (
     PublishedMap,
     Saved,
     Space,
+    StepTexts,
     Survey,
     Tombstone,
     VectorKey,
@@ -166,6 +167,9 @@ class Store(Protocol):
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         """Those that exist."""
+
+    def step_texts(self, policy: str, positions: Collection[int]) -> list[StepTexts]:
+        """Of the nodes at those positions that are no turns. It is several times quicker than `nodes`."""
 
     def nodes_in_order(self, policy: str, *, after: int = -1, limit: int) -> list[Node]:
         """By position, past position `after`."""

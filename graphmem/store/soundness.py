@@ -27,6 +27,7 @@ from graphmem.store.documents import (
     Role,
     Row,
     Space,
+    StepTexts,
 )
 
 T = TypeVar("T")
@@ -82,6 +83,14 @@ def sound_node(node: Node) -> Node:
 def with_sound_context(node: Node) -> Node:
     require(isinstance(json.loads(node.context), dict))
     return node
+
+
+def sound_texts(rows: list[Any]) -> list[StepTexts]:
+    """From rows of a position, a context, and texts that may be missing."""
+    _, contexts, *texts = zip(*rows, strict=True) if rows else ((), ())
+    require(set(map(type, chain(contexts, *texts))) <= {str, type(None)})
+    require(all(type(json.loads(context)) is dict for context in set(contexts)))
+    return [StepTexts(int(row[0]), row[1], row[2:]) for row in rows]
 
 
 def sound_episode(record: EpisodeRecord) -> EpisodeRecord:

@@ -49,7 +49,11 @@ class Term:
         >>> Term("cafe").is_in("Two Cafés"), Term("cafe", True).is_in("Two Cafés"), Term("=>").is_in("a=>b")
         (True, False, True)
         """
-        return self.text.lower() in text.lower() if self.is_literal else self.spaced in spaced_words(text)
+        if self.is_literal:
+            return self.text.lower() in text.lower()
+        # Most texts lack even its first word, which is far quicker to tell than to find their words.
+        is_possible = not text.isascii() or self.spaced[1:].partition(" ")[0] in text.lower()
+        return is_possible and self.spaced in spaced_words(text)
 
 
 def terms_in(query: str) -> list[Term]:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -118,3 +119,17 @@ def test_the_last_written_policy_is_the_one_that_last_got_steps_however_old_they
     for name in ("small", "imported"):
         mem.policy(name).delete()
     assert mem.last_written_policy().name == "large"
+
+
+def test_groups_follow_each_change_of_an_episodes_context(mem, policy):
+    def sizes():
+        return {group.value: group.episodes for group in policy.groups("project")}
+
+    (lone,) = policy.record_steps([Step("hall", "north", context={"project": "maze"})])
+    policy.record_chat(CAREFUL[:3], episode="a", context={"project": "shop"})
+    assert sizes() == {"maze": 1, "shop": 1}
+    policy.record_chat(CAREFUL, episode="a", context={"project": "blog"})
+    mem.reward.update(replace(mem.reward.retrieve(lone), context={"project": "blog"}))
+    assert sizes() == {"blog": 2}
+    policy.episode("a").delete()
+    assert sizes() == {"blog": 1}

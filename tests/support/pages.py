@@ -8,8 +8,8 @@ from tests.support.coding import MENDED, ran
 from tests.support.lessons import play
 
 PREAMBLE = (
-    "You are working in a checkout of the project. Read CONTRIBUTING.md before you change anything, keep to the "
-    "style of the code around you, and run the tests before you hand in.\n"
+    "You are working in a checkout of the project. Read CONTRIBUTING.md before you change anything, keep "
+    "to the style of the code around you, and run the tests before you hand in.\n"
 ) * 4
 TRACEBACK = (
     "Traceback (most recent call last):\n"
@@ -34,7 +34,7 @@ BROKEN = [
 
 
 def fill_desk(memory):
-    """A planner, unrated sessions in two projects, a proven lesson, and last a shop whose runs mostly fail."""
+    """A planner, unrated sessions in two projects, a proven lesson, and last a shop that mostly fails."""
     roads = [("depot", "take the bridge", "market", -1), ("depot", "take the ferry", "harbour", -2)]
     roads += [("market", "drive on", "warehouse", -1), ("harbour", "unload", "warehouse", -1)]
     memory.policy("roads").record_steps(

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from graphmem.models.chats.tasks import same_requests
-from graphmem.models.chats.tokens import hashed, words
 from graphmem.models.chats.traits import UNGROUPED
 from graphmem.values.arrays import Ints
 
@@ -13,24 +12,22 @@ from graphmem.values.arrays import Ints
 _ALWAYS_ANEW = 5000
 
 
-def grouped(tasks: Ints, request: Callable[[int], str]) -> Ints:
-    """Each run's task, with the `UNGROUPED` ones filled in. `request` gives a run's request by place."""
+def grouped(tasks: Ints, words_of: Callable[[int], frozenset[int]]) -> Ints:
+    """Each run's task, with the `UNGROUPED` ones filled in. `words_of` a run are its request's."""
     new = np.flatnonzero(tasks == UNGROUPED)
     if len(tasks) <= max(_ALWAYS_ANEW, 2 * len(new)):
         new, tasks = np.arange(len(tasks)), np.full(len(tasks), UNGROUPED)
     known, leaders = np.unique(tasks, return_index=True)
     leaders, known = leaders[known != UNGROUPED], known[known != UNGROUPED]
-    texts = [request(run) for run in (*leaders.tolist(), *new.tolist())]
-    tokens = {text: frozenset(hashed(words(text))) for text in set(texts)}
-    sets = [tokens[text] for text in texts[: len(leaders)]]
+    sets, of_new = list(map(words_of, leaders.tolist())), list(map(words_of, new.tolist()))
     places = {each: place for place, each in enumerate(sets)}
-    for each in (tokens[text] for text in texts[len(leaders) :]):
+    for each in of_new:
         if places.setdefault(each, len(sets)) == len(sets):
             sets.append(each)
     labels = same_requests(sets, np.zeros(len(sets), np.int64), len(leaders))
     names = np.append(known, tasks.max() + 1 + np.arange(len(sets) - len(known)))
     tasks = tasks.copy()
-    tasks[new] = names[labels[[places[tokens[text]] for text in texts[len(leaders) :]]]]
+    tasks[new] = names[labels[[places[each] for each in of_new]]]
     return tasks
 
 

@@ -43,6 +43,11 @@ SURVEY = f"""
         {", ".join(f"{kind}: {known}" for kind, known in KNOWN_VECTORS.items())}
     }}"""
 
+STEP_TEXTS = """
+    FOR position IN @positions FOR n IN reward_nodes
+        FILTER n.policy_key == @policy_key AND n.position == position AND n.turn == null
+        RETURN [n.position, n.context, n.state, n.state_key, n.action, n.outcome, n.next_state]"""
+
 IN_ORDER = """
     FOR n IN reward_nodes FILTER n.policy_key == @policy_key AND n.position > @position
         SORT n.position LIMIT @limit RETURN n"""

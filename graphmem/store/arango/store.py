@@ -53,13 +53,14 @@ from graphmem.store.documents import (
     PublishedMap,
     Saved,
     Space,
+    StepTexts,
     Survey,
     Tombstone,
     VectorKey,
     VectorKind,
 )
 from graphmem.store.protocol import Direction, ReadOnlyError, use_arangodump
-from graphmem.store.soundness import UNSOUND, require, sound_edge, sound_totals, without_unsound
+from graphmem.store.soundness import UNSOUND, require, sound_edge, sound_texts, sound_totals, without_unsound
 from graphmem.store.terms import Term
 from graphmem.values.parts import Parts
 
@@ -212,6 +213,11 @@ class ArangoStore:
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         return {node.id: node for node in self._nodes(queries.NODES, keys=_keys(ids))}
+
+    def step_texts(self, policy: str, positions: Collection[int]) -> list[StepTexts]:
+        rows = self._all(queries.STEP_TEXTS, policy_key=key_of(policy), positions=list(positions))
+        with expecting_damage("reward_nodes"):
+            return sound_texts(rows)
 
     def nodes_in_order(self, policy: str, *, after: int = -1, limit: int) -> list[Node]:
         return self._nodes(queries.IN_ORDER, policy_key=key_of(policy), position=after, limit=limit)

@@ -7,9 +7,9 @@ import sqlite3
 from collections.abc import Collection
 from typing import Any
 
-from graphmem.store.documents import ActionTotals, Changes, Edge, Head, Node, VectorKind
+from graphmem.store.documents import ActionTotals, Changes, Edge, Head, Node, StepTexts, VectorKind
 from graphmem.store.protocol import Direction
-from graphmem.store.soundness import as_asked, require, sound_changes, sound_edge, sound_totals
+from graphmem.store.soundness import as_asked, require, sound_changes, sound_edge, sound_texts, sound_totals
 from graphmem.store.sqlite import schema
 from graphmem.store.sqlite.schema import (
     KEY_COLUMNS,
@@ -35,6 +35,15 @@ _SELECT_ROWS = f"""
 def with_ids(db: sqlite3.Connection, ids: Collection[str]) -> dict[str, Node]:
     nodes = select_nodes(db, f"WHERE id IN {LISTED}", listed(ids)) if ids else []
     return {node.id: node for node in as_asked(nodes, "id", ids)}
+
+
+def step_texts(db: sqlite3.Connection, head: Head, positions: Collection[int]) -> list[StepTexts]:
+    rows = db.execute(
+        """SELECT value, context, state, state_key, action, outcome, next_state
+            FROM json_each(?) CROSS JOIN nodes ON number = ? + value WHERE turn IS NULL""",
+        (listed(positions), numbers(head)[0]),
+    )
+    return sound_texts(rows.fetchall())
 
 
 def page(db: sqlite3.Connection, head: Head, after: int, limit: int) -> list[Node]:

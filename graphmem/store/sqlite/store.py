@@ -27,6 +27,7 @@ from graphmem.store.documents import (
     PublishedMap,
     Saved,
     Space,
+    StepTexts,
     Survey,
     Tombstone,
     VectorKey,
@@ -200,6 +201,11 @@ class SqliteStore:
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:
             return node_rows.with_ids(db, ids)
+
+    def step_texts(self, policy: str, positions: Collection[int]) -> list[StepTexts]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return node_rows.step_texts(db, head, positions) if head else []
 
     def nodes_in_order(self, policy: str, *, after: int = -1, limit: int) -> list[Node]:
         with self._database.reading() as db:

@@ -70,7 +70,8 @@ def test_each_figure_of_the_overview_leads_to_its_episodes(visit, shop):
 
 def test_each_arrow_of_the_map_has_a_head_and_a_count_and_a_click_lists_its_episodes(visit, shop):
     page = settled(visit("#view=map"))
-    parts = "map(each => [each.data('title').split('\\n')[0], {...each.data(), head: each.style('target-arrow-shape')}])"
+    facts = "{...each.data(), head: each.style('target-arrow-shape')}"
+    parts = f"map(each => [each.data('title').split('\\n')[0], {facts}])"
     arrows, counts = (dict(page.evaluate(f"{MAP}.elements('{which}').{parts}")) for which in ("edge", ".way"))
     names = "start → send_voucher", "start → find_order", "find_order → sign_in"
     bad, good, rare = map(arrows.get, names)

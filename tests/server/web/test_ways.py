@@ -10,11 +10,15 @@ pytestmark = pytest.mark.slow
 
 # Pairs of controls or texts that lie on each other, and anything that is wider than the window.
 OVERLAPS = """() => {
-  const parts = [...document.querySelectorAll('h1, h2, h3, nav a, select, input, textarea, button, summary, .badge, figcaption, .canvas')]
-    .filter((each) => each.checkVisibility()).map((each) => [each, each.getBoundingClientRect()]);
-  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1 && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
-  const pairs = parts.flatMap(([a, at], i) => parts.slice(i + 1).filter(([b, bt]) => !a.contains(b) && meet(at, bt)).map(([b]) => a.outerHTML + b.outerHTML));
-  return [...pairs, ...['html', 'main'].filter((name) => document.querySelector(name).scrollWidth > innerWidth)];
+  const names = "h1, h2, h3, nav a, select, input, textarea, button, summary, .badge, figcaption, .canvas";
+  const parts = [...document.querySelectorAll(names)].filter((each) => each.checkVisibility());
+  const boxes = parts.map((each) => each.getBoundingClientRect());
+  const share = (a, b, from, to) => Math.min(a[to], b[to]) - Math.max(a[from], b[from]) > 1;
+  const meet = (a, b) => share(a, b, "left", "right") && share(a, b, "top", "bottom");
+  const pairs = parts.flatMap((a, i) =>
+    parts.filter((b, j) => j > i && !a.contains(b) && meet(boxes[i], boxes[j])).map((b) => [a, b]));
+  const wide = ["html", "main"].filter((name) => document.querySelector(name).scrollWidth > innerWidth);
+  return [...pairs.map((pair) => pair.map((each) => each.outerHTML)), ...wide];
 }"""
 
 

@@ -89,3 +89,12 @@ def test_publishing_is_stale_after_a_removal_or_else_points_to_export(store, con
     write(store, deletes=list(store.nodes(["a"]).values()))
     with pytest.raises(StaleError):
         store.publish(base, *graph)
+
+
+def test_the_texts_of_steps_are_those_at_the_positions_asked_for_less_turns(store):
+    full = node("a", state="hall", state_key="h", outcome="é", next_state="vault", context='{"n": 1}')
+    write(store, inserts=[full, node("b"), node("c", turn="{}")])
+    write(store, "q", inserts=[node("d", "q")])
+    ((position, context, texts),) = store.step_texts("p", [0, 2, 7])
+    assert (position, context, list(texts)) == (0, '{"n": 1}', ["hall", "h", full.action, "é", "vault"])
+    assert store.step_texts("p", []) == store.step_texts("absent", [0]) == []
