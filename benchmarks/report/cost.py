@@ -1,7 +1,5 @@
-"""How long a report and the explorer's overview take on a large policy, beside reading its steps."""
+"""How long a report takes on a large policy, beside reading its steps."""
 
-import os
-import shutil
 import subprocess
 import sys
 import time
@@ -15,7 +13,6 @@ from benchmarks.chats.logs import HashedWords, Run
 from graphmem import AgentMemory, MemoryConfig
 
 _REPEATS = 3
-_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 def print_cost(runs: list[Run], turns: int) -> None:
@@ -48,10 +45,6 @@ def print_cost(runs: list[Run], turns: int) -> None:
             times["Reading every episode's steps"] = _seconds(
                 lambda: policy.steps_of(each.id for each in policy.episodes(limit=turns))
             )
-        if browser := shutil.which("chromium"):
-            first, again = zip(*(_overviews(path, browser) for _ in range(_REPEATS)), strict=True)
-            times["The overview in a browser, as a new server's first request"] = median(first)
-            times["The same, once the server has the policy"] = median(again)
     print(f"| {stored:,} turns | Seconds |\n|---|---|")
     print("\n".join(f"| {name} | {seconds:.2f} |" for name, seconds in times.items()))
 
@@ -63,28 +56,3 @@ def _seconds(work: Callable[[], object]) -> float:
         work()
         times.append(time.perf_counter() - started)
     return median(times)
-
-
-def _overviews(path: Path, browser: str) -> list[float]:
-    from playwright.sync_api import sync_playwright
-
-    command = [sys.executable, "-m", "graphmem", "serve", "--db", str(path), "--port", "0"]
-    variables = os.environ | {"GRAPHMEM_LOG_REQUESTS": "0"}
-    with (
-        subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=variables
-        ) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            url = next(line for line in server.stdout if "explorer at" in line).split()[-1]
-            chromium, times = playwright.chromium.launch(executable_path=browser, args=_QUIET), []
-            time.sleep(3)  # A server loads its embedder as it starts.
-            for page in (chromium.new_page(), chromium.new_page()):
-                started = time.perf_counter()
-                page.goto(url)
-                page.wait_for_function("() => document.querySelector('#overview .tiles')")
-                times.append(time.perf_counter() - started)
-            return times
-        finally:
-            server.terminate()
