@@ -25,13 +25,12 @@ class NextAction:
 
     `setting` is the argument that sets it apart from other calls of that tool, if one does. It `worked` in so
     many runs, `failed` or gave an error in so many, and so many are `unrated`. `runs` has up to 50 of each
-    of the three, the most like first. `value` is the rating to expect if the best known actions follow.
+    of the three, the most like first.
     """
 
     action: str
     is_command: bool
     setting: str | None
-    value: float | None
     worked: int
     failed: int
     unrated: int

@@ -1,6 +1,6 @@
 """Episodes as a person reads them. Their texts are as stored, and not masked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
@@ -13,8 +13,9 @@ class EpisodeSummary:
     """One episode in a list of episodes. `id` is `None` for a step with no episode.
 
     `opening` is its first request or state. `title` is that in one line, less most of a preamble that other
-    episodes share. `steps` is its number of steps, and `actions` are the actions of the first few. `step` is
-    the index of the first step that matched the search, if any did.
+    episodes share. `steps` is its number of steps, and `actions` are the actions of the first few. `path` is
+    the same with a shell's programs in its place. `step` is the index of the first step that matched the
+    search, if any did.
     """
 
     id: str | None
@@ -28,6 +29,7 @@ class EpisodeSummary:
     context: dict[str, Any]
     step: int | None
     title: str = ""
+    path: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,8 +44,8 @@ class FoundEpisodes:
 class TranscriptLine:
     """One thing that was said, done or seen in an episode.
 
-    `step` is the index of its step. `name` is a tool or an action. A result follows its own call, and has
-    that call's name. One with no name has no known call. It is "stopped" if its call did not run.
+    `step` is the index of its step. `name` is a tool, an action, or a state's key. A result follows its own
+    call and has that call's name, unless no call is known. It is "stopped" if its call did not run.
     """
 
     step: int

@@ -32,7 +32,6 @@ class _Move(NamedTuple):
 
     rows: Ints
     erred: Mask
-    value: float | None = None
     argument: int = 0
 
 
@@ -61,7 +60,7 @@ def _options(found: Assessment, names: Sequence[str]) -> list[_Move]:
     ranks = {each.action: rank for rank, each in enumerate(found.candidates)}
     rank_of = [ranks.get(name, 0) for name in names]
     options = sorted(found.options, key=lambda option: rank_of[option.action])
-    return [_Move(option.rows, option.erred, option.value, option.argument) for option in options]
+    return [_Move(option.rows, option.erred, option.argument) for option in options]
 
 
 def _voters(found: Assessment, runs: Runs) -> list[_Move]:
@@ -94,7 +93,6 @@ def _actions(runs: Runs, ratings: Ratings, moves: list[_Move]) -> Iterator[NextA
                 action=deed.action,
                 is_command=deed.is_command,
                 setting=_setting(stored.turn, move.argument),
-                value=move.value,
                 worked=len(worked),
                 failed=len(failed),
                 unrated=len(unrated),

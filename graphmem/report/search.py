@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from graphmem.advice.narrator import deed_of
 from graphmem.chats.chat import tools_of
 from graphmem.chats.credentials import fields_in
 from graphmem.records.question import Question
 from graphmem.records.selection import Selection
 from graphmem.records.transcripts import EpisodeSummary, FoundEpisodes, RunVerdict
 from graphmem.replica.stored_log import StoredLog
-from graphmem.report.excerpts import clipped
+from graphmem.report.excerpts import clipped, turns_at
 from graphmem.report.key_steps import places_having
 from graphmem.report.keys import Key
 from graphmem.report.runs import NODES_AT_ONCE, Runs
@@ -67,12 +68,21 @@ def summaries(runs: Runs, marked: Sequence[tuple[int, int | None]]) -> list[Epis
     wanted = list(dict.fromkeys(run for run, _ in marked))
     titles = titles_of(runs, wanted)
     runs.items(wanted)  # In one read, and not one for each summary.
-    return [_summary(runs, run, place, titles[run]) for run, place in marked]
+    deeds = _deed_names(runs, [place for run in wanted for place in runs.places(run)[:_ACTIONS_SHOWN]])
+    return [_summary(runs, run, place, titles[run], deeds) for run, place in marked]
 
 
-def _summary(runs: Runs, run: int, place: int | None, title: str) -> EpisodeSummary:
-    own = runs.places(run)
-    actions = runs.steps.log.action[runs.rows[own[:_ACTIONS_SHOWN]]]
+def _deed_names(runs: Runs, places: list[int]) -> dict[int, str]:
+    """By a deed's checksum, its tools or its shell's programs. One turn at `places` is read for each."""
+    examples = {int(runs.deed[place]): int(place) for place in places if runs.is_turn[place]}
+    deeds = {place: deed_of(stored.turn) for place, stored in turns_at(runs, examples.values()).items()}
+    return {int(runs.deed[place]): clipped(deed.action) for place, deed in deeds.items() if deed.names}
+
+
+def _summary(runs: Runs, run: int, place: int | None, title: str, deeds: dict[int, str]) -> EpisodeSummary:
+    own, names = runs.places(run), runs.table.action_names
+    first = own[:_ACTIONS_SHOWN]
+    actions = [clipped(names[action]) for action in runs.steps.log.action[runs.rows[first]].tolist()]
     return EpisodeSummary(
         id=runs.id(run),
         is_chat=bool(runs.is_chat[run]),
@@ -81,10 +91,11 @@ def _summary(runs: Runs, run: int, place: int | None, title: str) -> EpisodeSumm
         verdict=runs.verdict(run),
         steps=len(own),
         opening=clipped(runs.opening(run), 300),
-        actions=[clipped(runs.table.action_names[action]) for action in actions.tolist()],
+        actions=actions,
         context=deepcopy(runs.contexts([run])[0]),
         step=None if place is None else place - int(own[0]),
         title=title,
+        path=list(map(deeds.get, runs.deed[first].tolist(), actions)),
     )
 
 

@@ -115,11 +115,13 @@ def _arguments_of(call: Call) -> str:
 
 def _of_steps(runs: Runs, nodes: dict[int, Node]) -> Iterator[TranscriptLine]:
     for step, (place, node) in enumerate(nodes.items()):
-        yield TranscriptLine(step=step, kind="state", name=None, text=node.state or runs.state(place))
+        yield TranscriptLine(
+            step=step, kind="state", name=node.state_key, text=node.state or runs.state(place)
+        )
         yield TranscriptLine(
             step=step, kind="action", name=node.action, text=f"reward {node.total_reward:+g}"
         )
         if node.outcome:
             yield TranscriptLine(step=step, kind="result", name=None, text=node.outcome)
     if node.next_state:
-        yield TranscriptLine(step=step, kind="state", name=None, text=node.next_state)
+        yield TranscriptLine(step=step, kind="state", name=node.next_state_key, text=node.next_state)

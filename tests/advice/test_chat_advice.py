@@ -187,3 +187,19 @@ def test_a_call_that_the_user_rejected_is_not_advised_though_its_run_succeeded(p
     assert "send_voucher" not in "".join(said(policy, [REFUND]))
     assert [each.action for each in policy.rank_actions(messages=[REFUND])][:1] == ["find_order"]
     assert "send_voucher" not in [each.action for each in policy.preview([REFUND]).actions]
+
+
+def test_meaningless_letters_are_like_no_short_request_though_a_short_paraphrase_is(real_mem):
+    policy = real_mem.policy()
+    store(policy, *[(CAREFUL, 1), (HASTY, 0)] * 4, ([user("Where is my parcel?"), *CAREFUL[1:]], 1))
+    for noise in ("???", "asdf", "xq zzv", "hello"):
+        assert policy.rank_actions(messages=[user(noise)]) == [] == said(policy, [user(noise)]), noise
+    assert policy.best_action(messages=[user("money back")]).action == "find_order"
+
+
+def test_a_last_call_that_many_like_runs_failed_with_is_no_guess(policy):
+    escalated = [REFUND, call("escalate"), result(), reply()]
+    store(policy, *[(CAREFUL, 1), (HASTY, 0), (escalated, 0)] * 12)
+    assert said(policy, [REFUND], valid_actions=["escalate"]) == [
+        "- Avoid `escalate`: it failed in 12 of 12 like runs."
+    ]

@@ -63,9 +63,9 @@ def test_with_no_ratings_it_has_the_fix_and_the_commands_that_like_runs_ran(poli
     record(policy, *MISSING, *ran("ls"), times=2)
     found = policy.preview([user("Run the tests of part 9"), *MISSING], context=HERE)
     assert "uv run pytest -q" in found.text and (found.succeeded, found.failed, found.unrated) == (0, 0, 7)
-    assert [(each.is_command, each.unrated, each.value) for each in found.actions] == [
-        (True, 5, None),
-        (True, 2, None),
+    assert [(each.is_command, each.unrated) for each in found.actions] == [
+        (True, 5),
+        (True, 2),
     ]
     assert [line.kind for line in found.lines] == ["user", "call", "error"]
 

@@ -54,3 +54,13 @@ def test_the_step_is_the_first_that_has_a_word(policy, found):
 def test_too_many_words_are_refused(found):
     with pytest.raises(InvalidInputError, match="in quotes"):
         found(" ".join(f"w{n}" for n in range(65)))
+
+
+def test_a_summarys_path_names_the_programs_that_a_shell_ran(policy):
+    chat = [user("Test it"), call("bash", command="pytest -q"), result(), call("read"), result(), reply()]
+    policy.record_chat(chat, episode="shell")
+    policy.record_steps([Step("hall", "north", episode="walk", state_key="h1")])
+    assert [(each.actions, each.path) for each in policy.find_episodes().episodes] == [
+        (["north"], ["north"]),
+        (["bash", "read", "respond"], ["pytest", "read", "respond"]),
+    ]

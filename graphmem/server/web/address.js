@@ -3,12 +3,15 @@
 import { failure } from "./api.js";
 import { element, shortened } from "./display.js";
 
+// In `sessionStorage`: where the query page's link to the explorer leads.
+export const LAST_SCREEN = "graphmem-screen";
 const FILTERS = ["days", "since", "until", "context"];
 // Browsers refuse an address of 2 MB.
 const LONGEST = 1_500_000;
 
 const isWhole = (least) => (value) => /^\d{1,9}$/.test(value) && value >= least;
-const isTime = (value) => /^\d{4}-\d\d-\d\d/.test(value) && !Number.isNaN(Date.parse(value));
+// A browser takes the 31st of February for a day in March.
+const isTime = (value) => Boolean(/^\d{4}-\d\d-\d\d(?:T|$)/.test(value) && new Date(value).toJSON() && new Date(value.slice(0, 10)).toJSON()?.startsWith(value.slice(0, 10)));
 // What each part must be. Anyone may edit an address, and a shared one may arrive cut off.
 const PARTS = {
   days: [(value) => value > 0 && value < 1e5, "a number of days"],

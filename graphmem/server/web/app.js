@@ -1,6 +1,6 @@
 // Showing the screen that the address names.
 
-import { check, current, filtersOf, go, hashOf, screen, settle } from "./address.js";
+import { LAST_SCREEN, check, current, filtersOf, go, hashOf, screen, settle } from "./address.js";
 import { lastQuestion, showAsk } from "./ask.js";
 import { byId, card, element, fill, prose } from "./display.js";
 import { lastList, showEpisodes } from "./episodes.js";
@@ -30,6 +30,8 @@ let latest = new AbortController();
 let shownView = null;
 // The address of the screen on display, unless one is loading or has failed.
 let shownHash = null;
+let views = Object.keys(SCREENS);
+let shownPolicy = null;
 let isFirstScreen = true;
 
 async function refresh() {
@@ -46,11 +48,13 @@ async function refresh() {
     shownHash = location.hash;
     if (!((isReturn || shownView !== earlierView) && returnTo(shownHash))) (reveal ?? startAtTop)();
     history.replaceState("seen", "");
+    sessionStorage.setItem(LAST_SCREEN, shownHash);
   } catch (error) {
     if (signal.aborted) return;
     // An older answer must not pass for this question's.
     showOnly(null);
     showTrouble(error);
+    isFirstScreen = false;
   }
   main.ariaBusy = "false";
   keepFocus({ isFirstScreen });
@@ -58,13 +62,17 @@ async function refresh() {
 }
 
 async function show(given, signal) {
+  // Nothing of another policy may stay at hand while this one loads, or if it fails to.
+  if (given.policy !== shownPolicy) showOnly(null);
+  showTabs(given);
   const policy = await loadPolicy(given.policy, signal);
-  const views = !policy ? ["overview"] : policy.kind === "EXPERIENCE" ? ["lessons", "ask"] : Object.keys(SCREENS);
+  shownPolicy = policy?.name;
+  views = !policy ? ["overview"] : policy.kind === "EXPERIENCE" ? ["lessons", "ask"] : Object.keys(SCREENS);
   const view = views.includes(given.view) ? given.view : views[0];
   // With the policy in the address, a write to another one does not lead a link astray.
   const address = { policy: policy?.name, ...given, view };
   settle(address);
-  showTabs(views, address);
+  showTabs(address);
   byId("question").hidden = view !== "ask";
   byId("filters").hidden = true;
   check(address);
@@ -78,8 +86,9 @@ async function show(given, signal) {
   return reveal;
 }
 
-function showTabs(views, address) {
+function showTabs(address) {
   const { view, policy } = address;
+  if (policy) byId("policy").value = policy;
   for (const tab of byId("tabs").children) {
     const own = tab.dataset.view;
     const isOfTranscript = own === "episodes" && view === "episode";

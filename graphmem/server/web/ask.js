@@ -1,6 +1,6 @@
 // The question's form, and which kind of answer it gets.
 
-import { current, filtersOf, fits, go, link } from "./address.js";
+import { current, filtersOf, fits, go, link, selection } from "./address.js";
 import { request } from "./api.js";
 import { answerChat } from "./ask_chat.js";
 import { answerPlanner } from "./ask_planner.js";
@@ -22,11 +22,10 @@ const form = byId("question");
 let shown = {};
 let kind = null;
 
-/** The address of the last question, if that was asked of this policy. */
-export function lastQuestion(policy) {
-  const kept = JSON.parse(sessionStorage.getItem(KEPT));
-  return kept?.policy === policy ? kept : {};
-}
+// By policy, the last question. The very last also outlasts a reload.
+const asked = new Map([JSON.parse(sessionStorage.getItem(KEPT))].filter(Boolean).map((question) => [question.policy, question]));
+
+export const lastQuestion = (policy) => asked.get(policy) ?? {};
 
 export function exampleLinks(examples) {
   const example = ({ title, ...question }) =>
@@ -35,21 +34,29 @@ export function exampleLinks(examples) {
 }
 
 export async function showAsk(address, policy, signal) {
-  const { title, ...example } = address.state || address.key ? {} : (policy.examples[0] ?? {});
+  const isAsked = Boolean(address.state || address.key);
+  const { title, ...example } = isAsked ? {} : firstExample(policy, selection(address).context?.[policy.settings.projectKey]);
   const question = { ...example, ...address, ...filtersOf({}) };
   // What a policy holds decides, since a planner's state may look like anything.
   kind = policy.kind === "EXPERIENCE" ? "lessons" : question.key ? "state" : ["chat", "state"].includes(question.as) ? question.as : policy.isChat ? "chat" : "state";
   showForm(question, policy, signal);
-  sessionStorage.setItem(KEPT, JSON.stringify(question));
-  const nothing = (title, text) => card(title, element("p", {}, text), exampleLinks(policy.examples));
+  if (isAsked) {
+    asked.set(policy.name, question);
+    sessionStorage.setItem(KEPT, JSON.stringify(question));
+  }
+  const nothing = (title, text) => card(title, element("p", {}, text, policy.examples.length > 0 && " Try one of these:"), exampleLinks(policy.examples));
   const isDrawn = Boolean(question.state || question.key) && kind === "state";
   [byId("planning").hidden, byId("answer").hidden] = [!isDrawn, isDrawn];
-  if (!question.state && !question.key) return fill("answer", nothing("Nothing here yet", "This policy has nothing to answer from."));
+  if (!question.state && !question.key) return fill("answer", nothing("Nothing here yet", "Nothing is stored to answer from, but you can ask to see which rules hold."));
   if (kind === "state") return answerPlanner(question, nothing, signal);
   if (kind === "chat") return answerChat(question, policy, nothing, signal);
   const { experiences } = await request(LESSONS, { policy: policy.name, text: question.state }, signal);
   const found = [element("h2", {}, "Lessons, best first"), remark("They are chosen by how like the task is, and then by their utility."), lessonList(experiences)];
-  fill("answer", experiences.length ? found : nothing("Nothing is like it", "No lesson was learned on a task like this. These were:"));
+  fill("answer", experiences.length ? found : nothing("Nothing is like it", "No lesson was learned on a task like this."));
+}
+
+function firstExample({ examples }, project) {
+  return project === undefined ? (examples[0] ?? {}) : { ...(examples.find((each) => each.project === project) ?? examples[0]), project };
 }
 
 function showForm(question, policy, signal) {
@@ -86,10 +93,13 @@ function ask() {
     state: isUnchanged ? shown.state : typed.trim(),
     key: isUnchanged && as !== "chat" ? shown.key : null,
     as,
+    whole: isUnchanged && current().whole,
     ...Object.fromEntries(FIELDS[kind].map((name) => [name, form.elements[name].value.trim()])),
   };
   byId("situation").setCustomValidity(fits(question) ? "" : "That is too long for this page. Paste the request and the last few turns.");
-  if (form.reportValidity()) go(question);
+  if (!form.reportValidity()) return;
+  shown = question;
+  go(question);
 }
 
 form.onsubmit = (event) => {

@@ -1,6 +1,6 @@
 // The answer to a chat: what the agent would be told, and how like runs ended.
 
-import { link, toEpisode } from "./address.js";
+import { current, link, toEpisode } from "./address.js";
 import { request } from "./api.js";
 import { split } from "./charts.js";
 import { card, counted, element, figure, fill, more, percent, prose, remark, shortened } from "./display.js";
@@ -12,7 +12,7 @@ const PREVIEW = `
   query ($policy: String!, $messages: JSON!, $context: JSON, $tools: [String!]) {
     preview(policy: $policy, messages: $messages, context: $context, validActions: $tools) {
       text succeeded failed unrated lines { kind name text }
-      actions { action isCommand setting value worked failed unrated runs { outcome episode { id title rating step } } }
+      actions { action isCommand setting worked failed unrated runs { outcome episode { id title rating step } } }
     }
   }`;
 const JUDGE = "query ($policy: String!, $messages: JSON!) { judge(policy: $policy, messages: $messages) { value usual reasons reliable } }";
@@ -24,19 +24,20 @@ const SIDES = [
 const KINDS = { USER: "from the user", REPLY: "from the agent", CALL: "tool call", RESULT: "result", ERROR: "error" };
 
 export async function answerChat(question, policy, nothing, signal) {
-  const { messages, notes } = readChat(question.state);
+  const chat = question.whole ? null : readChat(question.state);
+  const messages = chat?.messages ?? [{ role: "user", content: question.state }];
   const tools = question.tools?.split(/[,\s]+/).filter(Boolean);
   const { preview } = await request(PREVIEW, { policy: policy.name, messages, context: askerOf(question, policy), tools }, signal);
   const { actions, lines } = preview;
   const column = (...cards) => element("div", { className: "column" }, cards);
-  const unlike = () => nothing("Nothing is like it", `No stored run was at a point like this${tools ? " with those tools" : ""}, so there is no rating to expect. These requests are known:`);
+  const unlike = () => nothing("Nothing is like it", `No stored run was at a point like this${tools ? " with those tools" : ""}, so there is no rating to expect.`);
   fill(
     "answer",
-    notes.length > 0 && element("div", { id: "notes", className: "notice" }, notes.map((note) => element("p", {}, note))),
+    reading(lines, chat, question),
     element(
       "div",
       { className: "columns" },
-      column(actions.length ? endings(preview) : unlike(), told(preview.text, policy), reading(lines), element("div", { id: "judgement" })),
+      column(actions.length ? endings(preview) : unlike(), told(preview.text, policy), element("div", { id: "judgement" })),
       column(actions.length > 0 && nextActions(actions)),
     ),
   );
@@ -71,11 +72,18 @@ function told(text, { settings }) {
   );
 }
 
-function reading(lines) {
+/** No way of telling a chat from a message is always right, so the page says which it took the text for. */
+function reading(lines, chat, question) {
+  if (!chat && !/[\n{]/.test(question.state)) return null;
   const counts = [...Map.groupBy(lines, ({ kind }) => KINDS[kind] ?? KINDS.RESULT)].map(([name, own]) =>
     name.startsWith("from") ? `${counted(own.length, "message")} ${name}` : counted(own.length, name),
   );
-  return element("details", { id: "reading", className: "card" }, element("summary", {}, `Read as ${counts.join(", ") || "no message"}`), linesOf(lines));
+  const otherwise = (label) => link({ ...current(), whole: question.whole ? null : 1 }, label);
+  const unsplit = ["No speakers were found, so this was read as one message from the user. If it is a chat, start each message with “User:” or “Agent:”."];
+  const parts = chat
+    ? [element("details", {}, element("summary", {}, `Read as ${counts.join(", ") || "no message"}`), linesOf(lines)), element("p", {}, otherwise("Read it as one message instead"))]
+    : element("p", {}, question.whole ? ["Read as one message from the user. ", otherwise("Look for a chat in it")] : unsplit);
+  return element("div", { id: "reading", className: "card" }, parts, chat?.notes.map((note) => element("p", { className: "notice" }, note)));
 }
 
 function nextActions(actions) {
@@ -88,7 +96,7 @@ function nextActions(actions) {
 }
 
 function nextAction(each) {
-  const { action, isCommand, setting, value, worked, failed, unrated } = each;
+  const { action, isCommand, setting, worked, failed, unrated } = each;
   const name = isCommand ? `$ ${action === "respond" ? "a command" : action}` : action === "respond" ? "Reply to the user" : action;
   const tally = worked + failed ? `worked in ${worked} of ${worked + failed}` : `${counted(unrated, "run")}, not rated`;
   const verdict = worked > failed ? "succeeded" : failed > worked ? "failed" : "";
@@ -97,7 +105,6 @@ function nextAction(each) {
     { className: "choice" },
     element("div", { className: "title" }, element("h3", {}, shortened(name, 200)), element("span", { className: `badge ${verdict}` }, tally)),
     setting && element("p", {}, "With ", element("code", {}, setting)),
-    value !== null && remark(`Rating to expect if the best known actions follow: ${figure(value)}`),
     element("div", { className: "sides" }, SIDES.map((side) => runsOf(each, side))),
   );
 }

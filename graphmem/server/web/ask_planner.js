@@ -1,11 +1,19 @@
 // The answer to a planner's state: advice, a plan or a route, the ways that lead there, and the graph around it.
 
 import { filtersOf, go, objectIn, toEpisodes } from "./address.js";
-import { failure } from "./api.js";
-import { colourScale, fill, shortened } from "./display.js";
+import { failure, request } from "./api.js";
+import { colourScale, element, fill, shortened } from "./display.js";
 import { Graph } from "./graph.js";
 import { loadAnswer } from "./neighbourhood.js";
 import { advicePanel, arrivalsPanel, planPanel } from "./planner_panels.js";
+
+const MOST_CHECKED = 10;
+const ACTION = "query ($policy: String!, $name: String!) { findEpisodes(policy: $policy, action: $name, limit: 0) { total } }";
+const STATE = `
+  query ($policy: String!, $name: String!) {
+    byText: state(policy: $policy, text: $name, nearest: true) { text }
+    byKey: state(policy: $policy, stateKey: $name) { text }
+  }`;
 
 let graph = null;
 let shown = {};
@@ -15,7 +23,10 @@ const stateAddress = ({ text, key }) => ({ ...shown, state: text, key });
 export async function answerPlanner(question, nothing, signal) {
   const { policy, state: text, key, goal } = (shown = question);
   const limits = { avoid: linesOf(question.avoid), avoidStates: linesOf(question.avoidStates), where: itemsOf(question.where) };
-  const answer = await loadAnswer({ policy, text, key, goal, horizon: Number(question.horizon) || null }, limits, signal);
+  const [answer, unknown] = await Promise.all([
+    loadAnswer({ policy, text, key, goal, horizon: Number(question.horizon) || null }, limits, signal),
+    unknownAmong(limits, policy, signal),
+  ]);
   const states = [answer.start, ...answer.moves.flatMap((move) => [move.state, move.nextState])];
   const scale = colourScale([...states, ...answer.advice].map((each) => each?.value ?? null).filter((value) => value !== null));
   function behind(action, at = { text, key }) {
@@ -25,11 +36,21 @@ export async function answerPlanner(question, nothing, signal) {
   }
   const links = { behind, stateAddress };
   const isUnknown = !answer.start && !answer.arrivals.length;
-  const advice = isUnknown ? nothing("Nothing is like it", "No state like this one is on record. These are:") : advicePanel(answer, scale.colour, links, goal);
+  const advice = isUnknown ? nothing("Nothing is like it", "No state like this one is on record.") : advicePanel(answer, scale.colour, links, goal);
   const plan = !isUnknown && planPanel(answer, links, goal);
-  fill("panels", goal ? [plan, advice] : [advice, plan], !isUnknown && arrivalsPanel(answer.arrivals, links));
+  fill("panels", unknown.map((note) => element("p", { className: "notice" }, note)), goal ? [plan, advice] : [advice, plan], !isUnknown && arrivalsPanel(answer.arrivals, links));
   graph ??= new Graph((state) => go(stateAddress(state)));
   graph.draw(answer, scale);
+}
+
+/** A sentence for each thing to avoid that is not on record, since a typing error would else avoid nothing in silence. */
+async function unknownAmong({ avoid = [], avoidStates = [] }, policy, signal) {
+  const sought = async (query, name) => Object.values(await request(query, { policy, name }, signal)).some((found) => found?.total ?? found);
+  const notes = [
+    ...avoid.slice(0, MOST_CHECKED).map(async (name) => !(await sought(ACTION, name)) && `No action is spelled “${shortened(name, 60)}”, so that avoids nothing. Write one a line.`),
+    ...avoidStates.slice(0, MOST_CHECKED).map(async (name) => !(await sought(STATE, name)) && `No state is like “${shortened(name, 60)}”, so that avoids nothing.`),
+  ];
+  return (await Promise.all(notes)).filter(Boolean);
 }
 
 function linesOf(text) {

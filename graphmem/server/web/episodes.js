@@ -5,7 +5,7 @@ import { request } from "./api.js";
 import { contextOf, counted, element, figure, fill, moment, remark, shortened } from "./display.js";
 
 const PAGE = 30;
-export const SUMMARY = "id isChat startedAt rating verdict steps title actions context step";
+export const SUMMARY = "id isChat startedAt rating verdict steps title actions: path context step";
 // The parts of an address that say which figure the episodes are behind.
 export const BEHIND = { about: null, having: null, action: null, state: null, key: null, horizon: null };
 const FIND = `
@@ -17,10 +17,13 @@ const FIND = `
     }
   }`;
 
-let shown = null;
+const LAST_LIST = "graphmem-list";
 
 /** The address of the list that was last shown, if that was of this policy. */
-export const lastList = (policy) => (shown?.policy === policy ? shown : null);
+export function lastList(policy) {
+  const shown = JSON.parse(sessionStorage.getItem(LAST_LIST));
+  return shown?.policy === policy ? shown : null;
+}
 
 export async function findEpisodes(address, limit, signal) {
   const { state, key, action, having, text, verdict } = address;
@@ -30,7 +33,7 @@ export async function findEpisodes(address, limit, signal) {
 
 export async function showEpisodes(address, policy, signal) {
   const { total, episodes } = await findEpisodes(address, PAGE, signal);
-  shown = address;
+  sessionStorage.setItem(LAST_LIST, JSON.stringify(address));
   const offset = Number(address.offset) || 0;
   const range = total > PAGE && episodes.length ? `${offset + 1} to ${offset + episodes.length} of ` : "";
   fill(

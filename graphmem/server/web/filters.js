@@ -6,6 +6,7 @@ import { asText, byId, counted, element, fill, moment, select, shortened } from 
 import { valuesOf } from "./policy.js";
 
 let projectKey = null;
+let searched = "";
 
 export function showFilters(address, policy, signal) {
   const controls = [...document.querySelectorAll("[data-for]")];
@@ -14,7 +15,9 @@ export function showFilters(address, policy, signal) {
   if (byId("filters").hidden) return;
   select("days", address.days, `the last ${counted(Number(address.days), "day")}`);
   select("limit", address.limit, `the ${address.limit} most used`);
-  for (const name of ["verdict", "status", "text"]) byId(name).value = address[name] ?? "";
+  for (const name of ["verdict", "status"]) byId(name).value = address[name] ?? "";
+  // What was typed and not yet searched for stays, as long as the search does.
+  if (searched !== (searched = address.text ?? "")) byId("text").value = searched;
   projectKey = policy.settings.projectKey;
   const { [projectKey]: project, ...others } = selection(address).context ?? {};
   if (address.view === "lessons") return fill("chips");
@@ -63,5 +66,5 @@ byId("project").onchange = ({ target }) => change({ context: contextOf(selection
 for (const name of ["limit", "verdict", "status"]) byId(name).onchange = ({ target }) => change({ [name]: target.value });
 byId("searching").onsubmit = (event) => {
   event.preventDefault();
-  change({ text: byId("text").value.trim() });
+  change({ text: (searched = byId("text").value.trim()) });
 };

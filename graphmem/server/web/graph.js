@@ -86,7 +86,7 @@ export class Graph {
 
   draw(answer, { lowest, middle, highest, colour }) {
     this.clear();
-    if (!answer.start) return;
+    if (!answer.start || lowest > highest) return;
     byId("legend").hidden = false;
     this.cy.resize();
     byId("lowest").textContent = figure(lowest);

@@ -18,7 +18,7 @@ const REPORT = `
   query (${SELECTION}, $by: String) {
     policy(name: $policy) { ${ANALYSIS} }
     report(${SELECTED}, by: $by) {
-      ${TALLY} period habitsSummary correctionsSummary contextItems repeats { summary }
+      ${TALLY} success period habitsSummary correctionsSummary contextItems repeats { summary }
       periods { ${TALLY} start end }
       groups { ${TALLY} item: value label }
       habits { ${EVIDENCE} cost instead action state }
@@ -69,7 +69,7 @@ function headlines({ episodes, rated, value, low, high, habits, errors, lift }, 
   return element(
     "div",
     { className: "tiles" },
-    tile(policy.isChat ? "Chats" : "Episodes", link(screen("episodes"), episodes.toLocaleString("en")), `${rated ? rated.toLocaleString("en") : "None"} rated`),
+    tile(policy.isChat && !policy.isMixed ? "Chats" : "Episodes", link(screen("episodes"), episodes.toLocaleString("en")), `${rated ? rated.toLocaleString("en") : "None"} rated`),
     rated ? ofRatings() : policy.isChat && ofErrors(),
   );
 }
@@ -87,7 +87,7 @@ function howToRate({ name, isChat }) {
   );
 }
 
-function ratings({ period, periods, groups, contextItems }, address) {
+function ratings({ success, period, periods, groups, contextItems }, address) {
   const name = (time) => new Date(time).toLocaleString("en", { timeZone: "UTC", ...PERIODS[period] });
   const points = periods.filter(({ rated }) => rated).map((each) => ({
     ...each,
@@ -118,6 +118,7 @@ function ratings({ period, periods, groups, contextItems }, address) {
         ? `By ${period.toLowerCase()}, in UTC, with 95% intervals. Click a point for its episodes.`
         : "There is no trend yet: the rated episodes all began within an hour. A log with no times is dated by its import.",
     ),
+    remark(prose(`An episode rated ${figure(success)} or more counts as succeeded, and any other as failed. \`configure(success=)\` sets that.`)),
     items.length > 0 && element("label", {}, "Compare by ", choice),
     more(rows, GROUPS_AT_FIRST, (some) => intervals(some, { ends })),
   );

@@ -1,7 +1,7 @@
 // The column beside a planner's graph. `links` give the address of a state, and of the episodes `behind` an action.
 
 import { link, toEpisode } from "./address.js";
-import { asText, counted, element, figure, more, percent, remark, shortened, signed } from "./display.js";
+import { asText, counted, element, figure, more, percent, prose, remark, shortened, signed } from "./display.js";
 
 const STOPS = {
   END: "It ends the episode.",
@@ -17,7 +17,7 @@ const stateLink = (state, links) => Object.assign(link(links.stateAddress(state)
 const listed = (items, first) => more(items, first, (some) => element("ol", {}, some));
 
 export function advicePanel({ advice, whyNoPlan }, colour, links, goal) {
-  if (!advice.length) return panel("advice", "No advice", element("p", {}, (!goal && whyNoPlan) || "No action that is allowed was tried here."));
+  if (!advice.length) return panel("advice", "No advice", element("p", {}, prose((!goal && whyNoPlan) || "No action that is allowed was tried here.")));
   return panel(
     "advice",
     goal ? "Advice without the goal, best first" : "Advice, best first",
@@ -75,7 +75,7 @@ function evidenceOf({ evidence, exact }, title) {
 }
 
 export function planPanel({ plan, whyNoPlan }, links, goal) {
-  if (!plan) return goal && panel("plan", "No route to the goal", element("p", {}, whyNoPlan));
+  if (!plan) return goal && panel("plan", "No route to the goal", element("p", {}, prose(whyNoPlan)));
   const step = ({ action, state }) => element("li", {}, element("b", {}, link(links.behind(action, state), shortened(action, 120))), stateLink(state, links));
   const arrival = plan.stopReason === "GOAL" && plan.steps.at(-1)?.nextState;
   if (!plan.steps.length) return panel("plan", "Route to the goal", element("p", {}, "This state is the goal already."));

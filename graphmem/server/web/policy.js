@@ -51,7 +51,8 @@ async function facts({ name, kind, settings }, signal) {
   const found = await request(FACTS, { policy: name, ofSteps: kind !== "EXPERIENCE" }, signal);
   const newest = found.findEpisodes?.episodes ?? [];
   const chats = newest.filter((each) => each.isChat);
-  const isChat = 2 * chats.length > newest.length;
+  // With no steps, only rules can answer, and those show in the text for a chat.
+  const isChat = 2 * chats.length > newest.length || (kind !== "EXPERIENCE" && !newest.length);
   const starts = isChat ? requestsOf(chats, settings) : await firstStates(name, newest, signal);
   const distinct = [...Map.groupBy(starts, ({ key, state }) => key ?? state).values()].map(([first]) => first);
   return {

@@ -1,6 +1,6 @@
 // The owner's rules: listed, and with a token that may write, added and dropped.
 
-import { current, go, screen, selection, settle } from "./address.js";
+import { current, go, hashOf, screen, selection, settle } from "./address.js";
 import { request } from "./api.js";
 import { byId, contextOf, element, fill, longText, moment, remark, shortened, writeButton } from "./display.js";
 import { askerOf } from "./policy.js";
@@ -15,6 +15,7 @@ const DRAFTED = ["kind", "teach", "ban", "when", "user", "project"];
 
 const form = byId("rule-form");
 let shown = null;
+let draft = null;
 // What the last change did, to show once the list has it.
 let news = [];
 
@@ -28,8 +29,10 @@ export function draftOf({ description, instead, action, state }, policy) {
 export async function showRules(address, policy, signal) {
   const { rules } = await request(RULES, { policy: policy.name }, signal);
   const isDraft = Boolean(address.teach || address.ban);
-  if (isDraft || shown?.name !== policy.name) form.reset();
-  for (const name of isDraft ? DRAFTED : []) form.elements[name].value = address[name] ?? (name === "kind" ? "TEACH" : "");
+  if (shown?.name !== policy.name) form.reset();
+  // On coming back to a draft, its edits stay.
+  const isNewDraft = isDraft && draft !== (draft = hashOf(address));
+  for (const name of isNewDraft ? DRAFTED : []) form.elements[name].value = address[name] ?? (name === "kind" ? "TEACH" : "");
   shown = policy;
   showKind();
   [byId("rule-fields").disabled, byId("read-only").hidden, byId("drafted").hidden] = [!policy.mayWrite, policy.mayWrite, !isDraft];
@@ -78,6 +81,7 @@ function changed(...told) {
 }
 
 form.onchange = showKind;
+form.onreset = () => (draft = null);
 form.onsubmit = async (event) => {
   event.preventDefault();
   const { kind, when, ...typed } = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));

@@ -60,7 +60,7 @@ function stepOf(step, lines, parting, marked) {
     element(
       "div",
       { className: "lines" },
-      linesOf(lines, ({ kind, text }) => kind === "STATE" && link(screen("ask", { state: text, as: "state" }), "Advice here")),
+      linesOf(lines, ({ kind, name, text }) => kind === "STATE" && link(screen("ask", { state: text, key: name, as: "state" }), "Advice here")),
       hasParted &&
         element(
           "p",

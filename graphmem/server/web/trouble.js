@@ -12,12 +12,13 @@ const again = (label = "Try again") => element("button", { onclick: () => go(cur
 function explained({ code, field, message }) {
   const [address, part] = [current(), PARTS[field] ?? field];
   if (code === "UNREACHABLE") {
-    return ["The server does not answer", "It may have been stopped. Start it again with `graphmem serve`, and this page goes on where you were.", again()];
+    return ["The server does not answer", "It may have been stopped. Start it again with `graphmem serve`, and then try again. The page keeps your place.", again()];
   }
   if (code === "UNAUTHENTICATED") return ["This server needs a token", "Whoever runs the server can give you one.", again("Enter a token")];
   if (part === "policy") return ["No such policy", message, link({}, "Open the one last written")];
   if (part === "id") return ["No such episode", `${message} It may have been forgotten.`, link({ policy: address.policy, view: "episodes" }, "List the episodes")];
-  if (address.view === "ask" && field in TYPED) return [`The ${TYPED[field]} was not understood`, `${message} Change it above, and ask again.`];
+  const whole = field === "messages" && !address.whole && link({ ...address, whole: 1 }, "Read it as one message from the user");
+  if (address.view === "ask" && field in TYPED) return [`The ${TYPED[field]} was not understood`, `${message} Change it above, and ask again.`, whole];
   if (part in address) {
     return ["A filter was not understood", message, link({ ...address, [part]: null, about: null }, "Go on without that filter")];
   }

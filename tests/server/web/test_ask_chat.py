@@ -29,6 +29,15 @@ PLAIN = [
     lines("USER:", "assistant : ", "\r\n\r\n"),
     lines("**Human:** ", "**AI**: "),
     lines("> [10:02] Customer (Ann): ", "10:03 Support Agent: "),
+    lines("John (Customer): ", "Customer Service Rep: "),
+    lines("2026-01-03T10:02:11Z Customer: ", "12/03/2026, 10:02 - Agent: "),
+    lines("Customer  10:02 AM\n", "==== Ai Message ====\n"),
+    lines("👤 User - ", "[assistant] "),
+    lines("• Customer\t", "• Agent\t"),
+    json.dumps({"request": {"messages": CHAT}}),
+    f'"messages": {JSON},',
+    json.dumps({"conversations": CHAT}).replace('"role"', '"from"').replace('"content"', '"value"'),
+    JSON.replace('"content"', '"text"'),
     lines("You said:\n", "ChatGPT said:\n"),
     lines("### User\n", "### Assistant\n"),
     f"```\n{lines('User: ', 'Bot: ')}\n```",
@@ -43,6 +52,11 @@ BARE = [
     "It fails:\n```python\nprint(1)\n```",
     '{"type": "refund", "sum": 5}',
     "Login is broken.\nI opened the page.\nI typed my name.\nIt showed this:\nUser: admin",
+    "Cannot log in, please reset my password\nUser: jsmith",
+    "The app crashes on start.\nSystem: Ubuntu 22.04\nModel: ThinkPad T14",
+    "Please refund order 4411.\n\nRegards,\nClaude",
+    'Why can she not log in?\n{"name": "ann", "role": "admin"}',
+    f"Fix this:\n```{' ' * 200_000}x\n{'- ' * 100_000}",
 ]
 
 
@@ -91,18 +105,25 @@ def test_a_chat_is_read_alike_however_it_is_pasted_and_what_is_left_out_is_named
     for text in TITLED:
         assert read(text) == {"messages": CHAT, "notes": ["Left out, as no part of the chat: “Ticket 4711”"]}
     for text in BARE:
-        assert read(text) == {"messages": [user(text)], "notes": []}
+        assert read(text) is None, text[:100]
     assert read("Customer: Hi. Agent: Yes?")["messages"] == [user("Hi."), reply("Yes?")]
 
     clean = ask(page, JSON).locator("#answer .columns .column > :not(#judgement)").all_inner_texts()
-    assert "Read as 2 messages from the user, 1 message from the agent" in clean
+    expect(page.locator("#reading")).to_contain_text(
+        "Read as 2 messages from the user, 1 message from the agent"
+    )
     assert (
         ask(page, TITLED[2]).locator("#answer .columns .column > :not(#judgement)").all_inner_texts() == clean
     )
     ask(page, 'User: Refund my lamp\nTool call: find_order({"item": "lamp"})\nTool result: one order')
     expect(page.locator("#reading summary")).to_contain_text("1 tool call, 1 result")
-    ask(page, lines("Kunde: ", "Berater: "))
-    expect(page.locator("#notes")).to_contain_text("“Kunde:” or “Berater:” were read as part of a message")
+    page.get_by_role("link", name="Read it as one message").click()
+    expect(page.locator("#reading")).to_contain_text("Read as one message")
+    expect(ask(page, lines("Kunde: ", "Berater: ")).locator("#reading")).to_contain_text(
+        "No speakers were found"
+    )
+    ask(page, lines("Customer: ", "Berater: "))
+    expect(page.locator("#reading .notice")).to_contain_text("“Berater:” were read as part of a message")
     for broken, cause in [
         (JSON[:-9], "Is it whole"),
         (str(CHAT), "double quotes"),
@@ -123,3 +144,8 @@ def test_the_text_is_that_for_the_user_and_the_project_that_ask(browse, desk):
     expect(ask(page, "Push it to main").locator("#told")).to_contain_text("Never push to main.")
     page.get_by_label("User", exact=True).fill("someone else")
     expect(ask(page, "Push it to main").locator("#told")).to_contain_text("Nothing.")
+
+
+def test_the_first_question_is_of_the_project_that_the_filter_names(browse, desk):
+    page = browse(desk, '#policy=sessions&view=ask&context={"project": "blog"}')
+    expect(page.locator("#question").get_by_label("Project")).to_have_value("blog")

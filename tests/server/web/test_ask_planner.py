@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import dropwhile
 from statistics import fmean
 
@@ -71,6 +72,10 @@ def test_a_click_walks_on_by_key_and_the_back_button_returns(visit, policy):
     expect(page.locator("#advice")).to_contain_text("in this state")
     page.go_back()
     expect(actions(page)).to_have_text(["go north"])
+    page.evaluate("location.hash = 'view=episode&id=e'")
+    expect(page.get_by_role("link", name="Advice here").last).to_have_attribute(
+        "href", re.compile("key=vault")
+    )
 
 
 def test_stored_text_is_shown_as_text_in_steps_and_lessons(visit, mem):
@@ -147,6 +152,11 @@ def test_a_goal_things_to_avoid_and_a_filter_change_the_plan_and_its_picture(bro
         page.get_by_label(field).fill(text)
         expect(ask(page, "depot").locator(plan)).to_have_text(["take the ferry", "unload"])
         assert "drive on (−1)" not in labels(page, ".action") and "unload (−1)" in labels(page, ".action")
+        page.get_by_label(field).fill("")
+    page.get_by_label("Actions to avoid").fill("Drive on\nunload")
+    page.get_by_label("States to avoid").fill("banana")
+    expect(ask(page, "depot").locator("#panels .notice")).to_contain_text(["“Drive on”", "“banana”"])
+    for field in ("Actions to avoid", "States to avoid"):
         page.get_by_label(field).fill("")
     page.get_by_label("Only steps").fill("winter")
     expect(ask(page, "depot").locator("#error")).to_contain_text("such as region=north")

@@ -61,6 +61,7 @@ def test_a_habit_drafts_a_rule_that_only_a_write_token_adds_and_drops(visit, pol
     expect(page.get_by_role("button", name="Add the rule")).to_be_enabled()
     assert policy.rules() == []
     page.get_by_label("Only in the project").fill("lamps")
+    open_tab(page, "Episodes").go_back()
     page.get_by_role("button", name="Add the rule").click()
     expect(page.locator(".rule")).to_contain_text("Only for project: lamps")
     assert draft in policy.advise([REFUND], episode="new", context={"project": "lamps"})

@@ -35,6 +35,7 @@ def test_the_overview_says_what_is_missing_and_then_what_there_is(visit, policy)
     expect(page.locator("main")).to_contain_text("This store is empty")
     record_all(policy, [(CAREFUL, 1), (HASTY, 0)] * 12)
     page.reload()
+    expect(card(page, "over time")).to_contain_text("rated 1 or more counts as succeeded")
     expect(card(page, "Can I trust")).to_contain_text("not been tested yet")
     expect(card(page, "Does the advice help")).to_contain_text("not being measured")
 

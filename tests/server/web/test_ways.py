@@ -65,6 +65,15 @@ def test_the_question_outlasts_other_screens_and_the_keyboard_keeps_its_focus(br
     open_tab(page, "Rules").reload()
     expect(open_tab(settled(page), "Ask").locator("#situation")).to_have_value("Refund my broken lamp")
 
+    for policy in ("roads", "shop"):
+        page.get_by_label("Policy").select_option(policy)
+        settled(page)
+    expect(page.locator("#situation")).to_have_value("Refund my broken lamp")
+    page.get_by_role("link", name="GraphQL").click()
+    expect(page.locator("#run")).to_be_visible()
+    page.get_by_role("link", name="Explorer").click()
+    expect(page.locator("#situation")).to_have_value("Refund my broken lamp")
+
     ask(page, "purple monkey").locator(".example").focus()
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="How like runs ended")).to_be_focused()
@@ -72,7 +81,15 @@ def test_the_question_outlasts_other_screens_and_the_keyboard_keeps_its_focus(br
 
 def test_a_bad_filter_and_a_stopped_server_say_what_to_do(browse, desk):
     page = settled(browse(desk))
-    for bad in ("since=yesterday", "context={oops", "verdict=lost", "having=nothing", "offset=-1", "days=x"):
+    for bad in (
+        "since=yesterday",
+        "until=2026-02-31",
+        "context={oops",
+        "verdict=lost",
+        "having=nothing",
+        "offset=-1",
+        "days=x",
+    ):
         page.evaluate("bad => location.hash = `policy=shop&view=episodes&${bad}`", bad)
         expect(page.locator("#error h2")).to_have_text("A filter was not understood")
         expect(page.locator("#error")).to_contain_text(bad.partition("=")[2])
@@ -94,6 +111,14 @@ def test_a_bad_filter_and_a_stopped_server_say_what_to_do(browse, desk):
         page.get_by_role("button", name="Try again").click()
         expect(page.locator(".rule")).to_be_visible()
         open_tab(page, "Lessons")
+
+
+def test_while_another_policy_loads_nothing_of_the_last_one_is_at_hand(browse, desk):
+    page, held = settled(browse(desk, "#view=rules")), []
+    page.route("**/graphql", lambda route: held.append(route))
+    page.get_by_label("Policy").select_option("roads")
+    expect(page.get_by_role("button", name="Add the rule")).to_be_hidden()
+    assert "policy=roads" in page.get_by_role("link", name="Map").get_attribute("href")
 
 
 def test_every_screen_is_accessible_and_fits_a_phone(browse, desk):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from graphmem.chats.chat import USER
 from graphmem.models.chats.calls import have_written
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes.kinds import centred, centring, least_likeness
@@ -19,6 +20,9 @@ from graphmem.values.arrays import Ints
 # The nearest runs teach what is alike and what matters. Runs beyond those take part if they are surely alike.
 _TEACHERS, _FEW_TEACHERS, MOST_RUNS = 150, 40, 1000
 _SURELY_ALIKE = 0.5
+_MOSTLY_LABEL = 0.5
+# From this cosine on a request is no noise, so a known one needs no embedder.
+_BEYOND_DOUBT = 0.8
 _MOST_FINDINGS, _FEW_FINDINGS = 192, 64
 _FOR_THE_MEAN = 160
 _KEPT_SEARCHES = 256
@@ -101,7 +105,8 @@ class Requests:
         matrix, places = self._log.request_vectors(self._states[self.rows[self.episodes]])
         cosines, least = (matrix @ asked).round(5)[places], self._log.settings.min_similarity
         near = _highest(cosines, _TEACHERS)
-        if cosines[near[0]] < least:
+        best = cosines[near[0]]
+        if best < least or (best < _BEYOND_DOUBT and self._is_noise(near, asked, least)):
             return None
         vectors = self.centred(self.episodes[near], asked)
         likeness = vectors[:-1] @ vectors[-1]
@@ -116,6 +121,16 @@ class Requests:
         eligible = kept[cosines[kept] >= least] if least > PolicySettings().min_similarity else kept
         findings = _FEW_FINDINGS if teach_little else _MOST_FINDINGS
         return Nearest(self.episodes[kept], len(near), self.episodes[eligible], findings)
+
+    def _is_noise(self, places: Ints, asked: Matrix, least: float) -> bool:
+        """Whether the request `asked` is near those runs' only by the label that states share.
+
+        The vector of a few meaningless letters is mostly that label's, and so is near any short request.
+        """
+        (label,) = self._log.name_vectors([USER])
+        share = asked @ label
+        rest = self._vectors(self.episodes[places]) @ (asked - share * label)
+        return bool(share > _MOSTLY_LABEL and rest.max() < least)
 
     def _teach_little(self, places: Ints) -> bool:
         """Whether more runs and words are not worth their cost: agents write, or runs share few tools."""

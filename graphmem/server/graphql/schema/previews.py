@@ -32,7 +32,6 @@ class NextAction:
     action = "A tool, a shell's program, or `respond`."
     is_command = "Whether it is a shell's program."
     setting = "The argument that sets it apart from other calls of that tool. Null: none does."
-    value = "The rating to expect if the best known actions follow. Null: no rated run is alike enough."
     worked = "The number of like runs in which it worked."
     failed = "The number in which it failed, or gave an error."
     unrated = "The number of the others."

@@ -79,6 +79,7 @@ class EpisodeSummary:
     opening = "Its first request or state, cut at 300 characters."
     title = "Its opening in one line, less most of a preamble that other episodes share."
     actions = "Its first twelve actions."
+    path = "The same, with the programs that a shell ran in its place."
     context = "The caller's own data."
     step = "The index of its first step that was searched for. Null: none was."
 
@@ -112,7 +113,7 @@ class TranscriptLine:
 
     step = "The index of its step."
     kind = "What it is."
-    name = "Its tool or action. A result follows its own call, and has that name. Null: no call is known."
+    name = "Its tool, its action, or a state's key. A result follows its own call, and has that name."
     text = "As it is stored, and not masked."
 
 

@@ -1,5 +1,6 @@
 // The query page: connects to the server, and runs what the editors hold.
 
+import { LAST_SCREEN } from "../address.js";
 import { post, request } from "../api.js";
 import { byId, fill } from "../display.js";
 import { offerCompletion } from "./completion.js";
@@ -27,7 +28,8 @@ async function connect() {
   fill("tenant", `Tenant: ${caller.tenant}`);
   byId("tenant").hidden = !caller.tenant;
   byId("read-only").hidden = caller.mayWrite;
-  // Only now: had the server asked for a new token, the drafts would have gone with the old one.
+  // Only now: had the server asked for a new token, the drafts and the last screen would have gone with the old one.
+  byId("to-explorer").hash = sessionStorage.getItem(LAST_SCREEN) ?? "";
   keepDrafts(query, variables, listOperations);
   byId("workbench").hidden = false;
   await showSchema();
