@@ -203,3 +203,9 @@ def test_a_last_call_that_many_like_runs_failed_with_is_no_guess(policy):
     assert said(policy, [REFUND], valid_actions=["escalate"]) == [
         "- Avoid `escalate`: it failed in 12 of 12 like runs."
     ]
+
+
+def test_a_call_that_mostly_works_a_step_later_is_not_blamed_for_its_few_failures(policy):
+    store(policy, *[(CAREFUL, 1), (CAREFUL, 1), (CAREFUL, 0), (HASTY, 0), (HASTY, 0)] * 6)
+    assert [each.action for each in policy.preview([REFUND]).actions] == ["find_order", "send_voucher"]
+    assert "Avoid `refund`" not in "".join(said(policy, [REFUND], valid_actions=["refund"]))

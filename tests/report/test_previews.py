@@ -34,7 +34,7 @@ def test_each_action_has_the_very_runs_that_its_counts_are_of(policy, keep):
     assert [(each.action, each.worked, each.failed) for each in found.actions] == [
         (each.action, each.worked, each.failed) for each in policy.rank_actions(messages=[REFUND])
     ]
-    careful, *_, hasty = ({run.episode.id: run.outcome for run in each.runs} for each in found.actions)
+    careful, hasty = ({run.episode.id: run.outcome for run in each.runs} for each in found.actions)
     assert careful == dict(zip(ids, [*["worked"] * 4, "erred", "failed"], strict=False))
     assert hasty == dict.fromkeys(ids[6:], "failed")
     assert {run.episode.step for run in policy.preview(CAREFUL[:3]).actions[0].runs} >= {1}

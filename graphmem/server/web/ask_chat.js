@@ -90,7 +90,7 @@ function nextActions(actions) {
   const made = card(
     "What they did next, best first",
     more(actions.map(nextAction), 4, (some) => element("ol", {}, some)),
-    remark("What like runs usually did comes first, unless something else did better by more than chance. A call that gave an error counts as failed."),
+    remark("What like runs usually did comes first, unless something else did better by more than chance. A call that gave an error counts as failed, and so does a last call that failed even after further steps."),
   );
   return Object.assign(made, { id: "next-actions" });
 }

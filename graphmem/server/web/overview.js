@@ -58,7 +58,7 @@ function headlines({ episodes, rated, value, low, high, habits, errors, lift }, 
   const atLeast = ({ length }, most) => `${length}${length === most ? "+" : ""}`;
   const ofRatings = () => [
     tile("Mean rating", figure(value), `95% interval: ${figure(low)} to ${figure(high)}`),
-    tile("Costly habits", String(habits.length), lost ? `The worst takes ${figure(lost / episodes)} off the mean` : "None stands out"),
+    tile("Costly habits", String(habits.length), lost ? `The worst takes ${figure(lost / episodes)} off the mean` : "None was found"),
     policy.isChat && tile("Lift from advice", lift?.heldOut.rated ? signed(lift.value) : "–", VERDICTS[lift?.verdict] ?? "not measured"),
   ];
   const ofErrors = () => [

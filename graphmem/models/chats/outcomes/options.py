@@ -24,6 +24,7 @@ _STALE = 0.3
 # for where ratings may be luck.
 _BY_CHANCE, _POOR, _VERY_POOR = 0.006, 0.2, 0.1
 _MOSTLY = 0.75
+_SAME_FINDINGS, _OFTEN = 0.1, 3
 
 
 class Tally(NamedTuple):
@@ -84,7 +85,7 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
     turns = np.flatnonzero(pool.is_whole & ~pool.calls.stopped & (like.of_run[pool.run] > 0))
     turns = turns[np.argsort(moves.of_turn[turns], kind="stable")]
     move, run = moves.of_turn[turns], pool.run[turns]
-    own = _once_a_run(weights[turns], move, run)
+    own = _once_a_run(weights[turns] * ~_were_unlucky(like, turns, move, weights[turns]), move, run)
     if not len(turns) or own.max() < LEAST_WEIGHT:
         return []
 
@@ -142,6 +143,27 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
         )
 
     return _compared([option(each) for each in arrays.distinct(move[is_like]).tolist()], like.trust)
+
+
+def _were_unlucky(like: LikeTurns, turns: Ints, move: Ints, weights: Matrix) -> Mask:
+    """Which turns failed after more steps than the asker has taken, where the same call often worked.
+
+    A call that failed even after further steps speaks against making it now, though one that worked then
+    does not speak for it. So to count only the failures would blame a good call for its bad luck.
+    """
+    pool, found = like.pool, np.zeros(len(turns), bool)
+    run, done = pool.run[turns], pool.done[turns]
+    has_failed = pool.rating[run] < 0.5
+    is_later = (done > pool.done[-1]).any(axis=1) & (pool.last_call[run] == turns)
+    blamed = np.flatnonzero(is_later & has_failed & (weights >= LEAST_WEIGHT))
+    if not (like.trust.calls_decide and len(blamed)):
+        return found
+    peers = np.flatnonzero(is_later & counted(like.of_run)[run])
+    is_same = (move[blamed, None] == move[peers]) & ((1 - done[blamed]) @ done[peers].T == 0)
+    is_same &= stages.conflicts(pool, like.relevant, turns[peers])[:, run[blamed]].T < _SAME_FINDINGS
+    worked = (is_same & ~has_failed[peers]).sum(axis=1)
+    found[blamed] = (worked >= _OFTEN) & (worked > (1 - _MOSTLY) * is_same.sum(axis=1))
+    return found
 
 
 def fails_for_real(failed: float, runs: float, trust: Trust) -> bool:
