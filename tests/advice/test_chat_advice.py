@@ -197,14 +197,6 @@ def test_meaningless_letters_are_like_no_short_request_though_a_short_paraphrase
     assert policy.best_action(messages=[user("money back")]).action == "find_order"
 
 
-def test_a_last_call_that_many_like_runs_failed_with_is_no_guess(policy):
-    escalated = [REFUND, call("escalate"), result(), reply()]
-    store(policy, *[(CAREFUL, 1), (HASTY, 0), (escalated, 0)] * 12)
-    assert said(policy, [REFUND], valid_actions=["escalate"]) == [
-        "- Avoid `escalate`: it failed in 12 of 12 like runs."
-    ]
-
-
 def test_a_call_that_mostly_works_a_step_later_is_not_blamed_for_its_few_failures(policy):
     store(policy, *[(CAREFUL, 1), (CAREFUL, 1), (CAREFUL, 0), (HASTY, 0), (HASTY, 0)] * 6)
     assert [each.action for each in policy.preview([REFUND]).actions] == ["find_order", "send_voucher"]

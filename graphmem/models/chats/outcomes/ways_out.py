@@ -76,21 +76,7 @@ def way_out(
     if not (found or detours):
         solution = likeliest(pool, tools, runs, moves, REMEMBERED - len(chat.turns))
         found = solution and _toward(pool, tools, moves, solution)
-    if found and _is_refuted(found, options, log.names.action_names):
-        return None
     return found and found._replace(runs=int(counted(runs).sum()), failed=failed)
-
-
-def _is_refuted(guess: WayOut, options: Sequence[Option], names: Sequence[str]) -> bool:
-    """Whether the guess is a last call that many like runs failed with, and has no other value to try.
-
-    A few failures do not refute it, since those runs may have been of another kind.
-    """
-    own = [each for each in options if names[each.action] == guess.tool]
-    is_plain = guess.purpose == "ending" and not any(each.argument for each in own)
-    return (
-        is_plain and bool(own) and all(each.is_failing and each.recent.failed >= _ENOUGH_RUNS for each in own)
-    )
 
 
 def _look(pool: Pool, tools: Tools, runs: Matrix) -> WayOut | None:
