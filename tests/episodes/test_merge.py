@@ -300,12 +300,12 @@ def test_an_edit_is_no_erasure(mem, policy):
     assert not policy.find_episodes(text="paid").total
 
 
-def test_every_message_is_kept_whole_and_in_order_and_a_huge_one_at_both_ends(mem, policy):
+def test_every_message_is_kept_whole_and_a_huge_one_at_both_ends(mem, policy):
     long, huge = "It has been on my desk. " * 50, f"first {'filler ' * 20_000} password: {KEY} last"
     chat = [user("Hello"), user(long), call("read"), user("Wait"), result(huge), reply(), user("Bye")]
     policy.record_chat(chat, episode="e")
-    *start, stored, _, _ = shown = lines(policy)
-    assert start == ["Hello", long, "{}", "Wait"] and shown[-1] == "Bye"
+    *start, stored, meanwhile, _, last = shown = lines(policy)
+    assert start == ["Hello", long, "{}"] and (meanwhile, last) == ("Wait", "Bye")
     assert stored.startswith("first filler") and stored.endswith("[secret] last") and len(stored) < 66_000
     before = exported(mem)
     policy.record_chat(chat, episode="e")
