@@ -10,6 +10,8 @@ from graphmem.replica.revision import Revision
 from graphmem.store.sqlite import index, node_rows, search, snapshots
 from tests.support.embedders import WordEmbedder
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = ["topic3 word7", "topic1 word2 word9", "topic5"]
 
 
