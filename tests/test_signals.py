@@ -15,8 +15,9 @@ INTERRUPTED = """
 import contextlib, os, signal, sys
 from graphmem.cli import terminal
 
-# A shell starts its background jobs with SIGINT ignored.
+# A shell starts its background jobs with SIGINT ignored, and `nohup` ignores SIGHUP.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 def report(*_):
     try:
