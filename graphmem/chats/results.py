@@ -11,6 +11,14 @@ _SEARCHED = 20_000
 _LEAD = 60
 # It is part of the text, so that every store, export and client carries it. Stored results depend on it.
 _STOPPED = "[call stopped]"
+# LangChain, the OpenAI Agents SDK and ADK have no flag for a rejection, only these texts.
+_NOT_RUN = (
+    _STOPPED,
+    "User rejected the tool call for `",
+    "Tool execution was not approved.",
+    "This tool call is rejected.",
+    "This tool call requires confirmation, please approve or reject.",
+)
 
 # OpenAI's format has no flag for an error, and nor have the turns that the first release stored.
 _ERROR = re.compile(
@@ -42,7 +50,7 @@ def did_not_run(result: Result) -> bool:
 
     Ask this before `is_error`: a chat that no log's reader has seen may flag a rejection as an error.
     """
-    return result.text.startswith(_STOPPED) or is_stop_notice(result.text)
+    return result.text.startswith(_NOT_RUN) or is_stop_notice(result.text)
 
 
 def as_stopped(text: str) -> str:
@@ -52,6 +60,11 @@ def as_stopped(text: str) -> str:
     ('[call stopped] Not now', 'aborted by user')
     """
     return text if did_not_run(Result(text)) else f"{_STOPPED} {text}".rstrip()
+
+
+def stopped(result: Result) -> Result:
+    """The result of a call that its SDK marks as denied, interrupted or skipped."""
+    return Result(as_stopped(result.text), False, result.call_id)
 
 
 def gist(result: Result, room: int = CUT) -> Result:

@@ -115,3 +115,34 @@ def test_flags_outlast_the_store_a_longer_chat_and_an_export(mem):
     mem.policy().delete()
     load(mem, export)
     assert verdicts() == expected
+
+
+def returned(outcome):
+    part = {"part_kind": "tool-return", "tool_name": "read", "content": "Not now", "outcome": outcome}
+    return {"kind": "request", "parts": [part]}
+
+
+NOT_RUN = {
+    "pydantic-ai, denied": returned("denied"),
+    "pydantic-ai, interrupted": returned("interrupted"),
+    "pydantic-ai, skipped": returned("skipped"),
+    "Vercel": block(type="tool-result", output={"type": "execution-denied", "reason": "Not now"}),
+    "LangChain": {"type": "tool", "status": "error", "content": "User rejected the tool call for `read`."},
+    "OpenAI Agents SDK": {"type": "function_call_output", "output": "Tool execution was not approved."},
+    "ADK": block(functionResponse={"response": {"error": "This tool call is rejected."}}),
+}
+
+
+@pytest.mark.parametrize("message", NOT_RUN.values(), ids=NOT_RUN)
+def test_a_call_that_an_sdk_did_not_run_neither_worked_nor_failed(mem, message):
+    mem.policy().record_chat([user("Look"), call("read"), message, reply()], episode="e")
+    assert [line.kind for line in mem.policy().transcript("e").lines] == ["user", "call", "stopped", "reply"]
+
+
+def test_a_denied_call_of_a_vercel_ui_message_did_not_run():
+    parts = [{"type": "tool-read", "state": state} for state in ("output-denied", "output-error")]
+    denied, failed = read_chat([{"role": "assistant", "parts": parts}]).heard[1].results
+    assert [(did_not_run(each), is_error(each)) for each in (denied, failed)] == [
+        (True, False),
+        (False, True),
+    ]

@@ -6,10 +6,12 @@ from typing import Any
 
 from graphmem.chats import parts
 from graphmem.chats.parts import Fields, Message, Part
+from graphmem.chats.results import stopped
 
 _MEDIA = ("binary", "image-url", "audio-url", "video-url", "document-url", "uploaded-file")
 _TEXTS = ("text", "user-prompt", "speech")
 _NO_ACTIONS = ("thinking", "compaction", "file")
+_NOT_RUN = ("denied", "interrupted", "skipped")
 
 
 def message(item: Fields) -> list[Message] | None:
@@ -36,10 +38,11 @@ def _read(part: Fields) -> list[Part | Fields]:
         return [parts.call(part.get("tool_name"), part.get("args"), part.get("tool_call_id"))]
     if _is_result(part):
         # The outcome "success" is the default, whatever a tool returns.
-        failed = kind.startswith("retry-") or part.get("outcome") in ("failed", "denied", "retried")
+        failed = kind.startswith("retry-") or part.get("outcome") in ("failed", "retried")
         data = content if isinstance(content, str) else _as_data(content)
         # A retry of the model's own answer has an id too, which is no call's.
-        return [parts.result(data, failed or None, part.get("tool_name") and part.get("tool_call_id"))]
+        result = parts.result(data, failed or None, part.get("tool_name") and part.get("tool_call_id"))
+        return [stopped(result) if part.get("outcome") in _NOT_RUN else result]
     if kind not in _TEXTS:
         return [] if kind in _NO_ACTIONS else [parts.opaque(kind)]
     items = map(parts.plain, parts.blocks_of(content))

@@ -4,6 +4,7 @@ from itertools import groupby
 
 from graphmem.chats import parts
 from graphmem.chats.parts import Fields, Message, Part, first_of
+from graphmem.chats.results import stopped
 
 
 def message(item: Fields) -> list[Message] | None:
@@ -21,8 +22,9 @@ def block(item: Fields) -> list[Part] | None:
     if kind == "tool-result":
         output, id = first_of(item, "output", "result"), item.get("toolCallId")
         if isinstance(output, dict) and "result" not in item and "type" in output:
-            failed = output["type"] in ("error-text", "error-json", "execution-denied")
-            return [parts.result(first_of(output, "value", "reason"), failed or None, id)]
+            failed = output["type"] in ("error-text", "error-json")
+            result = parts.result(first_of(output, "value", "reason"), failed or None, id)
+            return [stopped(result) if output["type"] == "execution-denied" else result]
         return [parts.result(output, item.get("isError"), id, item)]
     if kind == "tool-invocation":
         return _invocation(parts.fields_of("toolInvocation", item.get("toolInvocation")), None)
@@ -35,10 +37,8 @@ def block(item: Fields) -> list[Part] | None:
 
 def _invocation(item: Fields, name: str | None) -> list[Part]:
     called = parts.call(item.get("toolName", name), first_of(item, "input", "args"), item.get("toolCallId"))
-    failed = item.get("state") in ("output-error", "output-denied")
-    if failed or item.get("state") in ("output-available", "result"):
-        return [
-            called,
-            parts.result(first_of(item, "errorText", "output", "result"), failed or None, called.id),
-        ]
-    return [called]
+    if (state := item.get("state")) not in ("output-available", "result", "output-error", "output-denied"):
+        return [called]
+    output = first_of(item, "errorText", "output", "result")
+    result = parts.result(output, state == "output-error" or None, called.id)
+    return [called, stopped(result) if state == "output-denied" else result]
