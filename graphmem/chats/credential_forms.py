@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 
-from graphmem.chats.credential_names import HINT, is_secret_name
+from graphmem.chats.credential_names import FOREIGN_NAME, HINT, is_secret_name
 
 HIDDEN = "[secret]"
 Span = tuple[int, int]
+_LOOKED_BACK = 300
 
 # Those of detect-secrets' detectors whose patterns match a credential, and hardly anything else.
 _DETECTORS = {
@@ -110,6 +111,19 @@ _NAME_ENDS = re.compile(r"[\w-]{0,60}+", re.ASCII)
 # It reads backwards. "API key" and its like are one name.
 _NAME_STARTS = re.compile(r"(?:yek (?=ipa|terces|ssecca|etavirp|esnecil))?[\w-]*+", re.ASCII)
 
+# A list's item that has its value before its name, as a YAML or JSON writer may order them.
+_VALUE_BEFORE = _pattern(
+    rf"(?:-\ |\{{\s*)(?:{_Q})?value(?:{_Q})?:{_BLANK}{_VALUE}(?:{_Q})?,?\s+"
+    rf"(?:{_Q})?(?:name|key)(?:{_Q})?:{_BLANK}(?:{_Q})?\Z"
+)
+_FOREIGN_IN_ASCII, _FOREIGN = re.compile(FOREIGN_NAME), re.compile(FOREIGN_NAME, re.IGNORECASE)
+# What is ordinary prose there cannot be told, so a value must be assigned in quotes, or have a digit.
+_AFTER_A_FOREIGN_NAME = _pattern(
+    rf"(?:{_Q})?{_BLANK}[:=：]{_BLANK}{_QUOTED}"
+    rf"|(?:\ (?:ist|lautet|is|est|es|é|to|je|är|er|on|-|—)\b|[是为為は는])?{_BLANK}[:=：]?{_BLANK}[\"'`]?"
+    r"(?P<bare>(?=[!-~]{0,100}\d)(?!https?:)(?:(?![\"'`,;&])[!-~]){4,200})"
+)
+
 _COMMAND = r"(?:[^\n|;&]{0,300}?\ )?"
 _ARGUMENT = rf"(?![-<>|]){_VALUE}"
 _PIPED = r"""["']?(?=[^\n|]{1,200}+\|)(?P<quoted>[^\n|]+?)["']?\ ?\|"""
@@ -156,6 +170,9 @@ def spans_of_credentials(text: str) -> Iterator[Span]:
         yield from (match.span() for match in _PRIVATE_KEY.finditer(text))
     lowered = text.encode("ascii", "replace").decode().lower()  # Each character keeps its place.
     yield from _named(text, lowered)
+    for name in _FOREIGN_IN_ASCII.finditer(lowered) if text.isascii() else _FOREIGN.finditer(text):
+        if not text[name.end() : name.end() + 1].encode().isalnum():
+            yield from _value(_AFTER_A_FOREIGN_NAME.match(text, name.end()))
     for anchor, place in _PLACES:
         for found in anchor.finditer(lowered):
             if match := place.match(text, found.end()):
@@ -171,12 +188,14 @@ def _named(text: str, lowered: str) -> Iterator[Span]:
         start = done - len(_match(_NAME_STARTS, lowered[max(done - 80, 0) : done][::-1]))
         if is_secret_name(text[start:done]) and not _OTHER_MEANINGS.match(text, start):
             for span in _after_name(text, start, done):
-                done = span[1]
+                done = max(done, span[1])
                 yield span
 
 
 def _after_name(text: str, start: int, end: int) -> Iterator[Span]:
     name, before = text[start:end], text[max(start - 40, 0) : start]
+    if "name" in before or "key" in before:
+        yield from _value(_VALUE_BEFORE.search(text, max(start - _LOOKED_BACK, 0), start))
     forms = () if _WORD_FOLLOWS.match(text, end) else _AFTER_A_NAME
     if match := next(filter(None, (form.match(text, end) for form in forms)), None):
         for first, last in _value(match):

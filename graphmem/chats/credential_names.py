@@ -6,6 +6,13 @@ from functools import lru_cache
 # Every such name has one of these in it, in lower case. Searching for them is many times quicker.
 HINT = re.compile(r"pass|pw|secret|credential|auth|cookie|key|token|cv[vc]|otp|pin|salt|sess|jwt")
 
+# "Password" in other languages, in lower case.
+FOREIGN_NAME = (
+    "passwort|kennwort|wachtwoord|mot[ _]de[ _]passe|contrase[nñ]a|senha|has[lł]o|heslo|l[oö]senord|passord"
+    "|adgangskode|salasana|jelsz[oó]|şifre|пароль|密码|密碼|パスワード|비밀번호"
+)
+
+_FOREIGN_AT_THE_END = re.compile(rf"(?:{FOREIGN_NAME})$", re.IGNORECASE)
 _PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _STRONG = r"""pass_?(?:word|wd|phrase|code)s?|secrets?
     |(?:api|access|secret|private|auth|account|licen[sc]e|signing|encryption|subscription|master|app
@@ -46,7 +53,7 @@ def _is_secret_name(name: str) -> bool:
     words = "_".join(_PART.findall(name)).lower()
     if _NO_CREDENTIAL.search(words):
         return False
-    if _AT_THE_END.search(words):
+    if _AT_THE_END.search(words) or _FOREIGN_AT_THE_END.search(name):
         return True
     within = _WITHIN.search(words)
     if not name.isupper():

@@ -203,3 +203,43 @@ def test_a_short_pin_is_hidden_elsewhere_only_as_a_whole_word():
     assert (
         Credentials({"pin": 4711}).text("It is 4711, for order 147113") == "It is [secret], for order 147113"
     )
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Mein Passwort ist {}.",
+        "Kennwort: {}",
+        "Mon mot de passe est {}, merci",
+        "Mi contraseña es {}",
+        "Minha senha é {}",
+        "Мой пароль {}",
+        "我的密码是{}，谢谢",
+        "パスワードは{}です",
+        'wachtwoord = "{}"',
+        "env:\n- value: {}\n  name: DB_PASSWORD\n- value: kept\n  name: PORT",
+        '[{{"value": "{}", "name": "API_TOKEN"}}]',
+    ],
+)
+def test_a_password_is_hidden_in_other_languages_and_before_its_name(form):
+    assert Credentials().text(form.format("madeUp2041")) == form.format("[secret]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Mein Passwort ist falsch, Ticket 48213",
+        "J'ai oublié mon mot de passe hier à 18h30",
+        "- name: PORT\n  value: 8080\n- name: DB_PASSWORD\n  valueFrom: vault",
+    ],
+)
+def test_what_only_stands_near_such_a_name_is_left_alone(text):
+    assert Credentials().text(text) == text
+
+
+def test_a_field_that_is_named_in_another_language_is_hidden():
+    assert Credentials().data({"neuesPasswort": "x", "пароль": "y", "Ort": "z"}) == {
+        "neuesPasswort": "[secret]",
+        "пароль": "[secret]",
+        "Ort": "z",
+    }
