@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile -c constraints.txt
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt
 
-.PHONY: setup demo test test-slow test-lowest lint
+.PHONY: setup demo test test-slow test-lowest lint reference docs
 
 setup: .venv/.product
 
@@ -44,3 +44,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.dev
+	$(BIN)/python -m tools.reference
+
+# Writes the manual to site/. A broken link, or a page that is not in the navigation, fails.
+docs: .venv/.dev
+	$(BIN)/mkdocs build --strict

@@ -11,7 +11,7 @@ permissions:
 
 jobs:
   lint:
-    name: Lint, types and layers
+    name: Lint, types, layers and the manual's site
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
@@ -19,7 +19,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make lint
+      - run: make lint docs
 
   real-server:
     name: Tests and containers on the real image
