@@ -12,6 +12,7 @@ const adding = (call) => `mutation ($policy: String!, $said: String!, $when: Str
 const ADD = { TEACH: adding("teach(text: $said"), BAN: adding("ban(action: $said") };
 const DROP = "mutation ($policy: String!, $id: ID!) { dropRule(policy: $policy, id: $id) }";
 const DRAFTED = ["kind", "teach", "ban", "when", "user", "project"];
+const MASKED = /…|\[(?:id|number|email|address|personal|secret)\]/;
 
 const form = byId("rule-form");
 let shown = null;
@@ -20,10 +21,13 @@ let draft = null;
 let news = [];
 
 /** The address of a rule against a habit. A tool may be right elsewhere, so for chats it is a text, and no ban. */
-export function draftOf({ description, instead, action, state }, policy) {
+export function draftOf({ description, instead, action, state, key }, policy) {
   const teach = `Avoid ${description[0].toLowerCase()}${description.slice(1)}. ${instead ?? ""}`.trim();
   const project = selection(current()).context?.[policy.settings.projectKey];
-  return screen("rules", { kind: state ? "BAN" : "TEACH", teach, ban: action === "respond" ? null : action, when: state, project });
+  const kind = key.startsWith("regret:") ? "BAN" : "TEACH";
+  // A masked label is not the state's text, so the owner has to say where the ban holds.
+  const when = state && !MASKED.test(state) ? state : null;
+  return screen("rules", { kind, teach, ban: action === "respond" ? null : action, when, project });
 }
 
 export async function showRules(address, policy, signal) {
@@ -33,6 +37,9 @@ export async function showRules(address, policy, signal) {
   // On coming back to a draft, its edits stay.
   const isNewDraft = isDraft && draft !== (draft = hashOf(address));
   for (const name of isNewDraft ? DRAFTED : []) form.elements[name].value = address[name] ?? (name === "kind" ? "TEACH" : "");
+  // A planner's action costs only in some states, so its draft is never a ban for all of them.
+  const needsState = isDraft && address.kind === "BAN";
+  Object.assign(form.elements.when, { required: needsState, placeholder: needsState ? "Type the state. The habit's episodes show it." : "Everywhere" });
   shown = policy;
   showKind();
   [byId("rule-fields").disabled, byId("read-only").hidden, byId("drafted").hidden] = [!policy.mayWrite, policy.mayWrite, !isDraft];

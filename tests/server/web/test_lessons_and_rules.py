@@ -89,3 +89,26 @@ def test_a_planners_habit_drafts_a_ban_in_its_state(visit, policy):
     expect(page.locator(".rule .badge")).to_have_text("banned")
     assert [(rule.action, rule.when) for rule in policy.rules()] == [("restart", "the disk is full")]
     expect(open_tab(page, "Ask").locator("#advice h3")).to_have_text(["rotate logs"])
+
+
+def test_a_habit_whose_state_is_masked_drafts_no_rule_for_every_state(visit, policy):
+    policy.record_steps(
+        Step(
+            "the disk is full",
+            action,
+            reward,
+            episode=f"{action} {n}",
+            terminated=True,
+            context={"user": n % 2},
+        )
+        for action, reward in [("restart", -5), ("rotate logs", 5)]
+        for n in range(8)
+    )
+    page = visit()
+    page.get_by_role("link", name="Draft a rule").click()
+    page.get_by_role("button", name="Add the rule").click()
+    expect(when := page.locator("#rule-form [name=when]:invalid")).to_be_focused()
+    when.fill("the disk is full")
+    page.get_by_role("button", name="Add the rule").click()
+    expect(page.locator(".rule .badge")).to_have_text("banned")
+    assert [(rule.action, rule.when) for rule in policy.rules()] == [("restart", "the disk is full")]
