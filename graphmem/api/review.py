@@ -9,7 +9,7 @@ from graphmem.api.questions import Asking
 from graphmem.records.maps import MAP_NODES, PolicyMap
 from graphmem.records.policy_report import Report
 from graphmem.records.previews import Preview
-from graphmem.records.question import Question, as_question
+from graphmem.records.question import Question, as_question, without_limits
 from graphmem.records.report_parts import Correction, Group
 from graphmem.records.selection import Selection, checked_verdict
 from graphmem.records.transcripts import FoundEpisodes, RunVerdict, Transcript
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 
 
 class Reviewing(Asking):
-    """`since` and `until` pick the episodes that began from one and before the other, and `context` those
-    that have all of its items. Their modules are imported late, so as not to slow an agent's first answer.
+    """The calls that give a policy's report, its map and its episodes to read.
+
+    They import their modules late, so as not to slow an agent's first answer.
     """
 
     def report(
@@ -31,7 +32,14 @@ class Reviewing(Asking):
         context: dict[str, Any] | None = None,
         by: str | None = None,
     ) -> Report:
-        """The mean rating over time and `by` a `context` item; habits, errors, lift and lessons."""
+        """A report on the policy: its ratings over time, habits, recurring errors, lift and lessons.
+
+        Args:
+            since: Count only episodes that began at this time or later.
+            until: Count only episodes that began before this time.
+            context: Count only episodes whose `context` has all of these items.
+            by: The name of a `context` item to compare the ratings by.
+        """
         from graphmem.report.summary import report
 
         selection, by = Selection.checked(since, until, context), checks.optional_name("by", by)
@@ -45,7 +53,14 @@ class Reviewing(Asking):
         *,
         limit: int = MAP_NODES,
     ) -> PolicyMap:
-        """The `limit` most used tools, or states or situations, and the main ways between them."""
+        """The policy as a small graph: its most used tools, states or situations, and the paths between.
+
+        Args:
+            since: Count only episodes that began at this time or later.
+            until: Count only episodes that began before this time.
+            context: Count only episodes whose `context` has all of these items.
+            limit: The most nodes to give, besides the start and the end.
+        """
         from graphmem.report.maps import policy_map
 
         selection, limit = Selection.checked(since, until, context), checks.count("limit", limit)
@@ -68,11 +83,22 @@ class Reviewing(Asking):
         limit: int = 50,
         offset: int = 0,
     ) -> FoundEpisodes:
-        """The episodes that match all that is given, the newest first.
+        """A page of the episodes that meet all the given conditions, newest first.
 
-        A situation finds those behind the advice on it, and `action` those that took it. `having` is the
-        `key` of a habit, an error or a part of the map. `text` finds those that have all of its words, in
-        any order and letter case, and each phrase in double quotes as it stands.
+        Args:
+            state: Find the episodes behind the advice on this state.
+            messages: Find the episodes behind the advice on this chat.
+            state_key: Find the episodes behind the advice on the state with this key.
+            action: Find episodes that took this action.
+            having: Find the episodes of a habit, an error, an arm or a part of the map, by its `key`.
+            text: Find episodes that have all of these words, in any order and letter case. A phrase in double
+                quotes must appear as it stands.
+            verdict: Find only episodes that succeeded, that failed, or that are unrated.
+            since: Find episodes that began at this time or later.
+            until: Find episodes that began before this time.
+            context: Find episodes whose `context` has all of these items.
+            limit: The size of the page.
+            offset: How many matching episodes to skip before the page.
         """
         from graphmem.report import keys
         from graphmem.report import search as finding
@@ -80,7 +106,9 @@ class Reviewing(Asking):
         is_asked = any(each is not None for each in (state, messages, state_key))
         search = finding.Search(
             selection=Selection.checked(since, until, context),
-            question=as_question(state, messages=messages, state_key=state_key) if is_asked else None,
+            question=without_limits(as_question(state, messages=messages, state_key=state_key))
+            if is_asked
+            else None,
             action=None if action is None else checks.text("action", action),
             having=keys.Key.read(having),
             text=None if text is None else checks.string("text", text).strip(),
@@ -92,9 +120,14 @@ class Reviewing(Asking):
     def transcript(
         self, episode: str, *, having: str | None = None, judged: bool = True
     ) -> Transcript | None:
-        """An episode to read, or `None` if there is none. Unless `judged`, a chat has no `values`.
+        """One whole episode to read, unmasked, or `None` if there is no such episode.
 
-        With the key of something that it is `having`, its `episode.step` says where that first comes.
+        Args:
+            episode: The id of the episode.
+            having: The `key` of a habit, an error or a part of the map. The transcript's `episode.step` then
+                says where it first occurs.
+            judged: Whether to ask the judge about each turn. Without the judge, a chat's transcript comes
+                sooner and has no `values`.
         """
         from graphmem.report.keys import Key
         from graphmem.report.transcripts import transcript
@@ -109,9 +142,14 @@ class Reviewing(Asking):
         valid_actions: Iterable[str] | None = None,
         context: dict[str, Any] | None = None,
     ) -> Preview:
-        """The text that `advise` would give a new episode with that chat, and the like runs behind it.
+        """The text that `advise` would give a chat, and the similar runs behind it. This stores nothing.
 
-        Nothing is stored. The text is that of an episode from which no trial withholds anything.
+        The text is that of a new episode which is not in the holdout, and from which no lesson is withheld.
+
+        Args:
+            messages: The chat so far, as a list of messages in the format of any common SDK.
+            valid_actions: The tools that the agent can call. By default, any tool may be advised.
+            context: Who is asking: the chat's `user` and `project`, as in `advise`.
         """
         from graphmem.episodes.sendings import Sending
         from graphmem.report.previews import preview
@@ -127,7 +165,14 @@ class Reviewing(Asking):
         *,
         limit: int = 50,
     ) -> list[Correction]:
-        """Up to `limit` of the users' corrections that still stand, in their own words, the latest first."""
+        """The corrections that still stand, latest first. Unlike a report, it has every user's own words.
+
+        Args:
+            since: Count only episodes that began at this time or later.
+            until: Count only episodes that began before this time.
+            context: Count only episodes whose `context` has all of these items.
+            limit: The most corrections to give.
+        """
         from graphmem.report.corrections import latest_corrections
 
         selection, limit = Selection.checked(since, until, context), checks.count("limit", limit)
@@ -135,7 +180,11 @@ class Reviewing(Asking):
         return latest_corrections(self._core, log.snapshot, runs, runs.selected(selection), limit)
 
     def groups(self, by: str) -> list[Group]:
-        """The values of the `context` item `by`, each with its episodes' tally: the largest 1,000."""
+        """The episodes' count and mean rating for each value of a `context` item: the 1,000 largest groups.
+
+        Args:
+            by: The name of the `context` item.
+        """
         from graphmem.report.summary import groups_of
 
         by, (runs, _) = checks.name("by", by), self._runs()

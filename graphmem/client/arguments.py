@@ -16,7 +16,7 @@ from graphmem import checks
 from graphmem.chats.reader import read_chat
 from graphmem.chats.writer import messages_of
 from graphmem.records.lessons import checked_status
-from graphmem.records.question import DECISION_FIELDS, Question, as_question
+from graphmem.records.question import DECISION_FIELDS, Question, as_question, without_limits
 from graphmem.records.selection import checked_verdict
 from graphmem.records.steps import EpisodeKind, PolicySettings, State, Step, new_id
 
@@ -45,7 +45,9 @@ def of_question(question: Question) -> dict[str, Any]:
 
 def of_situation(question: Question) -> dict[str, Any]:
     """The arguments that send only a question's situation: its text, its key or its messages."""
-    return {name: value for name, value in of_question(question).items() if name in _SITUATION}
+    return {
+        name: value for name, value in of_question(without_limits(question)).items() if name in _SITUATION
+    }
 
 
 def with_question(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -59,6 +61,8 @@ def with_optional_question(arguments: dict[str, Any]) -> dict[str, Any]:
     """As `with_question`, for a call that may name no situation, and has a `context` of its own."""
     if not arguments.keys() & _SITUATION:
         return arguments
+    if isinstance(question := arguments.get("state"), Question):
+        without_limits(question)
     asked = with_question({name: value for name, value in arguments.items() if name in _SITUATION})
     others = {name: value for name, value in arguments.items() if name not in _SITUATION}
     return {name: value for name, value in asked.items() if name not in DECISION_FIELDS} | others

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from graphmem import checks
+from graphmem.chats.credentials import Credentials
 from graphmem.client.policy import RemotePolicy
 from graphmem.mcp.arguments import OF_A_CHAT, Domain, Owner, RetryId, Reward, asks, takes, takes_step
 from graphmem.records.lessons import Lesson
@@ -91,8 +92,18 @@ class Lessons:
 
 
 def _for_an_agent(lessons: list[Lesson]) -> Lessons:
-    """Without their sources, which are many, and the ids of other people's chats."""
-    return Lessons([replace(each, sources=[]) for each in lessons])
+    """Without credentials, and without their sources, which are the ids of other people's chats."""
+    shown = []
+    for lesson in lessons:
+        texts = [lesson.intent, lesson.experience, lesson.context]
+        intent, experience, context = Credentials(texts).data(texts)
+        shown.append(replace(lesson, intent=intent, experience=experience, context=context, sources=[]))
+    return Lessons(shown)
+
+
+def _of_an_agent(question: Question) -> Question:
+    """An agent that gives no `context` is anyone, and not the owner, so other users' states are masked."""
+    return replace(question, context=question.context or {})
 
 
 @dataclass(frozen=True)
@@ -144,7 +155,7 @@ class Tools:
         Things may turn out otherwise, so ask again after each step. If a way is closed, name it in `avoid`.
         On a route, `probability` is the chance of arriving.
         """
-        asked = self._policy(policy)
+        asked, question = self._policy(policy), _of_an_agent(question)
         found = asked.plan(question, goal=goal, max_steps=max_steps)
         return Planned(found, None if found else asked.why_no_plan(question, goal=goal))
 
@@ -160,7 +171,7 @@ class Tools:
 
         A move's `probability` is its share of the arrivals. An empty list means that none is known.
         """
-        moves = self._policy(policy).predecessors(question, depth, limit=limit)
+        moves = self._policy(policy).predecessors(_of_an_agent(question), depth, limit=limit)
         return Causes(list(moves), moves.truncated)
 
     @takes(

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, TypeVar
 from graphmem import checks
 from graphmem.chats.chat import Chat, tools_of
 from graphmem.chats.reader import read_chat
+from graphmem.errors import InvalidInputError
 from graphmem.records.chat_steps import require_one
 from graphmem.records.identity import StateRef, state_id
 
@@ -20,18 +21,28 @@ DECISION_FIELDS = ("context", "avoid", "avoid_states", "where")
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    """A situation to ask about. It is checked when it is made.
+    """A state to ask about, with any limits on the answer. Its fields are checked when you create it.
 
-    The situation is a `state` in words, or the `messages` of a chat so far; `text` is what either comes to.
-    A `state_key` may stand beside them, or alone. `valid_actions` are those to choose from there. `horizon`
-    looks that many steps ahead; without it, values are backed up to convergence. `context` says who asks,
-    as in `advise`: `explain` quotes that user's own steps whole, and that project's steps weigh most.
+    Give a `state` or `messages`. A `state_key` may come with either, or alone. If you pass a call both a
+    `Question` and keywords, the keywords replace the question's own fields.
 
-    `avoid` has actions that may not be taken, and `avoid_states` states that may not be entered, now or
-    later. Only the steps whose `context` has all the items of `where` count.
+    Attributes:
+        state: The state, in words.
+        state_key: The key that the state was recorded with.
+        messages: A chat so far, as a list of messages, instead of a state's text.
+        valid_actions: The actions to choose from. By default, any action may be advised. They limit only the
+            first step of a plan.
+        horizon: How many steps to look ahead, from 1. By default there is no limit.
+        context: Who is asking. The steps of this `user` are quoted unmasked, the steps of this `project`
+            count most, and the rules for this context apply.
+        avoid: Actions that may not be taken, now or later.
+        avoid_states: States that may not be entered, now or later, each in any wording or by its key.
+        where: Count only the steps whose `context` has all of these items.
+        text: The text of the state, whether it came from `state` or from `messages`.
 
-    >>> Question(messages=[{"role": "user", "content": "Cancel it"}]).text
-    'User: Cancel it'
+    Examples:
+        >>> Question(messages=[{"role": "user", "content": "Cancel it"}]).text
+        'User: Cancel it'
     """
 
     state: str | None = None
@@ -105,6 +116,17 @@ def as_question(state: str | Question | None, **keywords: Any) -> Question:
         return Question(state, **keywords)
     given = {name: value for name, value in keywords.items() if value is not None}
     return replace(state, **given) if given else state
+
+
+def without_limits(question: Question) -> Question:
+    """Refuse a question with `avoid`, `avoid_states` or `where`, for a call that cannot heed them."""
+    for name in ("avoid", "avoid_states", "where"):
+        if getattr(question, name):
+            raise InvalidInputError(
+                f"This call cannot take a Question with {name}. Leave it out, or ask rank_actions or plan.",
+                field=name,
+            )
+    return question
 
 
 def chat_of(question: Question) -> Chat | None:

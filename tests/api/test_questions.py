@@ -1,6 +1,6 @@
 import pytest
 
-from graphmem import GraphmemError, Step
+from graphmem import GraphmemError, InvalidInputError, Question, Step
 
 
 @pytest.fixture
@@ -71,3 +71,14 @@ def test_a_bad_call_names_its_field(on_call):
         with pytest.raises(GraphmemError, match=field) as raised:
             call()
         assert raised.value.field == field
+
+
+@pytest.mark.parametrize(
+    "limit", [{"avoid": ["debug"]}, {"avoid_states": ["leak found"]}, {"where": {"a": 1}}]
+)
+def test_a_call_that_cannot_heed_a_questions_limit_refuses_it(mem, on_call, limit):
+    question = Question("memory is leaking", **limit)
+    for call in (on_call.value_backup().value, on_call.find_episodes, mem.reward.get_best_action):
+        with pytest.raises(InvalidInputError, match="cannot take a Question with") as caught:
+            call(question)
+        assert caught.value.field in limit

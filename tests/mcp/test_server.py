@@ -254,3 +254,18 @@ def test_an_agent_gets_no_tool_for_the_owners_rules_and_no_other_users_lesson(me
         for each in ({"user": "ann"}, {"user": "b"}, None)
     ]
     assert [len(each["lessons"]) for each in found] == [1, 0, 0]
+
+
+def test_an_agent_is_not_given_another_users_states(call, mem):
+    anns = {"next_state": "Ann is in Springfield", "context": {"user": "ann"}}
+    mem.policy().record_steps([Step("the parcel is late", "track", 1, **anns)])
+    assert "Springfield" in str(call("plan", state="the parcel is late", context={"user": "ann"}))
+    assert "Springfield" not in str(call("plan", state="the parcel is late"))
+    (move,) = call("predecessors", state="Ann is in Springfield")["moves"]
+    assert (move["action"], "parcel" in move["state"]) == ("track", False)
+
+
+def test_an_agent_is_not_given_the_credentials_in_a_lesson(call, mem):
+    lesson = mem.experience.write("reach the database", "Set DB_PASSWORD=madeUp2041 first.")
+    answers = call("recall_lessons", intent=lesson.intent), call("give_feedback", ids=[lesson.id], reward=1)
+    assert [each["lessons"][0]["experience"] for each in answers] == ["Set DB_PASSWORD=[secret] first."] * 2
