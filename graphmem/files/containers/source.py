@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -21,6 +22,15 @@ File = str | os.PathLike[str] | BinaryIO
 # Given a free choice, chardet takes a short Western file for Czech or Hebrew.
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _DETECTED_FROM = 8 * 2**20
+# Any bytes are valid Windows-1252, but Western text hardly has these.
+_NOT_WESTERN = re.compile(
+    rb"""[\xa1-\xaa\xac-\xba\xbc-\xff]{4,}  # A word in another script.
+    | [\xc2-\xc5\xd0\xd1][\x80-\xbf] | \xe2[\x80-\xbf]{2}  # UTF-8.
+    | [\x83\x86-\x88][^\s] | \x82[\x80-\xff]  # Shift JIS, and DOS.
+    | [\x9f\xb3\xb9\xbf](?<=[a-z\xe0-\xff].)(?=[a-z\xe0-\xff])  # A sign within a word, as Polish gives.
+    """,
+    re.VERBOSE,
+)
 _GZIP = b"\x1f\x8b"
 
 
@@ -56,8 +66,26 @@ class Source:
             )["encoding"]
         return "utf-8" if found is None or found == "ascii" else found
 
+    @functools.cached_property
+    def _is_misread(self) -> bool:
+        """Whether it was taken for Windows-1252, though a fifth of its accents or more would be nonsense."""
+        if self.named_encoding or self.encoding != "cp1252":
+            return False
+        with self.bytes() as data:
+            start = data.read(_DETECTED_FROM)
+        odd = sum(
+            len(found) for found in _NOT_WESTERN.findall(start) if len(set(found)) > 1 or len(found) == 1
+        )
+        return 5 * odd > len(start.translate(None, bytes(range(128))))
+
     @contextmanager
     def text(self, encoding: str | None = None, errors: str = "strict") -> Iterator[TextIO]:
+        if not encoding and self._is_misread:
+            raise InvalidInputError(
+                "The file is not valid UTF-8, and does not look like Windows-1252. Save it as UTF-8, or name "
+                "its encoding with --encoding, such as cp1250, cp1251, shift_jis, gb18030 or cp1252.",
+                field="encoding",
+            )
         with self.bytes() as data:
             try:
                 with io.TextIOWrapper(data, encoding or self.encoding, errors) as text:
