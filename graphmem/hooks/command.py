@@ -13,7 +13,8 @@ from graphmem.errors import InvalidInputError
 from graphmem.hooks import events, mishaps
 from graphmem.hooks.events import Event
 from graphmem.hooks.live_session import LiveSession, Source
-from graphmem.hooks.places import Place
+from graphmem.hooks.places import Place, file_key
+from graphmem.models.chats.tokens import hashed, topic
 from graphmem.models.fixes import notes
 from graphmem.models.fixes.directives import directives_in
 from graphmem.models.fixes.failures import failure_of
@@ -53,7 +54,7 @@ def answer(place: Place, event: Event) -> str:
         session.note({"role": "assistant", "content": str(reply)})
     if event.name == events.START and event.fields.get("source") in ("compact", "clear"):
         session.forget_said()
-    known = _notes(place, session, event)
+    known = _in_force(_notes(place, session, event), session, event)
     if event.name == events.END:
         session.end()
     return _text(session.unsaid(_fitting(_chosen(event, session, known)))) if event.name in _ANSWERED else ""
@@ -79,6 +80,24 @@ def _notes(place: Place, session: LiveSession, event: Event) -> list[Note]:
     except Exception as error:
         mishaps.log(event.name, error)
         return known
+
+
+def _in_force(known: list[Note], session: LiveSession, event: Event) -> list[Note]:
+    """The notes without the rules whose `when` no prompt of this session has met.
+
+    No fix is advised that a ban in force forbids.
+    """
+    scoped = [note for note in known if note.kind == "rule" and note.needs]
+    asked = set(hashed(topic(event.typed))) if scoped and event.name == events.PROMPT else set()
+    for rule in scoped:
+        mark = session.folder / f"{file_key(rule.key)}.holds"
+        if asked.issuperset(rule.needs):
+            mark.touch()
+        if not mark.exists():
+            known = [note for note in known if note != rule]
+        else:
+            known = [n for n in known if not any(notes.forbids_command(rule.directive, c) for c in n.advised)]
+    return known
 
 
 def _chosen(event: Event, session: LiveSession, known: list[Note]) -> list[Note]:

@@ -18,9 +18,11 @@ from graphmem.hooks.places import Place, private_folder
 from graphmem.lessons import noted
 from graphmem.lessons.listing import place_of
 from graphmem.lessons.shelf import Shelf
+from graphmem.models.chats.tokens import hashed, topic
 from graphmem.models.fixes.directives import Directive
 from graphmem.models.fixes.notes import Note
 from graphmem.notes.notebook import Notebook
+from graphmem.records.lessons import Rule
 from graphmem.records.progress import Progress, unwatched
 from graphmem.replica.audience import Audience
 from graphmem.replica.core import Core
@@ -70,24 +72,21 @@ def notes_of(core: Core, policy: str, project: str) -> list[Note]:
         snapshot.settings.user_key: local_user(),
         snapshot.settings.project_key: project,
     }
-    # A rule with a `when` needs the embedder, for which a hook has no time.
-    taught, bans = (
-        [r for r in rules_for(snapshot.head, kind, context) if not r.when] for kind in ("teach", "ban")
-    )
-    rules = [Note("rule", rule.id, str(rule.text)) for rule in taught]
-    for rule in bans:
-        directive = Directive("", avoid=(tuple(str(rule.action).lower().split()),))
-        rules.append(
-            Note(
-                "rule",
-                rule.id,
-                f"Do not use {code(str(rule.action))}: that is banned here.",
-                directive=directive,
-            )
-        )
+    taught, bans = (rules_for(snapshot.head, kind, context) for kind in ("teach", "ban"))
+    rules = [_note_of(rule) for rule in (*taught, *bans) if not rule.when or topic(rule.when)]
     audience = Audience(snapshot.revision, snapshot.models, Items(context))
-    notebook = Notebook(core, snapshot, audience, banned={str(rule.action) for rule in bans})
+    notebook = Notebook(core, snapshot, audience, banned={str(rule.action) for rule in bans if not rule.when})
     return [*rules, *(each.note for each in (*notebook.corrections, *notebook.warnings(), *notebook.fixes()))]
+
+
+def _note_of(rule: Rule) -> Note:
+    """A hook has no time for the embedder, so a rule's `when` becomes the words that a prompt must have."""
+    needs = sorted(hashed(topic(rule.when or "")))
+    if rule.kind == "teach":
+        return Note("rule", rule.id, str(rule.text), needs=needs)
+    text = f"Do not use {code(str(rule.action))}: that is banned here."
+    directive = Directive("", avoid=(tuple(str(rule.action).lower().split()),))
+    return Note("rule", rule.id, text, needs=needs, directive=directive)
 
 
 def import_sessions(memory: AgentMemory, policy: str, files: list[Path], progress: Progress) -> list[str]:

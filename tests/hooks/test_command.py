@@ -212,3 +212,18 @@ def test_around_a_call_it_loads_neither_numpy_nor_the_store(hook, project):
     done = subprocess.run(words, input=event, capture_output=True, text=True, check=True)
     assert "failed" in done.stdout
     assert not [name for name in ("numpy", "sqlite3", "typer", "pydantic") if name in done.stderr]
+
+
+def test_a_rule_with_a_when_holds_from_the_prompt_that_has_its_words(hook):
+    for session in "abc":
+        play(hook, session)
+    with stored() as memory:
+        memory.policy().teach("Back up the database first.", when="a database migration")
+        memory.policy().ban("uv", when="a database migration")
+    other = " ".join(play(hook, "d", stops=False))
+    assert "uv run pytest" in other and "Back up" not in other and "banned" not in other
+
+    asked, *later = play(hook, "e", "Write the migration for our database", stops=False)
+    assert "Back up the database first." in asked and "Do not use `uv`" in asked
+    assert "uv run pytest" not in " ".join([asked, *later])
+    assert "Back up" in hook("SubagentStart", "e", agent_id="helper")
