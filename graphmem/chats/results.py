@@ -39,17 +39,17 @@ _NO_NEWS = re.compile(r"Traceback \(most|.*\b(?:0|no|without) (?:errors?|fail)",
 
 
 def is_error(result: Result) -> bool:
-    """Whether the call failed. Its flag or exit code decides, and only without one does its text."""
-    if result.failed is not None:
-        return result.failed
-    return _has_hint(text := both_ends(result.text, _SEARCHED)) and bool(_ERROR.search(text))
+    """Whether the call failed. Its flag or exit code decides, and only without one does its text.
+
+    A call that did not run has not failed, though many SDKs flag a rejection as an error.
+    """
+    if (failed := result.failed) is None:
+        failed = _has_hint(text := both_ends(result.text, _SEARCHED)) and bool(_ERROR.search(text))
+    return failed and not did_not_run(result)
 
 
 def did_not_run(result: Result) -> bool:
-    """Whether the call was rejected, denied or interrupted. Such a call neither worked nor failed.
-
-    Ask this before `is_error`: a chat that no log's reader has seen may flag a rejection as an error.
-    """
+    """Whether the call was rejected, denied or interrupted. Such a call neither worked nor failed."""
     return result.text.startswith(_NOT_RUN) or is_stop_notice(result.text)
 
 

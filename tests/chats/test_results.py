@@ -137,6 +137,7 @@ NOT_RUN = {
 def test_a_call_that_an_sdk_did_not_run_neither_worked_nor_failed(mem, message):
     mem.policy().record_chat([user("Look"), call("read"), message, reply()], episode="e")
     assert [line.kind for line in mem.policy().transcript("e").lines] == ["user", "call", "stopped", "reply"]
+    assert not is_error(read(message))
 
 
 def test_a_denied_call_of_a_vercel_ui_message_did_not_run():
