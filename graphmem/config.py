@@ -72,11 +72,21 @@ def _server_url(url: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class ArangoConfig:
-    """Where ArangoDB is, and how to log in.
+    """The address of an ArangoDB server, and the login for it.
 
-    `url` may name several coordinators, with commas between them. `ca_file` holds the certificates to trust
-    for https. `replication_factor`, `write_concern` and `one_shard` apply when a cluster's database is
-    created; `None` is the server's default. Without OneShard, a cluster's writes are not atomic.
+    `from_env` reads each setting from a variable, such as `GRAPHMEM_ARANGO_URL` for `url`. The last three
+    settings apply only when graphmem creates a database on a cluster.
+
+    Attributes:
+        url: The server's address, or the addresses of several coordinators with commas between them.
+        username: The name to log in with.
+        password: The password to log in with.
+        database: The name of the database.
+        ca_file: A file with the certificates to trust for https.
+        replication_factor: How many copies of the data the cluster keeps. `None` is the server's default.
+        write_concern: How many copies must be in sync for a write. `None` is the server's default.
+        one_shard: Whether the database is a OneShard database. Without that, a cluster's writes are not
+            atomic.
     """
 
     url: str = "http://127.0.0.1:8529"
@@ -115,7 +125,7 @@ class ArangoConfig:
 
     @classmethod
     def from_env(cls, **overrides: Any) -> "ArangoConfig":
-        """The settings in `GRAPHMEM_ARANGO_*`, with `overrides` on top."""
+        """Read the settings from the `GRAPHMEM_ARANGO_*` variables. `overrides` take precedence."""
         parsers: dict[str, Callable[[str], object]] = {
             **dict.fromkeys(("url", "username", "password", "database", "ca_file"), str),
             **dict.fromkeys(("replication_factor", "write_concern"), int),
@@ -126,12 +136,21 @@ class ArangoConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class MemoryConfig:
-    """Which store and which embedding model to use.
+    """The store and the embedder that a memory uses.
 
-    Give `path` for the embedded store or `arango` for a server; with neither, it is `./graphmem.db`.
-    With `create=False`, a store that does not exist is an error. `timeout` is the seconds that a call waits
-    for a busy or slow store. `cache_mb` bounds the memory for policies' tables, and again for their vectors.
-    With `auto_analyze=False`, no question starts an analysis that is due.
+    Give either `path` or `arango`. With neither, the store is `./graphmem.db`. `from_env` reads each setting
+    from the variable that is named with it below.
+
+    Attributes:
+        path: The SQLite file. ":memory:" gives a temporary store. (`GRAPHMEM_DB`)
+        arango: An ArangoDB server to use instead of a file. (`GRAPHMEM_ARANGO_*`)
+        embedding_model: Any sentence-transformers model, by name or folder. (`GRAPHMEM_EMBEDDING_MODEL`)
+        create: Whether to create the store if it does not exist. (`GRAPHMEM_CREATE`)
+        timeout: How many seconds a call waits for a busy or slow store, or for a writer's answer.
+            (`GRAPHMEM_TIMEOUT`)
+        cache_mb: The megabytes of RAM for cached policies. Their vectors may take as much again. The policy
+            in use is always kept. (`GRAPHMEM_CACHE_MB`)
+        auto_analyze: Whether a question starts an analysis that is due. (`GRAPHMEM_AUTO_ANALYZE`)
     """
 
     path: str | os.PathLike[str] | None = None
@@ -158,7 +177,7 @@ class MemoryConfig:
 
     @classmethod
     def from_env(cls, **overrides: Any) -> "MemoryConfig":
-        """The settings in `GRAPHMEM_*`, with `overrides` on top."""
+        """Read the settings from the `GRAPHMEM_*` variables. `overrides` take precedence."""
         parsers: dict[str, Callable[[str], object]] = {
             "embedding_model": str,
             "create": parse_flag,

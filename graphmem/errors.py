@@ -2,7 +2,12 @@
 
 
 class GraphmemError(Exception):
-    """The root of every error that graphmem raises on purpose. `field` names the input at fault."""
+    """The base class of every error that graphmem raises on purpose.
+
+    Attributes:
+        code: A name for the kind of error, which stays the same between releases.
+        field: The name of the input at fault, or `None` if no single input is.
+    """
 
     code = "GRAPHMEM_ERROR"
 
@@ -12,37 +17,40 @@ class GraphmemError(Exception):
 
 
 class InvalidInputError(GraphmemError, ValueError):
-    """An argument, a setting or a file's content cannot be used. Nothing was stored."""
+    """An argument, a setting or a file's content cannot be used. Nothing was stored.
+
+    Rewards must lie within ±1e100. Ids, keys and policy names may have 1,024 characters, and a state 32 MiB.
+    """
 
     code = "INVALID_INPUT"
 
 
 class NotFoundError(GraphmemError, LookupError):
-    """A call needs a node, an episode or a store that does not exist."""
+    """A call needs a step, an episode, a policy, a file or a store that does not exist."""
 
     code = "NOT_FOUND"
 
 
 class ConflictError(GraphmemError):
-    """A write contradicts what is stored, such as an id that other content holds."""
+    """A write contradicts what is stored, as when its id belongs to other content."""
 
     code = "CONFLICT"
 
 
 class EmbedderError(GraphmemError):
-    """The embedding model could not be loaded, or gave something that is not a vector."""
+    """The embedder could not be loaded, or gave something that is not a vector."""
 
     code = "EMBEDDER_FAILED"
 
 
 class EmbedderMismatchError(EmbedderError):
-    """The store's vectors come from another model."""
+    """The store's vectors come from another embedder. `AgentMemory.reembed` replaces them."""
 
     code = "EMBEDDER_MISMATCH"
 
 
 class StoreError(GraphmemError):
-    """The store cannot be used as it is: damaged, foreign, newer, read-only or forbidden."""
+    """The store cannot be used: it is damaged, not graphmem's, too new, read-only or forbidden."""
 
     code = "STORE_ERROR"
 

@@ -16,9 +16,15 @@ from graphmem.records.reports import BackupReport, ExportReport
 def backup_store(
     memory: AgentMemory, file: str | os.PathLike[str], *, progress: Progress | None = None
 ) -> BackupReport:
-    """Copy the embedded store as of one moment, vectors included, and verify the copy. Writers may go on.
+    """Copy an SQLite store as it is at one moment, with its vectors, and verify the copy.
 
-    The copy is itself a store. A failure leaves an earlier file as it was.
+    Other processes may go on writing meanwhile. The copy is itself a store. If the backup fails, an earlier
+    file at that path is kept. For ArangoDB, use `arangodump`.
+
+    Args:
+        memory: The memory whose store to copy.
+        file: The path of the copy.
+        progress: A function that gets a stage's name and the share of it that is done.
     """
     return core_of(memory).store.back_up(_path(file), progress or unwatched)
 
@@ -26,9 +32,16 @@ def backup_store(
 def restore_store(
     config: MemoryConfig, file: str | os.PathLike[str], *, progress: Progress | None = None
 ) -> BackupReport:
-    """Verify a backup, and put it in the embedded store's place. The former store is kept beside it.
+    """Verify a backup, and replace an SQLite store with it. The former store is kept beside it.
 
-    It raises `StoreUnavailableError` while any memory has that store open.
+    Args:
+        config: The settings that name the store to replace.
+        file: The path of the backup.
+        progress: A function that gets a stage's name and the share of it that is done.
+
+    Raises:
+        NotFoundError: The backup does not exist.
+        StoreUnavailableError: A memory has the store open.
     """
     return store.restore(checks.instance("config", config, MemoryConfig), _path(file), progress or unwatched)
 
@@ -36,9 +49,15 @@ def restore_store(
 def salvage_store(
     config: MemoryConfig, file: File, *, policy: str | None = None, progress: Progress | None = None
 ) -> ExportReport:
-    """Export all that can be read of a damaged store, also one that no longer opens, as JSON Lines.
+    """Export whatever can be read of a damaged store, as JSON Lines. The store is not changed.
 
-    The report's `lost` says what could not. The store stays as it is.
+    This also works on a store that no longer opens. The result's `lost` says what could not be read.
+
+    Args:
+        config: The settings that name the store.
+        file: A path or a binary stream to write to.
+        policy: The one policy to export. By default all are exported.
+        progress: A function that gets a stage's name and the share of it that is done.
     """
     config = checks.instance("config", config, MemoryConfig)
     return exporter.write_salvage(config, file, policy, progress or unwatched)

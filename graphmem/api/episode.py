@@ -22,9 +22,23 @@ from graphmem.store.nodes import node_from_step, to_record
 
 
 class Episode:
-    """A handle on the steps that share an `id`. Any process can resume it; it exists from its first step.
+    """One run of an agent, recorded step by step under an id.
 
-    Leaving its `with` block writes nothing: a time limit must not become a terminal state.
+    `Policy.episode` gives one. An episode exists from its first step, and any process can resume it. Leaving
+    its `with` block writes nothing, so call `finish` to end it.
+
+    Attributes:
+        id: The id of the episode, which is unique within its policy.
+
+    Examples:
+        >>> from graphmem import AgentMemory, MemoryConfig
+        >>> with AgentMemory(MemoryConfig(path=":memory:")) as mem:
+        ...     run = mem.policy().episode()
+        ...     action = run.act("the disk is full", ["delete old logs"], explore=True)
+        ...     id = run.record("the disk is full", action)
+        ...     run.finish(reward=5)
+        ...     mem.policy().best_action("the disk is full").value
+        5.0
     """
 
     def __init__(self, core: Core, policy: str, id: str) -> None:
@@ -53,10 +67,19 @@ class Episode:
         seed: int | None = None,
         **fields: Unpack[Limits],
     ) -> str | None:
-        """The action to take, avoiding loops within this episode. It writes nothing.
+        """Choose the next action, and avoid going round in circles in this episode. This stores nothing.
 
-        `explore` tries what is least known; `epsilon` is the chance of a random action instead. With neither,
-        and no advice, it gives `None`. One `seed` may serve every step of a run.
+        It also takes the other fields of a `Question` as keywords.
+
+        Args:
+            state: The state in words, or a whole `Question`.
+            valid_actions: The actions to choose from. By default, any known action may be chosen.
+            explore: Prefer the actions about which least is known.
+            epsilon: The chance of choosing a random valid action instead, from 0 to 1.
+            seed: A number that makes the random choices repeatable. One seed may serve a whole run.
+
+        Returns:
+            The action, or `None` if there is no advice and you did not ask for exploration.
         """
         question = as_question(state, valid_actions=valid_actions, **fields)
         action = self._actor.act(
@@ -85,7 +108,17 @@ class Episode:
         context: dict[str, Any] | None = None,
         created_at: datetime | None = None,
     ) -> str:
-        """Store the next step and give its id. `valid_actions` defaults to the last `act`'s there."""
+        """Store the episode's next step, and give the step's id.
+
+        The arguments are the fields of a `Step`.
+
+        Args:
+            valid_actions: The actions that were on offer. By default, they are those that `act` was last
+                given in this state.
+
+        Raises:
+            ConflictError: Another step has that id, or the policy holds lessons.
+        """
         offered = self._offered.get(state_id(self._policy, *StateRef.checked(state, state_key)))
         step = Step(
             state,
@@ -109,26 +142,32 @@ class Episode:
         return self._store(step)
 
     def finish(self, reward: float = 0.0, *, truncated: bool = False) -> None:
-        """End the episode at its last step, which gets `reward` on top of its own. A repeat replaces it.
+        """End the episode at its last step. A second call replaces the final reward.
 
-        The step becomes terminal, unless it is `truncated` here or already was.
+        Args:
+            reward: The final reward, which is added to the last step's own reward.
+            truncated: Whether the run was cut off, as by a time limit, and did not really end. A last step
+                that is already truncated stays so.
+
+        Raises:
+            NotFoundError: The episode has no steps.
         """
         reward, truncated = checks.reward("reward", reward), checks.flag("truncated", truncated)
         ended = updates.finish_episode(self._core, self._policy, self.id, reward, truncated=truncated)
         credit.credit_lessons(self._core, ended)
 
     def exists(self) -> bool:
-        """Whether it has any steps."""
+        """Whether the episode has any stored steps."""
         return bool(self._core.store.survey(self._policy, episodes=[self.id]).tails)
 
     def steps(self) -> list[RewardMemory]:
-        """Its nodes, in order."""
+        """The episode's stored steps, in order."""
         return [to_record(node) for node in self._core.store.nodes_of_episodes(self._policy, [self.id])]
 
     def delete(self) -> int:
-        """Erase it, with any chats that were set aside under its id, and give the number of nodes.
+        """Erase the episode, with any chats kept under ids derived from its id, and give the steps' number.
 
-        Unlike `Policy.forget`, this lets the same episode be stored again.
+        Unlike `Policy.forget`, this allows the same episode to be stored again.
         """
         erased = erasure.delete_episode(self._core, self._policy, self.id)
         following.follow(self._core, self._policy)

@@ -13,7 +13,20 @@ from graphmem.store.nodes import lesson_node
 
 
 class Experience:
-    """`mem.experience`. Lessons live in policies of their own, apart from steps."""
+    """The calls of `mem.experience`, which write and retrieve lessons as MemRL does.
+
+    Each lesson has a utility, which feedback moves toward the rewards that follow its use. A policy holds
+    either lessons or steps.
+
+    Examples:
+        >>> from graphmem import AgentMemory, MemoryConfig
+        >>> with AgentMemory(MemoryConfig(path=":memory:")) as mem:
+        ...     written = mem.experience.write("free up disk space", "Delete old logs first.")
+        ...     (lesson,) = mem.experience.retrieve("the disk has no space left")
+        ...     (lesson,) = mem.experience.feedback([lesson.id], reward=1)
+        >>> lesson.experience, round(lesson.q, 2)
+        ('Delete old logs first.', 0.65)
+    """
 
     def __init__(self, core: Core) -> None:
         self._core = core
@@ -28,9 +41,19 @@ class Experience:
         policy: str = "experience",
         context: dict[str, Any] | None = None,
     ) -> Lesson:
-        """Store a lesson. Sending it again, id and all, gives the stored one.
+        """Store a lesson, and give it.
 
-        If its `context` names a user, it is that user's: hidden from others, and forgotten with them.
+        Args:
+            intent: The task that the lesson is for, in words.
+            experience: The text of the lesson.
+            initial_q: The utility that the lesson starts with.
+            id: An id that makes a retry safe: a lesson with the same id and content is stored once.
+            policy: The name of the policy of lessons.
+            context: Whose lesson it is. If this names a `user`, the lesson is hidden from other users, and is
+                forgotten with that user.
+
+        Raises:
+            ConflictError: Something else has that id, or the policy holds steps.
         """
         checks.text("intent", intent)
         checks.text("experience", experience)
@@ -50,11 +73,17 @@ class Experience:
         policy: str = "experience",
         context: dict[str, Any] | None = None,
     ) -> list[Lesson]:
-        """Of the lessons of the `top_k_semantic` nearest intents, the `top_k_q` best.
+        """The most useful lessons of the most similar tasks, best first. Retired lessons come last.
 
-        `q_weight` goes from 0, similarity alone, to 1, utility alone. `epsilon` is the chance of a random
-        sample of those candidates instead. Retired lessons come last. A `context` says who asks, and leaves
-        out other users' lessons.
+        Args:
+            intent: The task at hand, in words.
+            top_k_semantic: How many of the most similar intents to consider.
+            top_k_q: How many of their lessons to give.
+            q_weight: How to order the lessons, from 0 (by similarity alone) to 1 (by utility alone).
+            epsilon: The chance of giving a random sample of the candidates instead, from 0 to 1.
+            seed: A number that makes the random choices repeatable.
+            policy: The name of the policy of lessons.
+            context: Who is asking. If you give it, other users' lessons are left out.
         """
         intent, policy = checks.text("intent", intent), checks.name("policy", policy)
         intents, wanted = checks.count("top_k_semantic", top_k_semantic), checks.count("top_k_q", top_k_q)
@@ -74,9 +103,16 @@ class Experience:
     def feedback(
         self, ids: Iterable[str], reward: float, *, alpha: float = 0.3, request_id: str | None = None
     ) -> list[Lesson]:
-        """Move each lesson's utility by `alpha` toward `reward`, all or none, and give the lessons.
+        """Move the utility of each lesson toward a reward, and give the lessons. All change, or none.
 
-        They must share a policy. A `request_id` that was used before changes nothing.
+        Args:
+            ids: The ids of the lessons that were used. They must be in one policy.
+            reward: The reward that the run earned.
+            alpha: How far a utility moves toward the reward, from 0 to 1.
+            request_id: An id that makes a retry safe: a call with an id that was used before changes nothing.
+
+        Raises:
+            NotFoundError: One of the ids names no lesson.
         """
         wanted = checks.names("ids", ids)
         reward, alpha = checks.reward("reward", reward), checks.share("alpha", alpha)
@@ -92,7 +128,15 @@ class Experience:
         request_id: str | None = None,
         policy: str = "experience",
     ) -> list[Lesson]:
-        """`feedback`, for every lesson with exactly that intent."""
+        """Give `feedback` to every lesson with exactly that intent, and give those lessons.
+
+        Args:
+            intent: The task that the lessons were written for.
+            reward: The reward that the run earned.
+            alpha: How far a utility moves toward the reward, from 0 to 1.
+            request_id: An id that makes a retry safe: a call with an id that was used before changes nothing.
+            policy: The name of the policy of lessons.
+        """
         intent, policy = checks.text("intent", intent), checks.name("policy", policy)
         ids = memrl.ids_of_intent(self._core, policy, intent)
         return self.feedback(ids, reward, alpha=alpha, request_id=request_id)

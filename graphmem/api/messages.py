@@ -7,8 +7,10 @@ from graphmem.files.messages import messages_in
 
 
 def read_messages(file: File) -> list[Any]:
-    """The messages of the one chat in a path or a binary stream, for the calls that take `messages`.
+    """Read one chat from a file, for the calls that take `messages`.
 
-    It may be a JSON list, a message a line, an object with `messages`, or one session of an agent's log.
+    Args:
+        file: A path or a binary stream. It may hold a JSON list of messages, one message a line, an object
+            with `messages`, or one session of a coding agent.
     """
     return messages_in(file)

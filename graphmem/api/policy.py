@@ -1,4 +1,4 @@
-"""The planner's face: one decision domain."""
+"""A policy: the calls that record, configure, analyse and erase its episodes."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
@@ -31,10 +31,15 @@ if TYPE_CHECKING:
 
 
 class Policy(Teaching):
-    """A decision domain with one reward scale. It exists from its first write.
+    """A named part of a store for one kind of work, with its own episodes, settings and reward scale.
 
-    Each call that takes a state also takes its `state_key`, and then the text is optional; or a whole
-    `Question`. `horizon` looks that many steps ahead; without it, values are backed up to convergence.
+    `AgentMemory.policy` gives one. A policy exists from its first write.
+
+    The calls that ask about a state take its text, or a whole `Question`. They also take each field of a
+    `Question` as a keyword, such as `messages`, `valid_actions`, `avoid` or `where`.
+
+    Attributes:
+        name: The name of the policy.
     """
 
     def configure(
@@ -52,14 +57,15 @@ class Policy(Teaching):
         success: float | EllipsisType | None = ...,
         lessons: str | EllipsisType | None = ...,
     ) -> PolicySettings:
-        """Store the settings given, and give all of them. `half_life=None` switches decay off.
+        """Change the settings that you give, and give back all the settings.
 
-        `examples` says what quotes show of other users' chats: "masked" only names of tools and words that
-        five users have used, "full" all but credentials, and "none" nothing. `holdout` is the share of
-        episodes to which `advise` says nothing, so that `report` can measure what the advice is worth.
-        `user_key` and `project_key` name the `context` items that say whose chat it is, and where it was.
-        `success` is the least rating of a successful run. `success=None` derives it from the ratings again.
-        `lessons` names the policy of lessons that `advise` shows and `learn` writes to, or with `None` none.
+        The settings are stored with the policy, so every process uses them. `PolicySettings` describes each
+        one. `None` leaves a setting as it is, with three exceptions.
+
+        Args:
+            half_life: `None` switches decay off.
+            success: `None` has the threshold derived from the ratings again.
+            lessons: `None` stops `advise` from showing lessons.
         """
         changes = configured(
             discount=discount,
@@ -84,7 +90,16 @@ class Policy(Teaching):
         return settings_of(store.head(self.name))
 
     def record_steps(self, steps: Iterable[Step]) -> list[str]:
-        """Store all of the steps or none, and give their ids. Sending one again, id and all, is a no-op."""
+        """Store a planner's steps, and give their ids. Either all the steps are stored, or none.
+
+        To make a retry safe, give each step an `id`. A step with the same id and content is stored once.
+
+        Args:
+            steps: The steps, in order.
+
+        Raises:
+            ConflictError: Another step has one of the ids, or the policy holds lessons.
+        """
         nodes = checks.each("steps", steps, lambda step: node_from_step(step, self.name))
         record(self._core, self.name, nodes)
         self._core.in_use.add(self.name)
@@ -98,13 +113,21 @@ class Policy(Teaching):
         reward: float | None = None,
         context: dict[str, Any] | None = None,
     ) -> Episode:
-        """Store the turns that are not stored yet, with credentials hidden. Sending it again is safe.
+        """Store the new turns of a chat, without credentials, and give the chat's episode.
 
-        A chat whose start was trimmed continues the stored one, and an edit replaces it from there. But a
-        rated chat is never overwritten, and nor is another chat under that id: it is kept under a derived id.
-        `reward` rates the chat, in place of any earlier rating. `context` is kept with each turn.
+        You may send a chat any number of times. A chat whose start was trimmed continues the stored chat, and
+        an edited chat replaces the stored chat from the edit onward. A rated chat is never overwritten, and
+        neither is a different chat with the same id: such a chat is kept under a derived id.
 
-        Gives the episode that has the chat. Raises `ConflictError` for a chat that was forgotten.
+        Args:
+            messages: The chat so far, as a list of messages in the format of any common SDK.
+            episode: The id of the chat's episode. Use the same id for the whole chat, and for no other.
+            reward: The chat's rating, which replaces any earlier rating. Higher is better.
+            context: Your own data about the chat, such as its `user` and `project`. It is kept with each
+                turn.
+
+        Raises:
+            ConflictError: The chat was forgotten, or the episode holds a planner's steps.
         """
         from graphmem.episodes import merge, sendings
 
@@ -123,12 +146,35 @@ class Policy(Teaching):
         context: dict[str, Any] | None = None,
         lessons: str | None = None,
     ) -> str:
-        """`record_chat`, and a short text for the next prompt: empty if there is nothing worth saying. An
-        episode that is held out gets only the owner's rules and its user's corrections.
+        """Store the chat so far, and give a short text of advice for the agent's next prompt.
 
-        `valid_actions` are the tools at hand. `lessons` names a policy of lessons, in place of the setting:
-        the best are shown too, or withheld to measure their lift, and the chat's rating counts for them. A
-        chat that was forgotten gets its text, and a warning in the log in place of being stored.
+        The text is empty if there is nothing worth saying. An episode in the holdout gets only the owner's
+        rules and its user's corrections. A chat that was forgotten gets its advice but is not stored, and
+        graphmem logs a warning.
+
+        Args:
+            messages: The chat so far, as a list of messages in the format of any common SDK.
+            episode: The id of the chat's episode. Use the same id for the whole chat, and for no other.
+            valid_actions: The tools that the agent can call. By default, any tool may be advised.
+            context: Your own data about the chat, such as its `user` and `project`. It is kept with each
+                turn.
+            lessons: The policy of lessons to show, instead of the one in the settings. The chat's rating
+                counts toward those lessons' trials.
+
+        Raises:
+            ConflictError: The episode holds a planner's steps.
+
+        Examples:
+            >>> from graphmem import AgentMemory, MemoryConfig
+            >>> request = [{"role": "user", "content": "My parcel never came."}]
+            >>> call = {"id": "1", "type": "function", "function": {"name": "track", "arguments": "{}"}}
+            >>> chat = [*request, {"role": "assistant", "tool_calls": [call]}]
+            >>> with AgentMemory(MemoryConfig(path=":memory:")) as mem:
+            ...     for ticket in ("t-1", "t-2", "t-3"):
+            ...         stored = mem.policy().record_chat(chat, episode=ticket, reward=1)
+            ...     advice = mem.policy().advise(request, episode="t-4")
+            >>> "Call `track` now: it worked in 3 of 3" in advice
+            True
         """
         from graphmem.advice import chat_advice
         from graphmem.episodes.sendings import Sending
@@ -138,16 +184,19 @@ class Policy(Teaching):
         return chat_advice.advise(self._core, sending, valid, lessons)
 
     def snapshot(self) -> PolicySnapshot:
-        """The policy as it is now, to ask several questions of. Later writes do not count in it."""
+        """A view of the policy as it is now, whose answers later writes do not change."""
         return PolicySnapshot(self._core, self.name)
 
     def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Analysis:
-        """Test the log against itself, and store the model that does best on held-out episodes.
+        """Test the advice on held-out episodes, store the model that does best, and give the analysis.
 
-        A question does this by itself when it is due, so call it for the report, or to give `group_by`.
+        A question starts an analysis by itself when one is due. Call this to read the result, or to set
+        `group_by`.
 
-        `group_by` names a `context` item: episodes that share it stay on one side of the held-out split.
-        `progress` gets a stage's name, and the share of it that is done.
+        Args:
+            group_by: The name of a `context` item, such as a task or a customer. Episodes that share its
+                value are held out together.
+            progress: A function that gets a stage's name and the share of it that is done.
         """
         from graphmem.analysis import runner  # Like `admin`, it would only slow a first answer.
 
@@ -155,31 +204,41 @@ class Policy(Teaching):
         return runner.analyze(self._core, self.name, group_by, progress or unwatched)
 
     def analyze_if_due(self, *, progress: Progress | None = None) -> Analysis | None:
-        """`analyze`, with the last `group_by`, if it holds steps and its analysis is missing or outdated."""
+        """Call `analyze`, with the last `group_by`, if the policy's analysis is missing or outdated.
+
+        Returns:
+            The new analysis, or `None` if none was due.
+        """
         from graphmem.analysis import runner
 
         return runner.analyze_if_due(self._core, self.name, progress or unwatched)
 
     def analysis(self) -> Analysis | None:
-        """The stored result of the last `analyze`."""
+        """The policy's stored analysis, or `None` if it has none."""
         from graphmem.analysis import runner
 
         return runner.stored_analysis(self._core, self.name)
 
     def episode(self, id: str | None = None) -> Episode:
-        """A new episode, or the one with that id."""
+        """The episode with that id, or a new episode if you give no id. This stores nothing."""
         return Episode(self._core, self.name, new_id() if id is None else checks.name("id", id))
 
     def episodes(self, *, limit: int = 100, after: str | None = None) -> list[Episode]:
-        """A page of episodes, newest first. `after` is the id of the last one on the page before."""
+        """A page of the policy's episodes, newest first.
+
+        Args:
+            limit: The size of the page.
+            after: The id of the last episode on the previous page.
+        """
         limit, after = checks.count("limit", limit), checks.optional_name("after", after)
         return [self.episode(id) for id in listings.episode_ids(self._core, self.name, limit, after)]
 
     def count_episodes(self) -> int:
+        """The number of episodes in the policy."""
         return listings.count_episodes(self._core, self.name)
 
     def steps_of(self, episodes: Iterable[str]) -> dict[str, list[RewardMemory]]:
-        """`Episode.steps` for each of those ids, in one call to the store."""
+        """The steps of several episodes, by episode id, from one call to the store."""
         ids = checks.names("episodes", episodes)
         steps: dict[str, list[RewardMemory]] = {id: [] for id in ids}
         for node in self._core.store.nodes_of_episodes(self.name, steps.keys()) if ids else ():
@@ -187,20 +246,24 @@ class Policy(Teaching):
         return steps
 
     def info(self) -> PolicyInfo | None:
-        """Its kind and settings, or `None` if nothing was ever written to it."""
+        """The policy's kind and settings, or `None` if nothing was ever written to it."""
         head = self._core.store.head(self.name)
         return info_of(head) if head else None
 
     def statistics(self) -> Statistics:
-        """Its sizes, its rewards for each action, and whether its analysis is current."""
+        """The policy's sizes, its rewards for each action, and whether its analysis is current."""
         from graphmem.report.statistics import policy_statistics
 
         return policy_statistics(self._core, self.name)
 
     def publish(self) -> PublishReport:
-        """Replace its part of `policy_map`, `state_graph` and `situation_graph`, for ArangoDB's web UI.
+        """Write the policy's map, states and situations to graphs that ArangoDB's web UI can draw.
 
-        Deleting or rewording any of its nodes withdraws that part, so that no erased text stays in it.
+        This needs an ArangoDB store. The graphs are `policy_map`, `state_graph` and `situation_graph`. If you
+        later delete or reword a step, the policy is withdrawn from them, so that they keep no erased text.
+
+        Raises:
+            NotFoundError: The policy does not exist.
         """
         from graphmem.report import publication
 
@@ -209,9 +272,15 @@ class Policy(Teaching):
     def delete_where(
         self, *, context: dict[str, Any] | None = None, before: date | None = None, dry_run: bool = False
     ) -> int:
-        """Erase the nodes whose `context` has all of those items, and give their number.
+        """Erase the steps that meet all the given conditions, and give their number.
 
-        With `before`, only those of episodes that have had no step since then. A `dry_run` only counts.
+        Args:
+            context: Erase only steps whose `context` has all of these items.
+            before: Erase only steps of episodes that have had no step since this time.
+            dry_run: Count the steps, and erase nothing.
+
+        Raises:
+            InvalidInputError: No condition was given.
         """
         wanted = Erasure.checked(before, None, context)
         return forgetting.delete_where(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
@@ -224,30 +293,52 @@ class Policy(Teaching):
         context: dict[str, Any] | None = None,
         dry_run: bool = False,
     ) -> Forgotten:
-        """Erase whole episodes: those with no step since `before`, among `episodes`, and with a step that has
-        all the items of `context`. A lesson, or a step of no episode, stands for itself.
+        """Erase the whole episodes that meet all the given conditions, and keep them from coming back.
 
-        A forgotten chat is refused when it is sent again, and imports leave out any forgotten episode.
-        Lessons follow their sources. With only a `context` that names a user, that user's own lessons and
-        rules go too. A `dry_run` only counts.
+        A forgotten chat is refused when it is sent again, and imports leave out forgotten episodes. Lessons
+        that were learned from the episodes are erased, or written again without them. If the only condition
+        is a `context` that names a user, that user's own lessons and rules are erased too.
+
+        A lesson, or a step that has no episode, counts as an episode of its own.
+
+        Args:
+            before: Erase only episodes that have had no step since this time.
+            episodes: Erase only episodes with these ids.
+            context: Erase only episodes with a step whose `context` has all of these items.
+            dry_run: Count what would be erased, and erase nothing.
+
+        Raises:
+            InvalidInputError: No condition was given.
         """
         wanted = Erasure.checked(before, episodes, context)
         return forgetting.forget(self._core, self.name, wanted, dry_run=checks.flag("dry_run", dry_run))
 
     def unforget(self, episode: str) -> bool:
-        """Let a forgotten episode be stored again. False if none with that id was forgotten."""
+        """Allow a forgotten episode to be stored again. This restores nothing.
+
+        Args:
+            episode: The id that the episode had.
+
+        Returns:
+            Whether an episode with that id had been forgotten.
+        """
         return erasure.unforget(self._core, self.name, checks.name("episode", episode))
 
     def to_networkx(self) -> "nx.MultiDiGraph[state_graph.GraphNode]":
-        """The state graph. A node is a state's text, `("key", its key)`, `("end",)` or `("unfinished",)`.
+        """The graph of the policy's states, as a NetworkX `MultiDiGraph`.
 
-        Nodes have `text` and, where acted in, `value` and `best_action` (of those tried there). Edges are
-        keyed by action, and have `action`, `probability`, `count`, `mean_reward` and `value`.
+        A node is a state's text, `("key", its key)`, `("end",)` or `("unfinished",)`. Every node has the
+        attribute `text`. A state in which the agent acted also has `value` and `best_action`. Edges are keyed
+        by action, and have `action`, `probability`, `count`, `mean_reward` and `value`.
         """
         return state_graph.to_networkx(self._core.snapshot(self.name))
 
     def delete(self) -> bool:
-        """Remove the policy, all that is in it, and the lessons learned from it. False if there was none."""
+        """Erase the policy, everything in it, and the lessons that were learned from it.
+
+        Returns:
+            Whether the policy existed.
+        """
         return forgetting.delete_policy(self._core, self.name)
 
     def _log(self, question: Question | None, *, for_advice: bool = True) -> StoredLog:

@@ -99,6 +99,9 @@ class Reviewing(Asking):
             context: Find episodes whose `context` has all of these items.
             limit: The size of the page.
             offset: How many matching episodes to skip before the page.
+
+        Raises:
+            InvalidInputError: `state` is a `Question` with `avoid`, `avoid_states` or `where`.
         """
         from graphmem.report import keys
         from graphmem.report import search as finding

@@ -120,6 +120,9 @@ class Rewards:
 
         Returns:
             The action and its mean reward, or `None` if no state is similar.
+
+        Raises:
+            InvalidInputError: The question has `avoid`, `avoid_states` or `where`.
         """
         if not isinstance(state_description, Question):
             state_description = Question(checks.text("state_description", state_description))

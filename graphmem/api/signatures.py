@@ -16,6 +16,9 @@ from typing import Any, NamedTuple, TypeVar, Union, get_args, get_origin
 T = TypeVar("T")
 Decorator = Callable[[Callable[..., T]], Callable[..., T]]
 
+_SECTION = re.compile(r"^(?:Args|Attributes):((?:\n    .*)+)", re.MULTILINE)
+_ENTRY = re.compile(r"^    (\w+): (.*(?:\n        .*)*)", re.MULTILINE)
+
 
 class Argument(NamedTuple):
     """One argument of a call, or one field of a record. `default` is `Parameter.empty` if it is required."""
@@ -27,27 +30,35 @@ class Argument(NamedTuple):
 
 
 def arguments_of(call: Callable[..., object], without: Collection[str] = ()) -> list[Argument]:
-    """The arguments of a function, a method or a record's class, less `self` and those in `without`.
+    """The arguments of a function, a method or a record's class, but not `self` or any in `without`.
 
-    Each has its `plain_type`, and as its description the sentences of the docstring that name it.
+    Each has its `plain_type`, and the description under `Args:` or `Attributes:` in the docstring.
 
     >>> def greet(names: Iterable[str], loud: bool = False):
-    ...     '''Say hello. With `loud`, it shouts.'''
+    ...     '''Say hello.
+    ...
+    ...     Args:
+    ...         loud: Whether to shout.
+    ...     '''
     >>> arguments_of(greet)[1]
-    Argument(name='loud', type=<class 'bool'>, default=False, description='With `loud`, it shouts.')
+    Argument(name='loud', type=<class 'bool'>, default=False, description='Whether to shout.')
     """
-    prose = " ".join((inspect.getdoc(call) or "").partition(">>>")[0].split())
-    sentences = re.split(r"(?<=\.) ", prose)
+    described = _descriptions(call)
     return [
-        Argument(
-            name,
-            plain_type(parameter.annotation),
-            parameter.default,
-            " ".join(each for each in sentences if f"`{name}`" in each) or None,
-        )
+        Argument(name, plain_type(parameter.annotation), parameter.default, described.get(name))
         for name, parameter in inspect.signature(call, eval_str=True).parameters.items()
         if name != "self" and name not in without
     ]
+
+
+def _descriptions(call: Callable[..., object]) -> dict[str, str]:
+    """The entries under `Args:` and `Attributes:` in a docstring, and in those of a class's bases."""
+    return {
+        name: " ".join(text.split())
+        for each in reversed(getattr(call, "__mro__", (call,)))
+        for section in _SECTION.findall(inspect.getdoc(each) or "")
+        for name, text in _ENTRY.findall(section)
+    }
 
 
 def plain_type(annotation: Any) -> Any:

@@ -13,7 +13,8 @@ from graphmem.values.backup import Values
 class ValueBackup:
     """The value of every state and action of a policy. Later writes do not change these values.
 
-    `Policy.value_backup` gives one. Where a call takes a `Question`, it uses only the question's state.
+    `Policy.value_backup` gives one. Where a call takes a `Question`, it uses only the question's state. It
+    raises `InvalidInputError` for a question with `avoid`, `avoid_states` or `where`.
 
     Attributes:
         converged: Whether the solver converged. If it did not, the values are only estimates.

@@ -57,7 +57,7 @@ class _Memory(Handle[Mode]):
 
     @mutation("recordTraces")
     def record_traces(self, request: object, *, policy: str | None = None) -> TraceReport:
-        """Store the model calls of an OTLP request: protobuf's bytes or message, or parsed OTLP/JSON."""
+        """Store the language-model calls in OpenTelemetry spans as chats."""
 
     def policy(self, name: str = "default") -> RemotePolicy[Mode]:
         return RemotePolicy(self._connection, checks.name("policy", name))
@@ -80,7 +80,7 @@ class _Memory(Handle[Mode]):
 
     @call
     def may_write(self) -> Steps[bool]:
-        """Whether the server lets this token write. It does not let the read token."""
+        """Whether the server lets this token write. A read token may not."""
         try:
             yield from self._mutate("__typename")
         except StoreError as error:
@@ -92,11 +92,11 @@ class _Memory(Handle[Mode]):
 
     @query("cacheInfo")
     def cache_info(self) -> CacheInfo:
-        """How many policies the process that answers holds in memory, and their size."""
+        """How many policies the answering process has cached, and their size."""
 
     @mutation("reembed", is_long=True)
     def reembed(self, *, progress: Progress | None = None) -> int:
-        """Move the store to the server's model, and give the number of vectors."""
+        """Embed the whole store again with the server's embedder, and give the number of vectors."""
 
 
 class RemoteMemory(_Memory[Blocking]):
@@ -110,7 +110,7 @@ class RemoteMemory(_Memory[Blocking]):
 
 
 class AsyncRemoteMemory(_Memory[Awaiting]):
-    """What `aconnect` gives. Each call is awaited but `policy` and `episode`, which send nothing."""
+    """The memory that `aconnect` gives. Await every call but `policy` and `episode`, which send nothing."""
 
     def __await__(self) -> Generator[Any, None, Self]:
         return self.__aenter__().__await__()
@@ -125,11 +125,17 @@ class AsyncRemoteMemory(_Memory[Awaiting]):
 def connect(
     url: str | None = None, token: str | None = None, *, timeout: float = 30.0, retries: int = 5
 ) -> RemoteMemory:
-    """The memory that `graphmem serve` holds there, with `AgentMemory`'s calls, records and errors.
+    """Connect to `graphmem serve`, and give a memory with the calls, records and errors of `AgentMemory`.
 
-    `url` and `token` default to GRAPHMEM_URL and GRAPHMEM_TOKEN. Nothing is sent until the first call. A call
-    ends within `timeout` seconds, and at once if the server is down. After a lost connection, or while the
-    server is busy, a request is sent again up to `retries` times.
+    Nothing is sent until the first call. If the server is down, a call fails at once with
+    `StoreUnavailableError`.
+
+    Args:
+        url: The server's address. By default it is `GRAPHMEM_URL`.
+        token: The server's token, or its read token. By default it is `GRAPHMEM_TOKEN`.
+        timeout: The most seconds that a call may take, with its retries. Long work, such as an analysis or an
+            erasure, gets an hour.
+        retries: How often a request is sent again after a lost connection, or while the server is busy.
     """
     return RemoteMemory(Blocking.checked(url, token, timeout, retries))
 
@@ -137,5 +143,5 @@ def connect(
 def aconnect(
     url: str | None = None, token: str | None = None, *, timeout: float = 30.0, retries: int = 5
 ) -> AsyncRemoteMemory:
-    """The same memory as `connect` gives, with calls that are awaited in asyncio."""
+    """Connect as `connect` does, and give a memory whose calls are awaited in asyncio."""
     return AsyncRemoteMemory(Awaiting.checked(url, token, timeout, retries))

@@ -45,7 +45,7 @@ class RemotePolicy(RemoteTeaching[Mode]):
         success: float | EllipsisType | None = ...,
         lessons: str | EllipsisType | None = ...,
     ) -> Steps[PolicySettings]:
-        """Store the settings given, and give all of them."""
+        """Change the settings that you give, and give back all the settings."""
         changes = configured(**{name: value for name, value in locals().items() if name != "self"})
         shape = shapes.of(PolicySettings)
         settings: PolicySettings | None
@@ -69,7 +69,7 @@ class RemotePolicy(RemoteTeaching[Mode]):
         reward: float | None = None,
         context: dict[str, Any] | None = None,
     ) -> RemoteEpisode[Mode]:
-        """Store the turns that are not stored yet, and give the episode that the server has the chat in."""
+        """Store the new turns of a chat, without credentials, and give the chat's episode."""
 
     @mutation("advise")
     def advise(
@@ -90,7 +90,7 @@ class RemotePolicy(RemoteTeaching[Mode]):
 
     @mutation("analyzePolicy", is_long=True)
     def analyze(self, *, group_by: str | None = None, progress: Progress | None = None) -> Analysis:
-        """Test the log against itself, and store the model that does best on held-out episodes."""
+        """Test the advice on held-out episodes, store the model that does best, and give the analysis."""
 
     @mutation("analyzeIfDue", is_long=True)
     def analyze_if_due(self, *, progress: Progress | None = None) -> Analysis | None:
@@ -137,7 +137,7 @@ class RemotePolicy(RemoteTeaching[Mode]):
     def delete_where(
         self, *, context: dict[str, Any] | None = None, before: date | None = None, dry_run: bool = False
     ) -> int:
-        """Erase the nodes whose `context` has all of those items, and give their number."""
+        """Erase the steps that meet all the given conditions, and give their number."""
 
     @mutation("forget", is_long=True)
     def forget(

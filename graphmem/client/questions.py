@@ -64,7 +64,7 @@ class RemoteQuestions(Handle[Mode]):
         limit: int | None = None,
         **fields: Unpack[Fields],
     ) -> Listing[Move]:
-        """The recorded moves that lead to this state or one like it, within `depth`, breadth first."""
+        """The recorded moves that lead to a state, or to the most similar one, breadth first."""
 
     @query("plan", with_question)
     @with_fields
@@ -76,7 +76,7 @@ class RemoteQuestions(Handle[Mode]):
         max_steps: int = 50,
         **fields: Unpack[Fields],
     ) -> Plan | None:
-        """Follow `best_action` and its likeliest outcome, or take the best route to a state like `goal`."""
+        """The best actions from a state, in order, or the best route from there to a goal."""
 
     @query("whyNoPlan", with_question)
     @with_fields

@@ -40,7 +40,7 @@ class RemoteReview(RemoteQuestions[Mode]):
         *,
         limit: int = MAP_NODES,
     ) -> PolicyMap:
-        """The `limit` most used tools, or states or situations, and the main ways between them."""
+        """The `limit` most used tools, or states or situations, and the main paths between them."""
 
     @query("findEpisodes", with_optional_question)
     def find_episodes(
@@ -75,7 +75,7 @@ class RemoteReview(RemoteQuestions[Mode]):
         valid_actions: Iterable[str] | None = None,
         context: dict[str, Any] | None = None,
     ) -> Preview:
-        """The text that `advise` would give a new episode with that chat, and the like runs behind it."""
+        """The text that `advise` would give a chat, and the similar runs behind it."""
 
     @query("corrections")
     def corrections(

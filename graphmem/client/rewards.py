@@ -40,7 +40,7 @@ class RemoteRewards(Handle[Mode]):
 
     @query("search")
     def search(self, query: str, top_k: int = 5, *, policy: str | None = None) -> list[RewardMemory]:
-        """The nodes whose state, action and outcome are most like the query, nearest first."""
+        """The steps whose state, action and outcome are most similar to a text, most similar first."""
 
     @call
     def update(self, memory: RewardMemory) -> Steps[None]:

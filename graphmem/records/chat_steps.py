@@ -17,12 +17,17 @@ from graphmem.records.steps import EpisodeKind, Step, new_id
 
 
 def state_from_messages(messages: Iterable[Any]) -> str:
-    """A chat's state: the latest user message and, once a tool has answered, the latest result.
+    """The state of a chat, as a text: the latest user message and, if a tool has answered, its result.
 
-    Each is cut at 300 characters. The system prompt takes no part.
+    Each of the two is cut at 300 characters. The system prompt is left out.
 
-    >>> state_from_messages([{"role": "user", "content": "Cancel it"}, {"role": "tool", "content": "done"}])
-    'User: Cancel it\\nTool result: done'
+    Args:
+        messages: The chat so far, as a list of messages in the format of any common SDK.
+
+    Examples:
+        >>> chat = [{"role": "user", "content": "Cancel it"}, {"role": "tool", "content": "done"}]
+        >>> state_from_messages(chat)
+        'User: Cancel it\\nTool result: done'
     """
     return read_chat(messages).state()
 
@@ -45,15 +50,22 @@ def steps_from_messages(
     episode: str | None = None,
     state: Callable[[list[Any]], str] = state_from_messages,
 ) -> list[Step]:
-    """One step for each assistant turn, as one episode whose last step earns `reward` and ends it.
+    """Convert a finished chat to the steps of one episode, with one step for each turn.
 
-    A step's action is its tool's name, or `respond`. Parallel calls make one step, whose action is their
-    distinct names in order of code point, joined by ` + `. `state` gets the messages before the turn.
-    The steps are of the kind "chat", unless `state` is given: then they are a planner's.
+    A step's action is its tool's name, or `respond`. Parallel calls make one step. Its action is their
+    distinct names, sorted and joined by ` + `.
 
-    >>> chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
-    >>> [(step.state, step.action, step.reward, step.context) for step in steps_from_messages(chat, 1)]
-    [('User: Hello', 'respond', 1.0, {'reply': 'Hi'})]
+    Args:
+        messages: The chat, as a list of messages in the format of any common SDK.
+        reward: The reward of the last step, which ends the episode.
+        episode: The id of the episode. By default it gets a new id.
+        state: A function that gives a state's text from the messages before a turn. If you give one, the
+            steps are a planner's, and not a chat's.
+
+    Examples:
+        >>> chat = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+        >>> [(step.state, step.action, step.reward, step.context) for step in steps_from_messages(chat, 1)]
+        [('User: Hello', 'respond', 1.0, {'reply': 'Hi'})]
     """
     given, reward = checks.items("messages", messages), checks.reward("reward", reward)
     episode = new_id() if episode is None else checks.name("episode", episode)

@@ -16,14 +16,26 @@ DEFAULT_LESSONS = "experience"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Lesson:
-    """A MemRL triplet: an intent, an experience, and its learned utility `q` after `uses` feedbacks.
+    """A short text that is shown for similar tasks, with what is known of its usefulness.
 
-    `context` says whose it is. `sources` are the ids of the episodes that `learn` wrote it from, in
-    the policy `learned_from`.
-
-    `lift` is how much higher the chats that were shown the lesson were rated than those from which it was
-    withheld, or `None` until there are both. Its interval holds however often you look, and decides the
-    `status`. `similarity` and `score` are set on retrieved lessons.
+    Attributes:
+        id: The lesson's id, which is unique across the store.
+        intent: The task that the lesson is for.
+        experience: The text of the lesson.
+        q: The lesson's utility, as in MemRL. A higher utility means that it has helped more.
+        uses: How many times the lesson has had feedback.
+        initial_q: The utility that the lesson started with.
+        policy: The name of the policy that holds the lesson.
+        similarity: The cosine between its intent and the one that you asked about. `None` unless it was
+            retrieved.
+        score: The number that orders one retrieval, highest first. `None` unless it was retrieved.
+        context: The `user` and the `project` that the lesson belongs to, if any.
+        sources: The ids of the episodes that `learn` wrote it from.
+        status: What the lesson's trial has shown.
+        lift: The mean rating of the chats that were shown the lesson, minus that of the chats from which it
+            was withheld. Its interval stays valid however often you look. `None` until there are chats of
+            both kinds.
+        learned_from: The policy that holds the `sources`. `None` if the lesson was written by hand.
     """
 
     id: str
@@ -44,10 +56,17 @@ class Lesson:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rule:
-    """The owner's word: a `text` that is taught, or an `action` that is banned.
+    """A text to show or an action to ban, which the owner has set. A rule is never withheld.
 
-    It holds where the request or the state is like `when`, or everywhere if that is `None`, for askers whose
-    own context has all the items of `context`.
+    Attributes:
+        id: The rule's id, for `drop_rule`.
+        kind: Whether the rule teaches a text or bans an action.
+        text: The text to show. `None` for a ban.
+        action: The banned action. `None` for a rule that teaches.
+        when: The rule applies where the request or the state is similar to this text. `None` means
+            everywhere.
+        context: The rule applies only to callers whose `context` has all of these items.
+        created_at: When the rule was added.
     """
 
     id: str

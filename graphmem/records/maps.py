@@ -9,9 +9,16 @@ MapNodeKind = Literal["start", "end", "tool", "command", "reply", "state", "situ
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Traffic:
-    """The counts of the `episodes` that passed one node or edge, and of those that `succeeded` and `failed`.
+    """The episodes that passed one node or edge of a map.
 
-    `key` finds those episodes.
+    Attributes:
+        key: Its name on the map. Pass it to `find_episodes` as `having` to list its episodes.
+        label: A node's name or text, cut at 300 characters. An edge has a label only for a planner, where it
+            is the action.
+        episodes: The number of episodes that passed here.
+        succeeded: How many of those episodes succeeded.
+        failed: How many of those episodes failed.
+        mean_reward: The mean rating of those episodes. `None` if none is rated.
     """
 
     key: str
@@ -24,9 +31,10 @@ class Traffic:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MapNode(Traffic):
-    """A node of a map.
+    """A node of a map: a tool, a command or the last reply of chats, or a planner's state or situation.
 
-    In chats it is a tool, a command or the last reply; otherwise a situation or a state.
+    Attributes:
+        kind: What the node stands for.
     """
 
     kind: MapNodeKind
@@ -34,9 +42,11 @@ class MapNode(Traffic):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class MapEdge(Traffic):
-    """An edge of a map, between the nodes whose keys are `source` and `target`.
+    """An edge of a map, with the episodes that went straight from one node to another.
 
-    For a planner, `label` is the action.
+    Attributes:
+        source: The key of the node at which the edge starts.
+        target: The key of the node at which the edge ends.
     """
 
     source: str
@@ -45,9 +55,13 @@ class MapEdge(Traffic):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PolicyMap:
-    """A policy's most used nodes and edges, with the most used first.
+    """A whole policy as a small graph.
 
-    `all_nodes` and `all_edges` also count those that were left out.
+    Attributes:
+        nodes: The most used nodes, most used first.
+        edges: The main edges into and out of each node, and the most used of the other edges.
+        all_nodes: The number of nodes, including those that were left out.
+        all_edges: The number of edges, including those that were left out.
     """
 
     nodes: list[MapNode]

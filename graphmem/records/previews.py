@@ -10,9 +10,11 @@ TurnOutcome = Literal["worked", "failed", "erred", "unrated"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LikeRun:
-    """A stored chat that was at a like point, which is its `episode.step`.
+    """A similar run: a stored chat that had the same kind of request and reached the same stage.
 
-    The `outcome` is "erred" if the call there gave an error, however the run ended.
+    Attributes:
+        episode: A summary of the run. Its `step` is the index of the similar turn.
+        outcome: What came of that turn. A call that gave an error has erred, however the run ended.
     """
 
     episode: EpisodeSummary
@@ -21,11 +23,16 @@ class LikeRun:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NextAction:
-    """One thing that like runs did next. `action` is a tool, "respond", or if it `is_command` a program.
+    """One action that similar runs took next.
 
-    `setting` is the argument that sets it apart from other calls of that tool, if one does. It `worked` in so
-    many runs, `failed` or gave an error in so many, and so many are `unrated`. `runs` has up to 50 of each
-    of the three, the most like first.
+    Attributes:
+        action: A tool, a shell program, or `respond` for a reply.
+        is_command: Whether the action is a shell program.
+        setting: The argument that distinguishes this action from other calls of the same tool, if one does.
+        worked: The number of similar runs in which the action worked.
+        failed: The number of similar runs in which the action failed or gave an error.
+        unrated: The number of similar runs that took the action with no error, and have no rating.
+        runs: Up to 50 runs of each of those three kinds, most similar first.
     """
 
     action: str
@@ -39,9 +46,15 @@ class NextAction:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Preview:
-    """The `text` that `advise` would give a chat, and the `actions` that like runs took next, the best first.
+    """What `advise` would tell an agent, and why. Only its `text` is masked.
 
-    `lines` are the chat as it was read. `succeeded`, `failed` and `unrated` count all the like runs.
+    Attributes:
+        text: The text that `advise` would give. It may be empty.
+        lines: The chat, as it was read.
+        succeeded: The number of similar runs that succeeded.
+        failed: The number of similar runs that failed.
+        unrated: The number of similar runs that have no rating.
+        actions: Up to twenty actions that similar runs took next, best first.
     """
 
     text: str

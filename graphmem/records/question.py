@@ -33,8 +33,8 @@ class Question:
         valid_actions: The actions to choose from. By default, any action may be advised. They limit only the
             first step of a plan.
         horizon: How many steps to look ahead, from 1. By default there is no limit.
-        context: Who is asking. The steps of this `user` are quoted unmasked, the steps of this `project`
-            count most, and the rules for this context apply.
+        context: Who is asking. Quotes and moves then mask the steps of users other than this `user`. The
+            steps of this `project` count most, and the rules for this context apply.
         avoid: Actions that may not be taken, now or later.
         avoid_states: States that may not be entered, now or later, each in any wording or by its key.
         where: Count only the steps whose `context` has all of these items.

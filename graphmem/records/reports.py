@@ -9,7 +9,13 @@ from graphmem.records.steps import PolicyKind, PolicySettings
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Estimate:
-    """A figure, with its 95% interval."""
+    """A figure with its 95% interval.
+
+    Attributes:
+        value: The figure.
+        low: The lower end of the interval.
+        high: The upper end of the interval.
+    """
 
     value: float
     low: float
@@ -18,7 +24,13 @@ class Estimate:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Comparison:
-    """One figure for graphmem, for always taking the commonest action, and for copying the nearest state."""
+    """One figure for graphmem, beside the same figure for two baselines.
+
+    Attributes:
+        graphmem: The figure for graphmem's advice.
+        commonest_action: The figure for always taking the commonest action.
+        nearest_state: The figure for copying what was done in the most similar state.
+    """
 
     graphmem: Estimate
     commonest_action: Estimate
@@ -27,10 +39,14 @@ class Comparison:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class JudgeTrial:
-    """The judge on `runs` rated chats, each judged without the runs of its own task.
+    """A test of the judge, in which each rated chat is judged without the runs of its own task.
 
-    `tasks` counts those whose runs differ in their ratings, and `separation` is the chance that it values a
-    task's better run above a worse one. It is `reliable` if it did better than under every shuffle of them.
+    Attributes:
+        reliable: Whether the judge did better with the real ratings than with every shuffle of them.
+        runs: The number of chats that were judged.
+        tasks: The number of tasks whose runs have different ratings.
+        separation: The chance that the judge ranks a task's better run above a worse one. `None` if no task
+            has both.
     """
 
     reliable: bool
@@ -41,20 +57,30 @@ class JudgeTrial:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Analysis:
-    """How far the advice can be trusted on a policy's own log.
+    """How far the advice can be trusted, as tested on a policy's own episodes.
 
-    `findings` is the report in plain words, a paragraph each, the most important first. It quotes nothing
-    from the log. The analysis is `outdated` once the policy has grown, or shrunk, by a quarter.
-
-    `repeated_states` and `repeated_actions` are the shares of steps whose state, or action, is also another
-    step's. `generalizes` says whether a learned model shapes the advice. `verdicts` names it: "situations"
-    (perhaps with "usual_first"), "merits" or "precedents". The findings say why it was chosen.
-
-    The rest is measured on `held_out_episodes` episodes, each judged without its own steps or those of its
-    `group_by` group, and is `None` where it cannot be measured. `agreement` is the share of the better
-    episodes' steps at which the advice is the action taken. `separation` is the chance that values rate a
-    better episode above a worse one, so 0.5 is a coin's; `signal` says whether it is clearly more. `judge` is
-    `None` unless there are enough rated chats for one.
+    Attributes:
+        findings: The result in words, one paragraph each, the most important first. It quotes no stored text.
+        created_at: When the analysis was made.
+        outdated: Whether the policy has since grown or shrunk by a quarter, or a setting that values depend
+            on has changed.
+        steps: The number of steps that were analysed.
+        states: The number of distinct states.
+        actions: The number of distinct actions.
+        episodes: The number of episodes.
+        repeated_states: The share of steps whose state also occurs in another step.
+        repeated_actions: The share of steps whose action also occurs in another step.
+        verdicts: The learned model that was chosen: "situations" (perhaps with "usual_first"), "merits" or
+            "precedents". It is empty for the exact-state model.
+        generalizes: Whether a learned model shapes the advice.
+        group_by: The `context` item by which episodes were held out together, if any.
+        held_out_episodes: The number of episodes that were tested, each without its own steps or its group's.
+        agreement: The share of the better episodes' steps at which the advice is the action that was taken.
+            `None` if it cannot be measured.
+        separation: The chance that values rank a better episode above a worse one, where a coin gets 0.5.
+            `None` if it cannot be measured.
+        signal: Whether `separation` is clearly above 0.5. `None` if it cannot be measured.
+        judge: The test of the judge. `None` if too few chats are rated.
     """
 
     findings: list[str]
@@ -89,8 +115,13 @@ AnalysisStatus = Literal["current", "outdated", "missing"]
 class PolicyInfo:
     """A stored policy at a glance.
 
-    `kind` is `None` if it has only been configured. `written` counts its nodes, deleted ones too. `revision`
-    differs after each write.
+    Attributes:
+        name: The name of the policy.
+        kind: Whether the policy holds steps or lessons. `None` if it has only been configured.
+        settings: The policy's stored settings.
+        written: The number of steps or lessons ever written to it, including deleted ones.
+        analyzed: Whether the policy has a stored analysis.
+        revision: A text that changes with each write to the policy.
     """
 
     name: str
@@ -105,8 +136,19 @@ class PolicyInfo:
 class Statistics:
     """A policy's sizes and immediate rewards.
 
-    `total` counts its nodes. `analysis` is `None` for a policy that holds no steps, and so needs none.
-    `actions` is as in `get_action_stats`.
+    Attributes:
+        policy: The name of the policy.
+        kind: Whether the policy holds steps or lessons. `None` if it holds neither yet.
+        total: The number of steps or lessons.
+        avg_reward: The mean reward.
+        max_reward: The highest reward.
+        min_reward: The lowest reward.
+        unique_actions: The number of distinct actions.
+        episodes: The number of episodes.
+        states: The number of distinct states.
+        analysis: Whether the policy's analysis is current. `None` for a policy that holds no steps.
+        settings: The policy's stored settings.
+        actions: The immediate rewards of each action, as `get_action_stats` gives them.
     """
 
     policy: str
@@ -125,7 +167,12 @@ class Statistics:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CacheInfo:
-    """How many policies a memory holds in this process, and their estimated size."""
+    """The policies that a process has cached in RAM.
+
+    Attributes:
+        policies: The number of cached policies.
+        bytes: Their estimated size.
+    """
 
     policies: int
     bytes: int
@@ -133,7 +180,14 @@ class CacheInfo:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One result of a health check. Where it is not "ok", `cure` or else `detail` says what to do."""
+    """The result of one health check.
+
+    Attributes:
+        check: The name of the check.
+        status: How the check went.
+        detail: What the check found.
+        cure: What to do about a warning or a failure. It is empty if `detail` says that.
+    """
 
     check: str
     status: Literal["ok", "warning", "failure"]
@@ -143,9 +197,15 @@ class Finding:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PublishReport:
-    """How many states, moves and situations the graphs now have. Vertices where paths stop do not count.
+    """What the graphs for ArangoDB's web UI now hold of a policy.
 
-    `map_start` and `map_depth` are the viewer's settings for `policy_map`, or `None` if it has no map there.
+    Attributes:
+        states: The number of states. The vertices that only mark the end of a path do not count.
+        moves: The number of moves.
+        situations: The number of learned situations.
+        map_start: The viewer's start node for the graph "policy_map". `None` if the policy has no map
+            there.
+        map_depth: The depth at which the viewer shows the most of the map, within its limit.
     """
 
     states: int
@@ -157,17 +217,31 @@ class PublishReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ImportReport:
-    """What a file held, and what became of it.
+    """What the imported files held, and what became of it.
 
-    `columns` gives each column's use. `steps` (or lessons), `episodes`, `states` and `total_reward` are the
-    files', and so are the chats' `turns` and `tool_calls`; of the steps, `added` were new and
-    `already_present` were not. `ratings` counts the episodes given one, and `unrated` what has none.
-    `changed` counts the stored episodes, or single steps, that grew or were rated anew. `forgotten` counts
-    the episodes that were left out because they had been forgotten.
-
-    `renamed` gives, for each episode that got a suffix, the id that it came with. `unmatched` has the ids
-    of `rewards` that name nothing, `passed_over` each file that was not read and why, and `bad_rows` a
-    message for each row that was skipped. `example` shows one run as it was understood, a line a step.
+    Attributes:
+        format: The format that was recognised.
+        encoding: The text encoding that was used.
+        policies: The policies that the files' content belongs to.
+        columns: What each column was read as.
+        steps: The number of steps, or of lessons, in the files.
+        episodes: The number of episodes in the files.
+        states: The number of distinct states in the files.
+        total_reward: The sum of the rewards in the files.
+        added: How many of the steps were new.
+        already_present: How many of the steps were stored already.
+        unrated: How many runs or rows had no reward.
+        bad_rows: A message for each row that was skipped.
+        notes: Anything else that you should know about the import.
+        turns: The number of chat turns in the files.
+        tool_calls: The number of tool calls in those turns.
+        ratings: The number of episodes that were given a rating.
+        changed: The number of stored episodes, or single steps, that grew or got a new rating.
+        renamed: For each episode whose id got a suffix, the id that it had in the file.
+        unmatched: The ids in the `rewards` table that name no episode.
+        passed_over: For each file that was not read, the reason.
+        example: One run as it was understood, with a line for each step.
+        forgotten: The number of episodes that were left out because they had been forgotten.
     """
 
     format: str
@@ -196,9 +270,12 @@ class ImportReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class TraceReport:
-    """Of a request's spans, `turns` were model calls, new or not, and `rejected` could not be read or stored.
+    """What became of the spans of one request.
 
-    `notes` says why, and what else was left out.
+    Attributes:
+        turns: The number of spans that were language-model calls, whether new or not.
+        rejected: The number of spans that could not be read or stored.
+        notes: Why spans were rejected, and what else was left out.
     """
 
     turns: int
@@ -208,11 +285,16 @@ class TraceReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ExportReport:
-    """What was written. In GraphML, `nodes` and `edges` are the state graph's.
+    """What an export wrote.
 
-    It is `consistent` if nobody wrote to those policies meanwhile. Otherwise it holds the nodes that they had
-    at the start, each whole, but some as they were a little later. After a salvage, `lost` says in words what
-    could not be read.
+    Attributes:
+        format: The format of the file.
+        policies: The names of the exported policies.
+        nodes: The number of steps and lessons or, in GraphML, the number of nodes in the graph of states.
+        edges: The number of transitions or, in GraphML, the number of edges in the graph of states.
+        consistent: Whether nobody wrote to the policies during the export. If somebody did, the file holds
+            the steps that existed at the start, but some as they were a little later.
+        lost: After a salvage, what could not be read, in words.
     """
 
     format: str
@@ -225,7 +307,14 @@ class ExportReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class BackupReport:
-    """What a verified copy of a store holds. `replaced` is where a restore keeps the former store."""
+    """What a verified copy of a store holds.
+
+    Attributes:
+        policies: The names of its policies.
+        nodes: The number of its steps and lessons.
+        bytes: The size of the file.
+        replaced: After a restore, the path at which the former store is kept.
+    """
 
     policies: list[str]
     nodes: int
@@ -235,10 +324,14 @@ class BackupReport:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Forgotten:
-    """What was erased, or in a dry run would be. `nodes` also counts lessons, and steps of no episode.
+    """What was erased or, in a dry run, would be erased.
 
-    `lessons` counts those in other policies that went too, or were written again without those episodes.
-    `rules` counts the forgotten user's own.
+    Attributes:
+        episodes: The number of episodes.
+        nodes: The number of steps and lessons in this policy, including steps that have no episode.
+        lessons: The number of lessons in other policies that were erased too, or written again without those
+            episodes.
+        rules: The number of the forgotten user's own rules.
     """
 
     episodes: int

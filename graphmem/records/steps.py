@@ -23,11 +23,25 @@ def new_id() -> str:
 
 @dataclass(slots=True)
 class Step:
-    """One thing that an agent did, and what came of it.
+    """One step to record: a state, the action that was taken there, and what came of it.
 
-    `state` may be `None` where `state_key` names the state. Consecutive steps of an `episode` are linked.
-    `terminated` says that nothing follows; `truncated`, that the record was cut off.
-    `kind` is "chat" for a turn of a chat, as `steps_from_messages` gives it. An episode's first step decides.
+    Attributes:
+        state: The state, in words. It may be `None` if you give a `state_key`.
+        action: What the agent did.
+        reward: What the action earned at once. Higher is better.
+        next_state: The state that followed.
+        terminated: Whether the run ended with this step.
+        truncated: Whether the record was cut off after this step, although the run had not ended.
+        episode: The id of the step's episode. Consecutive steps of one episode are linked, across calls too.
+        id: An id that makes a retry safe: a step with the same id and content is stored once. By default the
+            step gets a new id.
+        state_key: A stable name for the state, so that texts with timestamps or ids in them can be one state.
+        next_state_key: The key of the state that followed.
+        valid_actions: The actions that were on offer.
+        outcome: What happened, in words.
+        context: Your own data about the step, as JSON values by name.
+        created_at: When the step was taken. A time with no zone is in UTC. By default it is now.
+        kind: Whether the episode is a planner's or a chat. The episode's first step decides.
     """
 
     state: str | None
@@ -50,10 +64,28 @@ class Step:
 
 @dataclass(slots=True)
 class RewardMemory:
-    """A reward node: one stored observation.
+    """A stored step, which is a node of the graph.
 
-    The store sets `index` (its place in its episode), and `created_at` unless it is given. `final_reward` is
-    an episode's late reward. `score` is the cosine similarity, on search results only.
+    Attributes:
+        state_description: The state, in words. It is empty if only a key was given.
+        action: What the agent did.
+        reward: What the action earned at once.
+        outcome: What happened, in words.
+        policy: The name of the step's policy.
+        context: Your own data about the step.
+        id: The step's id, which is unique across the store.
+        created_at: When the step was taken.
+        score: The cosine similarity to the query. Only search results have it.
+        next_state: The state that followed, if it was given.
+        terminated: Whether the run ended with this step.
+        truncated: Whether the record was cut off after this step.
+        episode: The id of the step's episode, if it has one.
+        index: The step's place in its episode, from 0. The store sets it.
+        state_key: The key of the state, if one was given.
+        next_state_key: The key of the state that followed, if one was given.
+        valid_actions: The actions that were on offer, if they were given.
+        final_reward: The episode's final reward, or a chat's rating. Only the last step has it, and values
+            add it to `reward`.
     """
 
     state_description: str = ""
@@ -78,12 +110,12 @@ class RewardMemory:
 
     @property
     def state(self) -> str:
-        """`state_description`, under `Step`'s name for it."""
+        """Another name for `state_description`."""
         return self.state_description
 
     @property
     def content(self) -> str:
-        """`state_description`."""
+        """Another name for `state_description`."""
         return self.state_description
 
 
@@ -94,7 +126,27 @@ def as_dict(node: RewardMemory) -> dict[str, Any]:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class PolicySettings:
-    """A policy's stored settings."""
+    """A policy's stored settings.
+
+    Attributes:
+        discount: What a reward is worth when it comes one step later, from 0 to below 1.
+        min_similarity: The lowest cosine at which two texts count as similar. The default suits the default
+            embedder.
+        half_life: The age at which a step counts half as much. `None` means that steps do not decay.
+        generalize: Whether a learned model may shape the advice.
+        finished_only: Whether an episode counts only once it is finished.
+        examples: How much of other users' chats a quote may show. "masked" shows only the names of tools and
+            words that five users have used, "full" shows all but credentials, and "none" quotes nothing.
+        holdout: The share of episodes that get no advice from `advise`, so that the report can measure the
+            lift.
+        user_key: The name of the `context` item that says whose chat it is. That user may see quotes of the
+            chat unmasked.
+        project_key: The name of the `context` item that says where a chat happened. Runs of the caller's own
+            project count most.
+        success: The lowest rating that counts as a success. `None` means that it is derived from the ratings.
+        lessons: The policy of lessons that `advise` shows and `learn` writes to. `None` means that no lessons
+            are shown.
+    """
 
     discount: float = 0.95
     min_similarity: float = 0.35
@@ -110,7 +162,11 @@ class PolicySettings:
 
 
 class Listing(list[T]):
-    """A list that says whether a limit cut it short: then it is `truncated`."""
+    """A list that says whether a limit cut it short.
+
+    Attributes:
+        truncated: Whether items were left out because of the limit.
+    """
 
     truncated = False
 
@@ -154,25 +210,37 @@ _EPISODES: Any = _OfTrackRecord("episodes")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Advice(_Tracked):
-    """One action's prospects in one state.
+    """What to expect from one action in one state.
 
-    `value` is the discounted return to expect (Q), with luck discounted, and `score` only orders one answer.
-    `std_error` is that of the value, with the doubt of the steps ahead. `downside` is the mean of the worst
-    tenth of the returns to expect, or `None` if no step was seen to take the action in a like state.
+    `earned`, `episodes`, `std_error` and `downside` are computed the first time you read them. They describe
+    the memory as it was when you asked.
 
-    `exact` advice comes from this very state; other advice is borrowed from similar ones, the nearest of them
-    at `similarity`, and has no `std_error`. `count` is the number of observations behind it, `support` the
-    same weighted by similarity and age, less those whose outcome nobody saw, and `evidence` the ids of a few.
-
-    `value` assumes the best choices afterwards. `earned` is the mean discounted return that the episodes
-    behind the advice really got from there, of those that ended. `episodes` counts them, and a step that has
-    none as one. If none ended, `earned` is `None`, and `episodes` counts the open ones. These two,
-    `std_error` and `downside` are computed when first read. They describe the memory as it was when you
-    asked.
-
-    For a chat, `value` is the rating to expect if the best known actions follow. `count` is the number of
-    like runs that took the action, of which so many `worked` and `failed`. Those two are `None` if no rated
-    run took it.
+    Attributes:
+        action: The action.
+        value: The return to expect (Q) if the best actions follow, adjusted for luck. For a chat, it is the
+            rating to expect.
+        score: The number that orders the actions of one answer, highest first. For a planner, it is the value
+            minus a margin for uncertainty.
+        mean_reward: The action's mean immediate reward.
+        count: The number of steps behind the advice. For a chat, it is the number of similar runs that took
+            the action.
+        support: The amount of evidence: `count`, with older and less similar steps counting for less. Steps
+            whose outcome is unknown do not count.
+        std_error: The standard error of `value`, including the uncertainty of later steps. `None` unless the
+            advice is `exact`.
+        exact: Whether the advice comes from this very state, and is not borrowed from similar states.
+        similarity: The similarity of the nearest state behind the advice. It is 1 if the advice is `exact`.
+        evidence: The ids of a few of the steps behind the advice.
+        worked: The number of similar runs in which the action worked. `None` for a planner, or if no rated
+            run took the action.
+        failed: The number of similar runs in which the action failed or gave an error. `None` whenever
+            `worked` is.
+        downside: The mean of the worst tenth of the returns to expect. `None` if no similar state tried the
+            action.
+        earned: The mean return that recorded episodes really got after this action. `None` if none of them
+            has ended.
+        episodes: The number of episodes behind `earned`, or of unfinished episodes if none has ended. A step
+            with no episode counts as one.
     """
 
     action: str
@@ -231,10 +299,13 @@ def with_track_record(advice: Advice, look_up: Callable[[], TrackRecord]) -> Adv
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class State:
-    """A situation that a policy has acted in or reached, under one backup.
+    """A state in which the agent has acted, or which it has reached, with its value in one value backup.
 
-    `text` is its key if it never had a text. `value` is the discounted return to expect from here (V), and 0
-    at a dead end. `id` is the same in every process.
+    Attributes:
+        id: The state's id, which is the same in every process.
+        text: The state's text, or its key if it never had a text.
+        key: The key that the state was recorded with, if any.
+        value: The return to expect from here (V). It is 0 if the agent never acted here.
     """
 
     id: int
@@ -245,11 +316,21 @@ class State:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Move:
-    """One way in which an action turned out.
+    """An action in a state, with one of its outcomes.
 
-    `next_state` is `None` where the path ends, or where nobody saw what followed (`unfinished`).
-    `probability`, `count` and `mean_reward` describe this outcome; `value` is the action's Q. Among
-    `predecessors`, `probability` is the move's share of the arrivals.
+    Attributes:
+        state: The state in which the move starts.
+        state_key: The key of that state, if it has one.
+        action: The action.
+        next_state: The state that followed. `None` if the episode ended, or if the move is `unfinished`.
+        next_state_key: The key of the state that followed, if it has one.
+        probability: The share of the action's tries that had this outcome. In `predecessors`, it is the
+            move's share of all arrivals at its next state.
+        count: The number of steps that had this outcome.
+        mean_reward: The mean immediate reward of those steps.
+        value: The action's value (Q), over all of its outcomes.
+        depth: How many moves away from the start this move is, from 1.
+        unfinished: Whether the record does not say what followed.
     """
 
     state: str
@@ -270,14 +351,19 @@ StopReason = Literal["end", "dead_end", "loop", "limit", "goal"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Plan:
-    """The best action and its likeliest outcome, step after step; or the best route to a goal.
+    """The best actions from a state, each with its likeliest outcome, or the best route to a goal.
 
-    `value` and `downside` are the first action's. `probability` is that of this very path, lowered for each
-    borrowed step, and `support` the smallest count of an outcome on it. It is `exact` when no action was
-    borrowed from a similar state.
-
-    On a route, `steps` are the likeliest path that arrives, and `probability` is that of arriving by any.
-    `value` and `downside` count the rewards up to the goal. It is `exact` only if the goal is too.
+    Attributes:
+        steps: The moves, in order. On a route, they are the likeliest path that arrives.
+        value: The value of the first action. On a route, it counts the rewards up to the goal.
+        probability: The chance that a run follows this very path. On a route, it is the chance of arriving by
+            any path. Each borrowed step lowers it.
+        support: How often the plan's rarest move was seen.
+        exact: Whether no action was borrowed from a similar state, and any goal was recorded exactly as you
+            gave it.
+        stop_reason: Why the plan stops where it does.
+        downside: The mean of the worst tenth of the returns to expect. `None` if no similar state tried the
+            first action.
     """
 
     steps: list[Move]
@@ -291,10 +377,14 @@ class Plan:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Situation:
-    """States that read and behave alike, as an analysis learned them.
+    """A group of states that mean the same in different words, as an analysis learned it.
 
-    `wordings` are their texts, the more typical ones first, and `text` is the first. `steps` counts those
-    taken there. `value` is that of `best_action`; both are `None` where it was only reached.
+    Attributes:
+        text: The most typical of the states' texts.
+        wordings: The states' texts, the more typical ones first.
+        value: The value of `best_action`. `None` if the agent never acted here.
+        best_action: The best of the actions that were tried here. `None` if the agent never acted here.
+        steps: The number of steps that were taken here.
     """
 
     text: str
@@ -305,7 +395,12 @@ class Situation:
 
 
 class RatedEpisode(NamedTuple):
-    """A stored chat's id, and its rating."""
+    """A stored chat and its rating.
+
+    Attributes:
+        episode: The id of the chat's episode.
+        rating: The chat's rating.
+    """
 
     episode: str
     rating: float
@@ -313,11 +408,15 @@ class RatedEpisode(NamedTuple):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Judgement:
-    """How an attempt is likely to be rated, on the policy's own scale.
+    """The judge's prediction of a chat's rating, on the policy's own scale.
 
-    `value` is the rating to expect, and `usual` the same before any turn. `reasons` say what raises and
-    lowers it most, and `similar` are the most like runs. It is `reliable` if the judge told the better runs
-    of held-out tasks from the worse ones more often than chance would.
+    Attributes:
+        value: The rating to expect.
+        usual: The rating to expect for this request before the agent has done anything.
+        reasons: What raises and lowers the prediction most, in words.
+        similar: The most similar stored chats, most similar first.
+        reliable: Whether the judge told better runs from worse ones on held-out tasks more often than chance
+            would.
     """
 
     value: float

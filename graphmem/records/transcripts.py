@@ -10,12 +10,21 @@ LineKind = Literal["user", "reply", "call", "result", "error", "stopped", "state
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class EpisodeSummary:
-    """One episode in a list of episodes. `id` is `None` for a step with no episode.
+    """One episode in a list of episodes.
 
-    `opening` is its first request or state. `title` is that in one line, less most of a preamble that other
-    episodes share. `steps` is its number of steps, and `actions` are the actions of the first few. `path` is
-    the same with a shell's programs in its place. `step` is the index of the first step that matched the
-    search, if any did.
+    Attributes:
+        id: The id of the episode. `None` for a step that has no episode.
+        is_chat: Whether the episode is a chat.
+        started_at: The time of the first step.
+        rating: A chat's rating, or the sum of a planner's rewards. `None` if it has no rating yet.
+        verdict: Whether the episode succeeded, failed or is unrated.
+        steps: The number of steps.
+        opening: The first request or state, cut at 300 characters.
+        actions: The first twelve actions.
+        context: Your own data about the episode.
+        step: The index of the first step that matched the search. `None` if no step did.
+        title: The opening in one line, without most of any preamble that other episodes share.
+        path: The same as `actions`, but with each shell call replaced by the programs that it ran.
     """
 
     id: str | None
@@ -34,7 +43,12 @@ class EpisodeSummary:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FoundEpisodes:
-    """One page of the episodes that match a search, the newest first. `total` counts all that match."""
+    """One page of the episodes that match a search.
+
+    Attributes:
+        total: The number of matching episodes, on all pages.
+        episodes: The episodes on this page, newest first.
+    """
 
     total: int
     episodes: list[EpisodeSummary]
@@ -44,8 +58,12 @@ class FoundEpisodes:
 class TranscriptLine:
     """One thing that was said, done or seen in an episode.
 
-    `step` is the index of its step. `name` is a tool, an action, or a state's key. A result follows its own
-    call and has that call's name, unless no call is known. It is "stopped" if its call did not run.
+    Attributes:
+        step: The index of the step that the line belongs to.
+        kind: What kind of line it is. The result of a call that did not run is a stopped line.
+        name: The name of a tool or an action, or a state's key. A result follows its own call, and has that
+            call's name if the call is known.
+        text: The text as it is stored, unmasked.
     """
 
     step: int
@@ -56,7 +74,13 @@ class TranscriptLine:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Parting:
-    """The step at which a run left the way of successful runs. `episode` is the id of one of those."""
+    """The step at which a run diverged from successful runs.
+
+    Attributes:
+        step: The index of that step.
+        description: What the successful runs did there, in words.
+        episode: The id of one successful run to compare with. `None` for a planner.
+    """
 
     step: int
     description: str
@@ -65,11 +89,18 @@ class Parting:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Transcript:
-    """One whole episode, to read. `held_out` is `None` if it was in neither arm of a holdout.
+    """One whole episode to read, unmasked.
 
-    `values` has what to expect before each step and at the end, so it has one item more than there are steps.
-    For a chat, the values come from the judge, which has not seen this episode, and `reliable` says whether
-    that judge is. For a planner, they are the states' values. A value that is not known is `None`.
+    Attributes:
+        episode: A summary of the episode.
+        held_out: Whether the episode was held out from advice. `None` if it was in neither arm of a holdout.
+        lines: What was said, done and seen, in order.
+        values: What to expect before each step, and at the end. For a chat, these are the predictions of a
+            judge that has not seen the chat. For a planner, they are the states' values. An unknown value is
+            `None`.
+        reliable: Whether that judge beat chance on held-out tasks. `None` if the judge was not asked.
+        parting: Where the run diverged from successful runs. `None` if it succeeded, or if no such step is
+            known.
     """
 
     episode: EpisodeSummary

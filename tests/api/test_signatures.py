@@ -29,14 +29,26 @@ QUESTION = {field.name for field in fields(Question) if field.init}
 
 @dataclass
 class Visit:
-    """A stay. `guests` counts the people."""
+    """A stay.
+
+    Attributes:
+        guests: The number of people.
+            `None` until `check_in`.
+    """
 
     id: str
     guests: int | None
 
 
 def book(nights: int, names: Iterable[str] | None = None, wait: timedelta | EllipsisType | None = ...):
-    """Book a room. It is held for `nights`."""
+    """Book a room.
+
+    Args:
+        nights: How long it is held.
+
+    Raises:
+        nights: This is no argument's description.
+    """
 
 
 def test_each_surface_has_each_argument_of_a_question_and_of_advise():
@@ -91,8 +103,8 @@ def test_graphql_serves_fields_and_arguments_that_it_was_not_told_of():
     stay, arguments = small.type_map["Stay"].fields, small.query_type.fields["book"].args
     assert [(str(each.type), each.description) for each in [*stay.values(), arguments["nights"]]] == [
         ("ID!", "Its id."),
-        ("Int", "`guests` counts the people."),
-        ("Int!", "It is held for `nights`."),
+        ("Int", "The number of people. Null until `checkIn`."),
+        ("Int!", "How long it is held."),
     ]
 
 

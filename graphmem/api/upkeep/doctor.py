@@ -29,10 +29,16 @@ def diagnose(
     repair: bool = False,
     progress: Progress | None = None,
 ) -> Iterator[Finding]:
-    """Check the model and the store that `AgentMemory(config, embedder)` would use, one finding at a time.
+    """Check a store and its embedder, as `graphmem doctor` does, and yield the findings one at a time.
 
-    What is wrong with them is a finding, and never an error. With `repair`, it rebuilds what is damaged and
-    can be derived from the rest: indexes, vectors and analyses. `progress` tells of an older store's upgrade.
+    A problem with the store or the embedder is a finding, and is not raised as an error.
+
+    Args:
+        config: The store and the embedder to check, as for `AgentMemory`.
+        embedder: An embedder to check instead of `config.embedding_model`.
+        repair: Rebuild any damaged indexes, vectors and analyses from the rest of the store.
+        progress: A function that gets a stage's name and the share of it that is done, while an older store
+            is upgraded.
     """
     config = MemoryConfig.from_env() if config is None else checks.instance("config", config, MemoryConfig)
     return _findings(

@@ -11,50 +11,26 @@ from graphmem.api.signatures import Argument, Decorator, arguments_of, spread
 from graphmem.errors import InvalidInputError
 from graphmem.records.chat_steps import state_text
 from graphmem.server.graphql.schema.descriptions import JSON
-from graphmem.server.graphql.schema.mirrors import graphql_type, python_value
+from graphmem.server.graphql.schema.mirrors import graphql_type, in_graphql_terms, python_value
 
 # What a resolver gets of `takes`: the keywords for the API's call.
 Arguments = dict[str, Any]
 
-CHAT = "The chat so far, as a list of messages in the dialect of any common SDK."
-# An argument's description, unless its field gives another.
-_DESCRIPTIONS = {
-    "alpha": "How far a utility moves toward the reward, from 0 to 1.",
-    "avoid": "Actions that may not be taken, now or later.",
-    "avoid_states": "States that may not be entered, now or later, each in any wording or by its key.",
-    "before": "Only episodes that have had no step since then.",
-    "depth": "How many transitions to follow.",
-    "dry_run": "Only count.",
-    "episode": "The episode's id, within its policy.",
-    "goal": "A state to reach, in any wording or by its key.",
-    "having": "The `key` of a habit, an error, an arm or a part of the map.",
-    "horizon": "How many steps to look ahead, from 1. Null: to convergence.",
-    "intent": "The task, in words.",
-    "messages": "A chat so far, as a list of messages, in place of the text.",
-    "policy": "The decision domain.",
-    "request_id": "Makes a retry safe: an id that was used before changes nothing.",
-    "seed": "Makes the random choices repeatable.",
-    "since": "Only episodes that began then, or later.",
-    "state": "The situation, in words. Give this, `stateKey` or `messages`.",
-    "state_key": "The key that the state was recorded with.",
-    "until": "Only episodes that began before then.",
-    "valid_actions": "The actions to choose from. Null: any.",
-    "where": "An object of `context` items. Only the steps that have them all count.",
-}
-_ASKER = "Who asks, as in `advise`. That user's steps are quoted whole, and that project's weigh most."
-
-PolicyName = Annotated[str, argument(_DESCRIPTIONS["policy"])]
-StateText = Annotated[str | None, argument(_DESCRIPTIONS["state"])]
-StateKey = Annotated[str | None, argument(_DESCRIPTIONS["state_key"])]
-Messages = Annotated[JSON | None, argument(_DESCRIPTIONS["messages"])]
-Horizon = Annotated[int | None, argument(_DESCRIPTIONS["horizon"])]
-Depth = Annotated[int, argument(_DESCRIPTIONS["depth"])]
-EpisodeId = Annotated[ID, argument(_DESCRIPTIONS["episode"])]
-NodeId = Annotated[ID, argument("The reward node's id.")]
-NodeIds = Annotated[list[ID], argument("The reward nodes' ids.")]
-Held = Annotated[ID | None, argument("What `snapshot` gave, to answer as of then. Null: as of now.")]
+STATE = "The state, in words. Give this, `stateKey` or `messages`."
 
 _QUESTION = arguments_of(Question)
+_OF_A_QUESTION = {each.name: in_graphql_terms(each.description) for each in _QUESTION}
+
+PolicyName = Annotated[str, argument("The name of the policy.")]
+StateText = Annotated[str | None, argument(STATE)]
+StateKey = Annotated[str | None, argument(_OF_A_QUESTION["state_key"])]
+Messages = Annotated[JSON | None, argument(_OF_A_QUESTION["messages"])]
+Horizon = Annotated[int | None, argument(_OF_A_QUESTION["horizon"])]
+Depth = Annotated[int, argument("How many transitions to follow.")]
+EpisodeId = Annotated[ID, argument("The id of the episode.")]
+NodeId = Annotated[ID, argument("The id of the step.")]
+NodeIds = Annotated[list[ID], argument("The ids of the steps.")]
+Held = Annotated[ID | None, argument("An id from `snapshot`, to answer as of that moment and not as of now.")]
 
 
 def takes(
@@ -62,7 +38,7 @@ def takes(
 ) -> Decorator[Any]:
     """A decorator that gives a field the arguments of an API call, in place of its resolver's `arguments`.
 
-    An argument that neither `descriptions` nor the common table has is described by the call's docstring.
+    The call's docstring describes each argument that is not in `descriptions`.
     """
     arguments = arguments_of(call, [*without, "progress"])
     durations = {each.name for each in arguments if timedelta in get_args(each.type)}
@@ -89,7 +65,7 @@ def asks(
     fields = [each for each in _QUESTION if each.name not in without]
     others, annotate = (
         takes(call, [each.name for each in fields], **descriptions),
-        _annotator({"context": _ASKER} | descriptions),
+        _annotator({"state": STATE} | descriptions),
     )
     question: Decorator[Any] = spread("question", fields, annotate, build or question_of)
     return lambda resolver: question(others(resolver))
@@ -108,9 +84,9 @@ def question_of(
 
 
 def _annotator(descriptions: dict[str, str]) -> Callable[[Argument], object]:
-    described = _DESCRIPTIONS | descriptions
     return lambda each: Annotated[
-        graphql_type(each.name, each.type), argument(described.get(each.name, each.description))
+        graphql_type(each.name, each.type),
+        argument(descriptions.get(each.name) or in_graphql_terms(each.description)),
     ]
 
 

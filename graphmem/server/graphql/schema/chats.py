@@ -6,18 +6,9 @@ from graphmem.server.graphql.schema.mirrors import mirror_of
 
 @mirror_of(graphmem.RatedEpisode)
 class RatedEpisode:
-    """A stored chat, and its rating."""
-
-    episode = "Its episode's id."
-    rating = "Its rating."
+    """A stored chat and its rating."""
 
 
 @mirror_of(graphmem.Judgement)
 class Judgement:
-    """How an attempt is likely to be rated, on the policy's own scale."""
-
-    value = "The rating to expect."
-    usual = "The rating to expect for this request, before any turn."
-    reasons = "What raises and lowers it most, in words."
-    similar = "The stored chats that are most like it, the nearest first."
-    reliable = "Whether the judge beat chance on this policy's held-out tasks."
+    """The judge's prediction of a chat's rating, on the policy's own scale."""

@@ -1,11 +1,12 @@
 """GraphQL types that take their fields from the API's records, and their values from its `Literal`s.
 
-A class here only describes them. So a record's new field is served at once, with the words of its docstring.
+So a record's new field is served at once, with its description from the record's docstring.
 """
 
 import enum
 import functools
 import operator
+import re
 from collections.abc import Callable, Collection
 from dataclasses import MISSING
 from datetime import timedelta
@@ -16,6 +17,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 import strawberry
 from strawberry import ID
 from strawberry.types import get_object_definition
+from strawberry.utils.str_converters import to_camel_case
 
 from graphmem.api.signatures import Argument, arguments_of
 from graphmem.server.graphql.schema.descriptions import JSON, doc, input_type, output
@@ -57,8 +59,8 @@ def enum_of(literal: Any, name: str, description: str, /, **descriptions: str) -
 def mirror_of(record: type, without: Collection[str] = ()) -> Callable[[type[T]], type[T]]:
     """A decorator for an object type that has all of a record's fields but those in `without`.
 
-    In the class, `name = "text"` describes a field. A member with a type or a resolver of its own replaces
-    the record's field of that name, or adds one.
+    In the class, `name = "text"` gives a field another description, and `name: Type` another type. A whole
+    field or a resolver replaces the record's field of that name, or adds one.
     """
 
     def decorate(cls: type[T]) -> type[T]:
@@ -90,14 +92,28 @@ def python_value(value: Any) -> Any:
     return value.value if isinstance(value, enum.Enum) else value
 
 
+def in_graphql_terms(description: str | None) -> str | None:
+    """A description from a docstring, with GraphQL's spelling of names and of `None`.
+
+    >>> in_graphql_terms("`None` unless `best_action` is `None`.")
+    'Null unless `bestAction` is null.'
+    """
+    if description is None:
+        return None
+    text = re.sub(r"(^|\. )`None`", r"\1Null", description).replace("`None`", "null")
+    return re.sub(r"(?<=`)[a-z]+(?:_[a-z]+)+(?=`)", lambda name: to_camel_case(name[0]), text)
+
+
 def _add_fields(cls: type, fields: list[Argument], *, with_defaults: bool) -> None:
     types = dict(vars(cls).get("__annotations__", {}))
     for field in fields:
         member = vars(cls).get(field.name)
-        is_inherited = field.name in getattr(cls, "__dataclass_fields__", ())
+        is_inherited = field.name in getattr(cls, "__dataclass_fields__", ()) and field.name not in types
         if isinstance(member, str) or (member is None and not is_inherited):
             default = field.default if with_defaults and field.default is not Parameter.empty else MISSING
-            setattr(cls, field.name, doc(member or field.description, default=default))
-            types[field.name] = graphql_type(field.name, field.type)
-    # The schema lists the fields in the order in which the class describes them.
-    cls.__annotations__ = {name: types[name] for name in vars(cls) if name in types}
+            setattr(cls, field.name, doc(member or in_graphql_terms(field.description), default=default))
+            if field.name not in types:
+                types[field.name] = graphql_type(field.name, field.type)
+    # The schema lists the fields in the record's order, and then those that the class adds.
+    order = [*(field.name for field in fields), *types]
+    cls.__annotations__ = {name: types[name] for name in order if name in types}

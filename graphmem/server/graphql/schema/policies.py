@@ -16,9 +16,9 @@ from graphmem.server.graphql.schema.rewards import EpisodeConnection, EpisodeRef
 enum_of(
     steps.Examples,
     "Examples",
-    "What quoted examples show. Credentials are always hidden.",
-    masked="Of others' chats, only names of tools and words that five users have used.",
-    full="Everything else: for a store of one person.",
+    "How much of other users' chats a quote may show. Credentials are always hidden.",
+    masked="Only the names of tools, and words that five users have used.",
+    full="Everything but credentials. This suits a store that one person uses.",
     none="Nothing is quoted.",
 )
 
@@ -27,29 +27,20 @@ enum_of(
 class PolicySettings:
     """A policy's stored settings."""
 
-    discount = "What a reward one step later is worth, from 0 to below 1."
-    min_similarity = "The lowest cosine at which a state counts as similar."
-    generalize = "Whether a learned model may shape the advice."
-    finished_only = "Whether an episode counts only once it is finished."
-    examples = "What quoted examples show."
-    holdout = "The share of episodes to which `advise` says nothing."
-    success = "The least rating of a successful run. Null: it is derived from the ratings."
-    user_key = "The `context` item that names a chat's user, who may see quotes of it whole."
-    project_key = "The `context` item that names a chat's project, whose own runs advise it first."
-    lessons = "The policy of lessons that `advise` shows, and that `learn` writes to. Null: none is shown."
+    examples = "How much of other users' chats a quote may show."
 
     @gives(float | None)
     @staticmethod
     def half_life(settings: Parent[graphmem.PolicySettings]) -> float | None:
-        """The seconds after which an observation weighs half as much. Null: no decay."""
+        """The age in seconds at which a step counts half as much. Null means that steps do not decay."""
         return None if settings.half_life is None else settings.half_life.total_seconds()
 
 
 @output
 class PolicySummary:
-    """A policy's size and immediate rewards. All are 0 where it has no nodes."""
+    """A policy's size and immediate rewards. All are 0 if it has no steps."""
 
-    total: int = doc("The number of reward nodes.")
+    total: int = doc("The number of steps or lessons.")
     unique_actions: int = doc("The number of distinct actions.")
     avg_reward: float = doc("The mean reward.")
     max_reward: float = doc("The highest reward.")
@@ -79,77 +70,40 @@ def action_stats(by_action: dict[str, dict[str, float]]) -> list[SimpleNamespace
 
 @mirror_of(graphmem.Estimate)
 class Estimate:
-    """A figure, with its 95% interval."""
-
-    value = "The figure."
-    low = "The interval's lower end."
-    high = "The interval's upper end."
+    """A figure with its 95% interval."""
 
 
 @mirror_of(graphmem.Comparison)
 class Comparison:
-    """One figure for graphmem, beside two baselines."""
-
-    graphmem = "For graphmem's advice."
-    commonest_action = "For always taking the commonest action."
-    nearest_state = "For copying the nearest state."
+    """One figure for graphmem, beside the same figure for two baselines."""
 
 
 @mirror_of(graphmem.JudgeTrial)
 class JudgeTrial:
-    """The judge on rated chats, each judged without the runs of its own task."""
-
-    reliable = "Whether it did better than under every shuffle of the ratings."
-    runs = "The number of chats judged."
-    tasks = "The number of tasks whose runs differ in their ratings."
-    separation = (
-        "The chance that it values a task's better run above a worse one. Null: there is no such task."
-    )
+    """A test of the judge, in which each rated chat is judged without the runs of its own task."""
 
 
 @mirror_of(graphmem.Analysis)
 class Analysis:
-    """How far the advice can be trusted on a policy's own log."""
-
-    findings = "The report in plain words, a paragraph each, the most important first."
-    created_at = "When it was made."
-    outdated = "Whether the policy has since grown or shrunk by a quarter."
-    steps = "The number of steps analysed."
-    states = "The number of distinct states."
-    actions = "The number of distinct actions."
-    episodes = "The number of episodes."
-    repeated_states = "The share of steps whose state is also another step's."
-    repeated_actions = "The share of steps whose action is also another step's."
-    verdicts = "The learned model: situations, usual_first, merits or precedents."
-    generalizes = "Whether a learned model shapes the advice."
-    group_by = "The `context` item that kept episodes on one side of the split, if any."
-    held_out_episodes = "How many episodes were judged without their own steps."
-    agreement = (
-        "The share of the better episodes' steps at which the advice is the action taken. Null: unknown."
-    )
-    separation = (
-        "The chance that values rate a better episode above a worse one; 0.5 is a coin's. Null: unknown."
-    )
-    signal = "Whether `separation` is clearly above 0.5. Null: unknown."
-    judge = "The judge's test of itself. Null without enough rated chats."
+    """How far the advice can be trusted, as tested on a policy's own episodes."""
 
 
 enum_of(
     steps.PolicyKind,
     "PolicyKind",
     "What a policy holds. Its first write decides.",
-    steps="Steps and rewards.",
-    experience="MemRL's lessons.",
+    steps="Steps, of planners or of chats.",
+    experience="Lessons.",
 )
 
 
 enum_of(
     reports.AnalysisStatus,
     "AnalysisStatus",
-    "Whether a policy's analysis fits its log.",
-    current="It does.",
-    outdated="The log has grown or shrunk by a quarter.",
-    missing="There is none.",
+    "Whether a policy's analysis is current.",
+    current="The analysis is current.",
+    outdated="The policy has grown or shrunk by a quarter, or a setting that values depend on has changed.",
+    missing="The policy has no analysis.",
 )
 
 
@@ -157,30 +111,18 @@ enum_of(
 class Statistics(PolicySummary):
     """A policy's sizes and immediate rewards."""
 
-    policy = "Its name."
-    kind = "What it holds. Null if it has no nodes yet."
-    episodes = "The number of episodes."
-    states = "The number of distinct states."
-    analysis = "Null for a policy that holds no steps, and so needs none."
-    settings = "Its stored settings."
+    episodes: int  # The record has it, so it needs no resolver.
     actions: list[ActionStats] = doc("Each action's immediate rewards, in code point order.")
 
 
 @mirror_of(graphmem.PolicyInfo)
 class Policy:
-    """A decision domain with one reward scale."""
-
-    kind = "What it holds. Null if it has only been configured."
-    name = "Its name."
-    settings = "Its stored settings."
-    written = "The number of its nodes, deleted ones too."
-    analyzed = "Whether it has a stored analysis."
-    revision = "Differs after each write."
+    """A stored policy at a glance."""
 
     @gives(PolicySummary)
     @staticmethod
     def summary(policy: Parent[PolicyInfo], info: Info) -> SimpleNamespace:
-        """Its size and immediate rewards."""
+        """The policy's size and immediate rewards."""
         return SimpleNamespace(
             policy=policy.name, **info.context.memory.reward.get_policy_summary(policy.name)
         )
@@ -194,15 +136,17 @@ class Policy:
     @gives(list[Reward])
     @staticmethod
     def top_rewards(
-        policy: Parent[PolicyInfo], info: Info, limit: Annotated[int, argument("How many to give.")] = 10
+        policy: Parent[PolicyInfo],
+        info: Info,
+        limit: Annotated[int, argument("The most steps to give.")] = 10,
     ) -> list[graphmem.RewardMemory]:
-        """The nodes with the highest rewards, highest first."""
+        """The steps with the highest rewards, highest first."""
         return info.context.memory.reward.get_top_rewards(limit, policy.name)
 
     @gives(RewardConnection)
     @staticmethod
     def rewards(policy: Parent[PolicyInfo], info: Info, first: First = 100, after: After = None) -> Page:
-        """Its reward nodes, highest reward first, then in the order written."""
+        """The policy's steps, highest reward first, then in the order written."""
 
         def load(key: tuple[float, int] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
             nodes = info.context.memory.reward.page(policy.name, limit=limit, after=key)
@@ -213,7 +157,7 @@ class Policy:
     @gives(EpisodeConnection)
     @staticmethod
     def episodes(policy: Parent[PolicyInfo], info: Info, first: First = 100, after: After = None) -> Page:
-        """Its episodes, newest first."""
+        """The policy's episodes, newest first."""
 
         def load(key: tuple[str] | None, limit: int) -> list[tuple[object, tuple[object, ...]]]:
             found = info.context.memory.policy(policy.name).episodes(
@@ -226,5 +170,5 @@ class Policy:
     @gives(Analysis | None)
     @staticmethod
     def analysis(policy: Parent[PolicyInfo], info: Info) -> graphmem.Analysis | None:
-        """Its stored analysis. Null if it has none."""
+        """The policy's stored analysis. Null if it has none."""
         return info.context.memory.policy(policy.name).analysis() if policy.analyzed else None

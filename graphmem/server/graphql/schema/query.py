@@ -12,7 +12,6 @@ from graphmem.api.rewards import Rewards
 from graphmem.records.question import Question
 from graphmem.records.reports import PolicyInfo
 from graphmem.server.graphql.schema.arguments import (
-    CHAT,
     Arguments,
     EpisodeId,
     Held,
@@ -60,8 +59,8 @@ class ImmediateAdvice:
 class Caller:
     """What a token may reach."""
 
-    tenant: str | None = doc("The name of its tenant. Null on a server with no tenants.")
-    may_write: bool = doc("Whether it may send mutations.")
+    tenant: str | None = doc("The name of the token's tenant. Null on a server with no tenants.")
+    may_write: bool = doc("Whether the token may send mutations.")
 
 
 def _walked(
@@ -85,7 +84,7 @@ def _walked(
 
 @output
 class Query(LessonQueries, ReviewFields):
-    """Reads. Each reflects every write that was acknowledged before it.
+    """The fields that read. Each reflects every write that was acknowledged before it.
 
     Where a `limit` has cut a field's list short, the response's `extensions.truncated` names the field.
     """
@@ -100,11 +99,11 @@ class Query(LessonQueries, ReviewFields):
         policy: PolicyName = "default",
         snapshot: Held = None,
     ) -> graphmem.Advice | None:
-        """The action that works out best in the end: the first of `rankActions`. Null: nothing similar."""
+        """The advice on the action that works out best in the end. Null if nothing similar is known."""
         return info.context.snapshot(policy, snapshot).best_action(question, **arguments)
 
     @gives(list[Advice])
-    @asks(graphmem.Policy.rank_actions, limit="Give only this many, the best. Null: all.")
+    @asks(graphmem.Policy.rank_actions)
     def rank_actions(
         self,
         info: Info,
@@ -113,11 +112,11 @@ class Query(LessonQueries, ReviewFields):
         policy: PolicyName = "default",
         snapshot: Held = None,
     ) -> list[graphmem.Advice]:
-        """The actions that there is advice on, best first."""
+        """The advice on each known action in a state, best first."""
         return info.context.snapshot(policy, snapshot).rank_actions(question, **arguments)
 
     @gives(Plan | None)
-    @asks(graphmem.Policy.plan, max_steps="The most steps to give, from 1.")
+    @asks(graphmem.Policy.plan)
     def plan(
         self,
         info: Info,
@@ -126,9 +125,9 @@ class Query(LessonQueries, ReviewFields):
         policy: PolicyName = "default",
         snapshot: Held = None,
     ) -> Record | None:
-        """The best action and its likeliest outcome, step after step; or the best route to `goal`.
+        """The best actions from a state, in order, or the best route from there to `goal`.
 
-        Null if there is no advice, or if the log shows no way: `whyNoPlan` says which.
+        Null if there is no advice or no recorded route. `whyNoPlan` then says why.
         """
         asked = info.context.snapshot(policy, snapshot)
         plan = asked.plan(question, **arguments)
@@ -167,11 +166,7 @@ class Query(LessonQueries, ReviewFields):
         return Place.found(backup, question, nearest=nearest)
 
     @gives(list[Move])
-    @asks(
-        graphmem.Policy.successors,
-        action="Restricts the first move to this action.",
-        limit="Give only this many moves, the nearest. Null: all.",
-    )
+    @asks(graphmem.Policy.successors)
     def successors(
         self,
         info: Info,
@@ -180,16 +175,12 @@ class Query(LessonQueries, ReviewFields):
         policy: PolicyName = "default",
         snapshot: Held = None,
     ) -> list[Record]:
-        """The recorded moves, breadth first, from this state or else the nearest similar one."""
+        """The recorded moves that lead on from a state, or from the most similar one, breadth first."""
         asked = info.context.snapshot(policy, snapshot)
         return _walked(info, asked, asked.successors, question, arguments)
 
     @gives(list[Move])
-    @asks(
-        graphmem.Policy.predecessors,
-        depth="How many transitions to go back.",
-        limit="Give only this many moves, the nearest. Null: all.",
-    )
+    @asks(graphmem.Policy.predecessors)
     def predecessors(
         self,
         info: Info,
@@ -198,7 +189,7 @@ class Query(LessonQueries, ReviewFields):
         policy: PolicyName = "default",
         snapshot: Held = None,
     ) -> list[Record]:
-        """The recorded moves that lead to this state or one like it, breadth first, the commonest first."""
+        """The recorded moves that lead to a state, or to the most similar one, breadth first."""
         asked = info.context.snapshot(policy, snapshot)
         return _walked(info, asked, asked.predecessors, question, arguments)
 
@@ -207,7 +198,7 @@ class Query(LessonQueries, ReviewFields):
         self,
         info: Info,
         policy: PolicyName = "default",
-        limit: Annotated[int | None, argument("Give only this many. Null: all.")] = None,
+        limit: Annotated[int | None, argument("The most situations to give. By default, all.")] = None,
         snapshot: Held = None,
     ) -> list[graphmem.Situation]:
         """The learned situations, the most visited first. There are none unless an analysis chose them."""
@@ -215,19 +206,15 @@ class Query(LessonQueries, ReviewFields):
         return graphmem.Listing.of(found, checks.optional_count("limit", limit))
 
     @gives(ValueBackup)
-    @takes(
-        graphmem.Policy.value_backup,
-        discount="From 0 to 1; 1 needs a horizon. Null: the stored.",
-        observed="Average over the actions taken: what was really earned.",
-    )
+    @takes(graphmem.Policy.value_backup)
     def value_backup(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default", snapshot: Held = None
     ) -> graphmem.ValueBackup:
-        """Every state's plain value, with no discount for luck."""
+        """The value of every state and action. Unlike advice, these values are not adjusted for luck."""
         return info.context.snapshot(policy, snapshot).value_backup(**arguments)
 
     @gives(str)
-    @asks(graphmem.Policy.explain, max_chars="The most characters to give.")
+    @asks(graphmem.Policy.explain)
     def explain(
         self,
         info: Info,
@@ -240,7 +227,7 @@ class Query(LessonQueries, ReviewFields):
         return info.context.snapshot(policy, snapshot).explain(question, **arguments)
 
     @gives(Judgement | None)
-    @takes(graphmem.Policy.judge, messages=CHAT)
+    @takes(graphmem.Policy.judge)
     def judge(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default", snapshot: Held = None
     ) -> graphmem.Judgement | None:
@@ -251,17 +238,15 @@ class Query(LessonQueries, ReviewFields):
         return info.context.snapshot(policy, snapshot).judge(**arguments)
 
     @gives(str | None)
-    @asks(
-        graphmem.Episode.act,
-        explore="Try what is least known.",
-        epsilon="The chance of a random valid action, from 0 to 1.",
-    )
+    @asks(graphmem.Episode.act)
     def act(
         self,
         info: Info,
         question: Question,
         arguments: Arguments,
-        episode: Annotated[ID | None, argument("The episode whose loops to avoid. Null: a new one.")] = None,
+        episode: Annotated[
+            ID | None, argument("The episode in which to avoid going round in circles.")
+        ] = None,
         policy: PolicyName = "default",
     ) -> str | None:
         """The action to take next. It writes nothing. Null if there is no advice and no exploration."""
@@ -287,34 +272,24 @@ class Query(LessonQueries, ReviewFields):
 
     @gives(Reward | None)
     def reward(self, info: Info, id: NodeId) -> graphmem.RewardMemory | None:
-        """A reward node. Null if there is none with that id."""
+        """A stored step. Null if there is none with that id."""
         return info.context.memory.reward.retrieve(id)
 
     @gives(list[Reward])
     def rewards(self, info: Info, ids: NodeIds) -> list[graphmem.RewardMemory]:
-        """Those of the reward nodes that exist."""
+        """The stored steps with those ids. Unknown ids are left out."""
         return rewards_by_id(info.context, [ids])[0]
 
     @gives(list[list[Reward]] | None)
-    @takes(
-        Rewards.walk,
-        ids="The reward nodes' ids.",
-        backward="Go against the transitions.",
-        max_nodes="Give up past this many nodes in all.",
-    )
+    @takes(Rewards.walk)
     def walk(self, info: Info, arguments: Arguments) -> list[list[graphmem.RewardMemory]] | None:
-        """For each id, the nodes within `depth` transitions, nearest first. Null: more than `maxNodes`."""
+        """For each id, the steps that follow it, nearest first. Null if they exceed `maxNodes` in all."""
         return walk(info.context, **arguments)
 
     @gives(list[Reward])
-    @takes(
-        Rewards.search,
-        query="What to look for, in words.",
-        top_k="How many nodes to give.",
-        policy="The decision domain. Null: all that hold steps.",
-    )
+    @takes(Rewards.search)
     def search(self, info: Info, arguments: Arguments) -> list[graphmem.RewardMemory]:
-        """The nodes whose state, action and outcome are most like the query, nearest first."""
+        """The steps whose state, action and outcome are most similar to a text, most similar first."""
         return info.context.memory.reward.search(**arguments)
 
     @gives(ImmediateAdvice | None)
@@ -323,12 +298,12 @@ class Query(LessonQueries, ReviewFields):
         info: Info,
         state: StateText = None,
         policy: PolicyName = "default",
-        top_k: Annotated[int, argument("How many similar states to ask.")] = 20,
+        top_k: Annotated[int, argument("How many of the most similar states to consider.")] = 20,
         same_policy_only: Annotated[bool, argument("Never fall back to other policies.")] = False,
         state_key: StateKey = None,
         messages: Messages = None,
     ) -> SimpleNamespace | None:
-        """The action with the best mean immediate reward in the similar states. Null: there are none."""
+        """The action with the best mean immediate reward in similar states. Null if no state is similar."""
         question, rewards = question_of(state, state_key, messages), info.context.memory.reward
         best = rewards.get_best_action(question, policy, top_k, same_policy_only=same_policy_only)
         return best and SimpleNamespace(action=best[0], mean_reward=best[1])
@@ -345,7 +320,7 @@ class Query(LessonQueries, ReviewFields):
 
     @gives(Policy | None)
     def last_written_policy(self, info: Info) -> PolicyInfo | None:
-        """The policy that last got new steps or, where that is unknown, the largest. Null: there is none."""
+        """The policy that last got new steps or, if that is unknown, the largest. Null if none exists."""
         return info.context.memory.last_written_policy()
 
     @gives(Caller)
@@ -361,11 +336,11 @@ class Query(LessonQueries, ReviewFields):
 
     @gives(CacheInfo)
     def cache_info(self, info: Info) -> graphmem.CacheInfo:
-        """The policies' tables, values and models that the answering process holds."""
+        """How many policies the answering process has cached, and their size."""
         return info.context.memory.cache_info()
 
     @gives(bool)
     def check_ready(self, info: Info) -> bool:
-        """True, or else an error, unless the store answers and has the vectors of the server's model."""
+        """True if the store answers and its vectors come from the server's embedder. Otherwise an error."""
         info.context.memory.check_ready()
         return True

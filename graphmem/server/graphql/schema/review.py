@@ -5,13 +5,11 @@ from typing import Any
 import graphmem
 from graphmem import Policy, Question
 from graphmem.records.question import DECISION_FIELDS
-from graphmem.server.graphql.schema.arguments import CHAT, Arguments, PolicyName, asks, question_of, takes
+from graphmem.server.graphql.schema.arguments import Arguments, PolicyName, asks, question_of, takes
 from graphmem.server.graphql.schema.descriptions import Info, gives, output
 from graphmem.server.graphql.schema.previews import Preview
 from graphmem.server.graphql.schema.report import Correction, Group, Report
 from graphmem.server.graphql.schema.transcripts import FoundEpisodes, PolicyMap, Transcript
-
-_ITEMS = "Only episodes whose `context` has all the items of this object."
 
 
 def _optional_question(**fields: Any) -> Question | None:
@@ -24,15 +22,15 @@ class ReviewFields:
     """The fields of `Query` that give the report, the map and episodes to read."""
 
     @gives(Report)
-    @takes(Policy.report, context=_ITEMS, by="The `context` item to compare the ratings by.")
+    @takes(Policy.report)
     def report(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> graphmem.Report:
         """The mean rating over time, costly habits, recurring errors, and the lift that advice brings."""
         return info.context.memory.policy(policy).report(**arguments)
 
     @gives(PolicyMap)
-    @takes(Policy.map, context=_ITEMS, limit="How many nodes to give, beside the start and the end.")
+    @takes(Policy.map)
     def map(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> graphmem.PolicyMap:
-        """The most used tools, or states or situations, and the main ways between them."""
+        """The policy as a small graph: its most used tools, states or situations, and the paths between."""
         return info.context.memory.policy(policy).map(**arguments)
 
     @gives(FoundEpisodes)
@@ -40,37 +38,30 @@ class ReviewFields:
         Policy.find_episodes,
         _optional_question,
         DECISION_FIELDS,
-        state="Those behind the advice on this situation.",
-        valid_actions="The actions to choose from there.",
-        action="Those that took this action.",
-        text="Those with this in their id or steps, in any case.",
-        verdict="Those that were rated so.",
-        context=_ITEMS,
-        limit="The size of the page.",
-        offset="How many to pass over before it.",
+        state="Find the episodes behind the advice on this state.",
     )
     def find_episodes(
         self, info: Info, question: Question | None, arguments: Arguments, policy: PolicyName = "default"
     ) -> graphmem.FoundEpisodes:
-        """The episodes that match all that is given, the newest first."""
+        """A page of the episodes that meet all the given conditions, newest first."""
         return info.context.memory.policy(policy).find_episodes(question, **arguments)
 
     @gives(Transcript | None)
-    @takes(Policy.transcript, judged="Without it, a chat has no `values`, and comes sooner.")
+    @takes(Policy.transcript)
     def transcript(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default"
     ) -> graphmem.Transcript | None:
-        """An episode to read. Null if it has no steps. With `having`, its `step` is where that comes."""
+        """One whole episode to read, unmasked. Null if there is no such episode."""
         return info.context.memory.policy(policy).transcript(**arguments)
 
     @gives(Preview)
-    @takes(Policy.preview, messages=CHAT, context="Who asks, and in which project, as in `advise`.")
+    @takes(Policy.preview)
     def preview(self, info: Info, arguments: Arguments, policy: PolicyName = "default") -> graphmem.Preview:
-        """The text that `advise` would give a new episode, and the like runs behind it. Nothing is stored."""
+        """The text that `advise` would give a chat, and the similar runs behind it. This stores nothing."""
         return info.context.memory.policy(policy).preview(**arguments)
 
     @gives(list[Correction])
-    @takes(Policy.corrections, context=_ITEMS, limit="The most to give.")
+    @takes(Policy.corrections)
     def corrections(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default"
     ) -> list[graphmem.Correction]:
@@ -78,9 +69,9 @@ class ReviewFields:
         return info.context.memory.policy(policy).corrections(**arguments)
 
     @gives(list[Group])
-    @takes(Policy.groups, by="The `context` item's name.")
+    @takes(Policy.groups)
     def groups(
         self, info: Info, arguments: Arguments, policy: PolicyName = "default"
     ) -> list[graphmem.Group]:
-        """The values of a `context` item, each with its episodes' tally: the largest 1,000."""
+        """The episodes' count and mean rating for each value of a `context` item: the 1,000 largest."""
         return info.context.memory.policy(policy).groups(**arguments)

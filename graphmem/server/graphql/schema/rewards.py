@@ -1,4 +1,4 @@
-"""Reward nodes, their transitions, and episodes."""
+"""Stored steps, their transitions, and episodes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,35 +18,19 @@ from graphmem.server.graphql.schema.mirrors import mirror_of
 
 @mirror_of(graphmem.RewardMemory, without=["state_description"])
 class Reward:
-    """A reward node: one stored observation of a state, an action, and what came of it."""
+    """A stored step, which is a node of the graph."""
 
-    id = "Unique across the store."
-    policy = "The decision domain that it belongs to."
-    state: str = doc("The situation, in words. Empty if only a key was given.")
-    state_key = "The key that names its state, if one was given."
-    action = "What was done."
-    reward = "What that earned at once."
-    final_reward = "The episode's late reward, on its last step. Values add it to `reward`."
-    outcome = "What happened, in words."
-    context = "The caller's own data."
-    next_state = "The situation that followed, if it was given."
-    next_state_key = "The key of that situation, if it was given."
-    terminated = "Whether nothing follows this step."
-    truncated = "Whether the record was cut off after this step."
-    episode = "The id of its episode, if it has one."
-    index = "Its place in that episode, from 0."
-    valid_actions = "The actions that were on offer, if they were given."
-    created_at: datetime = doc("When it was observed.")
-    score = "The cosine similarity to the query, on search results only. Higher is nearer."
+    state: str = doc("The state, in words. It is empty if only a key was given.")
+    created_at: datetime
 
     @gives("list[Reward]")
     def successors(self, info: Info, depth: Depth = 1) -> ForEach:
-        """The nodes within `depth` transitions after this one, nearest first."""
+        """The steps up to `depth` transitions after this one, nearest first."""
         return _around(info.context, depth, backward=False)
 
     @gives("list[Reward]")
     def predecessors(self, info: Info, depth: Depth = 1) -> ForEach:
-        """The nodes within `depth` transitions before this one, nearest first."""
+        """The steps up to `depth` transitions before this one, nearest first."""
         return _around(info.context, depth, backward=True)
 
 
@@ -88,14 +72,14 @@ class EpisodeRef:
 
 @output
 class Episode:
-    """One run of an agent: the steps that share an id."""
+    """The stored record of one run of an agent."""
 
-    id: ID = doc("Unique within its policy.")
-    policy: str = doc("The decision domain that it belongs to.")
+    id: ID = doc("The id of the episode, which is unique within its policy.")
+    policy: str = doc("The name of the episode's policy.")
 
     @gives(list[Reward])
     def steps(self, info: Info) -> ForEach:
-        """Its reward nodes, in order."""
+        """The episode's steps, in order."""
         return ForEach(lambda level: _steps(info.context, level))
 
 
@@ -117,13 +101,13 @@ class RecordStepsPayload:
     @gives(list[ID])
     @staticmethod
     def ids(recorded: Parent["Recorded"]) -> list[str]:
-        """The nodes' ids, in the order sent. Quicker than `rewards { id }`, which reads the nodes back."""
+        """The steps' ids, in the order sent. This is quicker than `rewards { id }`, which reads them."""
         return recorded.ids
 
     @gives(list[Reward])
     @staticmethod
     def rewards(recorded: Parent["Recorded"], info: Info) -> list[RewardMemory]:
-        """The nodes, in the order sent."""
+        """The stored steps, in the order sent."""
         return rewards_by_id(info.context, [recorded.ids])[0]
 
 

@@ -23,7 +23,7 @@ from graphmem.server.graphql.schema.rewards import Reward, rewards_by_id
 T = TypeVar("T")
 
 StateIds = Annotated[list[ID], argument("The states' ids.")]
-Nearest = Annotated[bool, argument("For an unknown text, give the nearest similar state.")]
+Nearest = Annotated[bool, argument("If the state was never recorded, give the most similar one instead.")]
 
 
 class Record:
@@ -66,30 +66,14 @@ def _evidence(context: Context) -> ForEach:
 
 @mirror_of(graphmem.Advice)
 class Advice:
-    """One action's prospects in one state."""
+    """What to expect from one action in one state."""
 
-    action = "The action."
-    value = "The discounted return to expect, by the best choices, less luck. For a chat, the rating."
-    score = "It only orders one answer, highest first. For a planner, the value less a margin for doubt."
-    mean_reward = "The mean immediate reward."
-    count = "The number of observations behind it."
-    support = "The same, weighted by similarity and age, less those whose outcome nobody saw."
-    std_error = "The standard error of the value, with the doubt of the steps ahead. Null unless `exact`."
-    downside = "The mean of the worst tenth of the returns to expect. Null if no like state tried it."
-    exact = "Whether it comes from this very state, and is not borrowed from similar ones."
-    similarity = "The cosine to the nearest state behind it: 1 if `exact`."
-    worked = "For a chat, the like runs in which it worked. Null if no rated run took it, or for a planner."
-    failed = "The like runs in which it failed, or gave an error. Null where `worked` is."
-    earned: float | None = doc(
-        "The mean discounted return that the episodes behind it really got. Null if none of them ended."
-    )
-    episodes: int = doc(
-        "The episodes behind `earned`, or else the open ones. A step with no episode counts as one."
-    )
+    earned: float | None
+    episodes: int
 
     @gives(list[Reward])
     def evidence(self, info: Info) -> ForEach:
-        """A few of the observations behind it."""
+        """A few of the steps behind the advice."""
         return _evidence(info.context)
 
 
@@ -97,11 +81,11 @@ class Advice:
 class Outcome:
     """One way in which an action turned out."""
 
-    probability: float = doc("The share of the action's observations that went this way, from 0 to 1.")
-    count: int = doc("The number of those observations.")
-    mean_reward: float = doc("Their mean immediate reward.")
-    unfinished: bool = doc("Whether nobody saw what followed.")
-    state: "State | None" = doc("Where it led. Null: the episode ends, or it is `unfinished`.")
+    probability: float = doc("The share of the action's tries that had this outcome, from 0 to 1.")
+    count: int = doc("The number of steps that had this outcome.")
+    mean_reward: float = doc("The mean immediate reward of those steps.")
+    unfinished: bool = doc("Whether the record does not say what followed.")
+    state: "State | None" = doc("The state that followed. Null if the episode ended, or if `unfinished`.")
 
 
 @output
@@ -109,41 +93,43 @@ class StateAction:
     """An action that was tried in a state."""
 
     action: str = doc("The action.")
-    value: float = doc("The discounted return to expect (Q), with no discount for luck.")
-    score: float = doc("The value less luck and a margin for doubt. It only orders one state's actions.")
+    value: float = doc("The return to expect (Q). Unlike the value of advice, it is not adjusted for luck.")
+    score: float = doc(
+        "The value minus margins for luck and uncertainty. It only orders one state's actions."
+    )
     mean_reward: float = doc("The mean immediate reward.")
     count: int = doc("How often it was tried here.")
-    std_error: float = doc("The standard error of the value, with the doubt of the steps ahead.")
+    std_error: float = doc("The standard error of the value, including the uncertainty of later steps.")
     downside: float = doc("The mean of the worst tenth of the returns to expect.")
 
     @gives(list[Outcome])
     def outcomes(self) -> ForEach:
-        """How it turned out, likeliest first."""
+        """The action's outcomes, likeliest first."""
         return ForEach(_outcomes)
 
     @gives(list[Reward])
     def evidence(self, info: Info) -> ForEach:
-        """A few of its observations."""
+        """A few of the steps that took the action here."""
         return _evidence(info.context)
 
 
 @output
 class State:
-    """A situation that a policy has acted in or reached."""
+    """A state in which the agent has acted, or which it has reached."""
 
-    text: str = doc("Its text, or its key if it never had one.")
-    key: str | None = doc("Its key, if it was recorded with one. Pass that as `stateKey` to ask about it.")
+    text: str = doc("The state's text, or its key if it never had a text.")
+    key: str | None = doc("The key that the state was recorded with, if any. Pass it as `stateKey`.")
 
     @gives(ID | None)
     @staticmethod
     def id(place: Parent[Place]) -> str | None:
-        """The same in every process. Null where a plan starts from a state that was never recorded."""
+        """An id that is the same in every process. Null if a plan starts from an unrecorded state."""
         return str(place.recorded.id) if place.recorded else None
 
     @gives(float)
     @staticmethod
     def value(place: Parent[Place]) -> float:
-        """The discounted return to expect from here (V). 0 at a dead end, which has no actions."""
+        """The return to expect from here (V). It is 0 if the agent never acted here."""
         return place.recorded.value if place.recorded else 0.0
 
     @gives(list[StateAction])
@@ -201,17 +187,8 @@ def _outcomes(level: list[Record]) -> list[list[Record]]:
 class Move:
     """An action in a state, with one of its outcomes."""
 
-    state: State = doc("Where it starts.")
-    state_key = "That state's key, if it has one."
-    action = "The action."
-    next_state: State | None = doc("Where it led. Null: the episode ends, or it is `unfinished`.")
-    next_state_key = "That state's key, if it has one."
-    probability = "The share of the action's tries that went this way; in `predecessors`, of the arrivals."
-    count = "The number of those observations."
-    mean_reward = "Their mean immediate reward."
-    value = "The action's discounted return, over all of its outcomes (Q)."
-    depth = "How many moves from the start it is, from 1."
-    unfinished = "Whether nobody saw what followed."
+    state: State
+    next_state: State | None
 
 
 def with_ends(backup: graphmem.ValueBackup, moves: Iterable[graphmem.Move]) -> list[Record]:
@@ -232,26 +209,16 @@ enum_of(
     "StopReason",
     "Why a plan stops.",
     end="The episode ends.",
-    dead_end="Nobody has acted from there on.",
-    loop="It comes back to a state that it has passed.",
-    limit="It has `maxSteps` steps.",
-    goal="It has reached its `goal`.",
+    dead_end="The plan has reached a state in which the agent never acted.",
+    loop="The plan comes back to a state that it has passed.",
+    limit="The plan has `maxSteps` steps.",
+    goal="The plan has reached its `goal`.",
 )
 
 
 @mirror_of(graphmem.Plan)
 class Plan:
-    """The best action and its likeliest outcome, step after step; or the best route to a goal."""
-
-    steps = "Its moves, in order."
-    value = "The first action's value. On a route, it counts the rewards up to the goal."
-    downside = "The mean of the worst tenth of those returns. Null if no like state tried the first action."
-    probability = (
-        "The chance of this very path or, on a route, of arriving by any. A borrowed step lowers it."
-    )
-    support = "The smallest count of an outcome on the way."
-    exact = "Whether no action was borrowed from a similar state, and any goal was recorded as it was given."
-    stop_reason = "Why it stops."
+    """The best actions from a state, each with its likeliest outcome, or the best route to a goal."""
 
 
 def _state_with_id(id: str) -> graphmem.State:
@@ -264,11 +231,11 @@ def _state_with_id(id: str) -> graphmem.State:
 
 @output
 class ValueBackup:
-    """A policy's values, backed up through its state graph."""
+    """The value of every state and action of a policy."""
 
-    converged: bool = doc("False if the values are only estimates.")
+    converged: bool = doc("Whether the solver converged. If it did not, the values are only estimates.")
     iterations: int = doc("How many iterations the solver took.")
-    residual: float = doc("How far one more sweep would move a value, at most.")
+    residual: float = doc("The most that one more iteration would move any value.")
 
     @gives(State | None)
     @staticmethod
@@ -291,7 +258,7 @@ class ValueBackup:
     @gives(list[list[Move]])
     @staticmethod
     def moves(backup: Parent[graphmem.ValueBackup], states: StateIds) -> list[list[Record]]:
-        """For each state, how those actions turned out: best action first, then likeliest outcome first."""
+        """For each state, the moves that lead on from it: best action first, then likeliest outcome first."""
         return [with_ends(backup, moves) for moves in backup.moves(map(_state_with_id, states))]
 
     @gives(list[list[Move]])
@@ -319,7 +286,7 @@ class ValueBackup:
         state_key: StateKey = None,
         messages: Messages = None,
     ) -> float | None:
-        """V of exactly this state. Null if it was never acted in."""
+        """The value (V) of exactly this state. Null if it was never acted in."""
         return backup.value(question_of(state, state_key, messages))
 
     @gives(float | None)
@@ -331,5 +298,5 @@ class ValueBackup:
         state_key: StateKey = None,
         messages: Messages = None,
     ) -> float | None:
-        """Q of the action in exactly this state. Null if it was never tried there."""
+        """The value (Q) of the action in exactly this state. Null if it was never tried there."""
         return backup.q(question_of(state, state_key, messages), action)
