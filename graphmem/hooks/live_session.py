@@ -1,14 +1,16 @@
 """What the hooks keep of a running session, in a folder of its own. Several of them may run at once."""
 
 import contextlib
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from graphmem.errors import DamagedStoreError
+from graphmem.hooks import mishaps
 from graphmem.hooks.events import Event
 from graphmem.hooks.places import Place, file_key, private_folder
+from graphmem.hooks.seals import sealed, unsealed
 from graphmem.models.fixes.directives import Directive
 from graphmem.models.fixes.notes import Note, directive_from
 from graphmem.whole_files import write_whole
@@ -30,14 +32,20 @@ class Source(NamedTuple):
     transcript: str
 
     @classmethod
-    def read(cls, file: Path) -> "Source":
-        return cls(file, *json.loads(file.read_bytes()))
+    def read(cls, file: Path) -> "Source | None":
+        """`None` if there is no such file. A damaged one is removed, and a later event writes it again."""
+        try:
+            return cls(file, *unsealed(file.read_bytes()))
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            file.unlink(missing_ok=True)
+            _log_damage(file, "If its session is over, `graphmem init` imports any turns that are missing.")
+            return None
 
     @classmethod
     def all_of(cls, place: Place) -> Iterator["Source"]:
-        for file in sorted(place.sessions.glob(f"*/*{_SUFFIX}")):
-            with contextlib.suppress(FileNotFoundError):  # Another process may be clearing it away.
-                yield cls.read(file)
+        return filter(None, map(cls.read, sorted(place.sessions.glob(f"*/*{_SUFFIX}"))))
 
     @property
     def journal(self) -> Path:
@@ -54,7 +62,7 @@ class Source(NamedTuple):
     @property
     def is_stored(self) -> bool:
         stored = self.file.with_suffix(".stored")
-        return self.size in (0, stored.exists() and int(stored.read_bytes()))
+        return not (size := self.size) or (stored.exists() and stored.read_bytes() == b"%d" % size)
 
     def mark_stored(self, size: int) -> None:
         write_whole(self.file.with_suffix(".stored"), b"%d" % size)
@@ -66,15 +74,16 @@ class LiveSession:
     def __init__(self, place: Place, event: Event) -> None:
         private_folder(own_folder())
         self.folder, self._agent = place.sessions / file_key(event.session), event.agent
-        self.is_new = not (main := self.folder / f"{file_key('')}{_SUFFIX}").exists()
+        first = Source.read(main := self.folder / f"{file_key('')}{_SUFFIX}")
+        self.is_new = first is None
         # The agent may change folders later, and the session still belongs where it began.
-        self.project = project_of(event.folder) if self.is_new else Source.read(main).project
+        self.project = first.project if first else project_of(event.folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         file = self.folder / f"{file_key(event.agent)}{_SUFFIX}"
         self.source = Source(file, event.session, event.agent, self.project, event.transcript)
         for each in {self.source, self.source._replace(file=main, agent="")}:
             if not each.file.exists():
-                write_whole(each.file, json.dumps(each[1:]).encode())
+                write_whole(each.file, sealed(each[1:]))
 
     def unsaid(self, notes: list[Note]) -> list[Note]:
         """Those of the notes that this agent has not been given, which now count as given."""
@@ -101,7 +110,7 @@ class LiveSession:
     def end(self) -> None:
         """Remove the texts that are no longer needed."""
         (self.folder / "directives").unlink(missing_ok=True)
-        for source in map(Source.read, self.folder.glob(f"*{_SUFFIX}")):
+        for source in filter(None, map(Source.read, self.folder.glob(f"*{_SUFFIX}"))):
             if source.is_stored:
                 source.journal.unlink(missing_ok=True)
 
@@ -112,15 +121,21 @@ class LiveSession:
 
 
 def read_lines(file: Path) -> Iterator[Any]:
-    for line in file.read_bytes().splitlines() if file.exists() else ():
-        with contextlib.suppress(ValueError):  # A hook that was killed has left half a line.
-            yield json.loads(line)
+    for line in filter(None, file.read_bytes().splitlines() if file.exists() else ()):
+        try:
+            yield unsealed(line)
+        except ValueError:  # Also where a hook that was killed has left half a line.
+            _log_damage(file, "One of its lines is left out.")
+
+
+def _log_damage(file: Path, consequence: str) -> None:
+    mishaps.log("session", DamagedStoreError(f"{file} is damaged. {consequence}"))
 
 
 def _append(file: Path, items: list[Any]) -> None:
     if items:
         with os.fdopen(os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb", 0) as opened:
-            opened.write("".join(f"\n{json.dumps(each)}" for each in items).encode())
+            opened.write(b"".join(b"\n" + sealed(each) for each in items))
 
 
 def _size(file: Path) -> int:

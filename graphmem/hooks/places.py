@@ -7,6 +7,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import NamedTuple
 
+from graphmem.hooks.seals import sealed, unsealed
 from graphmem.models.fixes.notes import Note
 from graphmem.whole_files import write_whole
 from graphmem.workplace import local_user, notes_folder, own_folder
@@ -39,7 +40,7 @@ class Place(NamedTuple):
     def read_notes(self, project: str) -> tuple[list[Note], bool]:
         """What may be said in a project, and whether the store is still as it was when that was written."""
         with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
-            version, notes = json.loads((file := self._notes_file(project)).read_bytes())
+            version, notes = unsealed((file := self._notes_file(project)).read_bytes())
             if version == _NOTES_VERSION:
                 parts = (self.store, self.store.with_name(f"{self.store.name}-wal"))
                 changes = [each.stat().st_mtime_ns for each in parts if each.exists()]
@@ -50,7 +51,7 @@ class Place(NamedTuple):
 
     def write_notes(self, project: str, notes: list[Note]) -> None:
         private_folder(notes_folder(self.store))
-        write_whole(self._notes_file(project), json.dumps([_NOTES_VERSION, notes]).encode(), 0o600)
+        write_whole(self._notes_file(project), sealed([_NOTES_VERSION, notes]), 0o600)
 
     def stamp_notes(self, project: str) -> None:
         """Mark the notes as current, once the store is closed. Closing it writes to its file."""
