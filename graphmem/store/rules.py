@@ -4,6 +4,7 @@ Every call reads its policy's head, so a rule holds from the next call in every 
 """
 
 import json
+import re
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -14,12 +15,14 @@ from graphmem.errors import DamagedStoreError, InvalidInputError
 from graphmem.records.identity import digest
 from graphmem.records.lessons import Rule, RuleKind
 from graphmem.store.documents import Head
-from graphmem.store.soundness import UNSOUND
+from graphmem.store.soundness import UNSOUND, require
 
 MOST_RULES = 1000
 LONGEST = 4000
 
 _PREFIX = "rule:"
+# A key is known by either of its parts, so that damage to the other cannot hide its rule.
+_KEY = re.compile(rf"{_PREFIX}|.{{{len(_PREFIX)}}}[0-9a-f]{{12}}$", re.DOTALL)
 
 
 def new_rule(kind: RuleKind, said: object, when: object, context: object, created_at: datetime) -> Rule:
@@ -30,7 +33,7 @@ def new_rule(kind: RuleKind, said: object, when: object, context: object, create
     scope = None if when is None else Credentials().text(_limited("when", checks.text("when", when)).strip())
     items = json.loads(_limited("context", checks.context_json(context)))
     return Rule(
-        id=f"{digest('rule', kind, json.dumps([words, scope, items], sort_keys=True)) % 2**48:012x}",
+        id=_id_of(kind, words, scope, items),
         kind=kind,
         text=words if kind == "teach" else None,
         action=words if kind == "ban" else None,
@@ -38,6 +41,10 @@ def new_rule(kind: RuleKind, said: object, when: object, context: object, create
         context=items,
         created_at=created_at,
     )
+
+
+def _id_of(kind: RuleKind, words: str | None, when: str | None, context: dict[str, Any]) -> str:
+    return f"{digest('rule', kind, json.dumps([words, when, context], sort_keys=True)) % 2**48:012x}"
 
 
 def _limited(field: str, text: str) -> str:
@@ -67,7 +74,7 @@ def rules_of(head: Head | None) -> list[Rule]:
     if head is None:
         return []
     try:
-        rules = [_parsed(text) for name, text in head.settings.items() if name.startswith(_PREFIX)]
+        rules = [_parsed(key, text) for key, text in head.settings.items() if _KEY.match(key)]
     except UNSOUND:
         raise DamagedStoreError(
             f"A rule of {checks.quoted(head.policy)} is damaged. {DamagedStoreError.CURE}."
@@ -76,10 +83,11 @@ def rules_of(head: Head | None) -> list[Rule]:
 
 
 @lru_cache(maxsize=2 * MOST_RULES)
-def _parsed(text: str) -> Rule:
+def _parsed(key: str, text: str) -> Rule:
+    """The id is a digest of the rule, and so serves as its checksum."""
     stored = json.loads(text)
     kind: RuleKind = {"teach": "teach", "ban": "ban"}[stored["kind"]]  # type: ignore[assignment]
-    return Rule(
+    rule = Rule(
         id=checks.name("id", stored["id"]),
         kind=kind,
         text=checks.text("text", stored["text"]) if kind == "teach" else None,
@@ -88,3 +96,7 @@ def _parsed(text: str) -> Rule:
         context=checks.instance("context", stored["context"], dict),
         created_at=checks.moment("created_at", datetime.fromisoformat(stored["created_at"])),
     )
+    require(
+        key == key_of(rule.id) and rule.id == _id_of(kind, rule.text or rule.action, rule.when, rule.context)
+    )
+    return rule
