@@ -1,12 +1,14 @@
 """Damaged files: every call must answer or raise graphmem's own error, and what is left must come back.
 
 First, copies of one store get seeded bit flips or a cut-off end, each in a process of its own, so that a
-crash or a hang shows. Then each page of a store of 10,000 steps is destroyed in turn, for a salvage.
+crash or a hang shows. Each is also served as one of two tenants, and the hooks' files get the same damage.
+Then each page of a store of 10,000 steps is destroyed in turn, for a salvage.
 """
 
 import io
 import multiprocessing
 import random
+import re
 import tempfile
 import traceback
 from collections import Counter
@@ -15,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import graphmem
-from benchmarks.service import sample
+from benchmarks.service import hook_damage, sample, tenant_damage
 from benchmarks.service.process import finish, parser
 from graphmem import AgentMemory, GraphmemError, MemoryConfig
 from graphmem.store.sqlite.schema import PAGE_SIZE
@@ -35,10 +37,15 @@ def damaged(whole, seed):
     draw, data = random.Random(seed), bytearray(whole)
     if draw.random() < 0.2:
         return data[: draw.randrange(len(data))]
+    if draw.random() < 0.1 and (rules := [found.start() for found in re.finditer(b"rule:", whole)]):
+        # Rules are so small a part of a store that chance would seldom hit one.
+        data[min(draw.choice(rules) + draw.randrange(200), len(data) - 1)] ^= 1 << draw.randrange(8)
+        return data
     for _ in range(draw.choice([1, 1, 2, 4, 8, 32])):
         at = draw.randrange(len(data))
         if draw.random() < 0.2:
-            at = at // PAGE_SIZE * PAGE_SIZE + draw.randrange(120)  # A page's header and pointers.
+            # A page's header and pointers.
+            at = at // PAGE_SIZE * PAGE_SIZE + draw.randrange(min(120, len(data)))
         else:
             while not whole[at] and draw.random() < 0.999:  # Most zeros are unused space.
                 at = draw.randrange(len(data))
@@ -46,8 +53,11 @@ def damaged(whole, seed):
     return data
 
 
-def use(data, folder):
-    """Use, salvage and repair a store of those bytes. Gives what was met, and each raw exception."""
+def use(data, rules, folder):
+    """Use, salvage and repair a store of those bytes, which had those `rules`.
+
+    Gives what was met, and each raw exception or wrong answer.
+    """
     met, raw = set(), []
 
     def attempt(name, call, allowed=GraphmemError):
@@ -64,6 +74,8 @@ def use(data, folder):
     for config in (used, mended):
         config.path.write_bytes(data)
     if memory := attempt("open", lambda: AgentMemory(used, embedder())):
+        if (found := attempt("rules", lambda: sample.rules(memory))) not in (None, rules):
+            raw.append(f"rules: {set(found) ^ set(rules)} differ, with no error")
         for name, call in sample.calls(memory, folder).items():
             attempt(name, call)
         attempt("close", memory.close, ())
@@ -73,21 +85,28 @@ def use(data, folder):
             stored = attempt(
                 "import", lambda: graphmem.import_file(new, folder / "saved.jsonl", analyze=False), ()
             )
+            if stored and not report.lost and sample.rules(new) != rules:
+                raw.append("salvage: rules differ, and no loss is told")
         if stored and stored.added != report.nodes:
             raw.append(f"import: {stored.added} of {report.nodes} salvaged nodes were stored")
     found = attempt("doctor", lambda: list(graphmem.diagnose(mended, embedder(), repair=True)), ()) or []
     if any(finding.check == "repair" for finding in found):
         met.add("rebuilt by doctor")
+    raw += (
+        attempt("tenants", lambda: [*tenant_damage.serve_beside_a_neighbour(data, folder, embedder())], ())
+        or []
+    )
     return met, raw
 
 
-def in_own_process(whole, seed):
-    def work():
-        with tempfile.TemporaryDirectory() as folder:
-            sender.send(use(damaged(whole, seed), Path(folder)))
+def use_damaged(whole, rules, seed):
+    with tempfile.TemporaryDirectory() as folder:
+        return use(damaged(whole, seed), rules, Path(folder))
 
+
+def in_own_process(work, seed):
     receiver, sender = _forking.Pipe(duplex=False)
-    (process := _forking.Process(target=work)).start()
+    (process := _forking.Process(target=lambda: sender.send(work(seed)))).start()
     process.join(HANG_SECONDS)
     if process.exitcode is None:
         process.kill()
@@ -98,13 +117,25 @@ def in_own_process(whole, seed):
 def flips(folder, seeds):
     with AgentMemory(MemoryConfig(path=folder / "whole.db"), embedder()) as memory:
         sample.fill(memory)
+        rules = sample.rules(memory)
     whole, figures, failures = (folder / "whole.db").read_bytes(), Counter(), []
-    if (sound := use(whole, folder)) != ({"salvaged with no loss"}, []):  # It also does the imports.
+    if (sound := use(whole, rules, folder)) != ({"salvaged with no loss"}, []):  # It also does the imports.
         failures.append(f"The undamaged store: {sound}")
     with ProcessPoolExecutor(2, _forking) as pool:
-        for seed, (met, raw) in zip(seeds, pool.map(partial(in_own_process, whole), seeds), strict=True):
+        work = partial(in_own_process, partial(use_damaged, whole, rules))
+        for seed, (met, raw) in zip(seeds, pool.map(work, seeds), strict=True):
             figures.update(["stores", *met])
             failures += [f"Seed {seed}, {failure}" for failure in raw[:3]]
+    return dict(figures), failures
+
+
+def hooks(folder, seeds):
+    work = partial(hook_damage.use, *hook_damage.prepare(folder), damaged)
+    figures, failures = Counter(), []
+    for seed in seeds:
+        met, failed = in_own_process(work, seed)
+        figures.update(met)
+        failures += [f"Seed {seed} of the hooks, {failure}" for failure in failed]
     return dict(figures), failures
 
 
@@ -148,9 +179,11 @@ def pages(folder, choose):
 if __name__ == "__main__":
     options = parser(__doc__, arango=False)
     options.add_argument("--stores", type=int, default=1000)
+    options.add_argument("--hook-files", type=int, default=700)
     options.add_argument("--pages", type=int, help="So many, beside the first six. Else all.")
     arguments = options.parse_args()
-    count, some = (16, 2) if arguments.quick else (arguments.stores, arguments.pages)
+    sizes = arguments.stores, arguments.hook_files, arguments.pages
+    count, files, some = (12, len(hook_damage.KINDS), 2) if arguments.quick else sizes
 
     def choose(every):
         # The first page, the policies and the root of the nodes are among the first six.
@@ -158,5 +191,6 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as scratch:
         of_flips, failures = flips(Path(scratch), range(arguments.seed, arguments.seed + count))
-        of_pages, more = pages(Path(scratch), choose)
-    finish(of_flips | of_pages, failures + more)
+        of_hooks, in_hooks = hooks(Path(scratch).resolve(), range(arguments.seed, arguments.seed + files))
+        of_pages, in_pages = pages(Path(scratch), choose)
+    finish(of_flips | of_hooks | of_pages, failures + in_hooks + in_pages)

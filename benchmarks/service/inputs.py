@@ -1,7 +1,9 @@
 """Seeded, generated input to every GraphQL field, every MCP tool and the trace route.
 
 Most of it has the right types and names stored things, so that it reaches the memory. Nothing may get a 500
-or an internal error, and afterwards the store must be sound.
+or an internal error, a refusal may change nothing, and afterwards the store must be sound. The server has a
+second tenant, whose store may neither show nor change. Python's calls on lessons and rules, the hooks'
+events and the file of tenants get such input too.
 """
 
 import base64
@@ -10,20 +12,30 @@ import functools
 import gzip
 import json
 import random
+import tempfile
 from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
 
 import graphql
 
 import graphmem
-from benchmarks.service import sample
+from benchmarks.service import call_inputs, hook_inputs, sample, tenant_inputs
 from benchmarks.service.process import empty_store, finish, parser
-from graphmem import AgentMemory, InvalidInputError
+from benchmarks.service.tenant_damage import WORD, fill_neighbour
+from graphmem import InvalidInputError
 from graphmem.chats.traces.otlp import request_of
+from graphmem.server.config import ServerConfig
 from graphmem.server.graphql.schema import schema
+from graphmem.server.stores import TenantStores
+from graphmem.store.rules import new_rule
 from tests.server.clients import JSON, Client
+from tests.server.tenancy import bearer, tenant
 from tests.support import spans
 from tests.support.chats import CAREFUL, HASTY, call, result, together
 from tests.support.embedders import WordEmbedder
+from tests.support.internals import core_of
+from tests.support.logs import exported
 
 TEXTS = [
     "",
@@ -69,17 +81,19 @@ CHATS = [
     [HASTY[0], together(call("a"), call("b", n=[1])), result("Error: x")],
 ]
 EPISODES = ["chat-1", "chat-2", "walk-0", "walk-1", "traced-1", "new"]
-IDS = [*EPISODES, "step-1", "step-7", "lesson-0"]
+RULE_ID = new_rule("ban", sample.BANNED, None, None, datetime.now(UTC)).id
+IDS = [*EPISODES, "step-1", "step-7", "lesson-0", RULE_ID]
 # By an argument's name in lower case, without underscores.
 USUAL = {
-    **dict.fromkeys(["policy", "name"], ("robot", "shop", "shop", "experience", "new")),
+    **dict.fromkeys(["policy", "name"], ("robot", "shop", "shop", "coder", "experience", "new")),
     **dict.fromkeys(["episode", "episodes"], EPISODES),
     **dict.fromkeys(["id", "ids", "fromid", "toid"], IDS),
     **dict.fromkeys(["by", "groupby"], ("site", "model")),
     "lessons": ["experience"],
+    **dict.fromkeys(["action", "old", "new"], ("left", "wait", "look", "refund")),
     "statekey": ["dock 1"],
     "messages": CHATS,
-    "context": [{"site": 1}, {"model": 0}, {"arguments": {"n": 1}, "reply": "Hi"}],
+    "context": [{"site": 1}, {"model": 0}, call_inputs.HERE, {"arguments": {"n": 1}, "reply": "Hi"}],
 }
 WORDS = ["the robot is in room 3", "left", "refund", "User: Please refund my order"]
 SCALARS = {
@@ -225,7 +239,9 @@ def ask_graphql(api, inputs, *field):
     codes = {error["extensions"]["code"] for error in reply.json().get("errors", ())}
     # An invalid query would be this generator's fault, and would try nothing.
     is_wrong = reply.status_code >= 500 or codes & {"INTERNAL_ERROR", "INVALID_QUERY", "STORE_ERROR"}
-    return not codes, is_wrong and f"{reply.text[:200]} for {query[:200]} with {variables!a:.600}"
+    # An error further down comes from reading the result of a call that was taken.
+    is_refused = any(len(error.get("path", ())) <= 1 for error in reply.json().get("errors", ()))
+    return not is_refused, is_wrong and f"{reply.text[:200]} for {query[:200]} with {variables!a:.600}"
 
 
 def post_mcp(api, method, params):
@@ -255,28 +271,65 @@ def send_traces(api, inputs):
     )
 
 
-def one_round(arango_url, seed, repeats):
-    """On a new store, each field and tool so many times, in any order."""
+def trials_of(api, memory, inputs):
+    """A name and a function for each field, tool and call. It gives whether it was taken, and any failure."""
+    for operation, root in (("query", schema.query_type), ("mutation", schema.mutation_type)):
+        for name in root.fields:
+            yield f"GraphQL {name}", functools.partial(ask_graphql, api, inputs, operation, root, name)
+    for tool in post_mcp(api, "tools/list", {}).json()["result"]["tools"]:
+        yield f"MCP {tool['name']}", functools.partial(ask_mcp, api, inputs, tool)
+    yield from [("traces", functools.partial(send_traces, api, inputs))] * 15
+    for name, *call_and_arguments in call_inputs.calls(memory):
+        yield f"Python {name}", functools.partial(call_inputs.trial, inputs, *call_and_arguments)
+
+
+def on_a_server(arango_url, seed, repeats):
+    """On a new store, each field, tool and call so many times, in any order."""
     inputs, embedder = Inputs(seed), WordEmbedder(dimension=16)
-    with empty_store(arango_url) as config:
-        with AgentMemory(config, embedder) as memory, Client.of(memory, log_requests=False) as api:
-            sample.fill(memory)
-            roots = (("query", schema.query_type), ("mutation", schema.mutation_type))
-            trials = [
-                (f"GraphQL {name}", functools.partial(ask_graphql, api, inputs, operation, root, name))
-                for operation, root in roots
-                for name in root.fields
-            ]
-            for tool in post_mcp(api, "tools/list", {}).json()["result"]["tools"]:
-                trials.append((f"MCP {tool['name']}", functools.partial(ask_mcp, api, inputs, tool)))
-            trials = [*trials, *[("traces", functools.partial(send_traces, api, inputs))] * 15] * repeats
+    settings = {"tenants": "tenants.csv", "log_requests": False}
+    with empty_store(arango_url) as config, empty_store(arango_url) as neighbours:
+        tenants = [tenant("own", config), tenant("neighbour", neighbours)]
+        with (
+            TenantStores(tenants, ServerConfig(**settings), embedder) as stores,
+            Client.of(stores, **settings) as api,
+            stores.using("own") as own,
+            stores.using("neighbour") as neighbour,
+        ):
+            sample.fill(own.memory)
+            fill_neighbour(neighbour.memory)
+            neighbour.memory.policy("robot").explain(WORDS[0])  # So that any shared cache has its texts.
+            theirs, answers = exported(neighbour.memory).splitlines()[1:], []
+            api.http.headers.update(bearer("own"))
+            api.http.event_hooks["response"].append(lambda reply: answers.append(reply.read()))
+            trials = list(trials_of(api, own.memory, inputs)) * repeats
             random.Random(seed).shuffle(trials)
             # Else little would be left for the others to work on.
             trials.sort(key=lambda trial: trial[0] == "GraphQL deletePolicy")
             for name, trial in trials:
-                yield name, *trial()
+                before = _revisions(own.memory)
+                is_taken, failure = trial()
+                if not is_taken and _revisions(own.memory) != before:
+                    failure = failure or f"it is refused, and changes the store: {answers[-1][:300]}"
+                yield name, is_taken, failure
+            is_seen = any(WORD.encode() in answer for answer in answers)
+            is_changed = exported(neighbour.memory).splitlines()[1:] != theirs
         broken = [found for found in graphmem.diagnose(config, embedder) if found.status == "failure"]
+        broken += ["the neighbour's data was seen"] * is_seen + ["the neighbour's data changed"] * is_changed
         yield "stores checked", True, broken and str(broken)
+
+
+def _revisions(memory):
+    return {head.policy: (head.epoch, head.revision) for head in core_of(memory).store.heads()}
+
+
+def one_round(arango_url, seed, repeats):
+    yield from on_a_server(arango_url, seed, repeats)
+    inputs = Inputs(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        yield from hook_inputs.trials(inputs, Path(folder).resolve(), sessions=repeats)
+    with tempfile.TemporaryDirectory() as folder:
+        for _ in range(25 * repeats):
+            yield "files of tenants", *tenant_inputs.trial(inputs, Path(folder))
 
 
 if __name__ == "__main__":
@@ -292,7 +345,7 @@ if __name__ == "__main__":
             failures += [f"Seed {seed}, {name}: {failure}"] if failure else []
     figures = {
         surface: f"{sum(n for name, n in sent.items() if name.startswith(surface)):,} sent, "
-        f"{sum(n for name, n in answered.items() if name.startswith(surface)):,} with no error"
-        for surface in ("GraphQL", "MCP", "traces", "stores checked")
+        f"{sum(n for name, n in answered.items() if name.startswith(surface)):,} taken"
+        for surface in ("GraphQL", "MCP", "traces", "Python", "hook", "files of tenants", "stores checked")
     }
-    finish(figures | {"never without an error": [name for name in sent if not answered[name]]}, failures)
+    finish(figures | {"never taken": [name for name in sent if not answered[name]]}, failures)

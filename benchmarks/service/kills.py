@@ -4,6 +4,8 @@ Every acknowledged write must be there exactly once, no batch may be half there,
 those computed from scratch. A write that got no answer is sent again, as a client would. A process that
 makes backups is killed with the server, and each backup that it finished must restore.
 Meanwhile the server reads the embedded store's files, and forks children whose writes must be there too.
+
+The same is then done to a server of tenants, and to the hooks of coding agents.
 """
 
 import itertools
@@ -18,9 +20,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.service import hook_kills, tenant_kills
 from benchmarks.service.conversations import CUT_OFF, Conversations, audit_backups, back_up_until_killed
 from benchmarks.service.neighbours import CrowdedServer, audit_children
 from benchmarks.service.process import PATIENCE, ForkedServer, empty_store, finish, forked, parser
+from benchmarks.service.teachings import Teachings
 
 WRITERS = 2
 # Then the store is new, since each audit reads all of it.
@@ -173,25 +177,33 @@ def run(config, folder, kills, seed=0):
     """
     ledger, draw = Ledger(), random.Random(seed)
     chats, notes = Conversations(ledger.expect), folder / "notes"
+    teachings = Teachings("owner", ledger.expect)
     for number in range(kills + 1):
         is_plain = config.arango or number == kills
         server = ForkedServer(config) if is_plain else CrowdedServer(config, notes, f"{seed}.{number}")
         with server, server.connect() as ask:
             if number == 0:
                 ledger.start(ask)
+                teachings.start(ask)
             ledger.audit(ask)
             chats.audit(ask)
+            teachings.audit(ask)
             if number == kills:
                 ledger.audit_all_ids(ask)
                 break
             answered, names = threading.Event(), [f"{seed}.{number}.{writer}" for writer in range(WRITERS)]
             earlier, first = len(ledger.steps), len(ledger.batches)
             backups = None if config.arango else forked(back_up_until_killed, config, folder)
-            with ThreadPoolExecutor(2 * WRITERS + 1) as threads:
+            with ThreadPoolExecutor(2 * WRITERS + 2) as threads:
                 writers = [
                     threads.submit(ledger.write_until_cut_off, server, name, answered) for name in names
                 ]
                 writers += [threads.submit(chats.write_until_cut_off, server, name) for name in names]
+                writers.append(
+                    threads.submit(
+                        teachings.write_until_cut_off, server.connect(), names[0], threading.Semaphore()
+                    )
+                )
                 if number % 2:
                     writers.append(
                         threads.submit(chats.analyze_until_cut_off, server, analysed := threading.Event())
@@ -219,19 +231,29 @@ def run(config, folder, kills, seed=0):
     ledger.figures.update(
         batches=len(ledger.batches), steps=len(ledger.steps), feedbacks=len(ledger.feedbacks)
     )
-    return ledger.figures + chats.figures, ledger.failures
+    return ledger.figures + chats.figures + teachings.figures, ledger.failures
+
+
+def main():
+    options = parser(__doc__)
+    options.add_argument("--kills", type=int, default=1000, help="So many in each of the three parts.")
+    arguments, figures, failures = options.parse_args(), Counter(), []
+
+    def on_a_new_store(folder, kills, seed):
+        with empty_store(arguments.arango_url) as config:
+            return run(config, folder, kills, seed)
+
+    parts = [("server", on_a_new_store, 5), ("tenants", tenant_kills.run, 2), ("hooks", hook_kills.run, 2)]
+    for name, part, few in parts[: 1 if arguments.arango_url else None]:
+        kills = few if arguments.quick else arguments.kills
+        for done in range(0, kills, KILLS_PER_STORE):
+            with tempfile.TemporaryDirectory() as folder:
+                count = min(KILLS_PER_STORE, kills - done)
+                counts, failed = part(Path(folder).resolve(), count, arguments.seed + done)
+            figures, failures = figures + counts, failures + failed
+            print(f"{name}: {done + count} kills of {kills}, {len(failures)} failures", file=sys.stderr)
+    finish(figures, failures)
 
 
 if __name__ == "__main__":
-    options = parser(__doc__)
-    options.add_argument("--kills", type=int, default=1000)
-    arguments, figures, failures = options.parse_args(), Counter(), []
-    kills = 5 if arguments.quick else arguments.kills
-    for done in range(0, kills, KILLS_PER_STORE):
-        with empty_store(arguments.arango_url) as config, tempfile.TemporaryDirectory() as folder:
-            counts, failed = run(
-                config, Path(folder), min(KILLS_PER_STORE, kills - done), arguments.seed + done
-            )
-        figures, failures = figures + counts, failures + failed
-        print(f"{figures['kills']} kills of {kills}: {len(failures)} failures", file=sys.stderr)
-    finish(figures, failures)
+    main()

@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import graphmem
 from graphmem.server.config import ServerConfig
@@ -26,7 +27,8 @@ class GraphQLError(Exception):
 
 
 class Connection:
-    def __init__(self, port):
+    def __init__(self, port, token=None):
+        self._authorization = {"Authorization": f"Bearer {token}"} if token else {}
         self.http = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
 
     def __enter__(self):
@@ -50,7 +52,9 @@ class Connection:
     def __call__(self, query, /, **variables):
         """The value of the query's one root field."""
         body = json.dumps({"query": query, "variables": variables}).encode()
-        self.http.request("POST", "/graphql", body, {"Content-Type": "application/json"})
+        self.http.request(
+            "POST", "/graphql", body, {"Content-Type": "application/json"} | self._authorization
+        )
         reply = json.loads(self.http.getresponse().read())
         if "errors" in reply:
             raise GraphQLError(reply["errors"][0]["extensions"]["code"], reply["errors"][0]["message"])
@@ -86,8 +90,8 @@ class Server:
     def log(self):
         return self._log.read_text()
 
-    def connect(self):
-        return Connection(self.port)
+    def connect(self, token=None):
+        return Connection(self.port, token)
 
     def megabytes(self, figure):
         """One of Linux's figures of the process: `VmRSS` for its memory now, or `VmHWM` for its peak."""
@@ -121,6 +125,7 @@ _forking = multiprocessing.get_context("forkserver")
 _LOADED_LATE = (
     *("server.http.runner", "api.backups", "store.sqlite.backups", "advice.chat_advice"),
     *("episodes.traces", "analysis.runner", "models.chats.trait_index"),
+    *("lessons.learner", "hooks.command", "hooks.recorder", "files.importer"),
 )
 
 
@@ -153,6 +158,17 @@ def _serve(config, log):
     os.dup2(os.open(log, os.O_WRONLY | os.O_APPEND), 2)
     with graphmem.AgentMemory(config, WordEmbedder()) as memory:
         serve_memory(memory, ServerConfig(port=0), lambda url: print(f"{url}/", file=sys.stderr, flush=True))
+
+
+@contextlib.contextmanager
+def toy_model(dimension=128):
+    """Have whatever loads a model by its name get a toy embedder."""
+    with contextlib.ExitStack() as patches:
+        for module in ("replica.embedder", "api.upkeep.doctor"):
+            patches.enter_context(
+                mock.patch(f"graphmem.{module}.load_model", lambda _: WordEmbedder(dimension))
+            )
+        yield
 
 
 def parser(description, *, arango=True):

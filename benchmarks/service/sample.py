@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import graphmem
 from graphmem import Step
-from tests.support import spans
+from tests.support import coding, spans
 from tests.support.chats import CAREFUL, HASTY, call, reply, result, user
 
 ROOMS = [f"the robot is in room {number}" for number in range(12)]
+BANNED = "wait"
 
 
 def planner_steps(count, seed=0):
@@ -54,14 +55,28 @@ def fill(memory):
         memory.record_traces(
             spans.request(spans.traced(trace=trace, session=f"traced-{trace}")), policy="shop"
         )
+    coding.record(coder := memory.policy("coder"), user("Never use pip here."), *coding.MENDED, times=3)
+    robot.teach("Keep to the left.")
+    robot.ban(BANNED)
+    shop.teach("Ask for a photo.", when="Please refund my order", context={"model": 1})
+    shop.forget(episodes=["chat-14"])
+    for policy in (shop, coder):
+        policy.learn()
     for policy in (robot, shop):
         policy.analyze()
     robot.episode("walk-9").delete()
 
 
+def rules(memory):
+    """The owner's rules by their policy, less their times."""
+    listed = ((name, rule) for name in ("robot", "shop") for rule in memory.policy(name).rules())
+    return sorted(repr((name, r.id, r.kind, r.text, r.action, r.when, r.context)) for name, r in listed)
+
+
 def calls(memory, folder):
     """By name. Those that write come last."""
     robot, shop, asked = memory.policy("robot"), memory.policy("shop"), "the robot is in room 3"
+    coder = memory.policy("coder")
     later = spans.request(spans.traced([*CAREFUL, user("Thanks"), reply()], trace=2, session="traced-2"))
     return {
         "list_policies": memory.list_policies,
@@ -84,6 +99,9 @@ def calls(memory, folder):
         "map": lambda: (robot.map(), shop.map()),
         "find_episodes": lambda: shop.find_episodes(text="lamp"),
         "transcript": lambda: [shop.transcript(id) for id in ("chat-1", "chat-2", "traced-1")],
+        "rules": lambda: (robot.rules(), shop.rules()),
+        "learned lessons": lambda: (shop.lessons(), coder.lessons(to_share=True)),
+        "warn": lambda: coder.explain(messages=[user("Test it"), *coding.MISSING], context=coding.HERE),
         "export": lambda: graphmem.export_file(memory, io.BytesIO()),
         "export a table": lambda: graphmem.export_file(memory, io.BytesIO(), format="csv"),
         "backup": lambda: graphmem.backup_store(memory, folder / "backup.db"),
@@ -92,6 +110,10 @@ def calls(memory, folder):
         "advise": lambda: shop.advise([*HASTY, user("No")], episode="chat-4", lessons="experience"),
         "record_traces": lambda: memory.record_traces(later, policy="shop"),
         "feedback": lambda: memory.experience.feedback(["lesson-0", "lesson-1"], 0),
+        "teach": lambda: (shop.drop_rule(shop.teach("Be brief.").id), shop.ban("send_voucher")),
+        "learn": lambda: (shop.learn(), coder.learn()),
+        "rename_action": lambda: shop.rename_action("look", "see"),
+        "unforget": lambda: shop.unforget("chat-14"),
         "patch": lambda: memory.reward.patch("step-7", outcome="it worked"),
         "analyze": lambda: (robot.analyze(), shop.analyze()),
         "delete_where": lambda: robot.delete_where(context={"site": 1}),
