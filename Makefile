@@ -46,6 +46,8 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 reference: .venv/.dev
+	$(BIN)/python -m graphmem.server.graphql.schema >.venv/schema.graphql
+	mv .venv/schema.graphql schema/
 	$(BIN)/python -m tools.reference
 
 # Writes the manual to site/. A broken link, or a page that is not in the navigation, fails.
