@@ -188,7 +188,7 @@ def back_up(
     if start is not None:
         guess = np.nan_to_num(start[graph.states])
         start = np.concatenate([guess, np.minimum(guess[system.fallback_of], 0), [0]])
-    scale = max(float(np.abs(graph.reward).max()), float(np.fmax.reduce(np.abs(given))))
+    scale = max(float(graph.reward.max()), -float(graph.reward.min()), float(np.fmax.reduce(np.abs(given))))
     x, converged, iterations, residual = solver.solve(system, discount, scale, start if scale else None)
     ahead[graph.states] = x[: system.first_fallback]
     return Values(

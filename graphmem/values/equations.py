@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from graphmem.values import arrays
-from graphmem.values.arrays import Floats, Ints, Sources, sums
+from graphmem.values.arrays import Floats, Ints, Mask, Sources, sums
 from graphmem.values.graph import Graph
 
 if TYPE_CHECKING:
@@ -59,18 +59,18 @@ class Equations:
     def matrix(self) -> "csr_array[np.float64]":
         from scipy.sparse import csr_array  # Slow to import, and a deterministic log never needs it.
 
-        parts = self.weight, self.column.astype(np.int32), self.entry_starts.astype(np.int32)
+        parts = self.weight, self.column.astype(np.int32, copy=False), self.entry_starts.astype(np.int32)
         return csr_array(parts, shape=(len(self.reward), self.size + 1))
 
     @cached_property
-    def leak(self) -> Floats:
-        """One minus each row's total weight: the share of a rise in all values that the row loses."""
-        passed: Floats = np.asarray(self.matrix @ np.ones(self.size + 1))
-        return 1 - passed
+    def least_leak(self) -> float:
+        """The least share of a rise in all values that any row loses: one minus its total weight."""
+        return 1 - float((self.matrix @ np.ones(self.size + 1)).max())
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(self.row_owner[arrays.owners(self.entry_starts)], self.column)
+        targets = self.column.astype(np.int64, copy=False)
+        return Sources(self.row_owner[arrays.owners(self.entry_starts)], targets)
 
     def rows(self, x: Floats) -> Floats:
         """The value of each row, given the values `x` of the unknowns."""
@@ -80,11 +80,13 @@ class Equations:
 
     def largest(self, rows: Floats) -> Floats:
         """The largest of each unknown's `rows`, followed by 0 for the last slot."""
-        x = np.full(self.size + 1, -np.inf)
-        if self._width:
-            for place in range(self._width):
-                np.maximum(x[:-1], rows[place :: self._width], out=x[:-1])
+        x = np.empty(self.size + 1)
+        if width := self._width:
+            np.maximum(rows[::width], rows[width - 1 :: width], out=x[:-1])
+            for place in range(1, width - 1):
+                np.maximum(x[:-1], rows[place::width], out=x[:-1])
         else:
+            x.fill(-np.inf)
             np.maximum.at(x, self.row_owner, rows)
         x[-1] = 0
         return x
@@ -111,6 +113,13 @@ class Equations:
             chosen[self.row_owner[winners]] = winners
         return chosen
 
+    def reaching(self, rows: Floats, bars: Floats) -> Mask:
+        """Whether each of the `rows` is as high as its unknown's bar."""
+        return rows >= (bars[:-1].repeat(self._width) if self._width else bars.take(self.row_owner))
+
+    def owners_of(self, rows: Ints) -> Ints:
+        return rows // self._width if self._width else self.row_owner[rows]
+
     @cached_property
     def _width(self) -> int:
         """The number of rows per unknown if all have the same few, as in most tabular tasks; otherwise 0."""
@@ -134,10 +143,13 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
     actions as they were taken, instead of choosing the best.
     """
     states, starts, pair = len(graph.states), graph.outcome_starts, graph.outcome_pair
-    place = np.where(np.isnan(given), _UNKNOWN, _GIVEN)
+    # A sparse matrix reads short indexes sooner, and `take` long ones.
+    index = np.int64 if len(graph.next) == len(graph.action) else np.int32
+    place = np.where(np.isnan(given), _UNKNOWN, _GIVEN).astype(index)
     place[graph.states] = np.arange(states)
     column = place.take(graph.next)
-    unknown, fixed = column == _UNKNOWN, np.flatnonzero(column == _GIVEN)
+    outside = np.flatnonzero(column < 0)
+    fixed = outside[column[outside] == _GIVEN]
     constant = np.zeros(len(column))
     constant[fixed] = given[graph.next[fixed]]
     flow, reward, row_starts = graph.share, graph.mean_reward - graph.allowance, graph.pair_starts
@@ -145,9 +157,8 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
     nothing = np.empty(0, np.int64)
     fallback_of, known_pairs, known_outcomes = nothing, nothing, nothing
     known_flow = known_reward = np.empty(0)
-    if unknown.any():
-        owner = graph.pair_owner[pair]
-        flow = graph.flow
+    if len(fixed) < len(outside):
+        unknown, owner, flow = column == _UNKNOWN, graph.pair_owner[pair], graph.flow
 
         needs, knows = np.zeros(states, bool), np.zeros(states, bool)
         needs[owner[unknown & (flow > 0)]] = True
@@ -180,7 +191,7 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
         )
         flow, reward = np.append(flow, known_flow), np.append(reward, known_reward)
 
-    weight, outside = discount * flow, np.flatnonzero(column < 0)
+    weight, outside = discount * flow, np.flatnonzero(column < 0) if len(fallback_of) else outside
     later = sums(weight * constant, starts) if constant[outside].any() else np.zeros(len(reward))
     column[outside], weight[outside] = len(row_starts) - 1, 0
     return Equations(

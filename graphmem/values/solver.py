@@ -23,6 +23,7 @@ MAX_SWEEPS = 20_000
 ROUND_COST = 200
 
 _DENSE_UP_TO = 96
+_OPENING_SWEEPS = 2
 
 
 class Solution(NamedTuple):
@@ -74,7 +75,7 @@ def solve(equations: Equations, discount: float, scale: float, start: Floats | N
     The last step is always a plain sweep, whose largest change is the residual.
     """
     rewards = equations.largest(np.abs(equations.reward))
-    x = _level_start(equations, discount) if start is None else start
+    x = _first_guess(equations, discount) if start is None else start
     evaluator = Evaluator(equations)
     for iteration in range(1, MAX_SWEEPS + 1):
         rows = equations.rows(x)
@@ -90,29 +91,32 @@ def solve(equations: Equations, discount: float, scale: float, start: Floats | N
         before, x = x, swept
         if iteration > MAX_POLICY_ROUNDS:
             continue
-        if iteration > 1 and len(moved) * 50 < equations.size:
+        is_followed = equations.is_deterministic or len(x) <= _DENSE_UP_TO
+        # Where states mix well, a change soon reaches all of them.
+        if iteration > 1 and len(moved) * 50 < equations.size and (is_followed or not evaluator.mixes):
             if _propagate(equations, x, moved, allowed):
                 continue
             before, rows = x, equations.rows(x)
             x = equations.highest(rows)
         least = float(allowed[moved].min())
-        chosen = equations.best_rows(rows, x)
-        if equations.is_deterministic or len(x) <= _DENSE_UP_TO:
-            x = _follow(equations, chosen, x, least / scale)
+        if is_followed:
+            x = _follow(equations, equations.best_rows(rows, x), x, least / scale)
         else:
-            x = evaluator.values(chosen, before, x, least / 2)
+            x = evaluator.values(rows, before, x, least)
     return Solution(swept, residual <= allowed_residual(discount, scale), iteration, residual)
 
 
-def _level_start(equations: Equations, discount: float) -> Floats:
-    """A first guess that gives every state what the median reward would pay for ever.
+def _first_guess(equations: Equations, discount: float) -> Floats:
+    """Give every state its best reward, and then what the median reward would pay for ever.
 
     In a maze this is already right for the states far from the goal.
     """
-    best = equations.highest(equations.reward)
-    sample = np.sort(best[:: 1 + len(best) // 1000])
-    x = np.full(len(best), sample[len(sample) // 2] / (1 - discount))
-    x[-1] = 0
+    x = equations.highest(equations.reward)
+    sample = np.sort(x[:: 1 + len(x) // 1000])
+    x[:-1] += sample[len(sample) // 2] * discount / (1 - discount)
+    # The first choices are the least sure, and a sweep mends them for less than their evaluation costs.
+    for _ in range(0 if equations.is_deterministic else _OPENING_SWEEPS):
+        x = equations.highest(equations.rows(x))
     return x
 
 

@@ -9,6 +9,7 @@ SIZE = 400
 SHAPES = {
     "mixing": lambda draw, state: 2 + draw.integers(SIZE, size=len(state)),
     "with ends and dead ends": lambda draw, state: draw.integers(SIZE + 60, size=len(state)),
+    "with rare ends": lambda draw, state: draw.integers(SIZE + 2, size=len(state)),
     "a ring": lambda draw, state: 2 + (state + draw.integers(-3, 1, size=len(state))) % SIZE,
     "two islands": lambda draw, state: 2 + state % 2 + 2 * draw.integers(SIZE // 2, size=len(state)),
 }
