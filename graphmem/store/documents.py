@@ -303,6 +303,22 @@ class Changes:
     removed: list[int]
 
 
+class Recipe(NamedTuple):
+    """A `kind` of extract, and a 32-bit `number` that changes with the way in which it is made."""
+
+    kind: str
+    number: int
+
+
+class Extract(NamedTuple):
+    """What an index needs of one chat, as `data` that was made from that `version` of its `episode`."""
+
+    recipe: Recipe
+    episode: str
+    version: int
+    data: bytes
+
+
 class Saved(NamedTuple):
     """A snapshot file's arrays, as of `head`. `roomy` has them with room to grow at their ends."""
 

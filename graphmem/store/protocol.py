@@ -13,6 +13,7 @@ from graphmem.store.documents import (
     Changes,
     Edge,
     EpisodeRecord,
+    Extract,
     Head,
     Hit,
     MapView,
@@ -20,6 +21,7 @@ from graphmem.store.documents import (
     Node,
     PublishedGraph,
     PublishedMap,
+    Recipe,
     Saved,
     Space,
     StepTexts,
@@ -162,6 +164,20 @@ class Store(Protocol):
 
     def save_vectors(self, policy: str) -> None:
         """Have the next process find the policy's nearest states at once."""
+
+    # Extracts, which only save time. A store that keeps no snapshots keeps none of these either.
+
+    def extracts(self, policy: str, recipe: Recipe, episodes: Collection[str]) -> dict[str, bytes]:
+        """The data of the sound extracts that those episodes have by that recipe."""
+
+    def chats_without_extracts(self, policy: str, recipe: Recipe) -> list[str]:
+        """The ids of the chats that have turns, and no extract by that recipe."""
+
+    def episode_versions(self, policy: str, episodes: Collection[str]) -> dict[str, int]:
+        """The versions that extracts of those episodes must name. Read them before the episodes' turns."""
+
+    def save_extracts(self, policy: str, extracts: Collection[Extract]) -> None:
+        """Keep each until its episode changes or goes. It does nothing if the store is busy or read-only."""
 
     # Nodes
 

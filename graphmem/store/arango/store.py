@@ -44,6 +44,7 @@ from graphmem.store.documents import (
     Changes,
     Edge,
     EpisodeRecord,
+    Extract,
     Head,
     Hit,
     MapView,
@@ -51,6 +52,7 @@ from graphmem.store.documents import (
     Node,
     PublishedGraph,
     PublishedMap,
+    Recipe,
     Saved,
     Space,
     StepTexts,
@@ -209,6 +211,18 @@ class ArangoStore:
         pass
 
     def save_vectors(self, policy: str) -> None:
+        pass
+
+    def extracts(self, policy: str, recipe: Recipe, episodes: Collection[str]) -> dict[str, bytes]:
+        return {}
+
+    def chats_without_extracts(self, policy: str, recipe: Recipe) -> list[str]:
+        return []
+
+    def episode_versions(self, policy: str, episodes: Collection[str]) -> dict[str, int]:
+        return {}
+
+    def save_extracts(self, policy: str, extracts: Collection[Extract]) -> None:
         pass
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:

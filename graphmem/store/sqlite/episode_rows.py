@@ -9,6 +9,7 @@ from typing import Any
 
 from graphmem.store.documents import Batch, EpisodeRecord, Head, Node, Tombstone
 from graphmem.store.soundness import as_asked, require, sound_episode
+from graphmem.store.sqlite import extract_rows
 from graphmem.store.sqlite.schema import (
     LISTED,
     POSITION_BITS,
@@ -105,6 +106,9 @@ def tombstones(db: sqlite3.Connection, head: Head, names: Collection[int] | None
 
 def apply(db: sqlite3.Connection, policy: int, batch: Batch) -> None:
     """Write the batch's records, traces and tombstones. Its removals come first."""
+    # An episode that is expected to be new has no extracts.
+    known = [each.id for each in batch.episodes if batch.expected_episodes.get(each.id, 0) is not None]
+    extract_rows.remove(db, policy, [*batch.dropped_episodes, *known])
     if batch.dropped_episodes:
         dropped = policy, listed(batch.dropped_episodes)
         db.execute(f"DELETE FROM episodes WHERE policy = ? AND id IN {LISTED}", dropped)

@@ -102,6 +102,10 @@ _FORMAT_2 = [
     "CREATE INDEX messages_by_node ON messages (node)",
     "CREATE VIEW message_words AS SELECT id, coalesce(words, text) AS words FROM messages",
     f"CREATE VIRTUAL TABLE message_index USING fts5 (words, content = message_words, {INDEX_OPTIONS})",
+    """CREATE TABLE extracts (
+        policy INTEGER NOT NULL, episode TEXT NOT NULL, kind TEXT NOT NULL, recipe INTEGER NOT NULL,
+        checksum INTEGER NOT NULL, data BLOB NOT NULL)""",
+    "CREATE INDEX extracts_by_episode ON extracts (policy, episode, kind, recipe)",
 ]
 
 MIGRATIONS = [Migration(_FORMAT_1), Migration(_FORMAT_2, format_1.carry)]

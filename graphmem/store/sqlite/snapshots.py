@@ -32,7 +32,7 @@ VERSION = 3
 TABLE = "table"
 
 _NAMES = (TABLE, "state", "observation")
-_PATIENCE = 0.2
+PATIENCE = 0.2
 _log = logging.getLogger(__name__)
 
 # Each part's name, type and shape.
@@ -84,7 +84,7 @@ def save(database: Database, head: Head, name: str, parts: Parts) -> None:
                     "checksum": _checksum(file),
                 }
             drafts.sync(draft)
-            with database.writing(patience=_PATIENCE) as db:
+            with database.writing(patience=PATIENCE) as db:
                 now = schema.select_head(db, head.policy)
                 if now and (now.epoch, now.removals) == (head.epoch, head.removals):
                     draft.replace(path)

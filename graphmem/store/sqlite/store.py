@@ -9,7 +9,7 @@ from typing import Literal
 
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Vectors
-from graphmem.errors import DamagedStoreError, InvalidInputError
+from graphmem.errors import DamagedStoreError, GraphmemError, InvalidInputError
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import BackupReport, Finding
 from graphmem.store.documents import (
@@ -18,6 +18,7 @@ from graphmem.store.documents import (
     Changes,
     Edge,
     EpisodeRecord,
+    Extract,
     Head,
     Hit,
     MapView,
@@ -25,6 +26,7 @@ from graphmem.store.documents import (
     Node,
     PublishedGraph,
     PublishedMap,
+    Recipe,
     Saved,
     Space,
     StepTexts,
@@ -39,7 +41,16 @@ from graphmem.store.soundness import (
     sound_space,
     without_unsound,
 )
-from graphmem.store.sqlite import episode_rows, messages, node_rows, schema, snapshot_files, snapshots, writes
+from graphmem.store.sqlite import (
+    episode_rows,
+    extract_rows,
+    messages,
+    node_rows,
+    schema,
+    snapshot_files,
+    snapshots,
+    writes,
+)
 from graphmem.store.sqlite.health import examine
 from graphmem.store.sqlite.schema import (
     VECTOR_KINDS,
@@ -197,6 +208,28 @@ class SqliteStore:
     def save_vectors(self, policy: str) -> None:
         if space := self.space():
             self._search.save(policy, "state", len(space.probe))
+
+    def extracts(self, policy: str, recipe: Recipe, episodes: Collection[str]) -> dict[str, bytes]:
+        with contextlib.suppress(DamagedStoreError), self._database.reading() as db:
+            head = select_head(db, policy)
+            return extract_rows.read(db, head, recipe, episodes) if head else {}
+        return {}
+
+    def chats_without_extracts(self, policy: str, recipe: Recipe) -> list[str]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            return extract_rows.lacking(db, head, recipe) if head else []
+
+    def episode_versions(self, policy: str, episodes: Collection[str]) -> dict[str, int]:
+        with self._database.reading() as db:
+            head = select_head(db, policy)
+            found = episode_rows.versions(db, policy_id(head), episodes) if head else {}
+            return {id: version for id, version in found.items() if version is not None}
+
+    def save_extracts(self, policy: str, extracts: Collection[Extract]) -> None:
+        with contextlib.suppress(GraphmemError), self._database.writing(patience=snapshots.PATIENCE) as db:
+            if head := select_head(db, policy):
+                extract_rows.put(db, head, extracts)
 
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
         with self._database.reading() as db:

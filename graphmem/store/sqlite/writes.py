@@ -24,6 +24,11 @@ from graphmem.store.sqlite.schema import (
 )
 from graphmem.store.sqlite.segments import ALL_NODES, ALL_VECTORS, VectorKeys
 
+_BY_POLICY = (
+    *("vectors", "change_log", "analyses", "episodes", "extracts", "traces", "tombstones"),
+    "request_digests",
+)
+
 
 def apply(db: sqlite3.Connection, batch: Batch, vector_keys: VectorKeys) -> int:
     """Write the batch and give its policy's id, or raise `StaleError`."""
@@ -71,7 +76,7 @@ def drop_policy(db: sqlite3.Connection, head: Head) -> None:
     messages.remove_of_policy(db, head)
     db.execute("DELETE FROM nodes WHERE number BETWEEN ? AND ?", schema.numbers(head))
     db.execute("DELETE FROM transitions WHERE source BETWEEN ? AND ?", schema.numbers(head))
-    for table in ("vectors", "change_log", "analyses", "episodes", "traces", "tombstones", "request_digests"):
+    for table in _BY_POLICY:
         db.execute(f"DELETE FROM {table} WHERE policy = ?", (schema.policy_id(head),))
     db.execute("DELETE FROM policies WHERE id = ?", (schema.policy_id(head),))
     # Those that an upgrade brought have no policy, and go with the last one.
