@@ -52,4 +52,4 @@ reference: .venv/.dev
 
 # Writes the manual to site/. A broken link, or a page that is not in the navigation, fails.
 docs: .venv/.dev
-	$(BIN)/mkdocs build --strict
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict

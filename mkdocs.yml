@@ -14,7 +14,7 @@ theme:
 
 plugins:
   - search:
-      separator: '[\s\-_.,:()`]+' # So that "advise" finds `Policy.advise`.
+      separator: '[\s\-.,:()`]+' # So that "advise" finds `Policy.advise`.
 
 markdown_extensions:
   - pymdownx.superfences

@@ -20,4 +20,8 @@ def pages() -> dict[str, str]:
         "cli.md": cli.page(),
         "mcp.md": mcp.page(),
     }
-    return {name: "\n\n".join([_NOTICE, *filter(None, page)]) + "\n" for name, page in paragraphs.items()}
+    # MkDocs finds a page's title only if nothing comes before it.
+    return {
+        name: "\n\n".join([title, _NOTICE, *filter(None, rest)]) + "\n"
+        for name, (title, *rest) in paragraphs.items()
+    }

@@ -60,9 +60,13 @@ def _paragraphs(text: str | None) -> list[str]:
     return [" ".join(each.split()) for each in inspect.cleandoc(text or "").split("\n\n")]
 
 
+def _declared(command: Any, parameter: Any) -> tuple[Any, ...]:
+    """Its type and its `typer.Option` or `typer.Argument`, which are the same in every version of Typer."""
+    return get_args(inspect.signature(command.callback).parameters[parameter.name].annotation)
+
+
 def _value(command: Any, parameter: Any) -> str:
-    """The placeholder of its value. Choices come from the type, which is the same in every Typer."""
-    kind, *_ = get_args(inspect.signature(command.callback).parameters[parameter.name].annotation)
+    kind, _ = _declared(command, parameter)
     return parameter.metavar or "|".join(re.findall(r'"(.*?)"', type_name(kind))) or parameter.name.upper()
 
 
@@ -80,4 +84,4 @@ def _line(command: Any, parameter: Any) -> str:
         parameter.envvar and f"or `{parameter.envvar}`",
         f"default `{default}`" if isinstance(default, str | int | float) else None,
     ]
-    return item(name, facts, parameter.help)
+    return item(name, facts, _declared(command, parameter)[1].help)
