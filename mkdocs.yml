@@ -30,6 +30,7 @@ validation:
 
 nav:
   - Home: README.md
+  - Contents: docs/index.md
   - Tutorial: docs/tutorial.md
   - Glossary: docs/glossary.md
   - How to:

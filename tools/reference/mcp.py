@@ -16,6 +16,7 @@ def page() -> Iterator[str]:
         tools = asyncio.run(server.list_tools())
     yield "# MCP tools"
     yield "An MCP client gets these texts. [The guide to MCP](../mcp.md) shows how to connect one."
+    yield "The fields of a result mean the same as in [Python's records](records.md)."
     rows = (f"| [`{tool.name}`](#{anchor(tool.name)}) | {_effect(tool.annotations)} |" for tool in tools)
     yield "\n".join(["| Tool | What it does to the store |", "|---|---|", *rows])
     yield "## The server's instructions"
@@ -45,5 +46,6 @@ def _fields(schema: dict[str, Any], *, is_input: bool) -> Iterator[str]:
             "required" if is_input and name in schema.get("required", ()) else None,
             f"default `{json.dumps(field['default'])}`" if is_input and "default" in field else None,
         ]
-        yield item(name, facts, field.get("description"))
+        # Whether a part of a result has a description depends on the version of pydantic.
+        yield item(name, facts, field.get("description") if is_input else None)
         yield from (f"    {line}" for line in _fields(element or field, is_input=is_input))
