@@ -118,7 +118,7 @@ class ChatPlan(ExitStack):
         try:
             namesakes, outcomes, counts = self._merged(key)
         except ConflictError as error:
-            bad_rows.add(f"the conversation {checks.quoted(key[1])}", error)
+            bad_rows.add(f"the chat {checks.quoted(key[1])}", error)
             return
         write = _write_of(key, namesakes)
         # A session's turns have their marks for ids.

@@ -108,7 +108,7 @@ class MessageReader(Reader):
             columns = Columns(RUN_NAMES, {"episode": self._id_column})
         elif others := [column for column in self._others if folded(column) not in _OWN]:
             self.staging.note(
-                f"No column names the conversations, so all rows are one chat. If {checks.quoted(others[0])} "
+                f"No column names the chats, so all rows are one chat. If {checks.quoted(others[0])} "
                 "or another does, say --map episode=COLUMN."
             )
         chats = ChatReader(self.rows._replace(delimiter=None), columns, self.options, self.staging)

@@ -52,7 +52,7 @@ class Refusals:
             more = " There are more." * (len(self.messages) > _BAD_ROWS_NAMED)
             raise BadRowsError(
                 f"{' '.join(self.messages[:_BAD_ROWS_NAMED])}{more} Nothing was stored. "
-                "Mend the file, or leave such rows out with --skip-bad-rows.",
+                "Fix the file, or leave such rows out with --skip-bad-rows.",
                 field="file",
             )
 
