@@ -80,7 +80,7 @@ class Event(NamedTuple):
     def _logged_exit_code(self, length: int) -> int | None:
         """Codex leaves the exit code out of the event, and has written it to the transcript by then."""
         id = str(self.fields.get("tool_use_id") or "")
-        if not (id and Path(self.transcript).is_file()):
+        if not (id and size_of(Path(self.transcript))):
             return None
         with Path(self.transcript).open("rb") as file:
             file.seek(max(file.seek(0, os.SEEK_END) - _TAIL - _COPIES * length, 0))
@@ -94,3 +94,11 @@ class Event(NamedTuple):
             if isinstance(code, int):
                 return code
         return None
+
+
+def size_of(file: Path) -> int:
+    """0 for a path that leads to no file, or cannot be followed. One session's path must stop no other."""
+    try:
+        return file.stat().st_size if file.is_file() else 0
+    except OSError:
+        return 0

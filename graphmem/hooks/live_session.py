@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from graphmem.errors import DamagedStoreError
 from graphmem.hooks import mishaps
-from graphmem.hooks.events import Event
+from graphmem.hooks.events import Event, size_of
 from graphmem.hooks.places import Place, file_key, private_folder
 from graphmem.hooks.seals import sealed, unsealed
 from graphmem.models.fixes.directives import Directive
@@ -53,11 +53,11 @@ class Source(NamedTuple):
 
     @property
     def has_transcript(self) -> bool:
-        return Path(self.transcript).is_file() and _size(Path(self.transcript)) > 0
+        return size_of(Path(self.transcript)) > 0
 
     @property
     def size(self) -> int:
-        return _size(Path(self.transcript) if self.has_transcript else self.journal)
+        return size_of(Path(self.transcript) if self.has_transcript else self.journal)
 
     @property
     def is_stored(self) -> bool:
@@ -136,7 +136,3 @@ def _append(file: Path, items: list[Any]) -> None:
     if items:
         with os.fdopen(os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "wb", 0) as opened:
             opened.write(b"".join(b"\n" + sealed(each) for each in items))
-
-
-def _size(file: Path) -> int:
-    return file.stat().st_size if file.exists() else 0

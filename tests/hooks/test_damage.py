@@ -44,3 +44,8 @@ def test_an_altered_line_of_a_journal_is_logged_and_not_learned_from(hook):
     hook("Stop", "first", last_assistant_message="Green.")
     assert hook("UserPromptSubmit", prompt="Add a test") == ""
     assert [file.name in line for line in mishaps.recent()] == [True]
+
+
+def test_a_session_whose_transcript_is_out_of_reach_is_stored_from_its_events(hook):
+    play(hook, "first", "Never use pip here.", transcript_path="x" * 5000)
+    assert ("Never use pip" in hook("UserPromptSubmit", prompt="Add a test"), mishaps.recent()) == (True, [])
