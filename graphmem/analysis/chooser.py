@@ -79,7 +79,8 @@ class _Contest:
             return None
         reason = (
             f"Learned situations were chosen. They explain {1 - own / blind:.0%} of the variance in "
-            f"held-out rewards that the action leaves, and the plain model {max(1 - plain / blind, 0):.0%}."
+            f"held-out rewards that the action leaves, and the exact-state model "
+            f"{max(1 - plain / blind, 0):.0%}."
         )
         if own < (1 - _TIED_ERRORS) * plain:
             return Chosen(learner, answers, reason)
@@ -105,7 +106,7 @@ class _Contest:
         if agrees < _NEARLY_ALWAYS or agrees <= self._plain_agrees + lead:
             return None
         return Chosen(
-            learner, answers, self._agreed("Learned situations, with their usual actions first,", agrees)
+            learner, answers, self._agreed("Learned situations, with their usual actions first, were", agrees)
         )
 
     def merits(self) -> Chosen | None:
@@ -118,9 +119,9 @@ class _Contest:
         if separation is None or separation.value < _TELLS_APART:
             return None
         reason = (
-            "The actions' merits were chosen. By them alone, a better held-out episode is rated above a "
-            f"worse one {separation.value:.0%} of the time, while precedents agree on only "
-            f"{agrees:.0%} of steps."
+            "The `merits` model was chosen. By its figures alone, a better held-out episode ranks above a "
+            f"worse one {separation.value:.0%} of the time, while following similar states agrees with "
+            f"the better episodes on only {agrees:.0%} of steps."
         )
         return Chosen(learner, self._for_new(learner), reason)
 
@@ -130,9 +131,9 @@ class _Contest:
         if self._may_follow_habit:
             learner, answers = self._precedents
             if (agrees := trial.agreement(answers).value) > self._plain_agrees + _TIED_AGREEMENTS:
-                return Chosen(learner, answers, self._agreed("Precedents", agrees))
+                return Chosen(learner, answers, self._agreed("The `precedents` model was", agrees))
         reason = (
-            "The plain model was chosen: no learned one did clearly better on held-out episodes, "
+            "The exact-state model was chosen: no learned model did clearly better on held-out episodes, "
             f"where {trial.is_new.mean():.0%} of the steps were in new states."
         )
         return Chosen(plainly, self._plain, reason)
@@ -161,10 +162,10 @@ class _Contest:
         trial = self._trial
         return trial.answers(asking(learner), trial.is_new).where(trial.is_new, self._plain)
 
-    def _agreed(self, name: str, agrees: float) -> str:
+    def _agreed(self, subject: str, agrees: float) -> str:
         return (
-            f"{name} were chosen. They agree with the better held-out episodes on {agrees:.0%} of steps, and "
-            f"the plain model on {self._plain_agrees:.0%}."
+            f"{subject} chosen. That advice agrees with the better held-out episodes on {agrees:.0%} of "
+            f"steps, and the exact-state model's on {self._plain_agrees:.0%}."
         )
 
 

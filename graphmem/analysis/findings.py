@@ -25,7 +25,7 @@ def findings(report: Analysis, model: str, header: Header | None, *, is_switched
         # Values do not order the advice on chats, so the headlines only say why nothing was measured.
         values = _headlines(report) if not report.agreement else ()
         if header.is_nearest_by_words and report.held_out_episodes:
-            model += " The trial asked precedents with `messages`, and found nearest states by their words."
+            model += " The test asked about each turn with its chat so far."
         found = [
             *_agreement(report, header),
             *values,
@@ -79,10 +79,10 @@ def _headlines(report: Analysis) -> Iterator[str]:
 
 def _separation(figures: Comparison) -> str:
     return (
-        "Given a better and a worse held-out episode, they rate the better one higher "
-        f"{_shown(figures.graphmem)} of the time, where a coin gets 50%. Rating an episode by its use of the "
-        f"commonest action gets {_shown(figures.commonest_action)}, and by how its nearest states' episodes "
-        f"ended {_shown(figures.nearest_state)}. Ranges are 95% intervals."
+        "Given a better and a worse held-out episode, they rank the better one higher "
+        f"{_shown(figures.graphmem)} of the time, where a coin gets 50%. Ranking an episode by its use of "
+        f"the commonest action gets {_shown(figures.commonest_action)}, and by how its nearest states' "
+        f"episodes ended {_shown(figures.nearest_state)}. Ranges are 95% intervals."
     )
 
 
@@ -91,8 +91,8 @@ def _agreement(report: Analysis, header: Header | None) -> Iterator[str]:
         chats, advice, nearest = header and header.chats, "the advice", "the nearest state"
         if header and header.is_nearest_by_words:
             advice, nearest = (
-                "the advice by precedents, asked with `messages`,",
-                "the turn with the nearest words",
+                "the advice",
+                "the turn with the most similar words",
             )
         if report.group_by:
             split = "Episodes of one group were held out together."
@@ -123,7 +123,7 @@ def _judge(trial: JudgeTrial | None) -> str:
         )
     verdict = "is reliable" if trial.reliable else "is not reliable yet, since chance could have done as well"
     return (
-        f"The judge {verdict}. Given a better and a worse run of a task that it has not seen, it values the "
+        f"The judge {verdict}. Given a better and a worse run of a task that it has not seen, it ranks the "
         f"better one higher {_shown(trial.separation)} of the time, where a coin gets 50%. That rests on "
         f"{trial.tasks:,} recurring task{'s' * (trial.tasks != 1)}, among {trial.runs:,} rated runs."
     )

@@ -50,7 +50,7 @@ def learn(material: Material, groups: Ints, group_by: str | None, progress: Prog
     # The model of plain steps learns from the whole log, and more chats than those would mislead it.
     if plain_steps.sum() > chats.ratings.turns.sum():
         learner, _, reason = choose(Trial(material, groups, plain_steps, on_round))
-        reason = f"For its plain steps: {reason}"
+        reason = f"For its other steps: {reason}"
     tried = try_chats(material, chats, groups, learner, is_grouped=group_by is not None, on_round=on_round)
     judge = chats.judge_trial(group_by, anew=True) if chats.ratings.are_enough_to_judge else None
     model = ChatModel(learner(whole))

@@ -79,7 +79,7 @@ def graphmem(
         bool, flag("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Experience memory for AI agents: recalls what worked, several steps later."""
+    """Experience memory for AI agents: it learns from past runs which actions work out in the end."""
 
 
 def main(arguments: list[str] | None = None) -> None:

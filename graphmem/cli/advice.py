@@ -43,7 +43,7 @@ def best(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Rank the actions for a situation, best first. In a policy of lessons, recall those."""
+    """Rank the actions in a state, best first. In a policy of lessons, retrieve the best lessons."""
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
         if (info := memory.policy(policy).info()) and info.kind == "experience":
@@ -104,7 +104,7 @@ def _recall(memory: "AgentMemory | RemoteMemory", policy: str, intent: str, *, a
 def plan(
     question: Question,
     goal: Annotated[
-        str | None, typer.Option("--goal", metavar="TEXT", help="Find the best route to a state like it.")
+        str | None, typer.Option("--goal", metavar="TEXT", help="Find the best route to this state.")
     ] = None,
     max_steps: Annotated[int, typer.Option("--max-steps", metavar="N", help="Stop after N steps.")] = 50,
     policy: PolicyName = "default",
@@ -112,7 +112,7 @@ def plan(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Follow the best action and its likeliest outcome, step after step, or find a route to a goal."""
+    """Show the best actions from a state, in order, or the best route from there to a goal."""
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
         found = memory.policy(policy).plan(question, goal=goal, max_steps=max_steps)
@@ -151,7 +151,7 @@ def predecessors(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Show the moves that have led to a situation, the commonest first."""
+    """Show the recorded moves that lead to a state, commonest first."""
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
         moves = memory.policy(policy).predecessors(question, depth, limit=limit)
@@ -212,7 +212,7 @@ def analyze(
         typer.Option(
             "--group-by",
             metavar="KEY",
-            help="A context item, such as task_id: hold out its episodes together.",
+            help="A context item, such as task_id. Episodes that share it are held out together.",
         ),
     ] = None,
     policy: PolicyName = "default",
@@ -220,7 +220,7 @@ def analyze(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Test a policy's log against itself, tune the advice to it, and report how far it can be trusted."""
+    """Test the advice on held-out episodes, choose the best model, and say how far to trust it."""
     group_by = checks.optional_name("--group-by", group_by)
     with store.reach(create=False) as memory:
         require_policy(memory, policy)

@@ -13,12 +13,14 @@ from graphmem.records.reports import BackupReport
 
 
 def backup(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="The copy. An earlier backup is replaced.")],
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="Where to write. An earlier backup is replaced.")
+    ],
     as_json: Json = False,
     *,
     store: Location,
 ) -> None:
-    """Copy the embedded store as of one moment, with its vectors, and verify the copy. It may be in use."""
+    """Copy an SQLite store, with its vectors, and verify the copy. The store may be in use."""
     from graphmem import backup_store
 
     with store.open(create=False) as memory, progress_bar() as progress:
@@ -35,7 +37,7 @@ def restore(
     *,
     store: Location,
 ) -> None:
-    """Verify a backup, and put it in the store's place. Nothing may have the store open."""
+    """Verify a backup, and replace the store with it. No program may have the store open."""
     from graphmem import restore_store
 
     with progress_bar() as progress:

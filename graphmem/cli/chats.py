@@ -15,7 +15,7 @@ from graphmem.extras import needing
 from graphmem.records.question import Question
 from graphmem.records.steps import new_id
 
-Reward = typer.Option("--reward", metavar="N", help="The rating, in place of any earlier one.")
+Reward = typer.Option("--reward", metavar="N", help="The rating, which replaces any earlier one.")
 
 
 def _messages(chat: str | None) -> list[Any]:
@@ -35,13 +35,15 @@ def _question(state: str | None, state_key: str | None, chat: str | None, **more
 @asks(without=["horizon"], of_chat=_question)
 def explain(
     question: Question,
-    max_chars: Annotated[int, typer.Option("--max-chars", metavar="N", help="The longest text.")] = 2000,
+    max_chars: Annotated[
+        int, typer.Option("--max-chars", metavar="N", help="The most characters to print.")
+    ] = 2000,
     policy: PolicyName = "default",
     as_json: Json = False,
     *,
     store: StoreOrServer,
 ) -> None:
-    """Print advice as a text for a prompt: on a situation, or else on the chat on standard input."""
+    """Print advice as a text for a prompt, for the state given or for the chat on standard input."""
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
         text = memory.policy(policy).explain(question, max_chars=max_chars)
@@ -53,14 +55,15 @@ def explain(
 
 def record(
     episode: Annotated[
-        str | None, typer.Option("--episode", metavar="ID", help="The chat's id. Else a new one.")
+        str | None, typer.Option("--episode", metavar="ID", help="The chat's id. Default: a new id.")
     ] = None,
     reward: Annotated[float | None, Reward] = None,
     context: Annotated[
-        str | None, typer.Option("--context", metavar="JSON", help="An object to keep with each turn.")
+        str | None,
+        typer.Option("--context", metavar="JSON", help="Your own data, such as the user and project."),
     ] = None,
     advise: Annotated[
-        bool, flag("--advise", help="Print advice for the next turn, in place of the id.")
+        bool, flag("--advise", help="Print advice for the next turn instead of the id.")
     ] = False,
     chat: ChatFile = None,
     policy: PolicyName = "default",
@@ -88,17 +91,17 @@ def record(
 
 
 def finish(
-    episode: Annotated[
-        str, typer.Option("--episode", metavar="ID", help="The id that it was recorded with.")
-    ],
+    episode: Annotated[str, typer.Option("--episode", metavar="ID", help="The id of the episode.")],
     reward: Annotated[float, Reward],
-    truncated: Annotated[bool, flag("--truncated", help="It was cut off, and did not really end.")] = False,
+    truncated: Annotated[
+        bool, flag("--truncated", help="The run was cut off, and did not really end.")
+    ] = False,
     chat: ChatFile = None,
     policy: PolicyName = "default",
     *,
     store: StoreOrServer,
 ) -> None:
-    """Rate an episode. It reads a chat only with --chat, and then stores that first."""
+    """End an episode, and rate it. With --chat, store that chat first."""
     reward, episode = checks.reward("--reward", reward), checks.name("--episode", episode)
     messages = None if chat is None else _messages(chat)
     with store.reach(create=bool(messages)) as memory:
@@ -116,7 +119,7 @@ def judge(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Say how the chat on standard input is likely to be rated, and why. It stores nothing."""
+    """Predict the rating of the chat on standard input, with reasons. This stores nothing."""
     messages = _messages(chat)
     with store.reach(create=False) as memory:
         require_policy(memory, policy)

@@ -30,7 +30,7 @@ def demo(
     host: Host = None,
     port: Port = None,
 ) -> None:
-    """See it work on a small on-call log and some generated chats, in a temporary store."""
+    """Try graphmem on a small on-call log and some generated chats, in a temporary store."""
     from graphmem.server.config import ServerConfig
 
     if serve:
@@ -68,9 +68,9 @@ def _tell(memory: "AgentMemory", steps: list[Step]) -> None:
         raise EmbedderError("This embedding model finds nothing like the demo's question. Try the default.")
 
     say()
-    say(f"The memory holds {counted(len({s.episode for s in steps}), 'on-call incident')} (model-written).")
+    say(f"The store holds {counted(len({s.episode for s in steps}), 'on-call incident')} (model-written).")
     say(f'A new alert:  "{QUESTION}"')
-    say(f'Most like:    "{plan.steps[0].state}"')
+    say(f'Most similar: "{plan.steps[0].state}"')
     say()
     print_table(
         ["action", "reward at once", "value in the end", "tries"],

@@ -28,13 +28,18 @@ class ReadingOptions:
         typer.Option(
             "--map",
             metavar="FIELD=COLUMN",
-            help="A field's column, such as state=Situation. FIELD= says it has none. May be repeated.",
+            help="A field's column, such as state=Where. FIELD= means that it has none. May be repeated.",
             rich_help_panel=_READING,
         ),
     ] = None
     encoding: Annotated[
         str | None,
-        typer.Option("--encoding", metavar="NAME", help="Else it is detected.", rich_help_panel=_READING),
+        typer.Option(
+            "--encoding",
+            metavar="NAME",
+            help="The file's text encoding. Default: detected.",
+            rich_help_panel=_READING,
+        ),
     ] = None
     decimal_comma: Annotated[
         bool | None,
@@ -46,14 +51,19 @@ class ReadingOptions:
     ] = None
     reward: Annotated[
         float | None,
-        typer.Option("--reward", metavar="N", help="The reward of what has none.", rich_help_panel=_READING),
+        typer.Option(
+            "--reward",
+            metavar="N",
+            help="The reward for runs or rows that have none.",
+            rich_help_panel=_READING,
+        ),
     ] = None
     skip_unrated: Annotated[
-        bool, flag("--skip-unrated", help="Leave out what has no reward.", rich_help_panel=_READING)
+        bool, flag("--skip-unrated", help="Leave out runs or rows with no reward.", rich_help_panel=_READING)
     ] = False
     skip_bad_rows: Annotated[
         bool,
-        flag("--skip-bad-rows", help="Report bad rows, and store the rest.", rich_help_panel=_READING),
+        flag("--skip-bad-rows", help="Report bad rows, and store the good ones.", rich_help_panel=_READING),
     ] = False
 
     def keywords(self) -> dict[str, Any]:
@@ -69,7 +79,9 @@ def import_(
     rewards: Annotated[
         str | None,
         typer.Option(
-            "--rewards", metavar="FILE", help="A table of ids and ratings. Alone, it rates stored episodes."
+            "--rewards",
+            metavar="FILE",
+            help="A table of ids and ratings. With no PATH, it rates stored episodes.",
         ),
     ] = None,
     policy: Annotated[
@@ -78,12 +90,13 @@ def import_(
             "--policy",
             metavar="NAME",
             envvar="GRAPHMEM_POLICY",
-            help="Else default, or experience for lessons. Of an export, the one policy to restore.",
+            help="The policy to write to, or the one policy of an export to restore. "
+            "Default: default, or experience for lessons.",
         ),
     ] = None,
     kind: Annotated[
         Literal["steps", "experience"],
-        typer.Option("--as", help="experience reads rows as lessons: intent, experience, initial utility."),
+        typer.Option("--as", help="What a row is. experience is a lesson, with an intent."),
     ] = "steps",
     dry_run: Annotated[
         bool, flag("--dry-run", help="Show how the file is understood, and store nothing.")
@@ -96,8 +109,8 @@ def import_(
 ) -> None:
     """Store logs: agents' sessions, benchmark results, OpenTelemetry traces, tables, or an export.
 
-    The format is told from the content. A file with a bad row stores nothing. Importing a file again changes
-    only what is new.
+    The format is detected from the content. A file with a bad row stores nothing. Importing a file again
+    changes only what is new.
     """
     from graphmem.api.files import check_file
     from graphmem.api.memory import AgentMemory
@@ -152,7 +165,7 @@ def _columns(maps: list[str]) -> dict[str, str]:
     for given in maps:
         field, equals, column = (part.strip() for part in given.partition("="))
         if not equals:
-            raise checks.invalid("--map", "FIELD=COLUMN, such as state=Situation", given)
+            raise checks.invalid("--map", "FIELD=COLUMN, such as state=Where", given)
         if columns.setdefault(field, column) != column:
             raise InvalidInputError(f"--map names two columns for {checks.quoted(field)}.")
     return columns
@@ -163,26 +176,28 @@ def export(
         str,
         typer.Argument(
             metavar="FILE",
-            help="Ends in .jsonl, .csv or .graphml, and then perhaps .gz. - is standard output.",
+            help="A name that ends in .jsonl, .csv or .graphml (.gz may follow), or - for standard output.",
         ),
     ],
     # No variable: one that was set for other verbs must not narrow a backup.
     policy: Annotated[
         str | None,
-        typer.Option("--policy", metavar="NAME", help="Only this one. Else all, or for GraphML default."),
+        typer.Option(
+            "--policy", metavar="NAME", help="Export only this policy. Default: all, or one for GraphML."
+        ),
     ] = None,
     format: Annotated[
         Literal["jsonl", "csv", "graphml"] | None,
-        typer.Option("--format", help="Else the file's ending says."),
+        typer.Option("--format", help="The format. Default: the one that the file's ending names."),
     ] = None,
     salvage: Annotated[
-        bool, flag("--salvage", help="Write all that can be read of a damaged store, and say what cannot.")
+        bool, flag("--salvage", help="Export what can be read of a damaged store, and say what is lost.")
     ] = False,
     as_json: Json = False,
     *,
     store: Store,
 ) -> None:
-    """Write all that import restores (JSON Lines), a table (CSV) or the state graph (GraphML)."""
+    """Export the store as JSON Lines, which import restores, as a CSV table, or as a GraphML graph."""
     from graphmem import AgentMemory, export_file, salvage_store
 
     is_piped = file == "-"
@@ -213,5 +228,5 @@ def export(
     if not report.consistent:
         note(
             "The store was written to meanwhile. The export holds the nodes that it had at the start, but "
-            "some may be as they were a little later. For an exact snapshot, stop the writers."
+            "some may be as they were a little later. For an exact copy, stop the writers."
         )

@@ -19,24 +19,27 @@ def forget(
     before: Annotated[
         str | None,
         typer.Option(
-            "--before", metavar="TIME", help="Those with no step since then: 2026-01-31, or 90d ago."
+            "--before", metavar="TIME", help="Episodes with no step since then, such as 2026-01-31 or 90d."
         ),
     ] = None,
     episodes: Annotated[
-        list[str] | None, typer.Option("--episode", metavar="ID", help="That one. May be repeated.")
+        list[str] | None, typer.Option("--episode", metavar="ID", help="This episode. May be repeated.")
     ] = None,
     context: Annotated[
-        str | None, typer.Option("--context", metavar="JSON", help="Those with a step that has these items.")
+        str | None,
+        typer.Option("--context", metavar="JSON", help="Episodes with a step that has these items."),
     ] = None,
     yes: Annotated[bool, flag("--yes", "-y", help="Erase without asking.")] = False,
-    dry_run: Annotated[bool, flag("--dry-run", help="Only say how many.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", help="Count the episodes, and erase nothing.")] = False,
     policy: PolicyName = "default",
-    all_policies: Annotated[bool, flag("--all-policies", help="In every policy, lessons too.")] = False,
+    all_policies: Annotated[
+        bool, flag("--all-policies", help="Erase in every policy, including lessons.")
+    ] = False,
     as_json: Json = False,
     *,
     store: StoreOrServer,
 ) -> None:
-    """Erase the episodes that meet all of the conditions. It says first how many, and asks."""
+    """Erase the episodes that meet all of the conditions. It counts them first, and asks you to confirm."""
     if (before, episodes or None, context) == (None, None, None):
         raise InvalidInputError("Say which episodes: give --before, --episode or --context.")
     wanted = {
@@ -69,7 +72,7 @@ def unforget(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Let forgotten episodes be recorded or imported again. It restores nothing by itself."""
+    """Let forgotten episodes be recorded or imported again. This restores nothing."""
     ids = checks.names("ID", episodes)
     with store.reach(create=False) as memory:
         require_policy(memory, policy)

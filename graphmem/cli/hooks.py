@@ -27,15 +27,15 @@ _SHOWN = 8
 HooksDb = Annotated[
     str | None,
     typer.Option(
-        "--db", metavar="PATH", help="The store's file. Else GRAPHMEM_DB, else ~/.graphmem/sessions.db."
+        "--db", metavar="PATH", help="The store's file. Default: GRAPHMEM_DB, or ~/.graphmem/sessions.db."
     ),
 ]
 
 
 def init(
     name: Annotated[str, typer.Argument(metavar="PROGRAM", help="claude-code or codex.")],
-    undo: Annotated[bool, flag("--undo", help="Take the hooks out again. The store stays.")] = False,
-    dry_run: Annotated[bool, flag("--dry-run", help="Show the change, and make none.")] = False,
+    undo: Annotated[bool, flag("--undo", help="Remove the hooks. The store is kept.")] = False,
+    dry_run: Annotated[bool, flag("--dry-run", help="Show the change without making it.")] = False,
     db: HooksDb = None,
     policy: PolicyName = "default",
     embedding_model: EmbeddingModel = None,
@@ -61,7 +61,7 @@ def init(
 
 
 def hook(db: HooksDb = None, policy: PolicyName = "default", embedding_model: EmbeddingModel = None) -> None:
-    """Answer an event of Claude Code or Codex on standard input. It only adds context, and exits with 0."""
+    """Answer a hook event of Claude Code or Codex on standard input. It only adds context, and exits 0."""
     from graphmem.hooks.command import run
 
     given = {"--db": db, "--policy": policy, "--embedding-model": embedding_model}

@@ -72,7 +72,7 @@ def _span(old: bytes, start: bytes, path: Path) -> tuple[int, int] | None:
     if len(own) > 1 or (own and [mark[1] for mark in marks[own[0] + 1 : own[0] + 2]] != [_END]):
         raise InvalidInputError(
             f"{checks.quoted(str(path))} must have the line {start.decode()} once, with {_END.decode()} "
-            "after it. Mend or remove those lines. The file is left as it was."
+            "after it. Fix or remove those lines. The file is left as it was."
         )
     return (marks[own[0]].start(1), marks[own[0] + 1].end(1)) if own else None
 

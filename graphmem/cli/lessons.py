@@ -29,7 +29,7 @@ def learn(
     place: Annotated[
         str | None,
         typer.Option(
-            "--lessons", metavar="NAME", help="Make this the policy of lessons, which advice then shows."
+            "--lessons", metavar="NAME", help="Write the lessons to this policy, and have advice show them."
         ),
     ] = None,
     policy: PolicyName = "default",
@@ -37,9 +37,9 @@ def learn(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Write lessons from fixes, from users' corrections, and from where like chats part into good and bad.
+    """Write lessons from fixes, from users' corrections, and from how good and bad chats differ.
 
-    If GRAPHMEM_WRITER_URL names a language model, that words them. Else nothing is sent anywhere.
+    If GRAPHMEM_WRITER_URL names a language model, it words the lessons. Otherwise nothing is sent anywhere.
     """
     with store.reach(create=False) as memory:
         require_policy(memory, policy)
@@ -63,22 +63,22 @@ def learn(
 _NOTHING_NEW = {
     True: "Nothing new was learned. `graphmem lessons` lists the earlier lessons.",
     False: "No lesson was written. That takes a user's correction, an error that two chats got past in one "
-    "way, or rated chats of like requests in which a call goes with success or failure by more than chance.",
+    "way, or rated chats of similar tasks in which a call goes with success or failure by more than chance.",
 }
 
 
 def lessons(
     status: Annotated[
         str | None,
-        typer.Option("--status", metavar="STATUS", help="Only those that are trial, proven or retired."),
+        typer.Option("--status", metavar="STATUS", help="List only this status: trial, proven or retired."),
     ] = None,
     write: Annotated[
         str | None,
         typer.Option(
             "--write",
             metavar="FILE",
-            help="Put the proven ones into a marked section of this Markdown file, such as AGENTS.md or a "
-            "SKILL.md. The rest of it stays as it is.",
+            help="Put the proven lessons into a marked section of this Markdown file, such as AGENTS.md or a "
+            "SKILL.md. The rest of the file is not changed.",
         ),
     ] = None,
     drop: Annotated[
@@ -90,7 +90,7 @@ def lessons(
         typer.Option(
             "--project",
             metavar="NAME",
-            help="Leave out other projects' lessons. Else the repository that you are in, if it is known.",
+            help="Leave out other projects' lessons. Default: the current repository, if it is known.",
         ),
     ] = None,
     policy: PolicyName = "default",

@@ -30,7 +30,7 @@ def mcp(
     *,
     store: StoreOrServer,
 ) -> None:
-    """Serve the memory to an MCP client, over standard input and output. With --url, a server's memory."""
+    """Serve a store to an MCP client over standard input and output. With --url, it uses a server's."""
     from graphmem import RemoteMemory
 
     with needing("mcp", "graphmem mcp"):

@@ -20,28 +20,30 @@ _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=
 flag = functools.partial(typer.Option, metavar="")
 
 PolicyName = Annotated[
-    str, typer.Option("--policy", metavar="NAME", envvar="GRAPHMEM_POLICY", help="The decision domain.")
+    str, typer.Option("--policy", metavar="NAME", envvar="GRAPHMEM_POLICY", help="The name of the policy.")
 ]
 Json = Annotated[bool, flag("--json", help="Print JSON, with Python's field names.")]
 ChatFile = Annotated[
-    str | None, typer.Option("--chat", metavar="FILE", help="The chat's file. - is standard input.")
+    str | None, typer.Option("--chat", metavar="FILE", help="The chat's file, or - for standard input.")
 ]
 
 # A field of `Question` that is not here becomes an option of its own name, with the words of its docstring.
 _QUESTION = {
-    "state": typer.Argument(metavar="TEXT", help="The situation, in any words."),
+    "state": typer.Argument(metavar="TEXT", help="The state, in any words."),
     "valid_actions": typer.Option(
-        "--valid-action", metavar="ACTION", help="Rank only these. May be repeated."
+        "--valid-action", metavar="ACTION", help="Consider only this action. May be repeated."
     ),
-    "horizon": typer.Option("--horizon", metavar="N", help="Look N steps ahead. Else to the end."),
+    "horizon": typer.Option("--horizon", metavar="N", help="Look N steps ahead. Default: to the end."),
     "state_key": typer.Option("--state-key", metavar="KEY", help="The state's key, if it has one."),
-    "context": typer.Option("--context", metavar="JSON", help='Who asks, such as {"user": "ann"}.'),
-    "avoid": typer.Option("--avoid", metavar="ACTION", help="Never take it. May be repeated."),
-    "avoid_states": typer.Option("--avoid-state", metavar="TEXT", help="Never enter it. May be repeated."),
+    "context": typer.Option("--context", metavar="JSON", help='Who is asking, such as {"user": "ann"}.'),
+    "avoid": typer.Option("--avoid", metavar="ACTION", help="Never take this action. May be repeated."),
+    "avoid_states": typer.Option(
+        "--avoid-state", metavar="TEXT", help="Never enter this state. May be repeated."
+    ),
     "where": typer.Option(
         "--where",
         metavar="NAME=VALUE",
-        help="Count only the steps with this context item, or a JSON object's. May be repeated.",
+        help="Count only the steps with this context item. It may also be a JSON object, and be repeated.",
     ),
 }
 # These are typed as text, and parsed.

@@ -24,16 +24,17 @@ def rules(
     ] = None,
     when: Annotated[
         str | None,
-        typer.Option("--when", metavar="TEXT", help="Only where the request or state is like this."),
+        typer.Option("--when", metavar="TEXT", help="Apply the rule only to similar requests or states."),
     ] = None,
     context: Annotated[
-        str | None, typer.Option("--context", metavar="JSON", help="Only for askers that have these items.")
+        str | None,
+        typer.Option("--context", metavar="JSON", help="Apply the rule only to callers with these items."),
     ] = None,
     drop: Annotated[str | None, typer.Option("--drop", metavar="ID", help="Remove that rule.")] = None,
     rename: Annotated[
         tuple[str, str] | None,
         typer.Option(
-            "--rename", metavar="OLD NEW", help="Carry an action's experience over to its new name."
+            "--rename", metavar="OLD NEW", help="Move an action's steps, bans and lessons to its new name."
         ),
     ] = None,
     policy: PolicyName = "default",
@@ -41,7 +42,7 @@ def rules(
     *,
     store: StoreOrServer,
 ) -> None:
-    """List the owner's rules, add or drop one, or rename an action. A rule holds from the next call."""
+    """List a policy's rules, add or drop one, or rename an action. A rule applies from the next call."""
     if sum(each is not None for each in (teach, ban, drop, rename)) > 1:
         raise InvalidInputError("Give only one of --teach, --ban, --drop and --rename.")
     is_adding, items = teach is not None or ban is not None, context_items(context)

@@ -15,16 +15,18 @@ from graphmem.extras import needing
 Host = Annotated[
     str | None,
     typer.Option(
-        "--host", metavar="HOST", help="The address to listen on. Else GRAPHMEM_HOST, else 127.0.0.1."
+        "--host", metavar="HOST", help="The address to listen on. Default: GRAPHMEM_HOST, or 127.0.0.1."
     ),
 ]
 Port = Annotated[
     int | None,
-    typer.Option("--port", metavar="PORT", help="0 takes a free one. Else GRAPHMEM_PORT, else 8000."),
+    typer.Option(
+        "--port", metavar="PORT", help="The port, or 0 for a free one. Default: GRAPHMEM_PORT, or 8000."
+    ),
 ]
 Workers = Annotated[
     int | None,
-    typer.Option("--workers", metavar="N", help="How many processes answer. Else GRAPHMEM_WORKERS, else 1."),
+    typer.Option("--workers", metavar="N", help="The number of processes. Default: GRAPHMEM_WORKERS, or 1."),
 ]
 Tenants = Annotated[
     str | None,
@@ -32,7 +34,7 @@ Tenants = Annotated[
         "--tenants",
         metavar="FILE",
         help="A CSV file with the columns tenant, token, read_token, and db or arango_database. Each token "
-        "reaches only its tenant's store. Else GRAPHMEM_TENANTS.",
+        "reaches only its tenant's store. Default: GRAPHMEM_TENANTS.",
     ),
 ]
 AllowNoToken = Annotated[
@@ -49,7 +51,7 @@ def serve(
     *,
     store: Store,
 ) -> None:
-    """Serve the GraphQL API and the explorer page.
+    """Serve GraphQL, MCP and the explorer, and receive OpenTelemetry traces.
 
     With GRAPHMEM_TOKEN set, callers must send it as a bearer token. GRAPHMEM_READ_TOKEN can only query.
     """

@@ -26,8 +26,8 @@ Url = Annotated[
     typer.Option(
         "--url",
         metavar="URL",
-        help="A running `graphmem serve`, in place of a store. Else GRAPHMEM_URL. The token comes from "
-        "GRAPHMEM_TOKEN.",
+        help="A running `graphmem serve` to use instead of a store. Default: GRAPHMEM_URL. The token comes "
+        "from GRAPHMEM_TOKEN.",
         rich_help_panel=_STORE,
     ),
 ]
@@ -37,7 +37,7 @@ Db = Annotated[
     typer.Option(
         "--db",
         metavar="PATH",
-        help="The embedded store's file. Else GRAPHMEM_DB, else ./graphmem.db, or the store of `init`.",
+        help="The SQLite file. Default: GRAPHMEM_DB, or ./graphmem.db, or the store that `init` set up.",
         rich_help_panel=_STORE,
     ),
 ]
@@ -46,7 +46,7 @@ ArangoUrl = Annotated[
     typer.Option(
         "--arango-url",
         metavar="URL",
-        help="An ArangoDB server, in place of a file. Else GRAPHMEM_ARANGO_URL. The login comes from "
+        help="An ArangoDB server instead of a file. Default: GRAPHMEM_ARANGO_URL. The login comes from "
         "GRAPHMEM_ARANGO_USERNAME and GRAPHMEM_ARANGO_PASSWORD.",
         rich_help_panel=_STORE,
     ),
@@ -56,7 +56,7 @@ ArangoDatabase = Annotated[
     typer.Option(
         "--arango-database",
         metavar="NAME",
-        help="The database on that server. Else GRAPHMEM_ARANGO_DATABASE, else graphmem.",
+        help="The database on that server. Default: GRAPHMEM_ARANGO_DATABASE, or graphmem.",
         rich_help_panel=_STORE,
     ),
 ]
@@ -65,7 +65,7 @@ EmbeddingModel = Annotated[
     typer.Option(
         "--embedding-model",
         metavar="MODEL",
-        help="A sentence-transformers model's name or folder. Else GRAPHMEM_EMBEDDING_MODEL, else "
+        help="A sentence-transformers model's name or folder. Default: GRAPHMEM_EMBEDDING_MODEL, or "
         "all-MiniLM-L6-v2.",
         rich_help_panel=_STORE,
     ),

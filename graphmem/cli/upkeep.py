@@ -20,7 +20,7 @@ def publish(
     *,
     store: Store,
 ) -> None:
-    """Write a policy's map, habits, states and situations to graphs for ArangoDB's own UI."""
+    """Write a policy's map, habits, states and situations to graphs for ArangoDB's web UI."""
     with store.open(create=False) as memory:
         require_policy(memory, policy)
         published = memory.policy(policy).publish()
@@ -43,9 +43,9 @@ def reembed(
     *,
     store: Store,
 ) -> None:
-    """Move the store to the model that --embedding-model names.
+    """Embed the whole store again, with the embedder that --embedding-model names.
 
-    It switches at the very end. Interrupted, it leaves the store on its old model, and can be run again.
+    The store switches at the very end. If this is interrupted, it keeps its old embedder: run this again.
     """
     with (
         store.open(create=False) as memory,
@@ -67,7 +67,7 @@ def doctor(
     *,
     store: Store,
 ) -> None:
-    """Check the configuration, the model and the store. Rebuild what is derived, and name any other cure."""
+    """Check the configuration, the embedder and the store. Repair what it can, and say what else to do."""
     findings = []
     for finding in _findings(store, repair=repair):
         findings.append(finding)
@@ -89,12 +89,12 @@ def _findings(store: Store, *, repair: bool) -> Iterator[Finding]:
     if lines := mishaps.recent():
         detail = f"{counted(len(lines), 'hook')} went wrong in the last week. The latest: {lines[-1]}"
         yield Finding(
-            "hooks", "warning", detail, f"{mishaps.log_file()} lists them. Delete it once they are mended."
+            "hooks", "warning", detail, f"{mishaps.log_file()} lists them. Delete it once they are fixed."
         )
     try:
         config = store.config()
     except GraphmemError as error:
-        yield Finding("configuration", "failure", str(error), "Mend that option or GRAPHMEM_* variable.")
+        yield Finding("configuration", "failure", str(error), "Fix that option or GRAPHMEM_* variable.")
         return
     with occasional_progress() as progress:
         yield from diagnose(config, repair=repair, progress=progress)

@@ -87,7 +87,7 @@ _LEAVES = {datetime: Shape(datetime.fromisoformat), timedelta: Shape(lambda seco
 
 @functools.cache
 def of(kind: Any) -> Shape:
-    """The shape of a value of that Python type: a record, a plain value, or a list of either, or `None`.
+    """The shape of a value of that Python type: a record, a scalar, or a list of either, or `None`.
 
     >>> from graphmem import Estimate
     >>> of(list[Estimate] | None).selection

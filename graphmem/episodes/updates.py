@@ -47,7 +47,7 @@ def overwrite(core: Core, node: Node, *, is_dated: bool) -> None:
         for field in ("policy", "episode"):
             if getattr(node, field) != getattr(old, field):
                 raise InvalidInputError(
-                    f"An update cannot change a node's {field}. Delete it and store it again.", field=field
+                    f"An update cannot change a step's {field}. Delete it and store it again.", field=field
                 )
         new = updated(old, node)
         new.created_at = node.created_at if is_dated else old.created_at

@@ -19,24 +19,34 @@ class Adapter(ABC):
         context: Context = None,
         keep_advice: bool | None = None,
     ) -> None:
-        """Advise an agent from `policy`, and store its turns there.
+        """Advise an agent from a policy, and store its turns there.
 
-        `timeout` is the seconds to wait for each call to the memory. `lessons` is as in `advise`.
-
-        `context` is as in `advise`, or a function that gives that for a run. While the function raises, the
-        run gets no new advice and nothing of it is stored.
-
-        A turn's advice stays in the later requests of its chat, unless `keep_advice` is false. Claude needs
-        that to accept its earlier thinking.
+        Args:
+            policy: The policy, of a local or a remote memory.
+            timeout: How many seconds to wait for each call to the memory.
+            lessons: The policy of lessons to show, as in `advise`.
+            context: The chat's `context`, as in `advise`, or a function that gives it for a run. If the
+                function raises, the run gets no new advice and is not stored.
+            keep_advice: Whether a turn's advice stays in the later requests of its chat, as it does by
+                default. Claude needs that to accept its own earlier thinking.
         """
         self._adviser = Adviser(policy, timeout, lessons, context)
         self._keeps_advice = keep_advice is None or checks.flag("keep_advice", keep_advice)
 
     def rate(self, run: Any, reward: float) -> bool:
-        """Rate a run's chat, as in `adapter.rate(result, 1)`. `run` is its result, or its episode's id.
+        """Rate a run's chat, as in `adapter.rate(result, 1)`.
 
-        Gives whether the rating was stored in time. A memory that is down costs a warning, and no error.
-        Raises `InvalidInputError` if `run` is neither, or `reward` is no finite number.
+        If the memory is down, this logs a warning and does not raise.
+
+        Args:
+            run: The result of a run with this adapter, or the id of its episode.
+            reward: The rating. Higher is better.
+
+        Returns:
+            Whether the rating was stored in time.
+
+        Raises:
+            InvalidInputError: `run` is neither of those, or `reward` is not a finite number.
         """
         return bool(self._rating(run, reward).wait())
 

@@ -39,10 +39,10 @@ _episodes = WeakKeyDictionary[RunContextWrapper[Any], Callable[[], str]]()
 
 
 class GraphmemRunner(Adapter):
-    """In place of `Runner`: it also stores each turn, and puts the policy's advice before the model.
+    """A replacement for `Runner` that also stores each turn, and puts the policy's advice in the prompt.
 
-    The episode is `episode` if a call gives one; else its `conversation_id`, the id of its `session`, or its
-    `group_id`. A `context` function is given the run's `RunContextWrapper`, as in
+    The episode's id is the call's `episode` argument. Without one, it is the call's `conversation_id`, the id
+    of its `session`, or its `group_id`. A `context` function is given the run's `RunContextWrapper`, as in
     `context=lambda run: {"user": run.context.user}`.
     """
 

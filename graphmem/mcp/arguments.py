@@ -9,16 +9,16 @@ from graphmem import Question, Step
 from graphmem.api.signatures import Argument, Decorator, arguments_of, spread
 from graphmem.records.chat_steps import state_text
 
-_CHAT = "The chat so far, with its tool calls and results, in OpenAI's, Anthropic's or a like format"
+_CHAT = "The chat so far, with its tool calls and results, in OpenAI's, Anthropic's or a similar format"
 _OF_A_STATE = {
-    "state": "The situation, in plain words. Or give messages.",
-    "state_key": "A stable name for a situation whose text varies.",
+    "state": "The state that you are in, in plain words. Or give messages.",
+    "state_key": "A stable name for a state whose text varies.",
     "messages": f"{_CHAT}, in place of state.",
     "valid_actions": "The actions that are possible here.",
     "horizon": "Look only this many steps ahead. 1: immediate reward.",
-    "context": "Who asks, and in which project, as in advise.",
+    "context": "Who is asking, and in which project, as in advise.",
     "avoid": "Actions that may not be taken, now or later.",
-    "avoid_states": "Situations that may not be entered, now or later, each in plain words.",
+    "avoid_states": "States that may not be entered, now or later, each in plain words.",
     "where": "Count only the steps that were recorded with these context items.",
 }
 OF_A_CHAT = {
@@ -31,7 +31,7 @@ _OF_A_STEP = _OF_A_STATE | {
     "action": "A short name, the same each time, such as a tool's.",
     "reward": "What this one step gained or cost.",
     "episode": "The same id for each step of a task, and used for no other, such as a UUID.",
-    "next_state": "The situation that it led to.",
+    "next_state": "The state that it led to.",
     "next_state_key": _OF_A_STATE["state_key"],
     "terminated": "Whether the task ended with this step.",
     "outcome": "What came of it, in a few words.",
@@ -40,7 +40,9 @@ _OF_A_STEP = _OF_A_STATE | {
 }
 _MESSAGES = list[dict[str, Any]]
 
-Domain = Annotated[str | None, Field(description="The decision domain. Leave it out for this server's own.")]
+PolicyName = Annotated[
+    str | None, Field(description="The policy: a named part of the store. Leave it out for the default.")
+]
 Reward = Annotated[float, Field(description="Higher is better, such as 1 for success and 0 for failure.")]
 Owner = Annotated[
     dict[str, Any] | None,
@@ -77,8 +79,8 @@ def asks(without: Collection[str] = ()) -> Decorator[Any]:
 def takes_step() -> Decorator[Any]:
     """A decorator that gives a tool the usual fields of a `Step`, in place of its `step`."""
     action, *others = arguments_of(Step, ["state", "truncated", "created_at", "kind"])
-    situation = [each for each in arguments_of(Question) if each.name in ("state", "messages")]
-    return spread("step", [action, *situation, *others], _annotator(_OF_A_STEP), _step)
+    state = [each for each in arguments_of(Question) if each.name in ("state", "messages")]
+    return spread("step", [action, *state, *others], _annotator(_OF_A_STEP), _step)
 
 
 def _step(state: str | None, messages: Any, **fields: Any) -> Step:

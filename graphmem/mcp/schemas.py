@@ -31,6 +31,8 @@ def _plain(schema: Schema, named: dict[str, Schema], *, gives_null: bool) -> Sch
         (kind,) = (each for each in plain.pop("anyOf") if each != {"type": "null"})
         plain = inner(kind | plain)
         return {keyword: value for keyword, value in plain.items() if not (gives_null and keyword == "type")}
+    if "description" in plain:  # A record's is its whole docstring, and a model pays for every word.
+        plain["description"] = plain["description"].partition("\n\n")[0]
     if "items" in plain:
         plain["items"] = inner(plain["items"])
     if "properties" in plain:

@@ -48,8 +48,8 @@ class PrecedentModel(PlainModel):
 
     def describe(self) -> str:
         return (
-            "Advice for a state with no record of its own comes from precedents: what was done in like "
-            "states, in good episodes above all."
+            "Advice for a state with no record of its own comes from what was done in similar states, "
+            "above all in good episodes."
         )
 
     def dump(self) -> Dump:

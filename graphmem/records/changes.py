@@ -13,7 +13,7 @@ _CHANGEABLE = {field.name for field in fields(RewardMemory)} - {"id", "policy", 
 
 
 def step_of(record: RewardMemory) -> Step:
-    """What a caller supplies of a whole node, but its policy and its late reward."""
+    """What a caller supplies of a whole node, but its policy and its final reward."""
     checks.instance("memory", record, RewardMemory)
     if record.state_key is None:
         checks.text("state_description", record.state_description)

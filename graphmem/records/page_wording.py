@@ -5,7 +5,7 @@ import re
 from graphmem.records.figures import counted
 from graphmem.records.report_parts import Findings
 
-EPISODE = "An episode is one run of the agent, such as one conversation or one task."
+EPISODE = "An episode is one run of the agent, such as one chat or one task."
 RATING = "A rating is the score that a person or a test gave an episode. Higher is better."
 INTERVAL = (
     "A range in brackets is a 95% interval: the true figure is likely to lie in it. The fewer episodes, the "
@@ -26,7 +26,7 @@ NO_LIFT = (
 )
 HABIT = (
     "A habit is something that the agent does again and again, and that goes with lower ratings. Its cost is "
-    "how much rating an episode loses with it on average, against doing otherwise in a like situation."
+    "how much rating an episode loses with it on average, against doing otherwise on a similar task."
 )
 ERROR = (
     "These are errors that the agent's tools gave in two episodes or more, the most widespread first. An "

@@ -58,7 +58,7 @@ def parting_of_chat(runs: Runs, run: int, chat: Chat) -> Parting | None:
     nodes = runs.store.nodes_of_episodes(runs.policy, peers) if peers else []
     turns = {peer: turns_among([node for node in nodes if node.episode == peer]) for peer in peers}
     chats = {peer: chat_of_turns(own) for peer, own in turns.items() if own}
-    kind = "this task" if is_same_task else "like requests"
+    kind = "this task" if is_same_task else "similar requests"
     if chats and (found := _fork(chat, chats, Deed.of)):
         own, usual, went = found
         did = "made no more calls" if usual.turn is None else Deed.of(usual.turn)

@@ -58,10 +58,10 @@ def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
     ]
     found.sort(key=lambda each: -each[2] * len(each[1]))
     habits = [habit for each in found[:most] for habit in _habit(runs, *each, chosen, apart)]
-    like = "of like tasks" if runs.group_by is None else "of one task"
+    like = "of similar tasks" if runs.group_by is None else "of one task"
     basis = f"{counted(len(mixed), 'run')} in {counted(len(arrays.distinct(tasks[mixed])), 'task')}"
     if not habits:
-        return [], f"No habit goes with failure more than chance would have it, among runs {like} ({basis})."
+        return [], f"No habit goes with failure more often than by chance, among runs {like} ({basis})."
     return habits, f"These go with lower ratings among runs {like} ({basis})."
 
 

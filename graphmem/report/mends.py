@@ -63,7 +63,7 @@ class Mends:
                 ways = set.intersection(*(_ways(each.meeting(error)) for each in found.sources))
                 if count := sum(ways <= _ways(meeting) for _, meeting in met):
                     advice = found.lesson.rpartition(_LESSONS_COUNT)[0]
-                    return f"Of those, {count:,} took this way: {advice[:1].lower()}{advice[1:]}."
+                    return f"Of those, {count:,} used this fix: {advice[:1].lower()}{advice[1:]}."
         return None
 
 

@@ -32,7 +32,7 @@ def test_the_report_tells_when_precedents_do_worse_than_copying_the_nearest_turn
     analysis = policy.analyze()
     assert analysis.agreement.graphmem.high < analysis.agreement.nearest_state.low
     assert "by precedents" in analysis.findings[0]
-    assert "the turn with the nearest words" in analysis.findings[0]
+    assert "the turn with the most similar words" in analysis.findings[0]
 
 
 @pytest.mark.slow

@@ -76,7 +76,7 @@ def test_precedents_win_on_a_chat_in_a_users_own_words_and_leave_known_states_to
         policy.episode(episode).finish(float(draw.random() < 0.5))
     report = policy.analyze()
     assert (
-        (report.verdicts == ["precedents"]) == ("Precedents were chosen. They agree" in str(report)) != recurs
+        (report.verdicts == ["precedents"]) == ("The `precedents` model was chosen" in str(report)) != recurs
     )
     with AgentMemory(config, WordEmbedder()) as other:
         ending = "" if recurs else "\nnew"
@@ -87,7 +87,7 @@ def test_precedents_win_on_a_chat_in_a_users_own_words_and_leave_known_states_to
 def test_a_tabular_task_keeps_the_plain_model(policy, task):
     policy.record_steps(log_of(GymTask(task, 0), 12_000, 0))
     report = policy.analyze()
-    assert (report.verdicts, report.generalizes) == ([], False) and "The plain model was chosen" in str(
+    assert (report.verdicts, report.generalizes) == ([], False) and "The exact-state model was chosen" in str(
         report
     )
 

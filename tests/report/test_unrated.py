@@ -27,7 +27,7 @@ def test_a_fix_counts_the_same_episodes_as_those_that_got_past_the_error(mem):
     record(mem.policy(), *MISSING, *ran("python -m pytest -q"), times=2)
     record(mem.policy(), *MENDED, times=3, context=HERE | {"project": "blog"})
     way = 'when `pytest` fails with "pytest: command not found", run `uv run pytest -q` instead.'
-    assert f"of which 27 got past it. Of those, 25 took this way: {way}" in str(mem.policy().report())
+    assert f"of which 27 got past it. Of those, 25 used this fix: {way}" in str(mem.policy().report())
     (error,) = mem.policy().report(context={"project": "blog"}).errors
     assert error.recovered == 3 and error.fix.startswith("Of those, 3 took")
 

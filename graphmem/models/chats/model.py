@@ -68,10 +68,7 @@ class ChatModel:
         return self.others.chart(log, horizon)
 
     def describe(self) -> str:
-        text = (
-            "Advice on chats comes from precedents: what runs like the one at hand did next, and how they "
-            "ended."
-        )
+        text = "Advice on chats comes from what similar runs did next, and how they ended."
         return f"{text} For its other steps: {self.others.describe()}" if self.others.verdicts else text
 
     def dump(self) -> Dump:

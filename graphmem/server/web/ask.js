@@ -12,7 +12,7 @@ const KEPT = "graphmem-question";
 const FIELDS = { chat: ["user", "project", "tools"], state: ["horizon", "goal", "avoid", "avoidStates", "where"], lessons: [] };
 const WORDING = {
   chat: ["Chat", "Type a user's request, or paste a chat"],
-  state: ["Situation", "Describe a situation"],
+  state: ["State", "Describe a state"],
   lessons: ["Task", "Describe a task"],
 };
 const LESSONS = `query ($policy: String!, $text: String!) { experiences(policy: $policy, intent: $text, topKQ: 10) { ${LESSON} } }`;
@@ -51,8 +51,8 @@ export async function showAsk(address, policy, signal) {
   if (kind === "state") return answerPlanner(question, nothing, signal);
   if (kind === "chat") return answerChat(question, policy, nothing, signal);
   const { experiences } = await request(LESSONS, { policy: policy.name, text: question.state }, signal);
-  const found = [element("h2", {}, "Lessons, best first"), remark("They are chosen by how like the task is, and then by their utility."), lessonList(experiences)];
-  fill("answer", experiences.length ? found : nothing("Nothing is like it", "No lesson was learned on a task like this."));
+  const found = [element("h2", {}, "Lessons, best first"), remark("They are chosen by how similar their task is, and then by their utility."), lessonList(experiences)];
+  fill("answer", experiences.length ? found : nothing("Nothing is similar", "No lesson was learned on a similar task."));
 }
 
 function firstExample({ examples }, project) {
@@ -63,7 +63,7 @@ function showForm(question, policy, signal) {
   for (const part of form.querySelectorAll("[data-kind]")) part.hidden = !part.dataset.kind.split(" ").includes(kind);
   byId("as").parentElement.hidden = !policy.isMixed;
   [byId("situation").ariaLabel, byId("situation").placeholder] = WORDING[kind];
-  byId("narrowing-title").textContent = kind === "chat" ? "Who asks" : "Goal and limits";
+  byId("narrowing-title").textContent = kind === "chat" ? "Who is asking" : "Goal and limits";
   if (kind === "chat") suggest({ users: policy.settings.userKey, "known-projects": policy.settings.projectKey }, policy, signal);
   // What was typed and not yet asked stays, as long as the question does.
   if (["policy", "state", "key", "as", ...FIELDS[kind]].every((name) => (question[name] || "") === (shown[name] || ""))) return;

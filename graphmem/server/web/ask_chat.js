@@ -30,7 +30,7 @@ export async function answerChat(question, policy, nothing, signal) {
   const { preview } = await request(PREVIEW, { policy: policy.name, messages, context: askerOf(question, policy), tools }, signal);
   const { actions, lines } = preview;
   const column = (...cards) => element("div", { className: "column" }, cards);
-  const unlike = () => nothing("Nothing is like it", `No stored run was at a point like this${tools ? " with those tools" : ""}, so there is no rating to expect.`);
+  const unlike = () => nothing("Nothing is similar", `No stored run was at a point like this${tools ? " with those tools" : ""}, so there is no rating to expect.`);
   fill(
     "answer",
     reading(lines, chat, question),
@@ -47,13 +47,13 @@ export async function answerChat(question, policy, nothing, signal) {
 
 function endings({ succeeded, failed, unrated }) {
   const rated = succeeded + failed;
-  const mostly = failed > succeeded ? `${failed} of ${counted(rated, "like run")} failed` : `${succeeded} of ${counted(rated, "like run")} succeeded`;
+  const mostly = failed > succeeded ? `${failed} of ${counted(rated, "similar run")} failed` : `${succeeded} of ${counted(rated, "similar run")} succeeded`;
   return card(
-    "How like runs ended",
-    element("p", { id: "endings", className: "headline" }, rated ? mostly : `${counted(unrated, "like run")}, and none is rated`),
+    "How similar runs ended",
+    element("p", { id: "endings", className: "headline" }, rated ? mostly : `${counted(unrated, "similar run")}, and none is rated`),
     rated > 0 && split(succeeded, failed),
     remark(
-      "Like runs had a request like this one, and were at a like point.",
+      "Similar runs had the same kind of request, and reached the same stage.",
       rated > 0 && rated < 5 && " So few may be luck.",
       rated > 0 && unrated > 0 && ` ${unrated} more have no rating.`,
     ),
@@ -62,13 +62,13 @@ function endings({ succeeded, failed, unrated }) {
 
 function told(text, { settings }) {
   const trials = [
-    settings.holdout > 0 && `The holdout leaves ${percent(settings.holdout)} of the episodes without it, but for rules and corrections.`,
+    settings.holdout > 0 && `The ${percent(settings.holdout)} of episodes in the holdout get only rules and corrections.`,
     text.includes("Lesson: ") && "A lesson is withheld from some chats, to measure its lift.",
   ];
   return card(
     "What the agent would be told",
-    text ? element("pre", { id: "told" }, text) : element("p", { id: "told" }, "Nothing. The memory speaks only where its evidence is clear."),
-    text && remark("This is the very text that ", element("code", {}, "advise"), " would give. ", trials.filter(Boolean).join(" ")),
+    text ? element("pre", { id: "told" }, text) : element("p", { id: "told" }, "Nothing. graphmem gives advice only where its evidence is clear."),
+    text && remark("This is the exact text that ", element("code", {}, "advise"), " would give. ", trials.filter(Boolean).join(" ")),
   );
 }
 
@@ -90,7 +90,7 @@ function nextActions(actions) {
   const made = card(
     "What they did next, best first",
     more(actions.map(nextAction), 4, (some) => element("ol", {}, some)),
-    remark("What like runs usually did comes first, unless something else did better by more than chance. A call that gave an error counts as failed, and so does a last call that failed even after further steps."),
+    remark("What similar runs usually did comes first, unless something else did better by more than chance. A call that gave an error counts as failed, and so does a last call that failed even after further steps."),
   );
   return Object.assign(made, { id: "next-actions" });
 }
@@ -121,7 +121,7 @@ function runsOf(action, { count, title, outcomes }) {
     { className: `side ${count}` },
     element("h4", {}, `${title} (${action[count]})`),
     more(runs.map(item), 2, (some) => element("ul", {}, some)),
-    action[count] > runs.length && remark(`The ${runs.length} most like are listed.`),
+    action[count] > runs.length && remark(`The ${runs.length} most similar are listed.`),
   );
 }
 

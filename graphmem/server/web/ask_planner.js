@@ -36,7 +36,7 @@ export async function answerPlanner(question, nothing, signal) {
   }
   const links = { behind, stateAddress };
   const isUnknown = !answer.start && !answer.arrivals.length;
-  const advice = isUnknown ? nothing("Nothing is like it", "No state like this one is on record.") : advicePanel(answer, scale.colour, links, goal);
+  const advice = isUnknown ? nothing("Nothing is similar", "No similar state is on record.") : advicePanel(answer, scale.colour, links, goal);
   const plan = !isUnknown && planPanel(answer, links, goal);
   fill("panels", unknown.map((note) => element("p", { className: "notice" }, note)), goal ? [plan, advice] : [advice, plan], !isUnknown && arrivalsPanel(answer.arrivals, links));
   graph ??= new Graph((state) => go(stateAddress(state)));
@@ -48,7 +48,7 @@ async function unknownAmong({ avoid = [], avoidStates = [] }, policy, signal) {
   const sought = async (query, name) => Object.values(await request(query, { policy, name }, signal)).some((found) => found?.total ?? found);
   const notes = [
     ...avoid.slice(0, MOST_CHECKED).map(async (name) => !(await sought(ACTION, name)) && `No action is spelled “${shortened(name, 60)}”, so that avoids nothing. Write one a line.`),
-    ...avoidStates.slice(0, MOST_CHECKED).map(async (name) => !(await sought(STATE, name)) && `No state is like “${shortened(name, 60)}”, so that avoids nothing.`),
+    ...avoidStates.slice(0, MOST_CHECKED).map(async (name) => !(await sought(STATE, name)) && `No state is similar to “${shortened(name, 60)}”, so that avoids nothing.`),
   ];
   return (await Promise.all(notes)).filter(Boolean);
 }

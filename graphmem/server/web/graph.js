@@ -52,7 +52,7 @@ function elementsOf({ moves, here, start, path }, colour) {
   const link = (source, target, data, ...classes) => add(`${source}>${target}`, { source, target, ...data }, ...classes);
 
   function linkAlike(state, other) {
-    if (identity(state) !== identity(other)) link(addState(state), addState(other), { label: "is like" }, "similar");
+    if (identity(state) !== identity(other)) link(addState(state), addState(other), { label: "is similar to" }, "similar");
   }
 
   addState(here, "here");

@@ -42,11 +42,11 @@ function none({ name, kind, mayWrite }) {
   async function learn() {
     const written = (await request(LEARN, { policy: name })).learn;
     if (written.length) return go(current());
-    return "There is nothing to learn yet: no like chats have parted into good and bad, and no error has a fix that recurs.";
+    return "There is nothing to learn yet: no call tells good chats from bad ones, and no error has a fix that recurs.";
   }
   return card(
     "No lessons yet",
-    element("p", {}, prose("`graphmem learn` writes lessons from fixes, from users' corrections, and from where like chats part into good and bad.")),
+    element("p", {}, prose("`graphmem learn` writes lessons from fixes, from users' corrections, and from how good and bad chats differ.")),
     mayWrite && kind === "STEPS" && writeButton("Learn now", learn),
   );
 }
@@ -60,7 +60,7 @@ function item({ intent, experience, q, uses, similarity, context, sources, learn
   const [name, look] = STATUSES[status];
   const measured = lift
     ? [element("span", {}, `Lift ${signed(lift.value)} (${signed(lift.low)} to ${signed(lift.high)})`), interval(lift, scale, { zero: true })]
-    : element("span", { className: "muted" }, status === "PROVEN" ? "It stands on its counts, and is never withheld." : "No lift is measured yet.");
+    : element("span", { className: "muted" }, status === "PROVEN" ? "It is proven by its counts, and is never withheld." : "No lift is measured yet.");
   const source = (id) => link({ policy: learnedFrom, view: "episode", id }, shortened(id, 24));
   const facts = [`Utility ${figure(q)} after ${counted(uses, "feedback")}`, similarity !== null && `similarity ${similarity.toFixed(2)}`, ...contextOf({ context })];
   return element(

@@ -33,7 +33,7 @@ export async function showMap(address, policy, signal) {
   drawMap(map, chosen, (part) => `${nameOf(part)}\n${record(part)}`);
   const scale = element("i", { className: "scale" });
   scale.style.background = `linear-gradient(90deg, ${[0, 0.5, 1].map(LINES.colour)})`;
-  const omitted = map.allEdges > map.edges.length ? `It shows ${map.edges.length} of ${counted(map.allEdges, "way")}. ` : "";
+  const omitted = map.allEdges > map.edges.length ? `It shows ${map.edges.length} of ${counted(map.allEdges, "path")}. ` : "";
   const hint = `An arrow points to what came next, and its number counts episodes. ${omitted}Point at a part to bring it out, click it for its episodes, or drag to pan.`;
   fill("map-legend", hasRatings(map.nodes) && element("span", {}, "all failed", scale, "all succeeded"), element("span", { className: "muted" }, hint));
   fill("map-list", chosen ? chosenPanel(chosen, nameOf(chosen), found, address) : lists(map, nameOf, address, policy));
@@ -78,8 +78,8 @@ function lists({ nodes, edges }, nameOf, address, policy) {
   const ways = edges.filter(({ source }) => source !== reply?.key).sort(worstFirst);
   return [
     hasRatings(ways)
-      ? list("Ways, the most failing first", ways, "These are the ways that are drawn. Their order allows for luck, so one that few took comes lower.")
-      : list("Ways, the most used first", ways),
+      ? list("Paths, worst first", ways, "These are the paths on the map. The order allows for luck, so a rarely taken path comes lower.")
+      : list("Paths, the most used first", ways),
     list(policy.isChat ? "Tools, the most used first" : "States, the most visited first", nodes.filter(({ kind }) => !["START", "END"].includes(kind))),
   ];
 }

@@ -80,7 +80,7 @@ function howToRate({ name, isChat }) {
   const way = (what, how) => [element("p", {}, what), element("pre", {}, how)];
   return card(
     "Nothing is rated yet",
-    element("p", {}, isChat && "Errors, fixes and corrections need no ratings. ", "With ratings, the memory finds costly habits, and advises by how like runs ended."),
+    element("p", {}, isChat && "Errors, fixes and corrections need no ratings. ", "With ratings, graphmem finds costly habits, and advises by how similar runs ended."),
     way("Rate one episode by its id, with 1 for a success and 0 for a failure:", `graphmem finish --episode ID --reward 1 ${policy}`),
     way("Or many, from a table with the columns episode and rating:", `graphmem import --rewards ratings.csv ${policy}`),
     way("Or in your agent's code, as a run ends:", "policy.episode(id).finish(1.0)"),

@@ -103,7 +103,7 @@ export function arrivalsPanel(arrivals, links) {
     );
   return panel(
     "arrivals",
-    "Ways that lead here",
+    "Moves that lead here",
     listed(arrivals.map(arrival), 5),
     remark(arrivals.length ? "The commonest come first, each with its share of the arrivals." : "No recorded move leads here."),
   );

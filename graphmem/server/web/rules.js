@@ -71,7 +71,7 @@ function item(rule) {
 
 async function added(policy, { kind, text, action, when, context }) {
   await request(ADD[kind], { policy, said: text ?? action, when, context });
-  changed("The rule holds from the next call.");
+  changed("The rule applies from the next call.");
 }
 
 async function dropped(rule) {

@@ -31,9 +31,9 @@ export async function showTranscript(address, policy, signal) {
     element("p", {}, link(lastList(policy.name) ?? screen("episodes"), "← The list of episodes")),
     element("div", { className: "title" }, element("h2", { className: "name" }, shortened(id, 200)), ratingBadge(episode)),
     remark([...facts.filter(Boolean), ...contextOf(episode)].join(" · ")),
-    parting && element("p", {}, "It parted from successful runs at ", jump(parting.step), "."),
+    parting && element("p", {}, "It diverged from successful runs at ", jump(parting.step), "."),
     erring.length > 0 && element("p", { className: "links" }, "A call failed at", erring.slice(0, MOST_JUMPS).map(jump), erring.length > MOST_JUMPS && `and ${erring.length - MOST_JUMPS} more`),
-    !parting && episode.isChat && episode.verdict === "FAILED" && remark("No successful run of a like request shows where it went wrong."),
+    !parting && episode.isChat && episode.verdict === "FAILED" && remark("No successful run of a similar request shows where it went wrong."),
     element("div", { id: "values" }, episode.isChat && card("The rating to expect", remark("The judge is reading it…"))),
     element("ol", { id: "steps" }, [...Map.groupBy(lines, ({ step }) => step)].map(([step, own]) => stepOf(step, own, parting, marked))),
   );
@@ -65,7 +65,7 @@ function stepOf(step, lines, parting, marked) {
         element(
           "p",
           { className: "parting" },
-          element("b", {}, "Here it parted from successful runs. "),
+          element("b", {}, "Here it diverged from successful runs. "),
           prose(parting.description),
           parting.episode && [" ", link(toEpisode(parting.episode), "Read one of those")],
         ),

@@ -62,7 +62,7 @@ BARE = [
 
 def test_it_shows_how_like_runs_ended_the_agents_text_and_each_run_with_its_rating(browse, desk):
     page = ask(browse(desk, "#view=ask"), REFUND["content"])
-    expect(page.locator("#endings")).to_have_text("24 of 34 like runs failed")
+    expect(page.locator("#endings")).to_have_text("24 of 34 similar runs failed")
     assert page.locator("#told").text_content() == desk.policy("shop").preview([REFUND]).text != ""
     assert (
         "%" not in page.locator("#answer").inner_text()
@@ -88,9 +88,9 @@ def test_nonsense_gets_no_rating_but_questions_that_lead_on(browse, desk):
     for nonsense in ("purple monkey dishwasher", "User: blorp\nAgent: fnord\nUser: wibble"):
         ask(page, nonsense).wait_for_load_state("networkidle")
         expect(page.locator("#answer h2")).to_have_text(
-            ["Nothing is like it", "What the agent would be told"]
+            ["Nothing is similar", "What the agent would be told"]
         )
-    card(page, "Nothing is like it").get_by_role("link").click()
+    card(page, "Nothing is similar").get_by_role("link").click()
     expect(page.locator("#endings")).to_be_visible()
 
 

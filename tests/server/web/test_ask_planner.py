@@ -54,7 +54,7 @@ def test_advice_evidence_and_the_marked_plan_follow_the_question_and_the_horizon
     ask(page, "Checkout is returning 500 errors")
     expect(page.locator("#advice li").first).to_contain_text("in similar states")
     ask(page, "baking sourdough bread")
-    expect(page.locator("#panels h2")).to_have_text("Nothing is like it")
+    expect(page.locator("#panels h2")).to_have_text("Nothing is similar")
     assert labels(page, "node") == []
 
 
@@ -84,7 +84,7 @@ def test_stored_text_is_shown_as_text_in_steps_and_lessons(visit, mem):
     mem.experience.write(odd, f"lesson {odd}")
     page = visit("#view=ask")
     expect(actions(page)).to_have_text([odd])
-    expect(page.get_by_label("Situation", exact=True)).to_have_value(odd)
+    expect(page.get_by_label("State", exact=True)).to_have_value(odd)
     assert page.locator("main img, select img").count() == 0
 
     page.get_by_label("Policy").select_option("experience")
@@ -129,7 +129,7 @@ def test_a_state_that_looks_like_a_chat_gets_the_planners_answer(visit, policy):
         expect(page.locator("#advice li").first).to_contain_text("in this state")
 
     store(policy, (CAREFUL, 1), (CAREFUL, 1), (HASTY, 0))
-    expect(ask(page, REFUND["content"]).locator("#endings")).to_have_text("2 of 3 like runs succeeded")
+    expect(ask(page, REFUND["content"]).locator("#endings")).to_have_text("2 of 3 similar runs succeeded")
     page.get_by_label("Ask as").select_option("state")
     expect(actions(ask(page, states[1])).first).to_have_text("move 1")
 

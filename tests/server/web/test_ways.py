@@ -58,7 +58,7 @@ def test_a_list_tells_episodes_apart_and_keeps_its_place(browse, desk, width):
 def test_the_question_outlasts_other_screens_and_the_keyboard_keeps_its_focus(browse, desk):
     page = ask(browse(desk, "#view=ask"), "Refund my broken lamp")
     expect(page.locator("#situation")).to_be_focused()
-    expect(page.locator("#announcement")).to_have_text("How like runs ended")
+    expect(page.locator("#announcement")).to_have_text("How similar runs ended")
     page.locator("#situation").fill("half a thought")
     open_tab(open_tab(page, "Map"), "Ask")
     expect(page.locator("#situation")).to_have_value("half a thought")
@@ -76,7 +76,7 @@ def test_the_question_outlasts_other_screens_and_the_keyboard_keeps_its_focus(br
 
     ask(page, "purple monkey").locator(".example").focus()
     page.keyboard.press("Enter")
-    expect(page.get_by_role("heading", name="How like runs ended")).to_be_focused()
+    expect(page.get_by_role("heading", name="How similar runs ended")).to_be_focused()
 
 
 def test_a_bad_filter_and_a_stopped_server_say_what_to_do(browse, desk):
