@@ -77,8 +77,10 @@ def test_wrong_verbs_and_options_are_found(script, mistakes):
 
 
 def test_wrong_benchmarks_and_their_options_are_found():
-    script = "python -m benchmarks.remote --quick --slow\npython -m benchmarks.gone"
+    script = "python -m benchmarks.remote --quick --slow\npython -m benchmarks.gone\n"
+    script += "python -m benchmarks.speed.measure"
     assert list(mistakes_of_benchmarks(script)) == [
         "benchmarks.remote has no --slow",
         "benchmarks.gone is no command",
+        "benchmarks.speed.measure is no command",
     ]

@@ -7,12 +7,12 @@ import runpy
 import shlex
 import warnings
 from functools import cache
-from importlib.util import find_spec
 from unittest import mock
 
 import typer
 
 from graphmem.cli import app
+from tests.support.docs.pages import ROOT
 
 # A command starts a line or follows an operator, perhaps after variables or `docker compose exec`.
 _START = r"(?:^|[|;&(]|\bexec (?:-\S+ )*\w+ )\s*(?:\w+=\S*\s+)*(?:\S*/)?"
@@ -73,16 +73,16 @@ class _Parsed(Exception):
 
 @cache
 def _options_of(module):
-    """Run the module as far as the parsing of its arguments. Gives `None` if it has none."""
+    """The module's options, from a run that stops where it parses them. `None` if it is no command."""
 
     def stop(parser, *arguments):
         raise _Parsed(set(parser._option_string_actions))
 
-    try:
-        if find_spec(module) is None:
-            return None
-    except ModuleNotFoundError:
-        return None
+    path = ROOT.joinpath(*module.split("."))
+    path = path / "__main__.py" if path.is_dir() else path.with_suffix(".py")
+    source = path.read_text() if path.exists() else ""
+    if ".parse_args(" not in source:  # Nothing would stop it from running whole.
+        return set() if "__main__" in path.name + source else None
     with (
         mock.patch.object(argparse.ArgumentParser, "parse_known_args", stop),
         mock.patch.dict(os.environ),
