@@ -37,6 +37,7 @@ def test_the_blocks_of_a_page_share_files_variables_and_a_scratch_home(tmp_path)
         (fenced("sh", "false\ntrue"), "failed"),
         (fenced("sh", "false | cat"), "failed"),
         (fenced("sh", "pip --version"), "pip: command not found"),
+        (fenced("sh", "python -m benchmarks.gone"), "would run a benchmark"),
         (fenced("sh", "true", "fails"), "did not fail"),
         (fenced("python", "pass", "fails"), "did not fail"),
         (fenced("python", "print(1, 2)") + "It prints:\n\n" + fenced("text", "1"), "does not print"),

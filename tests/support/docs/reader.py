@@ -48,6 +48,8 @@ def shows(shown, printed):
 
 
 def _check(reader, block, code, shown, place):
+    if "-m benchmarks" in code:
+        pytest.fail(f"{place} would run a benchmark. Mark it as not run.", pytrace=False)
     run = reader.shell if block.language in SHELLS else reader.python
     printed, problem = run(code, place, fails="fails" in block.marks)
     if reader.refused.exists():
