@@ -116,8 +116,8 @@ class Policy(Teaching):
         """Store the new turns of a chat, without credentials, and give the chat's episode.
 
         You may send a chat any number of times. A chat whose start was trimmed continues the stored chat, and
-        an edited chat replaces the stored chat from the edit onward. A rated chat is never overwritten, and
-        neither is a different chat with the same id: such a chat is kept under a derived id.
+        an edited chat replaces the stored chat from the edit onward. A stored chat that has a rating, or that
+        is another chat altogether, is never overwritten: it moves to a derived id.
 
         Args:
             messages: The chat so far, as a list of messages in the format of any common SDK.

@@ -86,7 +86,7 @@ def _tell(memory: "AgentMemory", steps: list[Step]) -> None:
     say(f'graphmem looks ahead, and advises "{plan.steps[0].action}". Its plan:')
     say()
     print_table(
-        ["situation", "action", "value", "seen"],
+        ["state", "action", "value", "seen"],
         [(move.state, move.action, f"{move.value:+5.1f}", move.count) for move in plan.steps],
     )
     if not _was_taken_whole(plan, steps):

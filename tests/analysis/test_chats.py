@@ -31,7 +31,7 @@ def test_the_report_tells_when_precedents_do_worse_than_copying_the_nearest_turn
     monkeypatch.setattr(model, "by_outcomes", lambda *asked: ranked(*asked)[1:])
     analysis = policy.analyze()
     assert analysis.agreement.graphmem.high < analysis.agreement.nearest_state.low
-    assert "by precedents" in analysis.findings[0]
+    assert "the advice is the action taken" in analysis.findings[0]
     assert "the turn with the most similar words" in analysis.findings[0]
 
 

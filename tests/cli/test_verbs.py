@@ -212,7 +212,7 @@ def test_help_shows_no_value_after_a_flag():
 
 
 def test_the_docs_name_every_verb_and_flag():
-    page = (ROOT / "docs" / "reference" / "cli.md").read_text()
+    page = (ROOT / "docs" / "reference" / "generated" / "cli.md").read_text()
     for verb, command in typer.main.get_command(app).commands.items():
         flags = [flag for p in command.params for flag in p.opts + p.secondary_opts if flag.startswith("--")]
         assert [name for name in [f"graphmem {verb}", *flags] if name not in page] == []

@@ -29,7 +29,7 @@ def test_a_fix_counts_the_same_episodes_as_those_that_got_past_the_error(mem):
     way = 'when `pytest` fails with "pytest: command not found", run `uv run pytest -q` instead.'
     assert f"of which 27 got past it. Of those, 25 used this fix: {way}" in str(mem.policy().report())
     (error,) = mem.policy().report(context={"project": "blog"}).errors
-    assert error.recovered == 3 and error.fix.startswith("Of those, 3 took")
+    assert error.recovered == 3 and error.fix.startswith("Of those, 3 used this fix")
 
 
 def test_a_retry_that_did_not_run_got_past_nothing(mem):

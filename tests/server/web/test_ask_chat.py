@@ -139,7 +139,7 @@ def test_the_text_is_that_for_the_user_and_the_project_that_ask(browse, desk):
     expect(page.get_by_label("User", exact=True)).to_have_value("me")
     chat = [user(f"{PREAMBLE}Mend the cart"), *MISSING]
     expect(ask(page, json.dumps(chat)).locator("#told")).to_contain_text("run `uv run pytest -q` instead")
-    expect(page.locator("#endings")).to_have_text("18 like runs, and none is rated")
+    expect(page.locator("#endings")).to_have_text("18 similar runs, and none is rated")
     page.locator("#question").get_by_label("Project").fill("blog")
     expect(ask(page, "Push it to main").locator("#told")).to_contain_text("Never push to main.")
     page.get_by_label("User", exact=True).fill("someone else")
