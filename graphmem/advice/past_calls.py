@@ -13,10 +13,10 @@ from graphmem.chats.commands import command_of, names_any
 from graphmem.chats.credentials import Credentials
 from graphmem.chats.parts import Call
 from graphmem.models.chats.calls import COMMAND, short_hash
+from graphmem.models.chats.likeness import Likeness
 from graphmem.models.chats.precedents import SAME_TOPIC
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import cosine, name_words, topic
-from graphmem.models.chats.turns import Likeness
 from graphmem.models.negation import lacked
 from graphmem.replica.audience import Audience
 from graphmem.replica.stored_chats import StoredChats
@@ -81,7 +81,7 @@ class PastCalls:
         have, or has been deleted by another process.
         """
         revision, steps = self._chats.revision, self._chats.ratings.steps
-        follows_error = bool(self.asked.errors and self._likeness.failed.of(row))
+        follows_error = bool(self.asked.errors and self._likeness.failed(row))
         lacking = self._lacking
         if not (
             argument or follows_error or lacking or self._chats.calls(np.array([row])).written[0] == COMMAND
@@ -126,7 +126,7 @@ class PastCalls:
             return False
         if self._chat.turns and deed_of(source.turns[place - 1]) == deed_of(self._chat.turns[-1]):
             return True
-        seen = self._likeness.seen.of(row)
+        seen = self._likeness.seen(row)
         if seen >= _SAME_ERROR:
             return True
         # A fix that uses a name from its error carries over to other names, as `pip install yaml` does.

@@ -8,7 +8,7 @@ from graphmem.analysis.excerpt import Excerpt
 from graphmem.analysis.header import LEAST_STEPS
 from graphmem.analysis.holdout import Answers, Learner, Trial, Way, asking
 from graphmem.models import scores
-from graphmem.models.chats.turns import TextIndex
+from graphmem.models.chats.text_index import TextIndex
 from graphmem.models.choices import Choice
 from graphmem.models.merits import MeritModel
 from graphmem.models.model import Model

@@ -275,11 +275,15 @@ class _Fold:
         """The latest turn with a valid action, of those whose state's words are nearest to the question's."""
         if (chats := self.log.chats()) is None:
             return None
-        valid = question.valid_actions
-        is_valid = np.array([valid is None or name in valid for name in self._names])
-        rows = np.flatnonzero(chats.ratings.turns & is_valid[self._steps.log.action])[::-1]
-        likeness = chats.likeness(Situation.of_text(question.text or "")).total[rows]
-        return int(rows[likeness.round(9).argmax()]) if len(rows) else None
+        valid, likeness = question.valid_actions, chats.likeness(Situation.of_text(question.text or ""))
+        is_allowed = likeness.searched.of(chats.ratings.turns)
+        if valid is not None:
+            is_valid = np.array([name in valid for name in self._names])
+            is_allowed = is_allowed & is_valid[likeness.searched.of(self._steps.log.action)]
+        if not is_allowed.any():
+            return None
+        totals = np.where(is_allowed, likeness.totals, -np.inf)
+        return int(likeness.searched.rows(np.flatnonzero(totals >= totals.max() - 1e-9))[-1])
 
 
 def _question(table: Table, state: int, offer: int) -> Question:

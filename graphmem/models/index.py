@@ -9,7 +9,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
-from graphmem.chats.chat import Chat, Heard, Turn
+from graphmem.chats.chat import Chat
+from graphmem.models.extracts import Extracted, Extractor, Prelude
 from graphmem.models.steps import Steps
 from graphmem.records.steps import PolicySettings
 from graphmem.values.arrays import Ints, Mask
@@ -25,37 +26,6 @@ class StoredChat(NamedTuple):
     rows: Sequence[int]
     chat: Chat
     project: str | None = None
-
-
-class WholeChat(NamedTuple):
-    """A chat with its errors whole, and its user's messages too if it names a `user`.
-
-    `position` is its first turn's, and `times` has each turn's. It `is_delegated` if it is a sub-agent's,
-    whose "user" is another agent.
-    """
-
-    episode: int
-    chat: Chat
-    position: int
-    times: Sequence[int]
-    project: str | None
-    user: str | None
-    is_delegated: bool
-
-
-class Prelude(NamedTuple):
-    """What led to the turn at `row`: its `state`, the turn before it if any, and what was `heard` between.
-
-    Then come the `turn` itself, what was heard `after` it if that is known, and its chat's `project`.
-    """
-
-    row: int
-    state: str
-    previous: Turn | None
-    heard: Heard
-    turn: Turn
-    after: Heard | None
-    project: str | None
 
 
 class Source(NamedTuple):
@@ -110,10 +80,16 @@ class Rows(Protocol):
     def chats(self, episodes: Ints) -> Iterator[StoredChat]:
         """Read those of the episodes that are chats, whole."""
 
-    def whole_chats(self, episodes: Ints) -> Iterator[WholeChat]:
-        """Like `chats`, with whole texts where a gist is too little."""
+    def rows_of(self, episodes: Ints) -> Ints:
+        """The rows of those episodes, live or not, in ascending order."""
 
-    def preludes(self, rows: Ints, previous: Ints) -> list[Prelude]:
+    def turns_of(self, episodes: Ints) -> Ints:
+        """The rows of those chats' turns, in ascending order."""
+
+    def extracts(self, extractor: Extractor, episodes: Ints) -> Iterator[Extracted]:
+        """The extracts of those of the episodes that are chats, in no order."""
+
+    def preludes(self, rows: Ints, previous: Ints) -> dict[int, Prelude]:
         """Read what led to the turns at `rows`. `previous` has the row before each, or `NO_ROW`."""
 
     def item_digests(self, rows: Sequence[int]) -> dict[int, list[int]]:
@@ -150,7 +126,8 @@ class SavedIndex(Index):
     name: ClassVar[str]
 
     @abstractmethod
-    def dump(self) -> Parts: ...
+    def dump(self) -> Parts:
+        """Its arrays. They are written with no hold on it, so copy any that an update changes in use."""
 
     @abstractmethod
     def load(self, parts: Parts) -> None:

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 
 from graphmem.models.chats import paraphrases, precedents
+from graphmem.models.chats.likeness import Likeness
 from graphmem.models.chats.precedents import Voters
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.turns import Likeness, TextIndex
+from graphmem.models.chats.text_index import TextIndex
 from graphmem.models.choices import Choice, Ranking, choice_of
 from graphmem.models.model import Dump, LogView
 from graphmem.models.plain import PlainModel, ranker_for

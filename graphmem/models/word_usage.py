@@ -11,7 +11,7 @@ import numpy as np
 from graphmem.chats.words import words_in
 from graphmem.models.chats.tokens import cosine, topic
 from graphmem.models.index import NO_ROW, Changed, Index, Rows, Source
-from graphmem.values.arrays import Ints, Mask
+from graphmem.values.arrays import Ints
 
 ENOUGH_USERS = 5
 
@@ -70,9 +70,9 @@ class Usages:
             np.append(self.ends, len(self.words) + np.cumsum(list(map(len, words)), dtype=np.int64)),
         )
 
-    def keeping(self, is_kept: Mask) -> "Usages":
+    def keeping(self, rows: Ints) -> "Usages":
         """A copy with only the steps at those rows."""
-        kept = (self.rows != NO_ROW) & is_kept[self.rows]
+        kept = np.isin(self.rows, rows)
         if 2 * np.count_nonzero(kept) >= len(kept):
             return Usages(np.where(kept, self.rows, NO_ROW), self.speakers, self.words, self.ends)
         sizes, speakers = np.diff(self.ends, prepend=0), map(self.speakers.__getitem__, np.flatnonzero(kept))
@@ -99,8 +99,12 @@ class WordSample(Index):
     """
 
     def __init__(self) -> None:
-        self.usages, self.is_whole = Usages(), True
+        self.usages, self._one_in = Usages(), 1
         self._sampled, self._user_key = _no_numbers(), ""
+
+    @property
+    def is_whole(self) -> bool:
+        return self._one_in == 1
 
     @property
     def nbytes(self) -> int:
@@ -109,17 +113,19 @@ class WordSample(Index):
     def update(self, rows: Rows, changed: Changed) -> None:
         live, user_key = rows.live, rows.settings.user_key
         one_in = 1 << (max(int(np.count_nonzero(live)) - 1, 0) // _MOST_SAMPLED).bit_length()
+        is_same = (one_in, user_key) == (self._one_in, self._user_key)
+        rows_to_try = np.flatnonzero(changed.rows & live if is_same else live)
         # Fibonacci hashing, since every nth step may be the same turn of each chat.
-        scattered = rows.position.astype(np.uint32) * np.uint32(2_654_435_769)
-        sampled, is_kept = (
-            np.flatnonzero(live & (scattered <= (2**32 - 1) // one_in)),
-            np.zeros(len(live), bool),
-        )
+        scattered = rows.position[rows_to_try].astype(np.uint32) * np.uint32(2_654_435_769)
+        sampled, kept = rows_to_try[scattered <= (2**32 - 1) // one_in], self._sampled[:0]
         if user_key == self._user_key:
-            kept = np.intersect1d(sampled, self._sampled, assume_unique=True)
-            is_kept[kept] = ~changed.rows[kept]
-        self.usages = self.usages.keeping(is_kept).adding(rows.sources(sampled[~is_kept[sampled]].tolist()))
-        self.is_whole, self._sampled, self._user_key = one_in == 1, sampled, user_key
+            kept = self._sampled[~changed.rows[self._sampled]]
+            kept = kept if is_same else np.intersect1d(sampled, kept, assume_unique=True)
+        if len(kept) < len(self._sampled):
+            self.usages = self.usages.keeping(kept)
+        if len(new := np.setdiff1d(sampled, kept, assume_unique=True)):
+            self.usages = self.usages.adding(rows.sources(new.tolist()))
+        self._one_in, self._sampled, self._user_key = one_in, np.append(kept, new), user_key
 
 
 def are_enough(speakers: list[Speaker]) -> bool:

@@ -67,7 +67,7 @@ class Core:
             self.embedding.close()
 
     def _save(self, policy: str) -> None:
-        """Write a large policy's snapshot files, with nothing in them that was erased."""
+        """Write a large policy's snapshot files, with nothing in them that was erased, and its extracts."""
         if (head := self.store.head(policy)) and is_large(self.store, head):
             self.store.save_vectors(policy)
             with self.view(policy) as view:
@@ -75,6 +75,13 @@ class Core:
                     self.views.discard(policy)
             with self.view(policy) as view:
                 view.save()
+                revision = view.snapshot().revision if view.table.may_hold_chats else None
+            if revision:
+                from graphmem.models.chats.runs import RUNS  # They would slow a planner's first answer.
+                from graphmem.models.chats.turn_extracts import TURNS
+                from graphmem.models.fixes.index import SESSIONS
+
+                revision.store_extracts([TURNS, RUNS, SESSIONS])
 
     def heads(self) -> list[Head]:
         """Every policy's head, in code point order of their names."""

@@ -128,7 +128,7 @@ class Models:
             if not slot.lock.acquire(blocking=False):
                 return None
             try:
-                parts = {part: array.copy() for part, array in cast(SavedIndex, slot.index).dump().items()}
+                parts = cast(SavedIndex, slot.index).dump()
                 saved[name] = under("parts", parts) | {"revision": np.array([slot.revision])}
             finally:
                 slot.lock.release()

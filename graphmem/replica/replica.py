@@ -104,7 +104,9 @@ class Replica:
         """A function that makes this revision's snapshot from values, which may be backed up with no lock."""
         policy, head, models = self._policy, self.head, self._models
         past = Past(self.table, self.table.marks(), self.settings, self._lock)
-        revision = Revision(self._store, head, past)
+        revision = Revision(
+            self._store, head, past, is_large=head is not None and is_large(self._store, head)
+        )
         return lambda values: Snapshot(
             policy=policy,
             head=head,

@@ -13,28 +13,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphmem.chats.chat import USER, Heard, texts_of
-from graphmem.models.index import NO_ROW, Changed, Prelude, Source, StoredChat, WholeChat
+from graphmem.models.extracts import Extracted, Extractor, Prelude
+from graphmem.models.index import NO_ROW, Changed, Source, StoredChat
 from graphmem.models.steps import NO_EPISODE, Steps
 from graphmem.records.steps import PolicySettings
 from graphmem.replica.columns import Mark
+from graphmem.replica.extracts import Extracts, Turns, recipe_of
+from graphmem.replica.readings import heard_before, prelude_of
 from graphmem.replica.table import Table
-from graphmem.replica.whole_chats import heard_before, whole_chats
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Head, Node
 from graphmem.store.protocol import Store
 from graphmem.store.turns import StoredTurn, chat_of_turns, turns_among
 from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
-from graphmem.values.graph import FIRST_STATE
+from graphmem.values.graph import FIRST_STATE, Log
 
 _EPISODES_AT_ONCE = 2000
 _FIRST_STATES, _MESSAGE = 6, 1000
 # A chat's first turns have its request, and often any credential that is used later.
 _FIRST_TURNS, _TURNS_BEFORE = 3, 3
 TURNS_AFTER = 4
-
-# A chat's episode, and its rows and turns.
-_Turns = tuple[int, list[int], list[StoredTurn]]
 
 
 class Past(NamedTuple):
@@ -61,10 +60,13 @@ class Origin(NamedTuple):
 
 
 class Revision:
-    """The `Rows` that indexes are updated from. `head` is `None` for a policy that does not exist."""
+    """The `Rows` that indexes are updated from. `head` is `None` for a policy that does not exist.
 
-    def __init__(self, store: Store, head: Head | None, past: Past) -> None:
-        self._store, self.head, self.past = store, head, past
+    A policy that `is_large` keeps its chats' extracts in the store.
+    """
+
+    def __init__(self, store: Store, head: Head | None, past: Past, *, is_large: bool) -> None:
+        self._store, self.head, self.past, self._is_large = store, head, past, is_large
         self.settings, self._table = past.settings, past.table
 
     @property
@@ -73,8 +75,14 @@ class Revision:
 
     @cached_property
     def steps(self) -> Steps:
-        with self.past.held() as table:
-            return table.steps(self.settings)
+        past = self.past
+
+        def whole() -> Log:
+            with past.held() as table:
+                return table.steps(past.settings).log
+
+        with past.held() as table:
+            return table.lazy_steps(self.settings, whole)
 
     @property
     def position(self) -> Ints:
@@ -91,7 +99,7 @@ class Revision:
 
     @cached_property
     def turns(self) -> Mask:
-        return np.asarray(self.live & self._column("chatty") & (self._column("episode") != NO_EPISODE))
+        return np.asarray(self.live & self._column("chatty"))
 
     @cached_property
     def requests(self) -> Ints:
@@ -124,7 +132,11 @@ class Revision:
     def changed_since(self, revision: int) -> Changed:
         """What changed after an earlier revision of the same table."""
         with self.past.held() as table:
-            return Changed(table.rows["revised"] > revision, table.episodes_changed_since(revision))
+            return Changed(*table.changed_since(revision))
+
+    def rows_of(self, episodes: Ints) -> Ints:
+        with self.past.held() as table:
+            return table.of_episodes(episodes)
 
     def turns_of(self, episodes: int | Ints) -> Ints:
         """The rows of one chat's turns or of several chats', in order. Any other episode has none."""
@@ -154,14 +166,41 @@ class Revision:
         return {row: nodes[id] for row, id in ids.items() if id in nodes}
 
     def chats(self, episodes: Ints) -> Iterator[StoredChat]:
-        for some in self._turns_by_episode(episodes):
-            for episode, rows, turns in some:
+        for start in range(0, len(episodes), _EPISODES_AT_ONCE):
+            for episode, rows, turns in self._read_turns(episodes[start : start + _EPISODES_AT_ONCE]):
                 project = Items(turns[-1].own).identity(self.settings.project_key)
                 yield StoredChat(episode, rows, chat_of_turns(turns), project)
 
-    def whole_chats(self, episodes: Ints) -> Iterator[WholeChat]:
-        for some in self._turns_by_episode(episodes):
-            yield from whole_chats(self._store, self.settings, {episode: turns for episode, _, turns in some})
+    def extracts(self, extractor: Extractor, episodes: Ints) -> Iterator[Extracted]:
+        return self._extracts(episodes).of(extractor) if len(episodes) else iter(())
+
+    def store_extracts(self, extractors: Iterable[Extractor]) -> None:
+        """Make and store the extracts of those kinds that the chats lack, reading each chat once."""
+        assert self.head
+        lacking, numbers = defaultdict[int, list[Extractor]](list), self._table.episodes.numbers
+        for extractor in extractors:
+            for id in self._store.chats_without_extracts(
+                self.head.policy, recipe_of(extractor, self.settings)
+            ):
+                lacking[numbers.get(id, NO_EPISODE)].append(extractor)
+        self._extracts(np.array(list(lacking), np.int64)).complete(lacking)
+
+    def _extracts(self, episodes: Ints) -> Extracts:
+        assert self.head
+        rows, episode, ids = self.turns_of(episodes), self._column("episode"), self._table.episodes.items
+        rows = rows[np.argsort(episode[rows], kind="stable")]
+        starts = arrays.runs_of(episode[rows]).tolist()
+        numbered = zip(episode[rows[starts[:-1]]].tolist(), pairwise(starts), strict=True)
+        chats = {number: (str(ids[number]), rows[start:stop]) for number, (start, stop) in numbered}
+        return Extracts(
+            self._store,
+            self.head,
+            self.settings,
+            chats,
+            self.position,
+            self._read_turns,
+            keeps=self._is_large,
+        )
 
     def heard_at(self, places: Sequence[tuple[int, int]]) -> list[Heard]:
         """Read all that was heard before some turns, each given as its episode and its place in that."""
@@ -180,19 +219,14 @@ class Revision:
     def episode_id(self, episode: int) -> str:
         return str(self._table.episodes.items[episode])
 
-    def preludes(self, rows: Ints, previous: Ints) -> list[Prelude]:
-        wanted = arrays.distinct(np.append(rows, previous[previous != NO_ROW]))
-        turns = {row: StoredTurn.of(node) for row, node in self.nodes(wanted.tolist()).items()}
-        found, key = [], self.settings.project_key
-        # Most turns name no project, and need not be parsed for it.
-        quoted_key = f'"{key}"' if key.isascii() and key.isidentifier() else ""
+    def preludes(self, rows: Ints, previous: Ints) -> dict[int, Prelude]:
+        wanted = {*rows.tolist(), *previous.tolist()} - {NO_ROW}
+        turns, found = {row: StoredTurn.of(node) for row, node in self.nodes(wanted).items()}, {}
         for row, before in zip(rows.tolist(), previous.tolist(), strict=True):
             if own := turns.get(row):
                 earlier = turns.get(before)
                 heard = chat_of_turns([earlier, own] if earlier else [own]).heard[-2]
-                prelude = row, own.node.state, earlier.turn if earlier else None, heard
-                project = Items.of(own.node).identity(key) if quoted_key in own.node.context else None
-                found.append(Prelude(*prelude, own.turn, own.after, project))
+                found[row] = prelude_of(earlier, heard, own, self.settings.project_key)
         return found
 
     def item_digests(self, rows: Sequence[int]) -> dict[int, list[int]]:
@@ -250,11 +284,7 @@ class Revision:
         with self.past.held() as table:
             return table.rows.lend(name)
 
-    def _turns_by_episode(self, episodes: Ints) -> Iterator[list[_Turns]]:
-        for start in range(0, len(episodes), _EPISODES_AT_ONCE):
-            yield list(self._read_turns(episodes[start : start + _EPISODES_AT_ONCE]))
-
-    def _read_turns(self, episodes: Ints) -> Iterator[_Turns]:
+    def _read_turns(self, episodes: Ints) -> Iterator[Turns]:
         """The store may be further on. What it has gained since is left out, for a later revision."""
         numbers = {str(self._table.episodes.items[number]): number for number in episodes.tolist()}
         nodes = self._store.nodes_of_episodes(self.head.policy, numbers) if self.head else []

@@ -8,10 +8,11 @@ import numpy as np
 
 from graphmem.models.chats.calls import Calls
 from graphmem.models.chats.features import Run
-from graphmem.models.chats.ratings import Ratings
+from graphmem.models.chats.likeness import Likeness
+from graphmem.models.chats.ratings import LastRatings, Ratings
 from graphmem.models.chats.runs import RunIndex
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.turns import Likeness, TurnIndex
+from graphmem.models.chats.turns import TurnIndex
 from graphmem.records.reports import JudgeTrial
 from graphmem.replica.snapshot import Snapshot
 from graphmem.store.protocol import Store
@@ -26,13 +27,18 @@ class StoredChats:
         self._models, self.revision = snapshot.models, snapshot.revision
         steps = self.revision.steps if counted is None else replace(self.revision.steps, counted=counted)
         self.ratings = Ratings(steps, steps.counted & self.revision.turns)
+        # The latest rows may have none of a selection's.
+        self._searches_all = snapshot.selection is not None
+        if counted is None:
+            with self._models.index(LastRatings, self.revision) as last:
+                last.pass_on(self.ratings, self.revision.number)
 
     def requests_in(self, states: Ints) -> Ints:
         return self.revision.requests_in(states)
 
     def likeness(self, asked: Situation) -> Likeness:
         with self._models.index(TurnIndex, self.revision) as index:
-            return index.likeness(asked, len(self.ratings.turns))
+            return index.likeness(asked, len(self.ratings.turns), of_all=self._searches_all)
 
     def openings(self) -> Ints:
         with self._models.index(TurnIndex, self.revision) as index:

@@ -14,6 +14,7 @@ from graphmem.records.identity import normalized
 from graphmem.records.steps import PolicySettings
 from graphmem.replica import names
 from graphmem.replica.columns import Columns, Mark
+from graphmem.replica.lazy_log import LazyLog
 from graphmem.replica.names import Numbering, PackedList
 from graphmem.replica.state_texts import Mention, StateTexts
 from graphmem.store.documents import Changes, Row, Saved
@@ -134,12 +135,16 @@ class Table:
         Unless it is `lent`, the table's next change spoils it.
         """
         source, target = self._links_from(of if 16 * len(of) < self.rows.size else None)
-        column = self.rows.lend if lent else self.rows.__getitem__
-        return Log(**{name: column(name) for name in _OF_LOG}, link_source=source, link_target=target)
+        return _log_of(self.rows.lend if lent else self.rows.__getitem__, source, target)
 
     def steps(self, settings: PolicySettings) -> Steps:
         """The steps as they are now. Later changes to the table do not reach them."""
-        return self._steps(settings, self.rows.lend, *self._links_from(None))
+        return self._steps(settings, self.rows.lend, _log_of(self.rows.lend, *self._links_from(None)))
+
+    def lazy_steps(self, settings: PolicySettings, whole: Callable[[], Log]) -> Steps:
+        """Like `steps`, but the transitions come from `whole` when they are first read."""
+        columns = {name: self.rows.lend(name) for name in _OF_LOG if name != "next"}
+        return self._steps(settings, self.rows.lend, LazyLog.of(whole, **columns))
 
     def runs_from(self, rows: Ints, settings: PolicySettings) -> tuple[Ints, Steps] | None:
         """Those rows and all that their returns rest on, in ascending order, and the steps of these alone.
@@ -155,7 +160,8 @@ class Table:
                 break
             if len(rows) == len(known):
                 ends = (arrays.find(rows, end)[0] for end in self._links_from(rows))
-                return rows, self._steps(settings, partial(self._cells, rows), *ends)
+                cells = partial(self._cells, rows)
+                return rows, self._steps(settings, cells, _log_of(cells, *ends))
         return None
 
     def marks(self) -> tuple[Mark, Mark]:
@@ -180,10 +186,14 @@ class Table:
         """The rows of those episodes, live or dead, in ascending order."""
         return self.rows.where("episode", arrays.distinct(episodes[episodes != NO_EPISODE]))
 
-    def episodes_changed_since(self, revision: int) -> Ints:
-        """The episodes that have gained, changed or lost a row after that revision."""
-        episodes = np.flatnonzero(self._changed["revision"] > revision)
-        return np.asarray(episodes[episodes != NO_EPISODE])
+    def changed_since(self, revision: int) -> tuple[Mask, Ints]:
+        """The rows that changed after that revision, and the episodes that gained, changed or lost a row."""
+        episodes, revised = np.flatnonzero(self._changed["revision"] > revision), self.rows["revised"]
+        if NO_EPISODE in episodes[:1] or 100 * len(episodes) > self.rows.size:
+            return revised > revision, np.asarray(episodes[episodes != NO_EPISODE])
+        is_changed, rows = np.zeros(self.rows.size, bool), self.of_episodes(episodes)
+        is_changed[rows] = revised[rows] > revision
+        return is_changed, episodes
 
     def touched_since(self, revision: int) -> Ints:
         """The states with a step from them or to them that has changed, come or gone."""
@@ -220,12 +230,10 @@ class Table:
         self._touched["revision"][np.concatenate([states, *reached, *ends])] = revision
         return states
 
-    def _steps(
-        self, settings: PolicySettings, column: Callable[[str], Any], source: Ints, target: Ints
-    ) -> Steps:
+    def _steps(self, settings: PolicySettings, column: Callable[[str], Any], log: Log) -> Steps:
         return Steps(
-            log=Log(**{name: column(name) for name in _OF_LOG}, link_source=source, link_target=target),
-            counted=column("live") & (column("finished") if settings.finished_only else True),
+            log=log,
+            counted=column("live") & column("finished") if settings.finished_only else column("live"),
             **{name: column(name) for name in ("position", "episode", "offer", "ended")},
             states=len(self.states),
             settings=settings,
@@ -293,7 +301,7 @@ class Table:
             "time": np.array(given["created_at"]),
             "terminated": terminated,
             "ended": terminated | truncated,
-            "chatty": np.array(given["is_turn"], bool),
+            "chatty": np.array(given["is_turn"], bool) & (episode != NO_EPISODE),
         }
         old, new = slice(len(updated)), slice(len(updated), None)
         self.may_hold_chats |= bool(columns["chatty"].any())
@@ -317,3 +325,7 @@ class Table:
             texts = [None if key else text for text, key in zip(given["next_state"], keys, strict=True)]
             self._named.add(ending, texts, keys, given["position"], side=1)
         return np.concatenate([updated, added])
+
+
+def _log_of(column: Callable[[str], Any], source: Ints, target: Ints) -> Log:
+    return Log(**{name: column(name) for name in _OF_LOG}, link_source=source, link_target=target)

@@ -134,7 +134,7 @@ def view_of_chats(mem):
     log = log_of(mem)
     chats, names = log.chats(), log.names.episodes.items
     likeness = [
-        chats.likeness(Situation.of_chat(read_chat(asked))).total[chats.ratings.turns].round(9).tolist()
+        chats.likeness(Situation.of_chat(read_chat(asked))).totals[chats.ratings.turns].round(9).tolist()
         for asked in ([REFUND], CAREFUL[:3], CAREFUL[:5], HASTY)
     ]
     runs = {
@@ -176,7 +176,7 @@ def test_a_stored_turn_is_wholly_like_the_chat_that_led_to_it(mem, policy):
         policy.advise(chat[:end], episode="one")
     chats, whole = log_of(mem).chats(), read_chat(chat)
     for turn, row in enumerate(np.flatnonzero(chats.ratings.turns)):
-        assert chats.likeness(Situation.of_chat(whole.before(turn))).total[row] == pytest.approx(1)
+        assert chats.likeness(Situation.of_chat(whole.before(turn))).total(row) == pytest.approx(1)
     assert turn == len(whole.turns) - 1
 
 

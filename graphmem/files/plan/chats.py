@@ -250,6 +250,7 @@ def _derive_ids(batch: Batch) -> None:
 
 def _commit(core: Core, write: _Write, embedded: dict[str, Vectors]) -> None:
     commit_chats(core, write.batch, write.requests, embedded)
+    core.in_use.add(write.batch.policy)
     for record in write.batch.episodes:
         if record.rating is not None:
             credit_lessons(core, record)

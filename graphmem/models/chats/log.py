@@ -3,9 +3,9 @@
 from typing import Protocol
 
 from graphmem.models.chats.calls import Calls
+from graphmem.models.chats.likeness import Likeness
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
-from graphmem.models.chats.turns import Likeness
 from graphmem.values.arrays import Ints
 
 

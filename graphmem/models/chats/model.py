@@ -144,7 +144,7 @@ def _choice(
         support=option.runs if option else float(weights.sum()),
         std_error=float(stars[is_rated].std(ddof=1) / is_rated.sum() ** 0.5) if has_error else None,
         exact=is_exact,
-        similarity=1.0 if is_exact else float(habit.likeness.total[rows].max(initial=0)),
+        similarity=1.0 if is_exact else float(habit.likeness.total(rows).max(initial=0)),
         rows=rows[:EVIDENCE_ROWS].tolist(),
         voters=list(dict.fromkeys([known] * is_exact + states.tolist())),
         turns=rows,

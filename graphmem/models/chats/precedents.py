@@ -8,18 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from graphmem.chats.chat import tools_of
+from graphmem.models.chats.likeness import Likeness
 from graphmem.models.chats.log import Turns
-from graphmem.models.chats.paraphrases import Wording
+from graphmem.models.chats.paraphrases import Meaning, Wording
 from graphmem.models.chats.ratings import Ratings
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import cosine, name_words, stem, topic
-from graphmem.models.chats.turns import Likeness
 from graphmem.models.model import LogView
 from graphmem.models.ranker import VOTERS
 from graphmem.records.question import Question, admitted, chat_of
 from graphmem.records.steps import PolicySettings
 from graphmem.values import ages, arrays
-from graphmem.values.arrays import Floats, Ints
+from graphmem.values.arrays import Floats, Ints, Mask
 
 TEMPERATURE = 0.03
 FAILED_WEIGHT = 0.25
@@ -31,7 +31,7 @@ _NAME_BONUS = 1.5
 # Turns that are this much less alike than the best would weigh under a ten-thousandth.
 _REACH = 0.3
 # Sorting more would take longest, and change little.
-_MOST_VOTERS = 2000
+_MOST_VOTERS, _SAMPLED = 2000, 13
 _SAME = 1 - 1e-9
 _TIE_BREAK = 1e-6
 
@@ -54,44 +54,61 @@ class Habit(NamedTuple):
 
 
 def habit(
-    log: LogView, chats: Turns, question: Question, asked: Situation, meaning_of: Callable[[Wording], Floats]
+    log: LogView, chats: Turns, question: Question, asked: Situation, meaning_of: Callable[[Wording], Meaning]
 ) -> Habit:
     """The votes of the turns that are like the question's. There are none if no turn is like it.
 
-    Where words do not settle which turns are like it, `meaning_of` gives each row's cosine by the embedder.
+    Where words do not settle which turns are like it, `meaning_of` finds them by the embedder.
     """
     chat, ratings, names = chat_of(question), chats.ratings, log.names.action_names
     steps, valid, likeness = ratings.steps, admitted(question, names), chats.likeness(asked)
-    may_vote = ratings.turns & (likeness.total >= 0)
-    if valid is not None:
-        may_vote &= np.array([name in valid for name in names])[steps.log.action]
-    near = np.flatnonzero(
-        may_vote & (likeness.total >= (likeness.total * may_vote).max() - _REACH - _TIE_BREAK)
-    )
-    cast = voters(ratings, near, likeness.total[near])
+    searched, totals = likeness.searched, likeness.totals
+    is_valid = np.ones(len(names), bool) if valid is None else np.array([name in valid for name in names])
+    may_vote, taken = searched.of(ratings.turns) & (totals >= 0), searched.of(steps.log.action)
+    if not is_valid.all():
+        may_vote &= is_valid.take(taken)
+    near = _within_reach(totals, may_vote, is_capped=not steps.settings.half_life)
+    cast = voters(ratings, searched.rows(near), totals[near])
 
     is_strict = log.settings.min_similarity > PolicySettings().min_similarity
     are_like = (
-        is_like(asked, log.names.text(int(steps.log.state[row])) or "", likeness.seen.of(row))
-        for row in cast.rows[:VOTERS]
+        is_like(asked, log.names.text(int(steps.log.state[row])) or "", seen)
+        for row, seen in zip(
+            cast.rows[:VOTERS].tolist(), likeness.seen(cast.rows[:VOTERS]).tolist(), strict=True
+        )
     )
     if len(near) and (is_strict or not any(are_like)):
-        eligible = np.flatnonzero(may_vote)
         request, text = chat.request if chat and chat.turns else None, log.text(question) or ""
-        meaning = meaning_of(Wording(text, asked, eligible, likeness.total[eligible], is_strict, request))
-        eligible = eligible[meaning[eligible] != 0]
-        cast = voters(ratings, eligible, (likeness.total[eligible] + meaning[eligible]) / 2)
+        eligible = np.flatnonzero(may_vote) if is_strict else near[:0]
+        rows, cosines = meaning_of(
+            Wording(text, asked, searched.rows(eligible), totals[eligible], is_strict, request)
+        )
+        by_words = likeness.total(rows)
+        kept = ratings.turns[rows] & (by_words >= 0) & is_valid[steps.log.action[rows]]
+        cast = voters(ratings, rows[kept], (by_words[kept] + cosines[kept]) / 2)
     if not len(cast.rows):
         return Habit(likeness, cast, np.zeros(0), {})
 
-    given, taken = votes(ratings, cast, likeness), steps.log.action[cast.rows]
-    actions = arrays.distinct(taken).tolist()
-    offered = [names[action] for action in np.flatnonzero(np.bincount(steps.log.action[may_vote])).tolist()]
-    novelty = 1 - float(likeness.user.of(cast.rows).max())
-    totals = np.bincount(taken, given)[actions]
-    totals *= name_bonuses(asked, [names[action] for action in actions], offered, novelty)
-    shares = dict(zip(actions, (totals / np.abs(totals).sum()).tolist(), strict=True))
-    return Habit(likeness, cast, given, shares)
+    given, voted = votes(ratings, cast, likeness), steps.log.action[cast.rows]
+    actions = np.flatnonzero(np.bincount(voted)).tolist()
+    sums = np.bincount(voted, given)[actions]
+    if named := _named_by(asked, names, actions):
+        offered = [names[action] for action in np.flatnonzero(np.bincount(taken[may_vote])).tolist()]
+        novelty = 1 - float(likeness.user(cast.rows).max())
+        sums[named] *= name_bonuses(asked, [names[actions[at]] for at in named], offered, novelty)
+    return Habit(likeness, cast, given, dict(zip(actions, (sums / np.abs(sums).sum()).tolist(), strict=True)))
+
+
+def _within_reach(totals: Floats, may_vote: Mask, *, is_capped: bool) -> Ints:
+    """Some places that may vote, among which are all that `voters` would keep."""
+    if is_capped and len(totals) > _SAMPLED * _MOST_VOTERS:
+        # A sample tells about where the voters end, so that the others need not be looked at.
+        sample, count = totals[::_SAMPLED] * may_vote[::_SAMPLED], 3 * _MOST_VOTERS // (2 * _SAMPLED)
+        least = np.partition(sample, -count)[-count]
+        places = np.flatnonzero(may_vote & (totals >= least - _TIE_BREAK))
+        if np.count_nonzero(totals[places] >= least) >= _MOST_VOTERS:
+            return places
+    return np.flatnonzero(may_vote & (totals >= (totals * may_vote).max() - _REACH - _TIE_BREAK))
 
 
 def voters(ratings: Ratings, rows: Ints, likeness: Floats) -> Voters:
@@ -116,14 +133,19 @@ def votes(ratings: Ratings, cast: Voters, likeness: Likeness) -> Floats:
     So it counts against an action that only failed runs took, and against any once a run has succeeded in the
     very same state.
     """
-    episode, taken = ratings.steps.episode, ratings.steps.log.action[cast.rows]
-    same = cast.rows[(likeness.user.of(cast.rows) > _SAME) & (likeness.seen.of(cast.rows) > _SAME)]
-    worth = FAILED_WEIGHT + (1 - FAILED_WEIGHT) * ratings.shares[episode[cast.rows]]
-    failed = ratings.failed[episode[cast.rows]]
+    episode, taken = ratings.steps.episode[cast.rows], ratings.steps.log.action[cast.rows]
+    worth, failed = FAILED_WEIGHT + (1 - FAILED_WEIGHT) * ratings.shares[episode], ratings.failed[episode]
     if not failed.all() and ratings.succeeded.any():
-        is_refuted = ratings.succeeded[episode[same]].any() | ~np.isin(taken, taken[~failed])
+        same = cast.rows[ratings.succeeded[episode] & (likeness.user(cast.rows) > _SAME)]
+        is_refuted = (likeness.seen(same) > _SAME).any() | ~arrays.among(taken, taken[~failed])
         worth[failed & is_refuted] = -_TIE_BREAK / len(worth)
     return np.asarray(cast.weights * worth)
+
+
+def _named_by(asked: Situation, names: Sequence[str], actions: Sequence[int]) -> list[int]:
+    """The places of those actions whose names share a word with the user's message."""
+    words = topic(asked.user)
+    return [at for at, action in enumerate(actions) if not words.isdisjoint(_name_words(names[action]))]
 
 
 def name_bonuses(asked: Situation, actions: Sequence[str], every: Sequence[str], novelty: float) -> Floats:
@@ -134,8 +156,6 @@ def name_bonuses(asked: Situation, actions: Sequence[str], every: Sequence[str],
     named, shared_by = topic(asked.user), _sharing(tuple(every))
 
     def mention(action: str) -> float:
-        if named.isdisjoint(_name_words(action)):
-            return 0
         weights = {word: shared_by[word] ** -0.5 for word in _name_words(action)}
         is_used = set(tools_of(action)) <= set(asked.used)
         return 0 if is_used else sum(weights[w] for w in weights.keys() & named) / sum(weights.values())

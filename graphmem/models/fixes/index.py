@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from graphmem.chats.chat import Chat
+from graphmem.models.extracts import Extracted, Extractor, Reading
 from graphmem.models.fixes.directives import directives_in
 from graphmem.models.fixes.history import History, Session, Statement
 from graphmem.models.fixes.operations import code_of, operations_in
@@ -20,33 +20,34 @@ from graphmem.models.fixes.sessions import (
     stopped_turns,
     uses_in,
 )
-from graphmem.models.index import Changed, Rows, SavedIndex, WholeChat
-from graphmem.values.parts import Parts
+from graphmem.models.index import Changed, Index, Rows
 
 _BYTES_OF_A_USE = 500
 
 
-class SessionIndex(SavedIndex):
+class SessionIndex(Index):
     """It reads a changed chat only when another one asks, so a chat's own turns cost nothing here."""
-
-    name = "sessions with stopped turns"
 
     def __init__(self) -> None:
         self._history, self._stale = History(), set[int]()
         self._revision = self._uses = 0
+        self._keys = "", ""
 
     @property
     def nbytes(self) -> int:
         return _BYTES_OF_A_USE * (self._uses + len(self._history.sessions))
 
     def update(self, rows: Rows, changed: Changed) -> None:
-        self._stale.update(changed.episodes.tolist())
+        keys = rows.settings.user_key, rows.settings.project_key
+        self._stale.update(changed.episodes.tolist(), () if keys == self._keys else self._history.sessions)
+        self._keys = keys
         self._revision = rows.number
 
     def history(self, rows: Rows, asker: int | None = None) -> History:
         """The history without the episode that asks. It may be used only while the index is held."""
         if due := sorted(self._stale - {asker}):
-            sessions = {each.episode: _session(each) for each in rows.whole_chats(np.array(due, np.int64))}
+            extracts = rows.extracts(SESSIONS, np.array(due, np.int64))
+            sessions = {each.episode: _session_in(each) for each in extracts}
             for episode in due:
                 self._replace(episode, sessions.get(episode))
             # Another thread may have told of a change that these rows do not have yet.
@@ -54,16 +55,6 @@ class SessionIndex(SavedIndex):
                 self._stale.difference_update(due)
         self._history.excluded = asker
         return self._history
-
-    def dump(self) -> Parts:
-        saved = [self._revision, sorted(self._stale), sorted(self._history.sessions.values())]
-        return {"json": np.frombuffer(json.dumps(saved, separators=(",", ":")).encode(), np.uint8)}
-
-    def load(self, parts: Parts) -> None:
-        self._revision, stale, sessions = json.loads(parts["json"].tobytes())
-        self._stale = set(stale)
-        for session in map(_loaded, sessions):
-            self._replace(session.episode, session)
 
     def _replace(self, episode: int, session: Session | None) -> None:
         if earlier := self._history.remove(episode):
@@ -73,19 +64,24 @@ class SessionIndex(SavedIndex):
             self._uses += len(session.uses)
 
 
-def _session(stored: WholeChat) -> Session:
+def _parts_of(chat: Reading) -> list[bytes]:
+    """The fields of its `Session` as JSON, but for the episode's number, which differs between processes."""
+    stored = chat.whole()
     attempts = attempts_in(stored.chat)
     has_a_user = stored.user and not stored.is_delegated
-    return Session(
-        order=(stored.times[0], stored.position),
-        episode=stored.episode,
-        project=stored.project or "",
-        user=stored.user or "",
-        uses=uses_in(attempts),
-        meetings=meetings_in(attempts),
-        statements=list(_statements(stored.chat, stored.times, attempts)) if has_a_user else [],
-        stopped=stopped_turns(stored.chat),
-    )
+    session = [
+        (stored.times[0], stored.position),
+        stored.project or "",
+        stored.user or "",
+        uses_in(attempts),
+        meetings_in(attempts),
+        list(_statements(stored.chat, stored.times, attempts)) if has_a_user else [],
+        stopped_turns(stored.chat),
+    ]
+    return [json.dumps(session, separators=(",", ":")).encode()]
+
+
+SESSIONS = Extractor("sessions", 1, _parts_of)
 
 
 def _statements(chat: Chat, times: Sequence[int], attempts: Sequence[Attempt]) -> Iterator[Statement]:
@@ -105,9 +101,10 @@ def _statements(chat: Chat, times: Sequence[int], attempts: Sequence[Attempt]) -
         since = place if heard.messages else since
 
 
-def _loaded(saved: list[Any]) -> Session:
-    order, episode, project, user, uses, meetings, statements, stopped = saved
+def _session_in(extract: Extracted) -> Session:
+    order, project, user, uses, meetings, statements, stopped = json.loads(extract.parts[0].decode())
     met = [Meeting._make(each) for each in meetings]
     met = [each._replace(ways=list(map(Way._make, each.ways))) for each in met]
     said = list(map(Statement._make, statements))
-    return Session(tuple(order), episode, project, user, list(map(Use._make, uses)), met, said, stopped)
+    used = list(map(Use._make, uses))
+    return Session(tuple(order), extract.episode, project, user, used, met, said, stopped)

@@ -28,7 +28,7 @@ from graphmem.store.sqlite.database import Database
 from graphmem.values.parts import Parts
 
 # Raise it whenever the parts, or what they mean, change.
-VERSION = 3
+VERSION = 4
 TABLE = "table"
 
 _NAMES = (TABLE, "state", "observation")

@@ -17,14 +17,13 @@ from graphmem.models.chats.outcomes.moves import moves_of
 from graphmem.models.chats.outcomes.options import Option, fails_for_real, options_of
 from graphmem.models.chats.outcomes.pool import Matrix
 from graphmem.models.chats.outcomes.ways_out import WayOut, way_out
-from graphmem.models.chats.paraphrases import Wording
+from graphmem.models.chats.paraphrases import NO_MEANING, Meaning, Wording
 from graphmem.models.chats.precedents import Habit
 from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import name_words
 from graphmem.models.model import LogView
 from graphmem.models.negation import forbidden
 from graphmem.records.question import Question, admitted, chat_of
-from graphmem.values.arrays import Floats
 
 # Where agents write, a like run that succeeded weighs this share of all its votes.
 _PER_SUCCESS = 0.001
@@ -70,10 +69,10 @@ def assess(
     """A caller that `needs_like_turns` has no use for habit alone, and so is spared some searches."""
     names, chat = log.names.action_names, chat_of(question)
 
-    def meaning_of(wording: Wording) -> Floats:
+    def meaning_of(wording: Wording) -> Meaning:
         # After a user's later message, only shared words make like turns.
         if needs_like_turns and chat and chat.request != asked.user and not wording.is_strict:
-            return np.zeros(len(chats.ratings.turns))
+            return NO_MEANING
         return paraphrases.of_turns(log, chats, wording)
 
     habit = precedents.habit(log, chats, question, asked, meaning_of)

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphmem.chats.chat import RESPOND, Chat, Heard
 from graphmem.models.chats.calls import Calls
+from graphmem.models.chats.likeness import ByRow
 from graphmem.models.chats.log import ChatLog
 from graphmem.models.chats.outcomes.nearest import MOST_RUNS
 from graphmem.models.chats.outcomes.pool import REMEMBERED, Pool
@@ -41,7 +42,7 @@ def echoes(log: LogView, chats: ChatLog, chat: Chat | None, asked: Situation, ha
     ratings, likeness, rows = chats.ratings, habit.likeness, habit.cast.rows
     steps, own = ratings.steps, topic(_unsigned(asked.user, chat))
     least = LEAST_ERROR if asked.errors else LEAST_SEEN if asked.results else 1e-9
-    is_near = (likeness.seen.of(rows) >= least) & (likeness.failed.of(rows) == bool(asked.errors))
+    is_near = (likeness.seen(rows) >= least) & (likeness.failed(rows) == bool(asked.errors))
     is_near &= ~np.isnan(ratings.of_episodes[steps.episode[rows]])
     order = np.argsort(-habit.cast.likeness[is_near], kind="stable")[: 2 * MOST_RUNS]
     rows, near = rows[is_near][order], habit.cast.likeness[is_near][order]
@@ -50,25 +51,27 @@ def echoes(log: LogView, chats: ChatLog, chat: Chat | None, asked: Situation, ha
     def shared_topic(state: int) -> float:
         return cosine(own, topic(Heard.in_state(log.names.text(state) or "").user or ""))
 
-    def is_like(row: int) -> bool:
-        if asked.errors or (asked.results and likeness.last.of(row)):
+    are_after_the_same, users, seen = (
+        each(rows).tolist() for each in (likeness.last, likeness.user, likeness.seen)
+    )
+
+    def is_like(at: int) -> bool:
+        if asked.errors or (asked.results and are_after_the_same[at]):
             return True
-        if shared_topic.cache_info().currsize >= _MOST_MESSAGES and likeness.user.of(row) < 1 - 1e-6:
+        if shared_topic.cache_info().currsize >= _MOST_MESSAGES and users[at] < 1 - 1e-6:
             return False
-        shared = 1 if likeness.user.of(row) >= 1 - 1e-6 else shared_topic(int(steps.log.state[row]))
+        shared = 1 if users[at] >= 1 - 1e-6 else shared_topic(steps.log.state.item(rows[at]))
         if asked.results:
             return shared >= LEAST_TOPIC
-        return shared >= SAME_TOPIC or (
-            likeness.seen.of(row) >= LEAST_SEEN and (shared >= LEAST_TOPIC or not own)
-        )
+        return shared >= SAME_TOPIC or (seen[at] >= LEAST_SEEN and (shared >= LEAST_TOPIC or not own))
 
     found: dict[int, int] = {}
     floor = -np.inf
-    for at, (row, episode) in enumerate(zip(rows.tolist(), steps.episode[rows].tolist(), strict=True)):
-        if near[at] < floor or len(found) == MOST_RUNS or (not found and at > 4 * _MOST_MESSAGES):
+    for at, (total, episode) in enumerate(zip(near.tolist(), steps.episode[rows].tolist(), strict=True)):
+        if total < floor or len(found) == MOST_RUNS or (not found and at > 4 * _MOST_MESSAGES):
             break
-        if episode not in found and is_like(row):
-            found[episode], floor = at, max(floor, near[at] - _REACH)
+        if episode not in found and is_like(at):
+            found[episode], floor = at, max(floor, total - _REACH)
     kept = np.array(sorted(found.values(), key=rows.item), np.int64)
     return Echoes(rows[kept], np.exp((near[kept] - near[kept].max(initial=0)) / _TEMPERATURE))
 
@@ -80,7 +83,7 @@ def _unsigned(message: str, chat: Chat | None) -> str:
 
 
 def pool_of(
-    log: LogView, chats: ChatLog, episodes: Ints, near: Floats, chat: Chat | None, findings: int
+    log: LogView, chats: ChatLog, episodes: Ints, near: ByRow, chat: Chat | None, findings: int
 ) -> Pool:
     """The pool of those runs. Of a long one, it has the turns around the row that is `near`est."""
     ratings, steps = chats.ratings, chats.ratings.steps
@@ -92,10 +95,12 @@ def pool_of(
     rows, run = rows[order], arrays.owners(starts)
     place = np.arange(len(rows)) - starts[run]
 
-    replying = [at for at, name in enumerate(log.names.action_names) if name == RESPOND]
-    is_call = steps.log.action[rows] != (replying[0] if replying else -1)
+    names = log.names.action_names
+    is_call = steps.log.action[rows] != (names.index(RESPOND) if RESPOND in names else -1)
     last_call = np.maximum.reduceat(place * is_call, starts[:-1])
-    closeness = near[rows]
+    # A short run is kept whole, wherever it is nearest.
+    closeness, is_long = np.zeros(len(rows)), (np.diff(starts) > REMEMBERED + 1)[run]
+    closeness[is_long] = near(rows[is_long])
     is_nearest = closeness == np.maximum.reduceat(closeness, starts[:-1])[run]
     anchor = np.minimum.reduceat(np.where(is_nearest, place, len(rows)), starts[:-1])
     first = (anchor - REMEMBERED).clip(0)[run]

@@ -17,7 +17,7 @@ from graphmem.models.chats.precedents import Habit
 from graphmem.models.chats.situation import Situation
 from graphmem.models.model import LogView
 from graphmem.values import arrays
-from graphmem.values.arrays import Mask
+from graphmem.values.arrays import Floats, Ints, Mask
 
 # A turn counts as a like one from this weight on, if it also has this share of the nearest one's.
 LEAST_WEIGHT, _OF_THE_NEAREST = 0.15, 0.4
@@ -76,13 +76,14 @@ def like_turns(
         return None
     episodes, teachers, eligible, findings = by_request or Nearest.of_voters(chats, habit)
 
-    near, echoed = habit.likeness.total.copy(), steps.episode[echoes.rows]
-    near[echoes.rows] += 1
+    def near(rows: Ints) -> Floats:
+        return np.asarray(habit.likeness.total(rows) + arrays.find(echoes.rows, rows)[1])
+
+    echoed = steps.episode[echoes.rows]
     pool = gathering.pool_of(log, chats, np.append(episodes, echoed), near, chat, findings)
     taught = np.flatnonzero(arrays.among(pool.episodes, np.append(episodes[:teachers], echoed[:1])))
     vectors = requests.centred(pool.episodes, vector)
-    usual = (ratings.goodness[ratings.rated].sum() + 1) / (len(ratings.rated) + 2)
-    trust = Trust.of(pool, taught, vectors[taught], float(usual))
+    trust = Trust.of(pool, taught, vectors[taught], ratings.usual)
 
     places, is_echo = arrays.find(echoes.rows, pool.rows)
     of_turn = np.zeros(len(pool.rows), np.float32)
@@ -91,21 +92,21 @@ def like_turns(
     if len(eligible):
         kinds = kinds_of(pool, vectors, taught)
         # Ids and amounts sway an embedder, but make no other kind of request.
-        kinds.chance[habit.likeness.user.of(openings) > 1 - 1e-6] = 1
-        is_barred = ~arrays.among(pool.episodes, eligible) | habit.likeness.reverses_message.of(openings)
+        kinds.chance[habit.likeness.user(openings) > 1 - 1e-6] = 1
+        is_barred = ~arrays.among(pool.episodes, eligible) | habit.likeness.reverses_message(openings)
         kinds.chance[is_barred | (kinds.chance < _UNLIKE)] = 0
     of_run = np.maximum(kinds.chance, np.maximum.reduceat(of_turn, pool.starts[:-1]))
     relevant = stages.relevance(pool, kinds._replace(chance=of_run))
 
     is_on_its_request = pool.calls.message == chats.calls(openings).message[pool.run]
-    may_match = pool.is_whole & is_on_its_request & ~habit.likeness.reverses_result.of(pool.rows)
+    may_match = pool.is_whole & is_on_its_request & ~habit.likeness.reverses_result(pool.rows)
     if asked.errors:
-        may_match &= ~pool.calls.after_error | (habit.likeness.seen.of(pool.rows) >= gathering.LEAST_ERROR)
+        may_match &= ~pool.calls.after_error | (habit.likeness.seen(pool.rows) >= gathering.LEAST_ERROR)
     if len(turns := np.flatnonzero(may_match & (kinds.chance[pool.run] > 0))):
         at_stage = stages.same_stage(pool, relevant, np.array([-1]), turns, trust)[0]
         of_turn[turns] = np.maximum(of_turn[turns], at_stage * kinds.chance[pool.run[turns]])
 
-    cosines = habit.likeness.total[pool.rows] if vector is None else (vectors[:-1] @ vectors[-1])[pool.run]
+    cosines = habit.likeness.total(pool.rows) if vector is None else (vectors[:-1] @ vectors[-1])[pool.run]
     return LikeTurns(
         pool=pool,
         of_run=of_run,
