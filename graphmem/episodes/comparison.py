@@ -10,7 +10,7 @@ from typing import Any
 from graphmem.chats.chat import CUT, Heard, Turn
 from graphmem.chats.credentials import HIDDEN, may_stand_for
 from graphmem.chats.parts import Result
-from graphmem.chats.results import gist
+from graphmem.chats.results import as_stopped, did_not_run, gist
 from graphmem.chats.terminal import plain_text
 from graphmem.episodes.redaction import GAP
 
@@ -106,6 +106,9 @@ def _last_results(stored: Results, sent: Results) -> tuple[Results, Results]:
 
 def _is_same_result(stored: Result, sent: Result, is_partial: bool, led_to_same_turn: bool) -> bool:
     if is_same_text(stored.text, sent.text, is_partial=is_partial):
+        return True
+    # An earlier release stored it without the mark of a call that did not run.
+    if did_not_run(sent) and is_same_text(as_stopped(stored.text), sent.text, is_partial=is_partial):
         return True
     if is_partial and is_same_text(stored.text, gist(sent, 3 * CUT).text, is_partial=True):
         return True

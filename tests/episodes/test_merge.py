@@ -370,3 +370,11 @@ def test_a_write_is_not_stale_for_an_erasure_of_another_episode(mem, policy, mon
     monkeypatch.setattr(store, "commit", after_an_erasure)
     policy.record_steps([Step("new", "go", episode="own")])
     assert len(commits) == 2  # The write, and the erasure.
+
+
+def test_a_denial_that_was_stored_without_its_mark_is_no_edit(policy):
+    start = [user("Delete it"), call("delete")]
+    denial = {"type": "tool-result", "output": {"type": "execution-denied", "reason": "Not now"}}
+    for answer in (result("Not now", is_error=True), {"role": "tool", "content": [denial]}):
+        policy.record_chat([*start, answer, reply()], episode="e", reward=1)
+    assert policy.count_episodes() == 1
