@@ -2,9 +2,9 @@
 
 import re
 
-from graphmem.chats.chat import CUT
+from graphmem.chats.chat import CUT, Heard, Turn
 from graphmem.chats.harnesses import is_stop_notice
-from graphmem.chats.parts import Result
+from graphmem.chats.parts import Call, Result
 
 # Of a huge result, only so much of each end is searched.
 _SEARCHED = 20_000
@@ -51,6 +51,12 @@ def is_error(result: Result) -> bool:
 def did_not_run(result: Result) -> bool:
     """Whether the call was rejected, denied or interrupted. Such a call neither worked nor failed."""
     return result.text.startswith(_NOT_RUN) or is_stop_notice(result.text)
+
+
+def calls_made(turn: Turn, after: Heard) -> tuple[Call, ...]:
+    """The turn's calls without those that did not run. `after` has their results, in the same order."""
+    stopped = {place for place, result in enumerate(after.results) if did_not_run(result)}
+    return tuple(call for place, call in enumerate(turn.calls) if place not in stopped)
 
 
 def as_stopped(text: str) -> str:

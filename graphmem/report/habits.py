@@ -31,7 +31,13 @@ _OF_TOOLS, _OF_FLAGS, _OF_MOVES = 1, 0.97, 0.94
 def moves_of(runs: Runs) -> Ints:
     """For each place, one number that encodes its move: the deed before, how that went, and its own deed."""
     went = np.where(runs.previous != 0, np.roll(runs.status, 1), 0)
-    return np.asarray((runs.previous << 31 ^ runs.deed << 2 ^ went) * runs.is_turn)
+    return np.asarray((runs.previous << 31 ^ runs.deed << 2 ^ went) * _is_move(runs))
+
+
+def _is_move(runs: Runs) -> Mask:
+    """For each place, whether its turn and the one before were carried out. A stopped turn used nothing."""
+    has_run = np.bincount(runs.use_place, minlength=len(runs.run)) > 0
+    return np.asarray(has_run & (np.roll(has_run, 1) | (runs.previous == 0)))
 
 
 def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
@@ -44,7 +50,7 @@ def chat_habits(runs: Runs, chosen: Mask, most: int) -> tuple[list[Habit], str]:
             "Habits cannot be tested yet: too few requests recur with different ratings. If a `context` item "
             "names the tasks, analyze with `--group-by`."
         )
-    turns, moves = np.flatnonzero(runs.is_turn), moves_of(runs)
+    turns, moves = np.flatnonzero(_is_move(runs)), moves_of(runs)
     # A move's number is negative here, so that none is taken for a tool's.
     places, codes = np.append(runs.use_place, turns), np.append(runs.used, -1 - moves[turns])
     names, firsts, tokens = np.unique(codes, return_index=True, return_inverse=True)
@@ -99,7 +105,7 @@ def _instead(runs: Runs, places: Ints, better: Mask) -> str | None:
     Each such spot weighs as much as the number of times that the habit occurred there.
     """
     spots = runs.tasks[runs.run] << 32 | runs.previous
-    others = np.flatnonzero(better[runs.run] & runs.is_turn & np.isin(spots, spots[places]))
+    others = np.flatnonzero(better[runs.run] & _is_move(runs) & np.isin(spots, spots[places]))
     others = others[runs.deed[others] != runs.deed[commonest(places, runs.deed)[0]]]
     if not len(others):
         return None

@@ -161,3 +161,10 @@ def test_a_lesson_that_was_written_unmasked_is_hidden_once_masking_is_back(polic
     assert policy.lessons(to_share=True) == []
     policy.learn()
     assert ["Zebulon" in each for each in texts(policy.lessons(to_share=True))] == [False]
+
+
+def test_a_call_that_did_not_run_gets_no_credit(policy):
+    denied = [REFUND, call("delete_order"), result("[call stopped] Not now"), reply()]
+    record_all(policy, parting(denied, HASTY))
+    (lesson,) = policy.learn()
+    assert "send_voucher" in lesson.experience and "delete_order" not in lesson.experience

@@ -111,3 +111,9 @@ def test_a_planners_luck_further_down_is_no_habit(mem):
     for seed in range(5):
         mem.policy(str(seed)).record_steps(aimless_steps(seed, 60))
         assert mem.policy(str(seed)).report().habits == []
+
+
+def test_a_call_that_did_not_run_is_no_habit(policy):
+    denied = [*CAREFUL[:-1], call("send_voucher"), result("[call stopped] Not now"), CAREFUL[-1]]
+    record_all(policy, [(CAREFUL, 1), (denied, 0)] * 12)
+    assert "send_voucher" not in str(policy.report().habits)

@@ -12,7 +12,7 @@ from graphmem.chats.actions import STATUSES, Deed
 from graphmem.chats.chat import Heard, Turn
 from graphmem.chats.commands import command_of, programs_of
 from graphmem.chats.parts import Call, Result
-from graphmem.chats.results import is_error
+from graphmem.chats.results import calls_made, is_error
 from graphmem.models.chats.error_kinds import Template, template
 from graphmem.models.chats.situation import status
 from graphmem.models.index import StoredChat
@@ -67,7 +67,8 @@ class Traits:
     """Two tables by ascending position: one row for each turn, and one for each thing that a turn used.
 
     `chat` is the position of its first turn. `deed`, `error` and `used` are checksums, `status` is a place in
-    `STATUSES`, and `error` is 0 for none. The turn that has a chat's request has its `task`.
+    `STATUSES`, and `error` is 0 for none. The turn that has a chat's request has its `task`. A turn of
+    which no call ran has used nothing.
     """
 
     position: Ints
@@ -95,7 +96,9 @@ class Traits:
                 kind = crc32(repr(signature(turn, *error)).encode()) + 1 if error else 0
                 task = UNGROUPED if at == asking else NO_REQUEST
                 turns.append((positions[row], first, code_of(Deed.of(turn)), went, kind, task))
-                uses += [(positions[row], code_of(deed), how) for deed, how in dict.fromkeys(uses_of(turn))]
+                made = calls_made(turn, heard)
+                used = dict.fromkeys(uses_of(Turn(made))) if made or not turn.calls else {}
+                uses += [(positions[row], code_of(deed), how) for deed, how in used]
         return cls(*np.array(turns, np.int64).reshape(-1, 6).T, *np.array(uses, np.int64).reshape(-1, 3).T)
 
     @classmethod

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from graphmem.chats.actions import Deed
 from graphmem.chats.chat import Chat, Heard, Turn
 from graphmem.chats.parts import Call
-from graphmem.chats.results import is_error
+from graphmem.chats.results import calls_made, did_not_run, is_error
 from graphmem.chats.words import has_word
 from graphmem.models.chats.tokens import topic, words
 from graphmem.models.chats.traits import CHIEFLY, uses_of
@@ -72,7 +72,8 @@ def choices_of(chat: Chat) -> dict[Choice, list[int]]:
     for place, (turn, heard) in enumerate(zip(chat.turns, chat.heard, strict=False)):
         news = [heard.user or "", *(each.text for each in heard.results if not is_error(each))]
         latest = "\n".join([latest, *news]).lower()[-_REMEMBERED:]
-        for choice in dict.fromkeys(_choices_in(turn, f"{told}\n{latest}")):
+        made = Turn(calls_made(turn, chat.heard[place + 1]))
+        for choice in dict.fromkeys(_choices_in(made, f"{told}\n{latest}")):
             found.setdefault(choice, []).append(place)
     return found
 
@@ -83,6 +84,8 @@ def _stages_after(turn: Turn, heard: Heard) -> Iterator[Stage]:
     if len(turn.calls) != len(heard.results):
         return
     for call, result in zip(turn.calls, heard.results, strict=True):
+        if did_not_run(result):
+            continue
         tool = _chief(call).action
         if is_error(result):
             yield Stage("error", tool)
