@@ -10,7 +10,7 @@ from itertools import chain
 from graphmem import checks
 from graphmem.embedders.protocol import Vectors
 from graphmem.episodes import updates
-from graphmem.episodes.tombstones import names_to_unforget, tombstones_of
+from graphmem.episodes.tombstones import names_to_unforget, tombstones_of, tombstones_of_turns
 from graphmem.errors import InvalidInputError
 from graphmem.records.reports import Forgotten
 from graphmem.records.selection import Erasure
@@ -134,7 +134,9 @@ def _add_tombstones(core: Core, batch: Batch, records: dict[str, EpisodeRecord])
         nodes[node.episode].append(node)
     for id in records.keys() & batch.dropped_episodes:
         if records[id].size or records[id].opening:
-            batch.tombstones += tombstones_of(records[id], nodes[id])
+            batch.tombstones += tombstones_of(records[id], nodes[id]) | tombstones_of_turns(
+                records[id], nodes[id]
+            )
 
 
 def _set_aside(core: Core, policy: str, erased: Iterable[str], wanted: Erasure) -> Iterator[EpisodeRecord]:

@@ -23,9 +23,9 @@ from graphmem.episodes.drafts import Draft, not_a_chat
 from graphmem.episodes.exchanges import ids_of
 from graphmem.episodes.namesakes import Namesakes
 from graphmem.episodes.ratings import nothing_to_rate
-from graphmem.episodes.redaction import redacted_items
+from graphmem.episodes.redaction import redacted_heard, redacted_items, redacted_turn
 from graphmem.episodes.sendings import Sending
-from graphmem.episodes.tombstones import ForgottenError, mark_of_trace
+from graphmem.episodes.tombstones import ForgottenError, mark_of_exchange, mark_of_trace
 from graphmem.episodes.vectors import add_vectors, keys_needed, texts_lacking
 from graphmem.replica.core import Core
 from graphmem.store.assignments import Assignment
@@ -105,6 +105,9 @@ class Merge:
             return
         marks = {*sending.openings, *(sending.endings if is_nameless(sending.name) else ())}
         marks |= {mark_of_trace(sending.policy, sending.span.trace)} if sending.span else set()
+        for heard, turn in zip(sending.chat.heard[:1], sending.chat.turns, strict=False):
+            hidden = redacted_heard(heard, sending.credentials), redacted_turn(turn, sending.credentials)
+            marks.add(mark_of_exchange(sending.policy, *hidden))
         if (sending.is_trimmed and not (holder and holder.size)) or any(
             tombstone(sending.policy, name, mark) in tombstones
             for name in {namesakes.name, sending.name}

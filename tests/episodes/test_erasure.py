@@ -118,3 +118,12 @@ def test_no_text_of_a_forgotten_episode_is_in_the_closed_file(tmp_path):
         assert mem.policy().forget(episodes=[id]).episodes == 2
     left = b"".join(path.read_bytes() for path in tmp_path.iterdir())
     assert [word for word in words if word[1:].encode() in left] == []
+
+
+def test_a_trimmed_copy_that_opens_with_a_later_message_is_refused_too(policy):
+    later = [user("I live at 5 Elm Road, and my password is madeUp2041"), reply("It goes to 5 Elm Road.")]
+    policy.record_chat([*CAREFUL, *later], episode="e")
+    policy.forget(episodes=["e"])
+    with pytest.raises(ConflictError, match="forgotten"):
+        policy.record_chat([*later, *OTHER], episode="e")
+    assert policy.count_episodes() == 0

@@ -11,7 +11,7 @@ from graphmem.chats.chat import PARENT_SESSION, Chat, Heard
 from graphmem.episodes.drafts import Draft
 from graphmem.episodes.merge import Merge
 from graphmem.episodes.sendings import Sending, Session
-from graphmem.episodes.tombstones import ForgottenError
+from graphmem.episodes.tombstones import ForgottenError, forgotten_turns
 from graphmem.files.scratch.claims import Claims
 from graphmem.files.scratch.runs import chained
 from graphmem.store.protocol import Store
@@ -37,7 +37,11 @@ class SessionMerge:
         owners = [holder or self._claims.owner(mark) for holder, mark in zip(holders, marks, strict=True)]
         # What lies before its stored start stays out, even if the episode that had it is gone.
         start = next((at for at, holder in enumerate(holders) if holder and _is_named(holder, name)), 0)
+        gone = (
+            forgotten_turns(self._store, namesakes.policy, ids) if self._store and namesakes.head else set()
+        )
         own = [at for at in range(start, len(marks)) if _is_named(owners[at], name)]
+        own = [at for at in own if holders[at] or gone.isdisjoint(_ids_for(marks[at]))]
         self.copied += sum(not _is_named(owner, name) for owner in owners)
         if not own:
             return None, sending
@@ -46,7 +50,7 @@ class SessionMerge:
         )
         draft, _ = self._merge.take(sending)
         parent = session.parent
-        if session.may_hide_parent and not parent and own[0] and not start:
+        if session.may_hide_parent and not (parent or start or gone) and own[0]:
             parent = self._unless_descendant(owners[own[0] - 1], name)
         if parent and not draft.record.forked_from:
             draft.record = replace(draft.record, forked_from=parent)

@@ -250,3 +250,14 @@ def test_each_turn_has_its_own_time(mem, tmp_path):
     lines = [each | {"timestamp": f"2026-03-{day:02}T09:00:00Z"} for day, each in enumerate(START, 1)]
     imported(mem, session(tmp_path, "s", lines))
     assert [step.created_at.day for step in mem.policy().episode("s").steps()] == [2, 4]
+
+
+def test_a_fork_that_is_first_imported_after_its_parent_was_forgotten_has_only_its_own_turns(mem, tmp_path):
+    imported(mem, session(tmp_path, "parent", PARENT))
+    mem.policy().forget(episodes=["parent"])
+    imported(mem, fork := session(tmp_path, "fork", FORK))
+    imported(mem, fork)
+    assert commands(mem) == {"fork": ["d", "e"]}
+    mem.policy().unforget("parent")
+    imported(mem, tmp_path)
+    assert commands(mem) == {"parent": list("abc"), "fork": ["d", "e"]}
