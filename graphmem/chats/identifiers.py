@@ -1,14 +1,14 @@
 """Hides ids and addresses in the owner's own texts: a planner's states, and labels such as an episode's id.
 
-Quotes of chats do not use these patterns. They are built by `masks`.
+Quotes of chats are built by `masks`. There these patterns only hide more, where a chat names no user.
 """
 
 import re
 from functools import partial
 from typing import Literal
 
-from graphmem.chats.credentials import Credentials
-from graphmem.chats.words import has_word
+from graphmem.chats.credentials import Credentials, fields_in
+from graphmem.chats.words import has_word, words_in
 
 # What quotes of stored texts may show: a policy's setting.
 Examples = Literal["masked", "full", "none"]
@@ -59,6 +59,8 @@ _SHAPES = [
 _EMAIL = _SHAPES[0][1]
 _DATE = re.compile(r"20\d\d-\d\d-\d\d(?:[ T]\d\d)?")
 _SHORTEST_IN_A_FIELD = 3
+_FULL_NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+){1,2}")
+_SEARCHED = 4000
 
 
 def without_identifiers(text: str, own: str = "") -> str:
@@ -85,6 +87,23 @@ def without_identifiers(text: str, own: str = "") -> str:
     for mark, pattern in _SHAPES:
         text = pattern.sub(partial(hidden, mark=mark), text)
     return _FIELD_IN_TEXT.sub(hidden_field, text)
+
+
+def personal_words(data: object) -> set[str]:
+    """The words, in lower case, of the names, addresses and long numbers that patterns find in some data.
+
+    >>> sorted(personal_words(["Mail ann@example.com", {"last_name": "Li", "name": "nginx", "size": "xl"}]))
+    ['ann@example.com', 'li']
+    """
+    found: list[str] = []
+    for name, value in fields_in(data):
+        text = "" if value is None else str(value)[:_SEARCHED]
+        fields = [(name, text), *((each[1], each[2]) for each in _FIELD_IN_TEXT.finditer(text) if each[2])]
+        # Anything may have a `name`, and not only a person.
+        found += (v for n, v in fields if _mark_of(n) and (n.lower() != "name" or _FULL_NAME.fullmatch(v)))
+        matches = (each for mark, shape in _SHAPES if mark != "[id]" for each in shape.finditer(text))
+        found += (each[each.lastindex or 0] for each in matches)
+    return {word for text in found for word in words_in(text)}
 
 
 def shown_name(examples: Examples, name: str, field: str = "") -> str:

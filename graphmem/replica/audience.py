@@ -1,10 +1,11 @@
 """Who a text is for, which decides what it may quote."""
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
 from graphmem.chats.chat import USER, Chat, said_in, texts_of
 from graphmem.chats.credentials import Credentials, fields_in
+from graphmem.chats.identifiers import personal_words
 from graphmem.chats.masks import Mask
 from graphmem.chats.words import has_word
 from graphmem.replica.models import Models
@@ -55,9 +56,11 @@ class Audience:
         if self.examples == "full" or (self.user and users == {self.user}):
             return Mask(credentials=credentials)
         own = self._own
+        # Five unlike requests may be one person's, so they do not make a personal detail common.
+        personal = cache(lambda: set() if users else personal_words([_said(step) for step in steps]))
         return Mask(
             credentials=credentials,
-            allows=lambda word: has_word(own, word) or is_common(word),
+            allows=lambda word: has_word(own, word) or (is_common(word) and word not in personal()),
             own=own,
             names_no_user=not users and not any(step.state.startswith(USER) for step in steps),
         )

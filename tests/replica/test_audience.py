@@ -210,3 +210,13 @@ def test_for_any_chats_of_several_users_no_quote_has_a_word_that_the_rule_does_n
             for end in range(1, len(chat), 2):
                 allowed = common | used.get(asker, set()) | (words_of(chat[:end]) - {"rrsay"})
                 assert words_of(texts(policy, chat[:end], user=asker)) <= allowed
+
+
+def test_one_unnamed_persons_five_unlike_requests_do_not_make_their_details_common(policy):
+    requests = ["Cancel the hotel", "Pay the invoice", "Book a dentist", "Order flowers", "Renew insurance"]
+    details = {"first_name": "Annika", "note": "mail annika@example.com", "channel": "postcard"}
+    for number, request in enumerate(requests):
+        chat = [user(request), call("notify", **details), result(), reply()]
+        policy.record_chat(chat, episode=str(number), reward=1)
+    text = policy.explain(messages=[user("Cancel the hotel")])
+    assert "postcard" in text and "annika" not in text.lower()
