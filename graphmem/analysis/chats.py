@@ -9,9 +9,10 @@ import numpy as np
 from graphmem.analysis.excerpt import Excerpt, Material
 from graphmem.analysis.header import ChatFigures
 from graphmem.analysis.holdout import MIN_GROUPS, HeldOut, Learner, Trial, Way
-from graphmem.models.chats.features import user_words
 from graphmem.models.chats.model import ChatModel
+from graphmem.models.chats.runs import RUNS, run_in
 from graphmem.models.chats.tasks import like_tasks
+from graphmem.models.chats.turn_extracts import TURNS
 from graphmem.models.choices import Choice
 from graphmem.models.index import StoredChat
 from graphmem.records.question import Question, with_chat
@@ -41,6 +42,7 @@ def try_chats(
     If the log `is_grouped`, its `groups` are the tasks. Otherwise chats with like requests form a task.
     """
     ratings, steps = chats.ratings, material.steps
+    chats.revision.store_extracts([TURNS, RUNS])
     # A chat with no rating is neither a better nor a worse one.
     scored = steps.counted & ~(
         ratings.turns & np.isnan(ratings.of_episodes)[steps.episode] & bool(len(ratings.rated))
@@ -60,7 +62,7 @@ def try_chats(
 def _by_task(material: Material, chats: StoredChats, groups: Ints) -> tuple[Ints, Mask]:
     """For each row, the first row of its group, and whether all runs of its task are known to be in that."""
     steps, episodes = material.steps, arrays.distinct(material.steps.episode[chats.ratings.turns])
-    said = {stored.episode: user_words(stored.chat) for stored in chats.revision.chats(episodes)}
+    said = dict(sorted((each.episode, run_in(each).said) for each in chats.revision.extracts(RUNS, episodes)))
     task = np.full(int(steps.episode.max()) + 1, -1)
     if said:
         task[list(said)] = like_tasks(list(said.values()))

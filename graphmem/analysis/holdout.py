@@ -20,6 +20,7 @@ from graphmem.models.plain import ranker_for
 from graphmem.models.ranker import Neighbour
 from graphmem.models.steps import NO_EPISODE, Steps
 from graphmem.models.success import RatingScale, rating_scale
+from graphmem.pacing import give_way
 from graphmem.records.question import Question
 from graphmem.records.reports import Comparison, Estimate
 from graphmem.replica.core import Core
@@ -139,6 +140,7 @@ class Trial:
         found = np.zeros((len(self.rows), len(Answers._fields)))
         for place, (fold, row) in enumerate(self._asked):
             if wanted is None or wanted[place]:
+                give_way()
                 found[place] = fold.answer(row, way(fold.log, fold.question(row), row))
         self._on_round()
         return Answers(*found.T)
@@ -249,6 +251,7 @@ class _Fold:
         """Whether its action is the commonest, and the nearest state's; and what that state's episode got."""
         steps, question = self._steps, self.question(row)
         if question not in self._recipes:
+            give_way()
             self._recipes[question] = self._follow_recipes(question, row)
         commonest, copied = self._recipes[question]
         is_commonest = commonest == self._names[steps.log.action[row]]

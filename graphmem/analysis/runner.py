@@ -21,6 +21,7 @@ from graphmem.models import archive, scores
 from graphmem.models.archive import Archive
 from graphmem.models.model import Model
 from graphmem.models.steps import NO_EPISODE, Steps
+from graphmem.pacing import give_way, giving_way
 from graphmem.records.identity import action_id
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.reports import Analysis
@@ -57,6 +58,16 @@ def analyze(core: Core, policy: str, group_by: str | None = None, progress: Prog
 
     Its one write comes last, so an interruption leaves the previous analysis in force.
     """
+
+    def report(stage: str, share: float) -> None:
+        progress(stage, share)
+        give_way()
+
+    with giving_way():
+        return _analyze(core, policy, group_by, report)
+
+
+def _analyze(core: Core, policy: str, group_by: str | None, progress: Progress) -> Analysis:
     progress("Reading the log", 0)
     space = core.store.space()
     with core.view(policy) as view:

@@ -15,8 +15,8 @@ from graphmem.replica.snapshot import Snapshot
 WAITS_UP_TO = 10_000
 # An analysis that questions wait for is due once the log has doubled, so that all cost twice the last.
 _DUE_AFTER = 1.0
-# While questions keep coming, one in the background rests this many times as long as it has worked.
-_RESTS, _FIRST_REST, _QUIET = 9, 5.0, 0.25
+# One in the background starts after so many seconds, or once questions have been quiet for so many.
+_FIRST_REST, _QUIET = 5.0, 0.25
 
 _log = logging.getLogger("graphmem")
 # One at a time in a process, since each takes about as much memory as its policy's vectors.
@@ -96,25 +96,21 @@ def _analyze(core: Core, policy: str, job: _Job, progress: Progress) -> None:
 
 
 def _start(core: Core, policy: str, job: _Job) -> None:
-    stopping, rested_at = threading.Event(), time.monotonic() - _FIRST_REST / _RESTS
+    stopping, due_at = threading.Event(), time.monotonic() + _FIRST_REST
 
-    def rest(*progress: object) -> None:
-        """Leave the interpreter to the caller's threads for most of the time, unless they have gone quiet."""
-        nonlocal rested_at
-        until = time.monotonic() + _RESTS * (time.monotonic() - rested_at)
-        while time.monotonic() < min(until, job.asked_at + _QUIET) and not stopping.wait(_QUIET / 5):
-            pass
+    def check_stop(*progress: object) -> None:
         if stopping.is_set():
             raise _Stopped
-        rested_at = time.monotonic()
 
     def work() -> None:
         try:
-            rest()
+            while time.monotonic() < min(due_at, job.asked_at + _QUIET) and not stopping.wait(_QUIET / 5):
+                pass
             while not _in_background.acquire(timeout=_QUIET):
-                rest()
+                check_stop()
             try:
-                _analyze(core, policy, job, rest)
+                check_stop()
+                _analyze(core, policy, job, check_stop)
             finally:
                 _in_background.release()
         except (_Stopped, Exception) as error:

@@ -12,6 +12,7 @@ from graphmem.chats.chat import USER
 from graphmem.config import MemoryConfig
 from graphmem.embedders.protocol import Embedder
 from graphmem.errors import GraphmemError, StoreUnavailableError
+from graphmem.pacing import note_question
 from graphmem.records.identity import normalized
 from graphmem.records.progress import Progress, unwatched
 from graphmem.records.question import Question, state_id_of
@@ -95,6 +96,7 @@ class Core:
 
     def snapshot(self, policy: str, *, valued: bool = True) -> Snapshot:
         """The policy as it is now. Without `valued`, its values may be those of an earlier revision."""
+        note_question()
         with self.view(policy) as view:
             if view.head:
                 self.in_use.add(policy)

@@ -16,6 +16,7 @@ from graphmem.chats.chat import USER, Heard, texts_of
 from graphmem.models.extracts import Extracted, Extractor, Prelude
 from graphmem.models.index import NO_ROW, Changed, Source, StoredChat
 from graphmem.models.steps import NO_EPISODE, Steps
+from graphmem.pacing import give_way
 from graphmem.records.steps import PolicySettings
 from graphmem.replica.columns import Mark
 from graphmem.replica.extracts import Extracts, Turns, recipe_of
@@ -29,7 +30,7 @@ from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 from graphmem.values.graph import FIRST_STATE, Log
 
-_EPISODES_AT_ONCE = 2000
+_EPISODES_AT_ONCE = 200
 _FIRST_STATES, _MESSAGE = 6, 1000
 # A chat's first turns have its request, and often any credential that is used later.
 _FIRST_TURNS, _TURNS_BEFORE = 3, 3
@@ -176,7 +177,8 @@ class Revision:
 
     def store_extracts(self, extractors: Iterable[Extractor]) -> None:
         """Make and store the extracts of those kinds that the chats lack, reading each chat once."""
-        assert self.head
+        if not (self.head and self._is_large):
+            return
         lacking, numbers = defaultdict[int, list[Extractor]](list), self._table.episodes.numbers
         for extractor in extractors:
             for id in self._store.chats_without_extracts(
@@ -295,6 +297,7 @@ class Revision:
                 row_of[node.id] = row
                 of_episode[node.episode].append(node)
         for episode, own in of_episode.items():
+            give_way()
             if turns := turns_among(own):
                 yield numbers[str(episode)], [row_of[each.node.id] for each in turns], turns
 
