@@ -12,7 +12,7 @@ from graphmem.chats.chat import RESPOND
 from graphmem.chats.credentials import Credentials
 from graphmem.chats.quotes import code, listed
 from graphmem.models.chats.calls import Calls
-from graphmem.models.chats.outcomes.assessment import Assessment
+from graphmem.models.chats.outcomes.assessment import Assessment, Candidate
 from graphmem.models.chats.outcomes.options import GOOD, Option, Tally
 from graphmem.models.chats.outcomes.ways_out import WayOut
 from graphmem.replica.stored_chats import StoredChats
@@ -37,11 +37,12 @@ class Briefing:
     def next_step(self) -> list[str]:
         """What to do next and what to avoid, or nothing."""
         found = self._found
-        option, way = found.candidates[0].option if found.candidates else None, found.way_out
+        first, way = found.first, found.way_out
+        option = first.option if first else None
         if way and not (option and option.cautious >= GOOD and way.row is None):
             return [self._way_out(way)]
-        if option and self._is_worth_saying(option) and (advice := self._advice(option)):
-            is_reply = found.candidates[0].action == RESPOND
+        if first and option and self._is_worth_saying(first, option) and (advice := self._advice(option)):
+            is_reply = first.action == RESPOND
             least = 0 if is_reply else max(_COMMON_MISTAKE, option.recent.worked / 4)
             return [
                 advice,
@@ -59,8 +60,8 @@ class Briefing:
 
         return self._warning(list(filter(is_the_call, self._failing))[:1])
 
-    def _is_worth_saying(self, option: Option) -> bool:
-        first, trust, recent = self._found.candidates[0], self._found.trust, option.recent
+    def _is_worth_saying(self, first: Candidate, option: Option) -> bool:
+        trust, recent = self._found.trust, option.recent
         if trust is None or option.cautious < GOOD or option.is_outdone:
             return False
         if first.action == RESPOND:

@@ -54,7 +54,12 @@ def program_of(command: str) -> str | None:
     >>> program_of("cd app && CI=1 sudo /usr/bin/git status -s | head"), program_of("python -m pytest -x")
     ('git status', 'pytest')
     """
-    return next((program for program, _ in programs_of(command)), None)
+    first = None
+    for program, _ in _programs_in(command):
+        if program not in _PRELUDES:
+            return program
+        first = first or program
+    return first
 
 
 def programs_of(command: str) -> list[tuple[str, list[str]]]:
@@ -65,9 +70,13 @@ def programs_of(command: str) -> list[tuple[str, list[str]]]:
     >>> programs_of("cd app; git push --force origin | tee -a log")
     [('git push', ['--force']), ('tee', ['-a'])]
     """
-    programs = []
+    programs = list(_programs_in(command))
+    return [each for each in programs if each[0] not in _PRELUDES] or programs[:1]
+
+
+def _programs_in(command: str) -> Iterator[tuple[str, list[str]]]:
     for simple in _SEPARATOR.split(command[:2000]):
-        words = [_AROUND_A_NAME.sub("", word) for word in simple.split() if "=" not in word]
+        words = [w if w.isalnum() else _AROUND_A_NAME.sub("", w) for w in simple.split() if "=" not in w]
         words = [word for word in words if word and word not in _WRAPPERS]
         if words[:1] and words[0].startswith("python") and words[1:2] == ["-m"]:
             words = words[2:]
@@ -76,8 +85,7 @@ def programs_of(command: str) -> list[tuple[str, list[str]]]:
             has_verb = (
                 _WITH_VERBS.fullmatch(words[0]) and words[1:] and re.fullmatch(r"[a-z-]{1,20}", words[1])
             )
-            programs.append((" ".join(words[: 2 if has_verb else 1]), flags))
-    return [each for each in programs if each[0] not in _PRELUDES] or programs[:1]
+            yield " ".join(words[: 2 if has_verb else 1]), flags
 
 
 def names_in(command: str) -> Iterator[str]:

@@ -11,6 +11,8 @@ _BETWEEN = r"""(?:\ +(?:be|been|being|yet|even|ever|really|actually|just|current
 # "No parcel arrived" denies the arrival, as "the parcel has not arrived" does.
 _NONE_THAT = r"\bno\ [a-z]+(?:\ (?:has|have|was|were|is|are))?(?=\ (?:[a-z]{3,}ed|came|found|left)\b)"
 _DENIED = re.compile(rf"(?:{_NONE_THAT}|{_NOT}){_BETWEEN}\ +([a-z]{{2,}})", re.VERBOSE)
+# Every denial has one of these, and looking for them is many times quicker.
+_MAY_DENY = re.compile(r"no[tr]?\b|never\b|n['’]?t\b|without\b")
 _FORBIDDEN = re.compile(
     rf"""(?:\b(?:do\ not|don['’]?t|never|rather\ not|not(?=\ to\b)|no(?=\ need\b))){_BETWEEN}
     \ +([a-z]{{2,}})""",
@@ -88,7 +90,9 @@ def denied(text: str) -> set[str]:
     >>> denied("No, I don't want to cancel."), denied("It has NOT arrived"), denied("No, cancel it")
     ({'cancel'}, {'arrived'}, set())
     """
-    text = _CANNOT.sub("not can", text.lower())
+    if not _MAY_DENY.search(text := text.lower()):
+        return set()
+    text = _CANNOT.sub("not can", text)
     found = [word for word in _DENIED.findall(text) if word not in _NOT_DENIED]
     words = _WORD.findall(text) if found else []
     return {word for word in found if words.count(word) <= found.count(word)}
@@ -100,7 +104,8 @@ def forbidden(text: str) -> set[str]:
     >>> forbidden("Please do not refund it"), forbidden("You did not refund it")
     ({'refund'}, set())
     """
-    return set(_FORBIDDEN.findall(text.lower())) & denied(text)
+    found = denied(text)
+    return found and found.intersection(_FORBIDDEN.findall(text.lower()))
 
 
 def lacked(text: str) -> list[list[str]]:

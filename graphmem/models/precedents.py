@@ -16,7 +16,7 @@ from graphmem.models.choices import Choice, Ranking, choice_of
 from graphmem.models.model import Dump, LogView
 from graphmem.models.plain import PlainModel, ranker_for
 from graphmem.models.ranker import VOTERS
-from graphmem.records.question import Question, chat_of
+from graphmem.records.question import Question, admitted, chat_of
 from graphmem.values.arrays import Floats, Ints
 from graphmem.values.graph import END, EVIDENCE_ROWS
 
@@ -77,7 +77,8 @@ def _by_votes(log: LogView, texts: _Texts, question: Question) -> Sequence[Choic
     if text is None:
         return []
     asked = Situation.of_chat(chat) if chat else Situation.of_text(text)
-    _, cast, votes, shares = precedents.habit(log, texts, question, asked, partial(paraphrases.of_steps, log))
+    meaning_of, valid = partial(paraphrases.of_steps, log), admitted(question, log.names.action_names)
+    _, cast, votes, shares = precedents.habit(log, texts, question, asked, meaning_of, valid)
     actions, scores = list(shares), list(shares.values())
     named = [log.names.action_names[action] for action in actions]
     choice_for = _Figures(log, question, cast, votes, steps.log.state[cast.rows], steps.log.action[cast.rows])

@@ -160,7 +160,8 @@ def admitted(question: Question, actions: Iterable[str]) -> set[str] | None:
     if not question._chat:
         return allowed
     offered = allowed.issuperset if valid is not None else avoided.isdisjoint
-    calls = {action for action in actions if offered(tools_of(action) or [action])} - avoided
+    in_doubt = actions if valid is None else set(actions) - allowed
+    calls = {action for action in in_doubt if offered(tools_of(action) or [action])} - avoided
     return calls if valid is None else allowed | calls
 
 

@@ -94,8 +94,8 @@ class Calls(NamedTuple):
             for place, pair in zip(range(MOST_SETTINGS), _settings(turn, deed, state), strict=False):
                 self.settings[at, place] = pair
 
-    def take(self, rows: Ints | Mask) -> "Calls":
-        return Calls._make(column[rows] for column in self)
+    def take(self, rows: Ints | slice) -> "Calls":
+        return Calls._make(each[rows] if isinstance(rows, slice) else each.take(rows, 0) for each in self)
 
     def then(self, later: "Calls") -> "Calls":
         return Calls._make(

@@ -14,6 +14,7 @@ from graphmem.chats.parts import Call
 from graphmem.chats.results import gist
 from graphmem.models.chats.situation import status
 from graphmem.models.chats.tokens import hashed, words
+from graphmem.values import arrays
 
 SEPARATOR = "\x1f"
 ERROR = "<error>"
@@ -64,20 +65,26 @@ def named_tokens(chat: Chat) -> list[dict[str, int]]:
 
 
 def run_of(chat: Chat) -> Run:
-    kept = []
-    for bag, found in enumerate(named_tokens(chat)):
-        tokens, first = np.unique(np.array(hashed(found, bag), np.uint32), return_index=True)
-        turns = np.array(list(found.values()), np.uint8)[first]
-        kept.append([column[:_LARGEST_BAG] for column in (tokens, np.full(len(turns), bag, np.uint8), turns)])
+    # A token's bag, hash and turn make one number, so that one sort finds where each token first came.
+    codes, labels, sizes = list[int](), list[int](), list[int]()
+    for turn, bag, names in _tokens(chat):
+        codes += hashed(names, bag)
+        labels.append(bag << 40 | min(turn, WHOLE))
+        sizes.append(len(names))
+    keys = np.array(codes, np.int64) << 8 | np.array(labels, np.int64).repeat(sizes)
+    keys.sort()
+    keys = keys[arrays.runs_of(keys >> 8)[:-1]]
+    bags = keys >> 40
+    keys = keys[np.arange(len(keys)) - bags.searchsorted(bags) < _LARGEST_BAG]
     is_open = 0 < len(chat.turns) <= _LONGEST_REACH and bool(chat.turns[-1].calls)
-    tokens, bags, turns = map(np.concatenate, zip(*kept, strict=True))
-    return Run(tokens, bags, turns, len(chat.turns) if is_open else WHOLE, user_words(chat))
+    columns = (keys >> 8).astype(np.uint32), (keys >> 40).astype(np.uint8), keys.astype(np.uint8)
+    return Run(*columns, len(chat.turns) if is_open else WHOLE, user_words(chat))
 
 
 def user_words(chat: Chat) -> NDArray[np.uint32]:
     """The hashes of the words in all of the user's messages, up to a bag's size."""
     said = re.findall(r"\w+", " ".join((heard.user or "")[:CUT] for heard in chat.heard).lower())
-    return np.unique(np.array(hashed(said), np.uint32))[:_LARGEST_BAG]
+    return np.array(sorted(set(hashed(said)))[:_LARGEST_BAG], np.uint32)
 
 
 def arguments_of(call: Call) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Precedents: each stored turn votes for its action, and the turns most like the asker's weigh most."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import cosine, name_words, stem, topic
 from graphmem.models.model import LogView
 from graphmem.models.ranker import VOTERS
-from graphmem.records.question import Question, admitted, chat_of
+from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import PolicySettings
 from graphmem.values import ages, arrays
 from graphmem.values.arrays import Floats, Ints, Mask
@@ -54,14 +54,20 @@ class Habit(NamedTuple):
 
 
 def habit(
-    log: LogView, chats: Turns, question: Question, asked: Situation, meaning_of: Callable[[Wording], Meaning]
+    log: LogView,
+    chats: Turns,
+    question: Question,
+    asked: Situation,
+    meaning_of: Callable[[Wording], Meaning],
+    valid: Container[str] | None,
 ) -> Habit:
     """The votes of the turns that are like the question's. There are none if no turn is like it.
 
-    Where words do not settle which turns are like it, `meaning_of` finds them by the embedder.
+    Where words do not settle which turns are like it, `meaning_of` finds them by the embedder. Only the
+    `valid` actions get votes, unless that is `None`.
     """
     chat, ratings, names = chat_of(question), chats.ratings, log.names.action_names
-    steps, valid, likeness = ratings.steps, admitted(question, names), chats.likeness(asked)
+    steps, likeness = ratings.steps, chats.likeness(asked)
     searched, totals = likeness.searched, likeness.totals
     is_valid = np.ones(len(names), bool) if valid is None else np.array([name in valid for name in names])
     may_vote, taken = searched.of(ratings.turns) & (totals >= 0), searched.of(steps.log.action)

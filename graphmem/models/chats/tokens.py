@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Set
-from itertools import pairwise
+from itertools import pairwise, repeat
 from zlib import crc32
 
 # Chinese, Japanese and Thai have no spaces, so each character is a word, and the pairs do the rest.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_UNSPACED}]+|[{_UNSPACED}]")
-_ASCII_WORD = re.compile(r"[a-z0-9]+")
+# Splitting a translated text is several times quicker than a pattern.
+_SPACED = {code: chr(code).lower() if chr(code).isalnum() else " " for code in range(128)}
 _CAPITAL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _FILLERS = frozenset(
     re.findall(
@@ -27,7 +28,9 @@ def words(text: str) -> list[str]:
     >>> words("Refund order A17, please")
     ['refund', 'order', '#', 'please']
     """
-    found = (_ASCII_WORD if text.isascii() else _WORD).findall(text.lower())
+    if text.isascii():
+        return [word if word.isalpha() else "#" for word in text.translate(_SPACED).split()]
+    found = _WORD.findall(text.lower())
     return [word if word.isalpha() or (len(word) == 1 and word > "\x7f") else "#" for word in found]
 
 
@@ -41,7 +44,7 @@ def name_words(name: str) -> list[str]:
 
 
 def hashed(names: Iterable[str], salt: int = 0) -> list[int]:
-    return [crc32(name.encode(), salt) for name in names]
+    return list(map(crc32, map(str.encode, names), repeat(int(salt))))
 
 
 def tokens(*texts: str) -> set[int]:

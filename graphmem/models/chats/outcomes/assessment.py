@@ -1,7 +1,8 @@
 """One order of a chat's next actions. Habit is the prior, and outcomes overrule it where they are real."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -50,17 +51,35 @@ class DeadEnd(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Assessment:
-    """The `candidates`, best first, and every option, the most promising first.
+    """Each action's score in `scores`, and every option, the most promising first.
 
     A `way_out` is the first candidate.
     """
 
     habit: Habit
-    candidates: Sequence[Candidate]
+    scores: Mapping[str, float]
+    best_options: Mapping[str, Option]
     options: Sequence[Option] = ()
     way_out: WayOut | None = None
     dead_end: DeadEnd | None = None
     trust: Trust | None = None
+
+    @cached_property
+    def candidates(self) -> list[Candidate]:
+        """The actions, best first."""
+        return self._in_order(self.scores)
+
+    @cached_property
+    def first(self) -> Candidate | None:
+        """The first of the `candidates`, at less cost."""
+        best = max(self.scores.values(), default=0)
+        tied = [action for action, score in self.scores.items() if score >= best - abs(best) / 1000]
+        return next(iter(self._in_order(tied)), None)
+
+    def _in_order(self, actions: Iterable[str]) -> list[Candidate]:
+        total = sum(map(abs, self.scores.values())) or 1
+        found = (Candidate(each, self.scores[each] / total, self.best_options.get(each)) for each in actions)
+        return sorted(found, key=lambda each: (-float(f"{each.score:.5g}"), each.action))
 
 
 def assess(
@@ -75,17 +94,18 @@ def assess(
             return NO_MEANING
         return paraphrases.of_turns(log, chats, wording)
 
-    habit = precedents.habit(log, chats, question, asked, meaning_of)
     valid, barred = admitted(question, names), forbidden(asked.user)
+    habit = precedents.habit(log, chats, question, asked, meaning_of, valid)
 
     def is_allowed(action: str) -> bool:
         """A user who says "do not cancel" rules out `cancel_order`, whatever like runs did."""
         verbs = (word for tool in tools_of(action) for word in name_words(tool)[:1]) if barred else ()
         return (valid is None or action in valid) and barred.isdisjoint(verbs)
 
-    votes = {names[action]: share for action, share in habit.shares.items() if is_allowed(names[action])}
+    votes = {names[action]: share for action, share in habit.shares.items()}
+    votes = {action: share for action, share in votes.items() if is_allowed(action)} if barred else votes
     if (like := like_turns(log, chats, chat, asked, habit)) is None:
-        return Assessment(habit=habit, candidates=_in_order(votes, {}))
+        return Assessment(habit=habit, scores=votes, best_options={})
 
     moves = moves_of(like.pool, like.of_run[like.pool.run], like.trust)
     weights, is_projects_alone = of_project(like, log.project(question))
@@ -102,16 +122,18 @@ def assess(
         action: _score(each, max(votes.get(action, 0), 0), like.trust) for action, each in best.items()
     }
 
-    known = {tool for action in set(like.pool.action.tolist()) for tool in tools_of(names[action])}
-    offered = known if question.valid_actions is None else question.valid_actions
-    tools = [tool for tool in offered if tools_of(tool) == [tool] and is_allowed(tool)]
-    found = way_out(log, like, moves, options, chat, tools) if chat and tools else None
+    def tools() -> list[str]:
+        known = {tool for action in set(like.pool.action.tolist()) for tool in tools_of(names[action])}
+        offered = known if question.valid_actions is None else question.valid_actions
+        return [tool for tool in offered if tools_of(tool) == [tool] and is_allowed(tool)]
+
+    found = way_out(log, like, moves, options, chat, tools) if chat else None
     if found:
         scores[found.tool] = 2 * max([*scores.values(), 1e-6])
-    candidates = _in_order(scores, best)
     return Assessment(
         habit=habit,
-        candidates=candidates,
+        scores=scores,
+        best_options=best,
         options=options,
         way_out=found,
         dead_end=_dead_end(like, weights) if like.trust.only_calls else None,
@@ -125,12 +147,6 @@ def _score(option: Option, votes: float, trust: Trust) -> float:
     if trust.calls_decide:
         return float(standing * (successes + votes + 1e-6) ** _HABIT * option.cautious**2)
     return standing * (votes + (1 if trust.only_calls else _PER_SUCCESS) * successes + 1e-9)
-
-
-def _in_order(scores: dict[str, float], options: dict[str, Option]) -> list[Candidate]:
-    total = sum(map(abs, scores.values())) or 1
-    found = (Candidate(action, score / total, options.get(action)) for action, score in scores.items())
-    return sorted(found, key=lambda each: (-float(f"{each.score:.5g}"), each.action))
 
 
 def _dead_end(like: LikeTurns, weights: Matrix) -> DeadEnd | None:

@@ -49,7 +49,9 @@ class Trust(NamedTuple):
         """Test how each of the `runs` was foretold by the earlier ones. Their `requests` are `centred`."""
         last_calls, ratings = pool.deed[pool.last_call[runs]], pool.rating[runs]
         cosines = requests @ requests.T
-        like = np.tril(sigmoid((cosines - least_likeness(np.median(cosines, axis=0)) - _NEAR) / _NEAR), -1)
+        ordered, places = np.sort(cosines), np.arange(len(runs))
+        medians = (ordered[:, len(runs) // 2] + ordered[:, (len(runs) - 1) // 2]) / 2
+        like = sigmoid((cosines - least_likeness(medians) - _NEAR) / _NEAR) * (places < places[:, None])
         # Nearer runs count for more, as they do in advice.
         like *= np.exp(
             (cosines - np.where(like > 0, cosines, -1).max(axis=1, keepdims=True)).clip(max=0) / 0.3
@@ -96,8 +98,8 @@ def _agreement(alike: Matrix, ratings: Matrix) -> float:
 
 def log_evidence(won: Matrix, runs: Matrix) -> Matrix:
     """About the logarithm of the chance of so many successes in order, at a rate that is often 0 or 1."""
-    won = won.clip(0, runs.clip(0))
-    lost = (runs - won).clip(0)
+    won = np.maximum(np.minimum(won, runs), 0)
+    lost = np.maximum(runs - won, 0)
     rate = (won + 0.2) / (won + lost + 0.4)
     return np.asarray(won * np.log(rate) + lost * np.log1p(-rate) - 0.5 * np.log1p(won + lost))
 

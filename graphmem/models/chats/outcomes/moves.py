@@ -1,12 +1,13 @@
 """The moves of a pool: its deeds, each split by an argument where outcomes tell its values apart."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphmem.models.chats.outcomes.chances import Trust
 from graphmem.models.chats.outcomes.pool import Matrix, Pool
-from graphmem.values.arrays import Ints
+from graphmem.values.arrays import Ints, Mask
 
 # An argument with more values, or with a new one in most calls, holds data and no choice.
 _MOST_VALUES, _CALLS_A_VALUE = 6, 1.5
@@ -30,13 +31,13 @@ def moves_of(pool: Pool, like: Matrix, trust: Trust) -> Moves:
     )
     has_settings = pool.calls.settings[:, 0, 0] > 0
     failures = np.bincount(pool.deed, like * (1 - worked) * has_settings)
-    for deed in np.flatnonzero(failures >= (0.5 if trust.only_calls else 3)).tolist():
-        turns = np.flatnonzero(pool.deed == deed)
-        names, values = np.moveaxis(pool.calls.settings[turns], 2, 0)
-        widest = _APART
-        for name in set(names.ravel().tolist()) - {0}:
-            own = (values * (names == name)).max(axis=1)
-            if (gap := _gap(own, like[turns], worked[turns], pool.run[turns], hopeful)) > widest:
+    may_split = failures >= (0.5 if trust.only_calls else 3)
+    for deed, names in _arguments_of_few_values(pool, may_split).items():
+        turns, widest = np.flatnonzero(pool.deed == deed), _APART
+        settings = pool.calls.settings[turns]
+        for name in names:
+            own = (settings[..., 1] * (settings[..., 0] == name)).max(axis=1)
+            if (gap := _gap(own, like[turns], worked[turns], hopeful)) > widest:
                 widest, argument[deed], value[turns] = gap, name, own
     _, from_end, of_turn = np.unique(
         ((pool.action * len(pool.deeds) + pool.deed) << 16 | value)[::-1],
@@ -47,11 +48,24 @@ def moves_of(pool: Pool, like: Matrix, trust: Trust) -> Moves:
     return Moves(of_turn[::-1], latest, argument[pool.deed[latest]] * (value[latest] > 0))
 
 
-def _gap(values: Ints, like: Matrix, worked: Matrix, runs: Ints, trust: Trust) -> float:
+def _arguments_of_few_values(pool: Pool, wanted: Mask) -> dict[int, list[int]]:
+    """For the `wanted` deeds, the names of the arguments that hold a choice. To omit one is a value too."""
+    turns, calls = np.flatnonzero(wanted[pool.deed]), defaultdict[int, list[tuple[int, Any]]](list)
+    for deed, *call in zip(
+        *(c[turns].tolist() for c in (pool.deed, pool.run, pool.calls.settings)), strict=True
+    ):
+        calls[deed].append((call[0], dict(call[1])))
+    found = defaultdict[int, list[int]](list)
+    for deed, own in calls.items():
+        most = min(_MOST_VALUES, len({run for run, _ in own}) / _CALLS_A_VALUE + 1)
+        for name in {name for _, settings in own for name in settings} - {0} if most >= 2 else ():
+            if 2 <= len({settings.get(name) for _, settings in own}) <= most:
+                found[deed].append(name)
+    return found
+
+
+def _gap(values: Ints, like: Matrix, worked: Matrix, trust: Trust) -> float:
     """How much better the best of an argument's values did than the worst. An untried one may do well."""
-    distinct = set(values.tolist())
-    if not 2 <= len(distinct) <= min(_MOST_VALUES, len(set(runs.tolist())) / _CALLS_A_VALUE + 1):
-        return 0
-    is_of = (values == np.array(list(distinct))[:, None]).astype(np.float32)
+    is_of = (values == np.array(list(set(values.tolist())))[:, None]).astype(np.float32)
     means = trust.expected(is_of @ (like * worked), is_of @ like)
-    return float(np.ptp(means))
+    return float(means.max() - means.min())

@@ -1,9 +1,9 @@
 """What like turns did, and what came of each move."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import log
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,8 +44,7 @@ class Tally(NamedTuple):
         return self.runs - self.worked
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Option:
+class Option(NamedTuple):
     """One move, and the like runs that made it.
 
     - `rows` are their turns, the recent and most like first, with their `weights` and whether each `erred`.
@@ -112,37 +111,55 @@ def options_of(like: LikeTurns, moves: Moves, weights: Matrix, ratings: Ratings)
     # A reply after a run's last call is to blame only where runs say nothing else.
     is_last_word = (pool.is_ending[turns] & ((pool.last_call[run] == turns) | like.trust.only_calls)) | erred
 
-    def tally(at: Ints) -> Tally:
-        return Tally(
-            len(at), *(int(each[at].sum()) for each in (succeeded & ~erred, erred, succeeded & erred))
-        )
+    at = np.flatnonzero(is_like)[::-1]
+    at = at[np.lexsort((-own[at].round(2), ~is_recent[at], move[at]))]
+    starts = arrays.runs_of(move[at])
+    tried, rows, own, erred, succeeded = (
+        move[at[starts[:-1]]],
+        pool.rows[turns[at]],
+        own[at],
+        erred[at],
+        succeeded[at],
+    )
 
-    def option(each: int) -> Option:
-        at = np.flatnonzero(is_like & (move == each))[::-1]
-        at = at[np.lexsort((-own[at].round(2), ~is_recent[at]))]
-        latest = moves.turn[each]
+    def by_move(*columns: Mask | Matrix) -> list[list[Any]]:
+        return list(np.add.reduceat(np.array(columns).T + 0, starts[:-1]).tolist())
+
+    counts, last_word = (is_like[at], succeeded & ~erred, erred, succeeded & erred), is_last_word[at]
+    tallies, recents = by_move(*counts), by_move(*(each & is_recent[at] for each in counts))
+    endings = by_move(~succeeded, last_word & ~succeeded, last_word)
+    same_tasks, latest = by_move(like.same_task[turns[at]] * own, own), moves.turn[tried]
+    names = tried, pool.action[latest], pool.deeds[pool.deed[latest]], moves.argument[tried]
+    numbers, figures = np.array(names).T.tolist(), np.array(worths)[:, tried].T.tolist()
+
+    def option(place: int, start: int, stop: int) -> Option:
+        (each, action, deed, argument), (runs, value, chance, worth, cautious) = (
+            numbers[place],
+            figures[place],
+        )
+        (failures, last_of_failures, last_of_all), (same_task, weight) = endings[place], same_tasks[place]
         return Option(
             move=each,
-            action=int(pool.action[latest]),
-            deed=int(pool.deeds[pool.deed[latest]]),
-            argument=int(moves.argument[each]),
-            rows=pool.rows[turns[at]],
-            weights=own[at],
-            erred=erred[at],
-            tally=tally(at),
-            recent=tally(at[is_recent[at]]),
-            runs=float(worths.runs[each]),
-            same_task=1.0
-            if like.trust.only_calls
-            else float(np.average(like.same_task[turns[at]], weights=own[at])),
-            value=float(worths.value[each]),
-            chance=float(worths.chance[each]),
-            worth=float(worths.worth[each]),
-            cautious=float(worths.cautious[each]),
-            is_ending=bool(is_last_word[at if succeeded[at].all() else at[~succeeded[at]]].mean() >= 0.5),
+            action=action,
+            deed=deed,
+            argument=argument,
+            rows=rows[start:stop],
+            weights=own[start:stop],
+            erred=erred[start:stop],
+            tally=Tally(*tallies[place]),
+            recent=Tally(*recents[place]),
+            runs=runs,
+            same_task=1.0 if like.trust.only_calls else same_task / weight,
+            value=value,
+            chance=chance,
+            worth=worth,
+            cautious=cautious,
+            is_ending=2 * last_of_failures >= failures if failures else 2 * last_of_all >= stop - start,
         )
 
-    return _compared([option(each) for each in arrays.distinct(move[is_like]).tolist()], like.trust)
+    return _compared(
+        [option(place, *ends) for place, ends in enumerate(pairwise(starts.tolist()))], like.trust
+    )
 
 
 def _were_unlucky(like: LikeTurns, turns: Ints, move: Ints, weights: Matrix) -> Mask:
@@ -198,7 +215,7 @@ def _compared(options: list[Option], trust: Trust) -> list[Option]:
         return is_outdone or (each.is_ending and fails_for_real(failed * sure, runs * sure, trust))
 
     return [
-        replace(each, is_outdone=value > to_reorder, is_failing=is_failing(each, rating))
+        each._replace(is_outdone=value > to_reorder, is_failing=is_failing(each, rating))
         for each, value, rating in zip(options, by_value, by_rating, strict=True)
     ]
 

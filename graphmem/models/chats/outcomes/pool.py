@@ -30,6 +30,7 @@ class Pool:
     - By turn: its `rows`, `run`, `action`, `deed` and `calls`. It `is_ending` if its run made no later call,
       and `is_whole` unless the stretch lacks turns that its stage is made of.
     - By turn, with one more row for the asker: the deeds that it had `done`, and the findings `seen`.
+    - By run: the deeds whose results it has seen as `run_done`, and its findings as `run_seen`.
     - By finding: the deed that is its `source`.
     """
 
@@ -46,9 +47,8 @@ class Pool:
     done: Matrix
     seen: Matrix
     source: Ints
-    # Each turn's own deed and findings, with more rows for the asker's last turns.
-    own_deed: Matrix
-    own_findings: Matrix
+    run_done: Matrix
+    run_seen: Matrix
 
     @classmethod
     def of(
@@ -61,28 +61,27 @@ class Pool:
         deeds, deed = np.unique(calls.deed[:-1], return_inverse=True)
         outlet = np.where(erred[:-1], len(deeds), deed)
 
-        own_deed = np.zeros((len(chat), len(deeds) + 1), np.float32)
-        own_deed[np.flatnonzero(has_next), outlet[has_next[:-1]]] = 1
         turn, place = np.nonzero(calls.heard[1:] * has_next[:-1, None])
         findings, column = _commonest(
             outlet[turn] << 16 | calls.heard[turn + 1, place], turn >= size, most_findings
         )
-        own_findings = np.zeros((len(chat), len(findings)), np.float32)
-        own_findings[turn[column >= 0], column[column >= 0]] = 1
-
-        source, kept = findings >> 16, np.append(np.arange(size), len(chat) - 1)
+        source, answered, is_kept = findings >> 16, np.flatnonzero(has_next), column >= 0
+        done, run_done = _marked(
+            answered, outlet[answered], np.arange(len(deeds) + 1) < len(deeds), chat, size
+        )
+        seen, run_seen = _marked(turn[is_kept], column[is_kept], source < len(deeds), chat, size)
         return cls(
             episodes=episodes,
             rows=rows,
             run=run,
             deed=deed[:size],
-            calls=calls._replace(erred=erred).take(np.arange(size)),
+            calls=calls._replace(erred=erred).take(slice(size)),
             deeds=np.append(deeds, 0),
-            done=_before(own_deed, chat, np.arange(len(deeds) + 1) < len(deeds))[kept],
-            seen=_before(own_findings, chat, source < len(deeds))[kept],
+            done=done,
+            seen=seen,
             source=source,
-            own_deed=own_deed,
-            own_findings=own_findings,
+            run_done=run_done,
+            run_seen=run_seen,
             **others,
         )
 
@@ -93,15 +92,6 @@ class Pool:
     @cached_property
     def has_next(self) -> Mask:
         return np.append(self.run[1:] == self.run[:-1], False)
-
-    @cached_property
-    def run_done(self) -> Matrix:
-        """By run, the deeds whose results it has seen."""
-        return self._by_run(self.own_deed)
-
-    @cached_property
-    def run_seen(self) -> Matrix:
-        return self._by_run(self.own_findings)
 
     @cached_property
     def could_see(self) -> Matrix:
@@ -139,11 +129,6 @@ class Pool:
         """The matrix that sums findings by their deeds."""
         return one_hot(self.source, len(self.deeds))
 
-    def _by_run(self, own: Matrix) -> Matrix:
-        found, (turn, column) = np.zeros((len(self.episodes), own.shape[1]), np.float32), own.nonzero()
-        found[self.run[turn[turn < len(self.run)]], column[turn < len(self.run)]] = 1
-        return found
-
 
 def one_hot(places: Ints, size: int) -> Matrix:
     found = np.zeros((len(places), size), np.float32)
@@ -161,10 +146,18 @@ def _commonest(found: Ints, is_askers: Mask, most: int) -> tuple[Ints, Ints]:
     return distinct[kept], column[place]
 
 
-def _before(own: Matrix, chat: Ints, lasts: Mask) -> Matrix:
-    """For each turn, what the turns just before it have. A column that never `lasts` is of one turn alone."""
-    found, has = np.zeros(own.shape, bool), own.astype(bool)
-    for lag in range(1, REMEMBERED + 1):
-        found[lag:] |= has[:-lag] & (chat[lag:] == chat[:-lag])[:, None]
-        has &= lasts
-    return found.astype(np.float32)
+def _marked(turns: Ints, columns: Ints, lasts: Mask, chat: Ints, size: int) -> tuple[Matrix, Matrix]:
+    """Where the `turns` have those `columns`: what the few before each turn have, and what each run has.
+
+    `chat` is each turn's run. The turns from `size` on are the asker's, of which only the last gets a row.
+    A column that never `lasts` is remembered for one turn alone.
+    """
+    by_turn, by_run = (np.zeros((rows, len(lasts)), np.float32) for rows in (size + 1, chat[-1]))
+    is_stored = turns < size
+    by_run[chat[turns[is_stored]], columns[is_stored]] = 1
+    left = (chat.searchsorted(chat, "right") - 1 - np.arange(len(chat)))[turns]
+    lags = np.minimum(left, np.where(lasts, REMEMBERED, 1)[columns])
+    by_turn[size, columns[~is_stored & (lags == left)]] = 1
+    lags *= is_stored
+    by_turn[arrays.spans(turns + 1, lags)[0], columns.repeat(lags)] = 1
+    return by_turn, by_run

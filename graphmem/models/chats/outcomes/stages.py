@@ -26,12 +26,15 @@ def relevance(pool: Pool, kinds: Kinds) -> Matrix:
 
     Ids, names and times are in results too. Two turns are alike however much they differ in those.
     """
-    endings = one_hot(pool.deed[pool.last_call], len(pool.deeds)) * kinds.chance[:, None]
+    # All the deeds that end no run count alike, so one more column stands for each of them.
+    lasts, last = np.unique(pool.deed[pool.last_call], return_inverse=True)
+    times = np.append(np.ones(len(lasts), np.float32), np.float32(len(pool.deeds) - len(lasts)))
+    endings = one_hot(last, len(lasts) + 1) * kinds.chance[:, None]
     wins = endings * pool.rating[:, None]
     sides = np.stack([pool.run_seen, pool.could_see - pool.run_seen, pool.could_see])
     won, runs = wins.T @ sides, endings.T @ sides
     # How each last call turned out, and which one the successful runs made.
-    evidence = (log_evidence(won, runs) + log_evidence(won, won.sum(axis=1, keepdims=True)) / 2).sum(axis=1)
+    evidence = times @ (log_evidence(won, runs) + log_evidence(won, won.sum(axis=1, keepdims=True)) / 2)
 
     spread = pool.share * (1 - pool.share)
     prior = _MATTER / 4 / ((pool.by_source @ (spread @ pool.by_source)) + 0.5)

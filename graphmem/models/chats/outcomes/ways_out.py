@@ -1,6 +1,6 @@
 """What to try where like runs keep failing. A weak agent that is only warned mostly fails another way."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def way_out(
     moves: Moves,
     options: Sequence[Option],
     chat: Chat,
-    offered: Collection[str],
+    offered: Callable[[], Collection[str]],
 ) -> WayOut | None:
     """`None` where a move is known to work, or where the choice of tool does not seem to be what fails."""
     if like.request is None or not like.trust.calls_decide:
@@ -63,9 +63,9 @@ def way_out(
     if failed < (1 if len(runs) >= _ENOUGH_RUNS else 2) or runs @ (1 - pool.rating) < 0.5:
         return None
 
-    tools, found = Tools(log, like, chat, offered), None
-    if not tools.names:
+    if not (names := offered()) or not (tools := Tools(log, like, chat, names)).names:
         return None
+    found = None
     if chat.turns and pool.done[-1, -1]:
         found = _step_for(pool, tools, chat.turns[-1].action, is_refused=True)
     # Where like runs got past a call's error, a way is known, and a step can only shorten it.
