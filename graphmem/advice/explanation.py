@@ -20,11 +20,12 @@ from graphmem.models.choices import Choice
 from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import TrackRecord
 from graphmem.replica.audience import Audience
-from graphmem.replica.core import Core
 from graphmem.replica.narrowing import narrowed
+from graphmem.replica.revision import users_of
 from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.stored_log import StoredLog
+from graphmem.replica.table import Table
 from graphmem.replica.vocabulary import MOST_LIKE_STEPS
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Node
@@ -39,14 +40,17 @@ _LEGEND = (
 _CHAT_LEGEND = "Value is the rating to expect if the best known actions follow."
 # A readable example is worth more than a fourth action. With fewer, quotes shrink before an action goes.
 _ENOUGH_ACTIONS = 3
+_NO_ROW = -1
 _QUOTE_LENGTHS = (300, 160, 80)
 
 
 class _Example(NamedTuple):
-    """A step to quote, and the `last` step of its episode if it has one."""
+    """A step to quote, with the `first` and `last` steps of its episode, and a chat's turns `around` it."""
 
     step: Node
-    last: Node | None  # Of its episode.
+    first: Node | None
+    last: Node | None
+    around: list[Node]
 
 
 class _Entry(NamedTuple):
@@ -59,7 +63,7 @@ class _Entry(NamedTuple):
     std_error: float
 
 
-def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> str:
+def explain(log: StoredLog, question: Question, max_chars: int) -> str:
     """The fullest explanation within `max_chars`, which may be empty.
 
     It is never cut off, so no quote is left open. The owner's rules come first, and are the last to go.
@@ -67,7 +71,7 @@ def explain(core: Core, log: StoredLog, question: Question, max_chars: int) -> s
     whole, log = log, narrowed(log, question)
     choices = list(log.rank(question)[:MAX_ACTIONS])
     records = map(TrackRecords(log.snapshot, choices).at, range(len(choices)))
-    examples = _examples(core, log.snapshot, choices)
+    examples = _examples(log.snapshot, choices)
     snapshot, asked = log.snapshot, chat_of(question) or question.text or ""
     audience = Audience(snapshot.revision, snapshot.models, Items(question.context or {}), asked)
     details = _details(snapshot, audience, choices, examples)
@@ -99,22 +103,35 @@ def _no_advice(log: StoredLog, question: Question) -> str:
     return f"No advice: {reason[0].lower()}{reason[1:]}"
 
 
-def _examples(core: Core, snapshot: Snapshot, choices: list[Choice]) -> list[_Example | None]:
+def _examples(snapshot: Snapshot, choices: list[Choice]) -> list[_Example | None]:
     """For each choice, its first evidence whose episode is over. Picking the best one would flatter it."""
-    evidence = [[snapshot.table.ids[row] for row in choice.rows] for choice in choices]
-    examples = _stored(core, snapshot.policy, [id for ids in evidence for id in ids[:1]])
-    unsettled = (ids for ids in evidence if ids and (ids[0] not in examples or _is_open(examples[ids[0]])))
-    examples |= _stored(core, snapshot.policy, [id for ids in unsettled for id in ids[1:]])
+    revision, wanted = snapshot.revision, []
+    with snapshot.past.held() as table:
+        ends = _ends(table, [row for choice in choices for row in choice.rows])
+        is_over, is_turn = table.rows["ended"], table.rows["chatty"]
+        for choice in choices:
+            row = min(choice.rows, key=lambda row: row in ends and not is_over[ends[row][1]], default=_NO_ROW)
+            around = revision.turns_around(row) if row != _NO_ROW and is_turn[row] else []
+            wanted.append([row, *ends.get(row, (_NO_ROW, _NO_ROW)), *around])
+    nodes = revision.nodes({row for rows in wanted for row in rows if row != _NO_ROW})
+    found = (map(nodes.get, rows) for rows in wanted)
     return [
-        min((examples[id] for id in ids if id in examples), key=_is_open, default=None) for ids in evidence
+        _Example(step, first, last, list(filter(None, around))) if step else None
+        for step, first, last, *around in found
     ]
 
 
-def _stored(core: Core, policy: str, ids: list[str]) -> dict[str, _Example]:
-    nodes = core.store.nodes(ids) if ids else {}
-    episodes = {node.episode for node in nodes.values() if node.episode is not None}
-    tails = core.store.survey(policy, episodes=episodes).tails if episodes else {}
-    return {id: _Example(node, tails.get(node.episode or "")) for id, node in nodes.items()}
+def _ends(table: Table, rows: list[int]) -> dict[int, tuple[int, int]]:
+    """For each of the rows that has an episode, the first and last rows of that."""
+    episode = table.rows["episode"]
+    episodes = episode[rows]
+    own = table.of_episodes(episodes)
+    own = own[table.rows["live"][own]]
+    own = own[episode[own].argsort(kind="stable")]
+    starts, stops = (episode[own].searchsorted(episodes, side).tolist() for side in ("left", "right"))
+    return {
+        row: (own.item(a), own.item(b - 1)) for row, a, b in zip(rows, starts, stops, strict=True) if a < b
+    }
 
 
 def _details(
@@ -123,18 +140,13 @@ def _details(
     """For each example, what may be quoted of it. A few other steps of its episode tell whose it is."""
     if audience.examples == "none":
         return [{} for _ in choices]
-    rows = {snapshot.table.ids[row]: row for choice in choices for row in choice.rows}
-    steps = [example.step for example in examples if example]
-    around = {step.id: snapshot.revision.turns_around(rows[step.id]) for step in steps}
-    turns = snapshot.revision.nodes(row for own in around.values() for row in own)
-    later = audience.sources([rows[step.id] for step in steps if step.index and not around[step.id]])
 
     def details(choice: Choice, example: _Example) -> dict[str, object]:
-        step, last = example
-        run = [step, *filter(None, [last]), *(turns[row] for row in around[step.id] if row in turns)]
-        source = later.get(rows[step.id])
+        step, first, last, around = example
+        run = [step, *filter(None, [last]), *around]
         is_common = audience.vocabulary.beside(_rows_behind(snapshot, choice))
-        mask = audience.mask(run, is_common, source.users if source else ())
+        # A planner may name its user only at the start or the end.
+        mask = audience.mask(run, is_common, users_of(filter(None, [first]), audience.user_key))
         return {name: shown for name, shown in _quotes(step, mask, choice.exact) if shown and shown != GAP}
 
     return [details(choice, each) if each else {} for choice, each in zip(choices, examples, strict=True)]
@@ -213,7 +225,7 @@ def _story(example: _Example, details: dict[str, object], length: int) -> str:
 
 
 def _ending(example: _Example) -> str:
-    step, last = example
+    step, last = example.step, example.last
     if last is None:
         return f"reward {_figure(step.total_reward)}"
     if _is_open(example):

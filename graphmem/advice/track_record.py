@@ -66,11 +66,13 @@ def _work_out(
     largest = max(steps.log.reward.max(initial=0), -steps.log.reward.min(initial=0))
 
     def record(rows: Ints) -> TrackRecord:
-        firsts = returns[rows[np.unique(steps.runs[rows], return_index=True)[1]]]
+        runs = steps.runs[rows]
+        order = runs.argsort(kind="stable")
+        firsts = returns[rows[order[arrays.runs_of(runs[order])[:-1]]]]
         ended = firsts[~np.isnan(firsts)]
         if not len(ended):
             return TrackRecord(None, len(firsts))
-        return TrackRecord(float(tidied(ended.mean(), largest)), len(ended))
+        return TrackRecord(float(tidied(ended.sum() / len(ended), largest)), len(ended))
 
     return list(map(record, taken))
 

@@ -178,7 +178,7 @@ class Asking(ABC):
         from graphmem.advice import explanation  # It would only slow a first answer.
 
         question, max_chars = as_question(state, **fields), checks.count("max_chars", max_chars)
-        return explanation.explain(self._core, self._log(question), question, max_chars)
+        return explanation.explain(self._log(question), question, max_chars)
 
     def situations(self) -> list[Situation]:
         """The learned situations, the most visited first. It is empty unless an analysis chose them."""

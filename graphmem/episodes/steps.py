@@ -170,7 +170,7 @@ def _refuse_huge_states(nodes: Sequence[Node]) -> None:
     for node in nodes:
         if len(node.state) * 4 > _LARGEST_STATE and len(node.state.encode()) > _LARGEST_STATE:
             raise InvalidInputError(
-                f"state has more than {_LARGEST_STATE >> 20} MiB. Describe the situation in fewer words, and "
+                f"state has more than {_LARGEST_STATE >> 20} MiB. Describe the state in fewer words, and "
                 "keep the rest in outcome or context.",
                 field="state",
             )

@@ -60,7 +60,7 @@ class MeritModel(PlainModel):
     def describe(self) -> str:
         return (
             "Asked with `valid_actions`, advice for a state with no record of its own comes from each "
-            "action's merit across the whole log, or from those of the actions with the most like names."
+            "action's merit across the whole log, or from those of the actions with the most similar names."
         )
 
     def dump(self) -> Dump:

@@ -24,6 +24,7 @@ _LACKED = re.compile(
     r"(?:\bnot|n['’]?t) (?:have|know|remember|recall|find) (?:my|our|the|an?|any) ((?:[a-z]+ ?){1,3})"
 )
 _WORD = re.compile(r"[a-z]+")
+_LETTERS_ALONE = bytes(byte if byte in b"abcdefghijklmnopqrstuvwxyz" else 32 for byte in range(256))
 # They follow a "no" that answers a question, or a "not" that is no denial.
 _NOT_DENIED = frozenset(
     re.findall(
@@ -35,6 +36,8 @@ _NOT_DENIED = frozenset(
 _MOST_READ, _ALIKE = 2000, 0.6
 # The same stored texts are the neighbours of one question after another.
 _READINGS_KEPT = 4096
+# A shorter text is split again sooner than its words are kept.
+_KEPT_FROM = 200
 _CUES = frozenset(
     re.findall(
         r"\w+",
@@ -138,18 +141,23 @@ class Stance:
     """
 
     def __init__(self, text: str) -> None:
-        self._reading = reading = _read(text[:_MOST_READ])
-        self._cues = {*_CUES, *(form for stem in reading.denied for form in _inflected(stem))}
+        self._text = text = text[:_MOST_READ]
+        words, denials = set(_words(text)), set[str]()
+        if not words.isdisjoint(_CUES):  # Else it denies nothing, and is read only if another text has a cue.
+            words, _, denials, _ = _read(text)
+        self._cues = {*_CUES, *(form for stem in denials for form in _inflected(stem))}
         self._words_by_opposite: dict[str, set[str]] = {}
-        for word in reading.words:
-            for opposite in _opposites(word) - reading.words:
-                self._words_by_opposite.setdefault(opposite, set()).add(word)
+        for word in words:
+            for opposite in _opposites(word):
+                if opposite not in words:
+                    self._words_by_opposite.setdefault(opposite, set()).add(word)
         self._cues.update(self._words_by_opposite)
 
     def is_reversed_by(self, text: str) -> bool:
-        if self._cues.isdisjoint(_words(text := text[:_MOST_READ])):
+        text = text[:_MOST_READ]
+        if self._cues.isdisjoint(_words(text) if len(text) < _KEPT_FROM else _distinct_words(text)):
             return False
-        one, other = self._reading, _read(text)
+        one, other = _read(self._text), _read(text)
         clashes = (one.denied & other.stated) | (other.denied & one.stated)
         if clashes & (one.outright | other.outright):
             return True
@@ -186,9 +194,14 @@ class _Reading(NamedTuple):
     outright: set[str]
 
 
+def _words(text: str) -> list[str]:
+    """What `_WORD` finds in the text in lower case, but several times sooner."""
+    return text.lower().encode("ascii", "replace").translate(_LETTERS_ALONE).decode().split()
+
+
 @lru_cache(_READINGS_KEPT)
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(map(sys.intern, set(_WORD.findall(text.lower()))))
+def _distinct_words(text: str) -> tuple[str, ...]:
+    return tuple(map(sys.intern, set(_words(text))))
 
 
 @lru_cache(_READINGS_KEPT)
@@ -228,6 +241,7 @@ def _inflected(stem: str) -> list[str]:
     return [*(stem + ending for ending in endings), *(form for form in _IRREGULAR if _stem(form) == stem)]
 
 
+@lru_cache(_READINGS_KEPT)
 def _opposites(word: str) -> set[str]:
     found = {*_OPPOSITES.get(word, ()), *(prefix + word for prefix in _PREFIXES if len(word) > 3)}
     bare = (word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix))

@@ -111,6 +111,12 @@ class Graph:
     def nbytes(self) -> int:
         return 24 * len(self.states) + 128 * len(self.action) + 48 * len(self.next)
 
+    def scanned_sources(self, states: Ints) -> Ints:
+        """As `sources.of`, with no index: for a small graph that is asked only a few times."""
+        outcomes = np.flatnonzero(arrays.among(self.next, states))
+        pairs = self.outcome_starts.searchsorted(outcomes, "right") - 1
+        return np.asarray(self.states[self.pair_starts.searchsorted(pairs, "right") - 1])
+
     def take(self, places: Ints) -> "Graph":
         """The subgraph of the states at those `places` in `self.states`, in that order."""
         pairs, pair_starts = arrays.gather(self.pair_starts, places)
@@ -144,17 +150,19 @@ class Graph:
     def select(self, states: Ints) -> "Graph":
         """The subgraph of those `states` that this graph has. `self.states` must be in ascending order."""
         places, found = arrays.find(self.states, states)
-        return self._one(int(places[0])) if len(states) == 1 and found[0] else self.take(places[found])
+        if len(states) == 1 and found[0]:  # Most questions are about one state.
+            return self._between(places.item(), places.item() + 1)
+        return self.take(places[found])
 
-    def _one(self, place: int) -> "Graph":
-        """The subgraph of the state at `place`. It uses slices, since most questions are about one state."""
-        first, end = self.pair_starts[place : place + 2].tolist()
+    def _between(self, start: int, stop: int) -> "Graph":
+        """The subgraph of the states from the place `start` up to `stop`, as slices of this one's arrays."""
+        first, end = self.pair_starts.item(start), self.pair_starts.item(stop)
         starts = self.outcome_starts[first : end + 1]
-        outcomes = slice(starts[0], starts[-1])
+        outcomes = slice(starts.item(0), starts.item(-1))
         return Graph(
-            states=self.states[place : place + 1],
-            pair_starts=np.array([0, end - first]),
-            outcome_starts=starts - starts[0],
+            states=self.states[start:stop],
+            pair_starts=self.pair_starts[start : stop + 1] - first,
+            outcome_starts=starts - outcomes.start,
             **{name: getattr(self, name)[first:end] for name in _OF_PAIRS},
             **{name: getattr(self, name)[outcomes] for name in _OF_OUTCOMES},
         )
@@ -174,6 +182,8 @@ class Graph:
     def replacing(self, states: Ints, replacement: "Graph") -> "Graph":
         """A graph without `states`, which must be in ascending order, and with those of `replacement`."""
         kept = np.flatnonzero(~arrays.find(states, self.states)[1])
+        if len(states) and len(kept) == self.states.searchsorted(states[0]):  # As when an episode goes on.
+            return self._between(0, len(kept)) + replacement.in_order()
         both = self + replacement
         places = np.concatenate([kept, np.arange(len(self.states), len(both.states))])
         return both.take(places[np.argsort(both.states[places], kind="stable")])

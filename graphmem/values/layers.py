@@ -51,4 +51,4 @@ class LayeredGraph:
         """The states that lead to any of `states`, in ascending order."""
         below = self.base.sources.of(states)
         below = below[~arrays.find(self.patched, below)[1]]
-        return arrays.distinct(np.concatenate([below, self.patch.sources.of(states)]))
+        return arrays.distinct(np.concatenate([below, self.patch.scanned_sources(states)]))

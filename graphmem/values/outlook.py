@@ -26,7 +26,8 @@ def worst_tenth(returns: Floats, weights: Floats) -> float:
     -5.0
     """
     order = returns.argsort()
-    taken = np.diff(np.minimum(weights[order].cumsum() / weights.sum(), TAIL), prepend=0)
+    taken = np.minimum(weights[order].cumsum() / weights.sum(), TAIL)
+    taken[1:] -= taken[:-1].copy()
     return float(returns[order[0]] + taken @ (returns[order] - returns[order[0]]) / TAIL)
 
 
