@@ -4,10 +4,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.speed import backups, corpus, long_chats, measure, memories, routes, scale
+from benchmarks.speed import backups, chat_scale, corpus, long_chats, measure, memories, routes, scale
 from benchmarks.speed.workload import Run
 
-OF_EACH_CORPUS = {"memories": memories.measure, "scale": scale.measure}
+OF_EACH_CORPUS = {"memories": memories.measure, "scale": scale.measure, "chat-scale": chat_scale.measure}
 OF_NO_CORPUS = {"backups": backups.measure, "routes": routes.measure, "long-chats": long_chats.measure}
 
 

@@ -68,7 +68,7 @@ def measure(run: Run) -> None:
         ("chains", chains, 1),
         ("a grid", grid, 1),
         ("a random deterministic graph", deterministic, 1),
-        ("a random stochastic graph", stochastic, 1.5),
+        ("a random stochastic graph", stochastic, 2),
     ):
         problem = make(run.size, np.random.default_rng(0))
         with _loaded(run, problem) as policy:

@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import Iterator
 
-from benchmarks.speed import corpus, loops, peers, serving
+from benchmarks.speed import chat_loop, corpus, loops, peers, serving
 from benchmarks.speed.measure import Timing, at_most, bound, compare, interleaved, seconds, state
 from benchmarks.speed.workload import (
     ANSWERS,
@@ -38,9 +38,7 @@ def measure(run: Run, make: corpus.Corpus) -> None:
             _ask(run, mem.policy(), chroma, texts, wordings)
             serving.measure(mem, config, wordings, seconds=3 if run.peers else 0.2)
             loops.of_steps(run, mem.policy(), chroma, wordings)
-    with run.store() as config:
-        loops.load_chats(config, texts, cached.states)
-        loops.of_chats(run, config, chroma, wordings)
+    chat_loop.measure(run, texts, cached.states, chroma, wordings)
     _many_policies(run, texts, cached)
 
 

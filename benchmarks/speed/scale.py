@@ -10,6 +10,7 @@ from benchmarks.speed.workload import (
     advice_recall,
     environment,
     episodes,
+    remove_snapshot_files,
     run_child,
 )
 from graphmem import AgentMemory, MemoryConfig, Policy, Step
@@ -36,8 +37,7 @@ def measure(run: Run, make: corpus.Corpus) -> None:
         verdict = f"≤ {MOST_MB:,} MB" + ", **missed**" * (peak > MOST_MB)
         state(f"Peak memory, after {len(asked)} answers", f"{peak:.0f} MB", verdict=verdict)
         if large.path:
-            for file in large.path.parent.glob(f"{large.path.name}-snapshot-*"):
-                file.unlink()
+            remove_snapshot_files(large)
             cold = run_child(ANSWERS, environment(large), asked[0])
             figures = f"{cold['answered'] - cold['opened']:.3g} s, {cold['peak_mb']:,.0f} MB"
             state("Opening with no snapshot files, which it saves", figures)

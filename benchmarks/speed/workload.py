@@ -83,6 +83,11 @@ def environment(config: MemoryConfig) -> dict[str, str]:
     }
 
 
+def remove_snapshot_files(config: MemoryConfig) -> None:
+    for file in config.path.parent.glob(f"{config.path.name}-snapshot-*") if config.path else ():
+        file.unlink()
+
+
 def run_child(program: str, env: dict[str, str], *arguments: str) -> dict[str, float]:
     """Run Python code that may fill `result`. Gives that, and its peak memory as `peak_mb` (Linux)."""
     report = """

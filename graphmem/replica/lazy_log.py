@@ -25,13 +25,13 @@ class LazyLog(Log):
         return self._whole()
 
     @cached_property
-    def next(self) -> Ints:  # type: ignore[override]
+    def next(self) -> Ints:
         return self._fetched.next
 
     @cached_property
-    def link_source(self) -> Ints:  # type: ignore[override]
+    def link_source(self) -> Ints:
         return self._fetched.link_source
 
     @cached_property
-    def link_target(self) -> Ints:  # type: ignore[override]
+    def link_target(self) -> Ints:
         return self._fetched.link_target

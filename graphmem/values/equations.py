@@ -65,7 +65,7 @@ class Equations:
     @cached_property
     def least_leak(self) -> float:
         """The least share of a rise in all values that any row loses: one minus its total weight."""
-        return 1 - float((self.matrix @ np.ones(self.size + 1)).max())
+        return 1 - float(np.asarray(self.matrix @ np.ones(self.size + 1)).max())
 
     @cached_property
     def sources(self) -> Sources:
@@ -145,9 +145,9 @@ def equations(graph: Graph, given: Floats, discount: float, *, observed: bool = 
     states, starts, pair = len(graph.states), graph.outcome_starts, graph.outcome_pair
     # A sparse matrix reads short indexes sooner, and `take` long ones.
     index = np.int64 if len(graph.next) == len(graph.action) else np.int32
-    place = np.where(np.isnan(given), _UNKNOWN, _GIVEN).astype(index)
+    place: Ints = np.where(np.isnan(given), _UNKNOWN, _GIVEN).astype(index)
     place[graph.states] = np.arange(states)
-    column = place.take(graph.next)
+    column: Ints = place.take(graph.next)
     outside = np.flatnonzero(column < 0)
     fixed = outside[column[outside] == _GIVEN]
     constant = np.zeros(len(column))

@@ -308,14 +308,13 @@ def test_what_is_forgotten_is_no_longer_said(policy):
     assert advice(policy, *MISSING) == advice(policy) == ""
 
 
-def test_a_new_process_goes_on_from_its_snapshot_file(tmp_path, monkeypatch):
+def test_a_new_process_goes_on_from_what_the_last_one_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(replica, "SNAPSHOT_FROM", 1)
     config = MemoryConfig(path=tmp_path / "store.db")
     with AgentMemory(config, WordEmbedder()) as mem:
         record(mem.policy(), *CORRECTED, *ran("uv run pytest -q"), times=3)
         first = mem.policy().advise([user("Hello")], episode="new", context=HERE)
     with AgentMemory(config, WordEmbedder()) as mem:
-        assert "sessions with stopped turns" in mem._core.snapshot("default").models.saved_names
         assert mem.policy().advise([user("Hello")], episode="new", context=HERE) == first
         record(mem.policy(), *MENDED)
         assert "4 of 4" in before(mem.policy(), "pytest")

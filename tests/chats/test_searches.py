@@ -50,7 +50,7 @@ def test_a_search_that_finds_nothing_is_no_error(command, output, code):
         ("grep TODO big", "Exit code 137", None),
         ("rg '('", "rg: regex parse error", None),
         ("rg TODO", "bash: rg: command not found", None),
-        ("rg TODO", "The user doesn't want to proceed.", None),
+        ("rg TODO", "The sandbox has no such tool.", None),
         ("ls; rg TODO", "Command timed out after 2m", None),
         ("cd nowhere && rg TODO", "bash: line 1: cd: nowhere: No such file or directory", 1),
         ("pytest && grep ok log", "1 of 3 went wrong", 1),

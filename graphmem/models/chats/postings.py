@@ -68,7 +68,7 @@ class Postings:
 
     def dump(self) -> Parts:
         """Its arrays, with no copy: a later addition writes only to their unused ends."""
-        named = (zip(_Segment._fields, segment, strict=True) for segment in self._segments)
+        named = (segment._asdict().items() for segment in self._segments)
         own: Parts = {"tokens": self._tokens, "starts": self._starts, "scales": self._scales}
         own["sizes"] = np.array([self._size, len(self._segments)])
         return own | {f"{name} {i}": part for i, each in enumerate(named) for name, part in each}

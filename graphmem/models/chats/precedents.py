@@ -97,7 +97,7 @@ def habit(
 
     given, voted = votes(ratings, cast, likeness), steps.log.action[cast.rows]
     actions = np.flatnonzero(np.bincount(voted)).tolist()
-    sums = np.bincount(voted, given)[actions]
+    sums = np.bincount(voted, given)[actions].astype(float)
     if named := _named_by(asked, names, actions):
         offered = [names[action] for action in np.flatnonzero(np.bincount(taken[may_vote])).tolist()]
         novelty = 1 - float(likeness.user(cast.rows).max())

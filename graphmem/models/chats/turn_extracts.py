@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from graphmem.chats.chat import Heard
 from graphmem.models import negation
@@ -66,7 +66,8 @@ class TurnNumbers(NamedTuple):
 
     @classmethod
     def of_extracts(cls, extracts: Sequence[Extracted]) -> "TurnNumbers":
-        return cls(*(joined(extracts, at, kind) for at, kind in enumerate([_TURN, _SET, "<u4", "<u4"])))
+        kinds: list[DTypeLike] = [_TURN, _SET, "<u4", "<u4"]
+        return cls(*(joined(extracts, at, kind) for at, kind in enumerate(kinds)))
 
     @property
     def calls(self) -> Calls:

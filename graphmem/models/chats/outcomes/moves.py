@@ -1,12 +1,13 @@
 """The moves of a pool: its deeds, each split by an argument where outcomes tell its values apart."""
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from graphmem.models.chats.outcomes.chances import Trust
 from graphmem.models.chats.outcomes.pool import Matrix, Pool
+from graphmem.values import arrays
 from graphmem.values.arrays import Ints, Mask
 
 # An argument with more values, or with a new one in most calls, holds data and no choice.
@@ -50,17 +51,18 @@ def moves_of(pool: Pool, like: Matrix, trust: Trust) -> Moves:
 
 def _arguments_of_few_values(pool: Pool, wanted: Mask) -> dict[int, list[int]]:
     """For the `wanted` deeds, the names of the arguments that hold a choice. To omit one is a value too."""
-    turns, calls = np.flatnonzero(wanted[pool.deed]), defaultdict[int, list[tuple[int, Any]]](list)
-    for deed, *call in zip(
-        *(c[turns].tolist() for c in (pool.deed, pool.run, pool.calls.settings)), strict=True
-    ):
-        calls[deed].append((call[0], dict(call[1])))
-    found = defaultdict[int, list[int]](list)
-    for deed, own in calls.items():
-        most = min(_MOST_VALUES, len({run for run, _ in own}) / _CALLS_A_VALUE + 1)
-        for name in {name for _, settings in own for name in settings} - {0} if most >= 2 else ():
-            if 2 <= len({settings.get(name) for _, settings in own}) <= most:
-                found[deed].append(name)
+    found, turns = defaultdict[int, list[int]](list), np.flatnonzero(wanted[pool.deed])
+    if not len(turns):
+        return found
+    deed, (names, values) = pool.deed[turns], np.moveaxis(pool.calls.settings[turns].astype(np.int64), 2, 0)
+    runs = np.bincount(arrays.distinct(deed << 32 | pool.run[turns]) >> 32)
+    keys = np.sort((deed[:, None] << 32 | names << 16 | values)[names > 0])
+    starts = arrays.runs_of(keys >> 16)
+    deeds, names = keys[starts[:-1]] >> 32, keys[starts[:-1]] >> 16 & 0xFFFF
+    counts = np.diff(arrays.runs_of(keys).searchsorted(starts)) + (np.diff(starts) < np.bincount(deed)[deeds])
+    is_choice = (counts >= 2) & (counts <= np.minimum(_MOST_VALUES, runs[deeds] / _CALLS_A_VALUE + 1))
+    for each, name in zip(deeds[is_choice].tolist(), names[is_choice].tolist(), strict=True):
+        found[each].append(name)
     return found
 
 
