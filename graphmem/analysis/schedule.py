@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from graphmem.analysis.header import LEAST_STEPS, OUTDATED_AFTER, changed_steps, value_settings
-from graphmem.records.progress import Progress
+from graphmem.pacing import Lock, giving_way, without_rests
+from graphmem.records.progress import Progress, unwatched
 from graphmem.replica.core import Core
 from graphmem.replica.snapshot import Snapshot
 
@@ -31,7 +32,7 @@ class _Stopped(BaseException):
 class _Job:
     """What is known of one policy's analyses in this process."""
 
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: Lock = field(default_factory=Lock)
     asked_at: float = 0
     # The policy's epoch and steps when one failed. It is not tried again until the log has doubled.
     failed_at: tuple[str, int] = "", 0
@@ -55,7 +56,8 @@ def analysed(core: Core, snapshot: Snapshot) -> Snapshot:
             if not (job.thread and job.thread.is_alive()):
                 _start(core, snapshot.policy, job)
             return snapshot
-    _analyze(core, snapshot.policy, job, core.progress)
+    with without_rests():
+        _analyze(core, snapshot.policy, job, core.progress)
     return core.snapshot(snapshot.policy)
 
 
@@ -98,7 +100,7 @@ def _analyze(core: Core, policy: str, job: _Job, progress: Progress) -> None:
 def _start(core: Core, policy: str, job: _Job) -> None:
     stopping, due_at = threading.Event(), time.monotonic() + _FIRST_REST
 
-    def check_stop(*progress: object) -> None:
+    def check_stop() -> None:
         if stopping.is_set():
             raise _Stopped
 
@@ -110,7 +112,8 @@ def _start(core: Core, policy: str, job: _Job) -> None:
                 check_stop()
             try:
                 check_stop()
-                _analyze(core, policy, job, check_stop)
+                with giving_way(check_stop):
+                    _analyze(core, policy, job, unwatched)
             finally:
                 _in_background.release()
         except (_Stopped, Exception) as error:

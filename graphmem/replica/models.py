@@ -11,6 +11,7 @@ import numpy as np
 from graphmem.models.index import Changed, Index, SavedIndex
 from graphmem.models.model import AnIndex, Model
 from graphmem.models.plain import PLAIN
+from graphmem.pacing import Lock
 from graphmem.replica.revision import Revision
 from graphmem.store.documents import Head
 from graphmem.store.protocol import Store
@@ -40,7 +41,7 @@ class _Slot:
     index: Index
     revision: int = 0
     nbytes: int = 0
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: Lock = field(default_factory=Lock)
 
     def clear(self) -> None:
         self.index, self.revision, self.nbytes = type(self.index)(), 0, 0
