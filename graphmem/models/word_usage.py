@@ -11,6 +11,7 @@ import numpy as np
 from graphmem.chats.words import words_in
 from graphmem.models.chats.tokens import cosine, topic
 from graphmem.models.index import NO_ROW, Changed, Index, Rows, Source
+from graphmem.values import arrays
 from graphmem.values.arrays import Ints
 
 ENOUGH_USERS = 5
@@ -101,6 +102,8 @@ class WordSample(Index):
     def __init__(self) -> None:
         self.usages, self._one_in = Usages(), 1
         self._sampled, self._user_key = _no_numbers(), ""
+        # For some episodes, a hash of who their steps were taken to be of when they were read.
+        self._whose: dict[int, int] = {}
 
     @property
     def is_whole(self) -> bool:
@@ -121,11 +124,24 @@ class WordSample(Index):
         if user_key == self._user_key:
             kept = self._sampled[~changed.rows[self._sampled]]
             kept = kept if is_same else np.intersect1d(sampled, kept, assume_unique=True)
+        sampled, episode = arrays.distinct(np.append(sampled, kept)), rows.steps.episode
+        # A step's speaker rests on its episode's start and end, of which the last step's source tells both.
+        # A large sample's first reading leaves that out, and so reads an episode again at its first change.
+        watched = episode[sampled if one_in == 1 or len(kept) else kept]
+        own = rows.rows_of(watched[np.isin(watched, changed.episodes)])
+        lasts = dict(zip(episode[own := own[live[own]]].tolist(), own.tolist(), strict=True))
+        read = rows.sources(list(lasts.values()))
+        whose = {episode.item(row): hash((*each.messages, each.users)) for row, each in read.items()}
+        kept = kept[~np.isin(episode[kept], [each for each in whose if whose[each] != self._whose.get(each)])]
+        new = np.setdiff1d(sampled, kept, assume_unique=True).tolist()
+        read |= rows.sources([row for row in new if row not in read])
         if len(kept) < len(self._sampled):
-            self.usages = self.usages.keeping(kept)
-        if len(new := np.setdiff1d(sampled, kept, assume_unique=True)):
-            self.usages = self.usages.adding(rows.sources(new.tolist()))
-        self._one_in, self._sampled, self._user_key = one_in, np.append(kept, new), user_key
+            self.usages, left = self.usages.keeping(kept), set(episode[kept].tolist())
+            self._whose = {each: self._whose[each] for each in left & self._whose.keys()}
+        if new:
+            self.usages = self.usages.adding({row: read[row] for row in new if row in read})
+        self._whose |= whose
+        self._one_in, self._sampled, self._user_key = one_in, sampled, user_key
 
 
 def are_enough(speakers: list[Speaker]) -> bool:
