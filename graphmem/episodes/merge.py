@@ -33,6 +33,7 @@ from graphmem.store.context_items import Items, are_in_conflict
 from graphmem.store.documents import Batch, EpisodeRecord, Node
 from graphmem.store.draws import draws_of, with_draws
 from graphmem.store.episode_records import is_nameless, tombstone
+from graphmem.store.protocol import SNAPSHOT_LAG
 from graphmem.store.settings import settings_of
 
 # Two logged runs that differ in one of these fields are two, whatever their ids and turns.
@@ -263,7 +264,9 @@ def commit_chats(core: Core, batch: Batch, requests: Sequence[Node], embedded: d
         survey = core.store.survey(batch.policy, vectors=keys_needed(requests))
         add_vectors(core, batch, texts_lacking(batch, requests, survey), embedded)
     core.store.commit(batch)
-    if batch.removing:
+    # A process that only records saves on closing if it wrote much, and else only now and then.
+    written = batch.base.written if batch.base else 0
+    if batch.removing or written % SNAPSHOT_LAG + len(batch.inserts) >= SNAPSHOT_LAG:
         core.in_use.add(batch.policy)
 
 

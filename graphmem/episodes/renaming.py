@@ -102,6 +102,8 @@ def _write(core: Core, policy: str, ids: list[str], old: str, new: str, embedded
     batch.release_vectors = [("observation", id) for id in {node.observation_id for node, _ in took.values()}]
     vectors.add_vectors(core, batch, vectors.texts_lacking(batch, plain, survey), embedded)
     core.store.commit(batch)
+    if any(node.turn for node, _ in pairs):
+        core.in_use.add(policy)  # Those chats have lost their extracts.
     return len(took)
 
 

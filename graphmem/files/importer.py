@@ -88,6 +88,8 @@ def _add(core: Core, parts: list[Part], target: Target) -> None:
     records = {origin.record.id: origin.record for origin in origins if origin.record}
     messages = {node.id: each.messages for node, each in zip(nodes, origins, strict=True) if each.messages}
     steps.record(core, policy, nodes, target.kind or "steps", steps.Imported(records, messages, is_linked))
+    if any(node.turn for node in nodes):
+        core.in_use.add(policy)
     if edges := [edge for part in parts for edge in part.edges]:
         steps.record_edges(core, policy, edges)
 
