@@ -216,9 +216,10 @@ class SqliteStore:
         return {}
 
     def chats_without_extracts(self, policy: str, recipe: Recipe) -> list[str]:
-        with self._database.reading() as db:
+        with contextlib.suppress(DamagedStoreError), self._database.reading() as db:
             head = select_head(db, policy)
             return extract_rows.lacking(db, head, recipe) if head else []
+        return []
 
     def episode_versions(self, policy: str, episodes: Collection[str]) -> dict[str, int]:
         with self._database.reading() as db:
