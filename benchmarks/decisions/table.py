@@ -19,7 +19,7 @@ _COLUMNS = {
     "by_return": "By return",
     "q_learning": "Q-learning",
     "plain_backup": "Plain backup",
-    "plain_model": "Plain model",
+    "plain_model": "Exact-state model",
     "graphmem": "graphmem",
 }
 _TITLES = ["Task", "Seeds", "Optimum", *_COLUMNS.values(), "Model", "While learning", "Target"]

@@ -91,7 +91,10 @@ class AgentMemory:
         return self._core.config
 
     def close(self) -> None:
-        """Close the store. This may take seconds, to save snapshot files and to wipe erased data."""
+        """Close the store.
+
+        This may take seconds, to wipe erased data and to save what lets a large policy open quickly.
+        """
         self._core.close()
 
     def record_reward(

@@ -29,7 +29,10 @@ _loading = threading.Lock()
 
 
 class OnnxMiniLM:
-    """The default model, run with ONNX Runtime. With torch it would take ten times as long to start."""
+    """The default model, run with ONNX Runtime. With torch it would take ten times as long to start.
+
+    Its 8-bit form is twice as quick, but gives a text another vector in each batch (cosines down to 0.985).
+    """
 
     WINDOW = 254  # Of 256 tokens, two mark the start and the end.
     TOKENS_PER_BATCH = 1024

@@ -58,7 +58,7 @@ class Core:
             stop()
         policies, self.in_use = list(self.in_use), set()
         try:
-            for policy in policies if self.store.keeps_snapshots else ():
+            for policy in policies if policies and self.store.saves_snapshots() else ():
                 with contextlib.suppress(GraphmemError):
                     self._save(policy)
         finally:
@@ -76,13 +76,9 @@ class Core:
                     self.views.discard(policy)
             with self.view(policy) as view:
                 view.save()
-                revision = view.snapshot().revision if view.table.may_hold_chats else None
-            if revision:
-                from graphmem.models.chats.runs import RUNS  # They would slow a planner's first answer.
-                from graphmem.models.chats.turn_extracts import TURNS
-                from graphmem.models.fixes.index import SESSIONS
-
-                revision.store_extracts([TURNS, RUNS, SESSIONS])
+                chats = view.snapshot() if view.table.may_hold_chats else None
+            if chats:
+                _save_indexes(chats)
 
     def heads(self) -> list[Head]:
         """Every policy's head, in code point order of their names."""
@@ -178,3 +174,16 @@ class Core:
                     break
                 time.sleep(_jitter.uniform(0, min(0.001 * 2 ** min(attempts, 10), 0.05)))
         raise StoreUnavailableError("Other writers kept changing the same nodes. Nothing was written: retry.")
+
+
+def _save_indexes(chats: Snapshot) -> None:
+    """Do the work that would else keep the next process's first `advise` or `judge` waiting."""
+    from graphmem.models.chats.runs import RUNS  # They would slow a planner's first answer.
+    from graphmem.models.chats.turn_extracts import TURNS
+    from graphmem.models.chats.turns import TurnIndex
+    from graphmem.models.fixes.index import SESSIONS
+
+    chats.revision.store_extracts([TURNS, RUNS, SESSIONS])
+    if TurnIndex.name not in chats.models.saved_names:
+        with chats.models.index(TurnIndex, chats.revision):
+            pass  # An index is saved once it is built.

@@ -156,6 +156,9 @@ class Store(Protocol):
     def keeps_snapshots(self) -> bool:
         """Only a store whose erasures reach the files can."""
 
+    def saves_snapshots(self) -> bool:
+        """Whether it keeps them, and can be written now."""
+
     def saved_table(self, policy: str) -> Saved | None:
         """What `save_table` kept, unless it is damaged."""
 

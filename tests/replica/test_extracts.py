@@ -327,6 +327,22 @@ def test_a_read_only_store_answers_alike_and_stays_as_it_is(path, expected, monk
     assert list(path.parent.iterdir()) == [path] and path.read_bytes() == before
 
 
+def test_closing_a_read_only_store_reads_no_chat_for_extracts_that_it_cannot_keep(path, monkeypatch):
+    run_sql(path, "DELETE FROM extracts")
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    with opened(path) as mem:
+        assert mem.policy().snapshot()
+        monkeypatch.setattr(Revision, "_read_turns", lambda *_: pytest.fail("A chat was read."))
+
+
+def test_a_process_that_only_records_chats_saves_the_index_of_their_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr(merge, "SNAPSHOT_LAG", 1)
+    with opened(tmp_path / "a.db") as mem:
+        mem.policy().record_chat(CAREFUL, episode="careful", reward=1)
+    with opened(tmp_path / "a.db") as mem:
+        assert core_of(mem).snapshot("default").models.saved_names == {"turns"}
+
+
 def test_a_restore_brings_back_the_backups_extracts_and_no_later_ones(path, expected, tmp_path):
     before = held(path)
     with opened(path) as mem:

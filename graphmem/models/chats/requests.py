@@ -42,12 +42,12 @@ class RequestIndex(Index):
             self._places = arrays.padded(self._places, size + size // 8, _ABSENT)
         if len(lacking := arrays.distinct(states[self._places[states] == _ABSENT])):
             found = read(lacking)
-            new, end = np.array(list(found.values()), np.float32), self._size + len(found)
+            new, end = list(found.values()), self._size + len(found)
             if end > len(self._vectors):
-                grown = np.empty((end + end // 4, new.shape[1]), np.float32)
+                grown = np.empty((end + end // 4, len(new[0])), np.float32)
                 grown[: self._size] = self._vectors[: self._size] if self._size else 0
                 self._vectors = grown
-            self._vectors[self._size : end] = new
+            np.stack(new, out=self._vectors[self._size : end])
             self._places[list(found)], self._size = np.arange(self._size, end), end
         return self._vectors[: self._size], self._places[states]
 

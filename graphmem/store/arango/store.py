@@ -204,6 +204,9 @@ class ArangoStore:
     def keeps_snapshots(self) -> bool:
         return False
 
+    def saves_snapshots(self) -> bool:
+        return False
+
     def saved_table(self, policy: str) -> Saved | None:
         return None
 

@@ -197,6 +197,12 @@ class SqliteStore:
     def keeps_snapshots(self) -> bool:
         return not self._database.is_temporary
 
+    def saves_snapshots(self) -> bool:
+        with contextlib.suppress(GraphmemError):
+            self._database.require_writable()
+            return self.keeps_snapshots
+        return False
+
     def saved_table(self, policy: str) -> Saved | None:
         with self._database.reading() as db:
             head = select_head(db, policy)
