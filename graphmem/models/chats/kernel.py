@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
+from scipy import sparse
 
 from graphmem.models.chats.features import Bag, Run
 from graphmem.values import arrays
@@ -20,7 +20,7 @@ _COMMON = 24
 
 
 class Fit:
-    """The kernel of `stored` runs, factored to predict for some `asked` runs that share one reach.
+    """The kernel of `stored` runs, ready to predict for some `asked` runs that share one reach.
 
     With B the mean cosine of the behaviour's bags and T that of the requests, both by binary TF-IDF, the
     kernel is B·(1 + 2T) + T: what a run does counts most beside runs with a like request.
@@ -52,9 +52,7 @@ class Fit:
         self._behaviour, request = matrix(~is_request), cosines(is_request)
         kernel = cosines(~is_request) * (1 + 2 * request) + request
         self.similarities, self._emphasis = kernel[size:], 1 + 2 * request[size:]
-        self._factor = linalg.cho_factor(
-            kernel[:size] + RIDGE * np.eye(size, dtype=np.float32), check_finite=False
-        )
+        self._ridged = kernel[:size] + RIDGE * np.eye(size, dtype=np.float32)
 
     def expected(self, centred: Floats) -> Floats:
         """Each asked run's rating less the mean, from the stored runs' `centred` ratings.
@@ -71,4 +69,5 @@ class Fit:
         return np.asarray((own - self._emphasis[0] @ stored / self._emphasis[0].sum()) * slopes, float)
 
     def _weights(self, centred: Floats) -> Floats:
-        return np.asarray(linalg.cho_solve(self._factor, centred.astype(np.float32), check_finite=False))
+        # SciPy's Cholesky has threads of its own, which fight NumPy's for the cores and take far longer.
+        return np.asarray(np.linalg.solve(self._ridged, centred.astype(np.float32)))
