@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.chats.logs import HashedWords, Run
+from benchmarks.speed.workload import remove_snapshot_files
 from graphmem import AgentMemory, MemoryConfig, Step
 
 _LIVE_CHATS = 30
@@ -22,12 +23,19 @@ def print_cost(runs: list[Run], turns: int) -> None:
     """Store so many `turns`, then time `advise` and `judge` on more chats. The embedder is left out."""
     copies = reworded(runs)
     with TemporaryDirectory() as folder:
-        config = MemoryConfig(path=Path(folder, "chats.db"))
+        config = MemoryConfig(path=Path(folder, "chats.db"), auto_analyze=False)
         with AgentMemory(config, HashedWords()) as memory:
             stored = sum(len(memory.policy().record_steps(steps)) for steps in in_batches(copies, turns))
+        opening = []
+        for place in range(2):
+            remove_snapshot_files(config)
+            with AgentMemory(config, HashedWords()) as memory:
+                opening.append(_seconds(_first_questions(memory, runs[0])[place]))
         with AgentMemory(config, HashedWords()) as memory:
             policy, times = memory.policy(), {"advise": [], "judge": []}
-            opening = [_seconds(ask) for ask in _first_questions(memory, runs[0])]
+            analysis = _seconds(policy.analyze)
+            for ask in _first_questions(memory, runs[0]):
+                ask()
             for number, run in enumerate(itertools.islice(copies, _LIVE_CHATS)):
                 for place in run.turns:
                     times["advise"].append(_seconds(policy.advise, run.messages[:place], episode=str(number)))
@@ -40,11 +48,12 @@ def print_cost(runs: list[Run], turns: int) -> None:
                 ask()
             model_bytes = tracemalloc.get_traced_memory()[0]
             tracemalloc.stop()
-    print(f"| {stored:,} turns | Mean | Median | 99th percentile | First call |\n|---|---|---|---|---|")
+    print(f"| {stored:,} turns | Mean | Median | 99th percentile | First call, with no snapshot files |")
+    print("|---|---|---|---|---|")
     for (name, taken), first in zip(times.items(), opening, strict=True):
         figures = (f"{1000 * each:.0f} ms" for each in (np.mean(taken), *np.percentile(taken, [50, 99])))
-        print(f"| `{name}` | {' | '.join(figures)} | {first:.0f} s |")
-    print(f"\nThe chat model takes {model_bytes / 2**20:.0f} MB.")
+        print(f"| `{name}` | {' | '.join(figures)} | {first:.1f} s |")
+    print(f"\nThe chat model takes {model_bytes / 2**20:.0f} MB. An analysis takes {analysis:.0f} s.")
 
 
 def in_batches(copies: Iterator[Run], turns: int) -> Iterator[list[Step]]:

@@ -18,7 +18,7 @@ _FIRST_ANSWER = """
 import json, sys, time
 from graphmem import AgentMemory
 policy, messages = AgentMemory().policy(), json.loads(sys.argv[2])
-policy.advise(messages[:1]) if sys.argv[1] == "advise" else policy.judge(messages)
+policy.advise(messages[:1], episode=str(time.time())) if sys.argv[1] == "advise" else policy.judge(messages)
 result["answered"] = time.time()
 """
 # It ends without closing the store, so it saves no snapshot files in place of those that it removes.
