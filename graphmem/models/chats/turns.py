@@ -128,8 +128,8 @@ class TurnIndex(SavedIndex):
         sets = np.array([self._numbers[key] for key in keys.ravel().tolist()], np.int64).reshape(keys.shape)
         for name, column in zip([*TEXTS, "last"], [*sets.T, numbers.turns["last"]], strict=True):
             self._columns[name][rows] = column
-        for column, new in zip(self._calls, numbers.calls, strict=True):
-            column[rows] = new
+        for field, new in numbers.calls._asdict().items():
+            getattr(self._calls, field)[rows] = new
         if len(self._numbers) > MOST_REMEMBERED:
             self._numbers = {NO_KEY: NONE}
 

@@ -19,13 +19,13 @@ from tests.support.docs.reader import shows
 
 
 def ask_the_demo(query, **place):
-    command = ["graphmem", "demo", "--port", "0"]
+    command = ["timeout", "180", "graphmem", "demo", "--port", "0"]
     with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, **place
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **place
     ) as demo:
         try:
             said = []
-            for line in demo.stderr:
+            for line in demo.stdout:
                 said.append(line)
                 if found := re.search(r"http://127\.0\.0\.1:\d+", line):
                     break
