@@ -83,7 +83,7 @@ def habit(
             cast.rows[:VOTERS].tolist(), likeness.seen(cast.rows[:VOTERS]).tolist(), strict=True
         )
     )
-    if len(near) and (is_strict or not any(are_like)):
+    if (len(near) or searched.start) and (is_strict or not any(are_like)):
         request, text = chat.request if chat and chat.turns else None, log.text(question) or ""
         eligible = np.flatnonzero(may_vote) if is_strict else near[:0]
         rows, cosines = meaning_of(
@@ -99,7 +99,9 @@ def habit(
     actions = np.flatnonzero(np.bincount(voted)).tolist()
     sums = np.bincount(voted, given)[actions].astype(float)
     if named := _named_by(asked, names, actions):
-        offered = [names[action] for action in np.flatnonzero(np.bincount(taken[may_vote])).tolist()]
+        # The embedder may have found turns that were too old to be searched.
+        every = np.flatnonzero(np.bincount(np.append(taken[may_vote], voted))).tolist()
+        offered = [names[action] for action in every]
         novelty = 1 - float(likeness.user(cast.rows).max())
         sums[named] *= name_bonuses(asked, [names[actions[at]] for at in named], offered, novelty)
     return Habit(likeness, cast, given, dict(zip(actions, (sums / np.abs(sums).sum()).tolist(), strict=True)))

@@ -116,3 +116,18 @@ def test_a_selection_searches_all_rows(mem, selecting):
     assert 2 not in searched_rows(log_of(mem).chats().likeness(asked))
     chats = narrowed(log_of(mem), Question(asked.user, **selecting)).chats()
     assert searched_rows(chats.likeness(asked)).tolist() == list(range(len(chats.ratings.turns)))
+
+
+class Synonyms(WordEmbedder):
+    def embed_batch(self, texts):
+        return super().embed_batch([text.replace("airship", "zeppelin") for text in texts])
+
+
+@pytest.mark.parametrize("valid", [None, ["inflate"]])
+def test_an_old_turn_that_shares_no_word_is_found_by_the_embedder(valid):
+    with AgentMemory(MemoryConfig(path=":memory:"), Synonyms()) as mem:
+        old = [user("zeppelin"), call("inflate")]
+        record_all(mem.policy(), [(old, 1), *((usual(seed), 1) for seed in range(15))])
+        asked = [user("inflate airship")]
+        assert 0 not in searched_rows(log_of(mem).chats().likeness(situation(asked)))
+        assert mem.policy().best_action(messages=asked, valid_actions=valid).action == "inflate"
