@@ -75,7 +75,7 @@ def measure(run: Run) -> None:
             calls, method = {"ours": _backup(policy)}, ""
             if run.peers:
                 method, calls["theirs"] = _fastest_solver(problem, policy)
-            taken = interleaved(5, calls)
+            taken = interleaved(10, calls, warm=10)  # The first few also pay for new memory.
             compare(f"Backup: {name}", taken["ours"], f"QuantEcon's {method}", taken.get("theirs"), target)
             if make in (deterministic, stochastic):
                 _dead_ends(run, policy, problem)

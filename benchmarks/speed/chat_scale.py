@@ -24,8 +24,8 @@ for i in range(len(live) * chats.TURNS):
 def measure(run: Run, make: corpus.Corpus) -> None:
     texts = make(10 * run.size, 0)
     vectors, count = CachedEmbedder(texts, run.size).states, run.rounds + run.warm
-    wordings = make(count + 3 * run.warm + TURNS, 2, avoid=frozenset(texts))
-    base, others = f"{run.size:,}", [wordings[-(n + 1) * run.warm :][: run.warm] for n in range(3)]
+    wordings = make(3 * count, 2, avoid=frozenset(texts))
+    base, others = f"{run.size:,}", [wordings[-(n + 1) * run.warm :][: run.warm] for n in range(2)]
     with run.store() as large, run.store() as small:
         writing, closing = chat_loop.load(large, texts, vectors)
         state(f"Loading {len(texts):,} turns, and then `close()`", f"{writing}, {closing}")
@@ -38,28 +38,33 @@ def measure(run: Run, make: corpus.Corpus) -> None:
             verdict = f"≤ {MOST_MB:,} MB" + ", **missed**" * (peak > MOST_MB)
             work = f"A process with {case}: its first `advise`, and its peak after {len(heard)} turns"
             state(work, f"{first}, {peak:,.0f} MB", verdict=verdict)
-        live = chats.chats(wordings[: count + TURNS], "live")
+        live = chats.chats(wordings[: count + TURNS - 1], "live")
         with AgentMemory(large) as many, AgentMemory(small) as few:
             policies = {"large": many.policy(), "small": few.policy()}
             calls = {name: lambda i, p=p: chat_loop.turn(p, live, i) for name, p in policies.items()}
             taken = interleaved(run.rounds, calls, warm=run.warm, burst=TURNS)
             bound("The live loop for chats", taken["large"], base, taken["small"], 2)
-            _beside_a_full_search(many.policy(), chats.chats(others[2], "asked"), len(texts))
+            _beside_a_full_search(
+                many.policy(), chats.chats(wordings[count : 2 * count], "asked"), len(texts)
+            )
 
 
 def _beside_a_full_search(policy: Policy, asked: list[chats.Chat], size: int) -> None:
     """Old turns are found only by their rarest words. This counts what that changes."""
-    questions = [chat.messages[: 2 * place + 1] for chat in asked for place in range(TURNS)]
+    taken = [
+        (chat.messages[: 2 * at + 1], step.action) for chat in asked for at, step in enumerate(chat.steps())
+    ]
+    calls = [(messages, action) for messages, action in taken if action in TOOLS]
 
-    def actions() -> list[str | None]:
-        found = (policy.best_action(messages=each, valid_actions=TOOLS) for each in questions)
-        return [each and each.action for each in found]
+    def agreeing() -> str:
+        found = ((policy.best_action(messages=each, valid_actions=TOOLS), tool) for each, tool in calls)
+        return f"{sum(bool(advice) and advice.action == tool for advice, tool in found)} of {len(calls)}"
 
-    ours, usual = actions(), turns.LATEST_ROWS
+    ours, usual = agreeing(), turns.LATEST_ROWS
     turns.LATEST_ROWS = 2 * size
     try:
-        full = actions()
+        state(
+            "Best actions that are the tool which was called", ours, "comparing with every turn", agreeing()
+        )
     finally:
         turns.LATEST_ROWS = usual
-    same = sum(a == b for a, b in zip(ours, full, strict=True))
-    state("Best actions that are those of a search of every turn", f"{same} of {len(questions)}")

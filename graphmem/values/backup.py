@@ -59,7 +59,9 @@ class Values:
     @cached_property
     def scale(self) -> float:
         """The largest absolute reward in the graph."""
-        return float(self.summary.largest_reward.max())
+        # A summary takes as long to make as the values do, and reading one value needs none.
+        rewards = self.known_summary.largest_reward if self.known_summary else self.graph.whole.reward
+        return float(max(rewards.max(initial=0), -rewards.min(initial=0)))
 
     @cached_property
     def q_range(self) -> tuple[float, float]:
