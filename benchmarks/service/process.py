@@ -5,11 +5,13 @@ import contextlib
 import http.client
 import json
 import multiprocessing
+import multiprocessing.connection
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from unittest import mock
@@ -121,6 +123,8 @@ class Server:
 
 
 _forking = multiprocessing.get_context("forkserver")
+# A start polls all other processes, and a status that two threads read at once becomes 255.
+_polling = threading.Lock()
 # What a process would otherwise import at its first use, and be killed meanwhile.
 _LOADED_LATE = (
     *("server.http.runner", "api.backups", "store.sqlite.backups", "advice.chat_advice"),
@@ -139,17 +143,20 @@ class ForkedServer(Server):
 def forked(target, *arguments):
     _forking.set_forkserver_preload([__name__, *(f"graphmem.{name}" for name in _LOADED_LATE)])
     process = _Forked(daemon=True, target=target, args=arguments)
-    process.start()
+    with _polling:
+        process.start()
     return process
 
 
 class _Forked(_forking.Process):
     def poll(self):
-        return self.exitcode
+        with _polling:
+            return self.exitcode
 
     def wait(self, timeout):
-        self.join(timeout)
-        return self.exitcode
+        if self.poll() is None:
+            multiprocessing.connection.wait([self.sentinel], timeout)
+        return self.poll()
 
 
 def _serve(config, log):

@@ -136,7 +136,8 @@ class Reviewing(Asking):
         from graphmem.report.transcripts import transcript
 
         episode, judged = checks.name("episode", episode), checks.flag("judged", judged)
-        return transcript(*self._runs(), episode, Key.read(having), judged=judged)
+        key = Key.read(having)  # A refused call starts no analysis.
+        return transcript(*self._runs(), episode, key, judged=judged)
 
     def preview(
         self,

@@ -47,6 +47,7 @@ _SELECT_NODES = f"""
     FROM nodes"""
 _SELECT_HEADS = """
     SELECT id, name, kind, settings, revision, written, removals, analyzed_revision FROM policies"""
+_POLICIES_CHECKED = 1000
 _MOST_PARAMETERS = 999  # The limit before SQLite 3.32.
 
 
@@ -108,7 +109,11 @@ def select_heads(db: sqlite3.Connection, clauses: str = "", *parameters: Any) ->
 
 
 def select_head(db: sqlite3.Connection, policy: str) -> Head | None:
-    return next(iter(select_heads(db, "WHERE name = ?", policy)), None)
+    if heads := select_heads(db, "WHERE name = ?", policy):
+        return heads[0]
+    # A damaged index would make a policy look empty. The bound keeps a store of very many policies quick.
+    require(not select_heads(db, f"WHERE id <= {_POLICIES_CHECKED} AND +name = ?", policy))
+    return None
 
 
 def read_meta(db: sqlite3.Connection, name: str) -> str | None:
