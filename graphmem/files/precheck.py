@@ -16,7 +16,7 @@ from graphmem.files.readers.kinds import READ, Kinds
 from graphmem.files.readers.ratings import RatingReader
 from graphmem.files.readers.reader import Options, UnratedError
 from graphmem.files.readers.torn_lines import is_event
-from graphmem.files.scratch.area import BadRowsError, Staging
+from graphmem.files.scratch.area import BadRowsError, NoRunsError, Staging
 from graphmem.files.scratch.ledger import scratch_space
 from graphmem.records.progress import Progress, unwatched
 
@@ -83,7 +83,8 @@ class _Reading:
             start = (
                 "The file has no rows that can be used." if staging.formats else f"No log was found. {READ}"
             )
-            raise InvalidInputError(" ".join([start, *causes]), field="file")
+            is_sound = staging.formats and not (staging.passed_over or staging.bad_rows.messages)
+            raise (NoRunsError if is_sound else InvalidInputError)(" ".join([start, *causes]), field="file")
 
     def _read_each(self, files: list[Found], start: float, width: float, *, in_zip: bool = False) -> None:
         """Read the files in turn, while the progress goes from `start` to `start + width`."""

@@ -12,6 +12,7 @@ from graphmem.chats.chat import PARENT_SESSION
 from graphmem.chats.quotes import code
 from graphmem.config import MemoryConfig
 from graphmem.errors import ConflictError, InvalidInputError
+from graphmem.files.scratch.area import NoRunsError
 from graphmem.hooks import mishaps
 from graphmem.hooks.live_session import Source, read_lines
 from graphmem.hooks.places import Place, private_folder
@@ -121,7 +122,7 @@ def _store(memory: AgentMemory, policy: str, source: Source) -> None:
             memory.policy(policy).record_chat(
                 list(read_lines(source.journal)), episode=episode, context=context
             )
-    except ConflictError:  # The session was forgotten.
+    except (ConflictError, NoRunsError):  # The session was forgotten, or has had no turn yet.
         pass
     except InvalidInputError as error:  # Another try would fail too, and must not hold up other sessions.
         mishaps.log(f"session {source.session}", error)

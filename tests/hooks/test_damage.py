@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from graphmem.hooks import mishaps
@@ -18,6 +20,14 @@ def test_a_damaged_file_of_one_session_does_not_stop_the_others(hook, pattern, l
     with stored() as mem:
         assert [len(each.steps()) for each in mem.policy().episodes()] == [3, 3]
     assert [file.name in line for line in mishaps.recent()] == [True] * lines
+
+
+def test_a_session_that_ends_before_its_first_turn_is_no_mishap(hook, tmp_path):
+    line = {"type": "user", "sessionId": "first", "message": {"role": "user", "content": "Add a test"}}
+    (transcript := tmp_path / "first.jsonl").write_text(json.dumps(line) + "\n")
+    hook("UserPromptSubmit", "first", prompt="Add a test", transcript_path=str(transcript))
+    hook("Stop", "first", transcript_path=str(transcript))
+    assert files("*.stored") and mishaps.recent() == []
 
 
 def test_a_session_whose_own_record_is_altered_goes_on_under_its_own_id(hook):

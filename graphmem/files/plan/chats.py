@@ -1,11 +1,11 @@
 """The chats and traces of an import, merged name by name in memory, and then written in large batches."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, fields
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from graphmem import checks
 from graphmem.embedders.protocol import Vectors
@@ -40,6 +40,7 @@ _CHARACTERS_PER_WRITE = 2**22
 _REQUESTS_PER_WRITE = 256
 
 Key = list[str]
+T = TypeVar("T")
 
 
 class _Choice(NamedTuple):
@@ -102,7 +103,7 @@ class ChatPlan(ExitStack):
         """Merge a group only to learn which chats it comes to, so that ratings can be joined to those."""
         self._planned = planned
         try:
-            _, outcomes, _ = self._merged(key, is_trial=True)
+            _, outcomes, _ = self._retrying(partial(self._merged, key, is_trial=True))
         except ConflictError:  # `take` reports it.
             return
         for draft, outcome in outcomes.items():
@@ -116,7 +117,7 @@ class ChatPlan(ExitStack):
     def take(self, key: Key, summary: Summary, bad_rows: Refusals) -> None:
         """Merge a group, count what becomes of it, and keep its write."""
         try:
-            namesakes, outcomes, counts = self._merged(key)
+            namesakes, outcomes, counts = self._retrying(partial(self._merged, key))
         except ConflictError as error:
             bad_rows.add(f"the chat {checks.quoted(key[1])}", error)
             return
@@ -167,6 +168,10 @@ class ChatPlan(ExitStack):
 
     def _write_again(self, core: Core, key: Key, embedded: dict[str, Vectors]) -> None:
         _commit(core, _write_of(key, self._merged(key)[0]), embedded)
+
+    def _retrying(self, merge: Callable[[], T]) -> T:
+        """Another process may write to a chat while it is read."""
+        return self._core.retrying(merge) if self._core else merge()
 
     def _merged(
         self, key: Key, *, is_trial: bool = False

@@ -57,6 +57,10 @@ class Refusals:
             )
 
 
+class NoRunsError(InvalidInputError):
+    """The files are sound, but have nothing to store."""
+
+
 class BadRowsError(InvalidInputError):
     pass
 
