@@ -30,9 +30,8 @@ def measure(run: Run, make: corpus.Corpus) -> None:
         writing, closing = chat_loop.load(large, texts, vectors)
         state(f"Loading {len(texts):,} turns, and then `close()`", f"{writing}, {closing}")
         chat_loop.load(small, texts[: run.size], vectors[: run.size])
-        for case, heard in (("no snapshot files", others[0]), ("the files that it saved", others[1])):
-            if heard is others[0]:
-                remove_snapshot_files(large)
+        remove_snapshot_files(large)
+        for case, heard in zip(("no snapshot files", "the files that it saved"), others, strict=True):
             child = run_child(_LIVE_LOOP, environment(large), case, *heard)
             first, peak = Timing([child["answered"] - child["opened"]]), child["peak_mb"]
             verdict = f"≤ {MOST_MB:,} MB" + ", **missed**" * (peak > MOST_MB)

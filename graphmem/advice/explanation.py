@@ -17,6 +17,7 @@ from graphmem.chats.masks import GAP, Mask
 from graphmem.chats.parts import Call
 from graphmem.chats.quotes import quoted
 from graphmem.models.choices import Choice
+from graphmem.models.index import NO_ROW
 from graphmem.records.question import Question, chat_of
 from graphmem.records.steps import TrackRecord
 from graphmem.replica.audience import Audience
@@ -25,7 +26,6 @@ from graphmem.replica.revision import users_of
 from graphmem.replica.rules_in_force import Bans
 from graphmem.replica.snapshot import Snapshot
 from graphmem.replica.stored_log import StoredLog
-from graphmem.replica.table import Table
 from graphmem.replica.vocabulary import MOST_LIKE_STEPS
 from graphmem.store.context_items import Items
 from graphmem.store.documents import Node
@@ -40,7 +40,6 @@ _LEGEND = (
 _CHAT_LEGEND = "Value is the rating to expect if the best known actions follow."
 # A readable example is worth more than a fourth action. With fewer, quotes shrink before an action goes.
 _ENOUGH_ACTIONS = 3
-_NO_ROW = -1
 _QUOTE_LENGTHS = (300, 160, 80)
 
 
@@ -107,31 +106,20 @@ def _examples(snapshot: Snapshot, choices: list[Choice]) -> list[_Example | None
     """For each choice, its first evidence whose episode is over. Picking the best one would flatter it."""
     revision, wanted = snapshot.revision, []
     with snapshot.past.held() as table:
-        ends = _ends(table, [row for choice in choices for row in choice.rows])
+        evidence = [row for choice in choices for row in choice.rows]
+        runs = zip(evidence, table.episodes_around(evidence), strict=True)
+        ends = {row: (own.item(0), own.item(-1)) for row, own in runs if len(own)}
         is_over, is_turn = table.rows["ended"], table.rows["chatty"]
         for choice in choices:
-            row = min(choice.rows, key=lambda row: row in ends and not is_over[ends[row][1]], default=_NO_ROW)
-            around = revision.turns_around(row) if row != _NO_ROW and is_turn[row] else []
-            wanted.append([row, *ends.get(row, (_NO_ROW, _NO_ROW)), *around])
-    nodes = revision.nodes({row for rows in wanted for row in rows if row != _NO_ROW})
+            row = min(choice.rows, key=lambda row: row in ends and not is_over[ends[row][1]], default=NO_ROW)
+            around = revision.turns_around(row) if row != NO_ROW and is_turn[row] else []
+            wanted.append([row, *ends.get(row, (NO_ROW, NO_ROW)), *around])
+    nodes = revision.nodes({row for rows in wanted for row in rows if row != NO_ROW})
     found = (map(nodes.get, rows) for rows in wanted)
     return [
         _Example(step, first, last, list(filter(None, around))) if step else None
         for step, first, last, *around in found
     ]
-
-
-def _ends(table: Table, rows: list[int]) -> dict[int, tuple[int, int]]:
-    """For each of the rows that has an episode, the first and last rows of that."""
-    episode = table.rows["episode"]
-    episodes = episode[rows]
-    own = table.of_episodes(episodes)
-    own = own[table.rows["live"][own]]
-    own = own[episode[own].argsort(kind="stable")]
-    starts, stops = (episode[own].searchsorted(episodes, side).tolist() for side in ("left", "right"))
-    return {
-        row: (own.item(a), own.item(b - 1)) for row, a, b in zip(rows, starts, stops, strict=True) if a < b
-    }
 
 
 def _details(

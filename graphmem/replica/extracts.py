@@ -49,9 +49,9 @@ class Extracts:
     def of(self, extractor: Extractor) -> Iterator[Extracted]:
         """Each chat's extract, in no order, less any that another process has deleted."""
         episodes, lacking = list(self._chats), list[int]()
+        recipe = recipe_of(extractor, self._settings)
         for start in range(0, len(episodes), _CHATS_AT_ONCE):
             some = {self._chats[each][0]: each for each in episodes[start : start + _CHATS_AT_ONCE]}
-            recipe = recipe_of(extractor, self._settings)
             stored = self._store.extracts(self._policy, recipe, some) if self._keeps else {}
             for id, episode in some.items():
                 rows = self._chats[episode][1]

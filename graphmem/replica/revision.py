@@ -250,18 +250,13 @@ class Revision:
         if not rows:
             return {}
         with self.past.held() as table:
-            episodes = table.rows["episode"][list(rows)]
-            own = table.of_episodes(episodes)
-            own = own[table.rows["live"][own]]
-            own = own[np.argsort(table.rows["episode"][own], kind="stable")]
-            firsts, ends = (table.rows["episode"][own].searchsorted(episodes, s) for s in ("left", "right"))
-            spans = list(zip(rows, firsts, ends, strict=True))
-            starts = (own[a:b][:_FIRST_STATES].tolist() or [row] for row, a, b in spans)
+            runs = list(zip(rows, table.episodes_around(rows), strict=True))
+            starts = (own[:_FIRST_STATES].tolist() or [row] for row, own in runs)
             openings = [list(map(table.label, table.rows["state"][each].tolist())) for each in starts]
             # Each turn of a chat has the chat's items. A planner may name its user only at the start or end.
             around = [
-                [row] if table.rows["chatty"][row] or a == b else [row, int(own[a]), int(own[b - 1])]
-                for row, a, b in spans
+                [row] if table.rows["chatty"][row] or not len(own) else [row, own.item(0), own.item(-1)]
+                for row, own in runs
             ]
         nodes, found = self.nodes({row for each in around for row in each}), {}
         for row, states, near in zip(rows, openings, around, strict=True):

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -185,6 +185,15 @@ class Table:
     def of_episodes(self, episodes: Ints) -> Ints:
         """The rows of those episodes, live or dead, in ascending order."""
         return self.rows.where("episode", arrays.distinct(episodes[episodes != NO_EPISODE]))
+
+    def episodes_around(self, rows: Sequence[int]) -> list[Ints]:
+        """For each of those rows, the live rows of its episode in ascending order. A lone step has none."""
+        episode = self.rows["episode"]
+        own = self.of_episodes(episodes := episode[list(rows)])
+        own = own[self.rows["live"][own]]
+        own = own[episode[own].argsort(kind="stable")]
+        starts, stops = (episode[own].searchsorted(episodes, side).tolist() for side in ("left", "right"))
+        return [own[start:stop] for start, stop in zip(starts, stops, strict=True)]
 
     def changed_since(self, revision: int) -> tuple[Mask, Ints]:
         """The rows that changed after that revision, and the episodes that gained, changed or lost a row."""

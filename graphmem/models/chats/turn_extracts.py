@@ -15,7 +15,7 @@ from graphmem.models.chats.situation import Situation
 from graphmem.models.chats.tokens import hashed, tokens
 from graphmem.models.extracts import Extracted, Extractor, Prelude, Reading, joined
 
-FAMILIES = USERS, RESULTS, REPLIES = range(3)
+USERS, RESULTS, REPLIES = range(3)
 # A turn's texts, and the family of sets that each is in. `line` is the result in the turn's state.
 TEXTS = {"user": USERS, "results": RESULTS, "errors": RESULTS, "line": RESULTS, "asked": REPLIES}
 NO_KEY = 0
